@@ -1,0 +1,61 @@
+"""Evaluate and trace LLM agents. The names listed in `__all__` are the whole public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evals.api.results import Results, load
+    from evals.api.running import run
+    from evals.core.agent import Agent
+    from evals.core.errors import EvalsError, InputError
+    from evals.core.results import Score
+    from evals.core.state import State
+    from evals.core.task import Task
+    from evals.core.trace import Trace
+    from evals.tools.function import tool
+    from evals.tools.tool import Image, ToolError
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Agent",
+    "EvalsError",
+    "Image",
+    "InputError",
+    "Results",
+    "Score",
+    "State",
+    "Task",
+    "ToolError",
+    "Trace",
+    "load",
+    "run",
+    "tool",
+]
+
+# Each is imported when first used, so that the command line starts fast.
+_HOMES = {
+    "Agent": "core.agent",
+    "EvalsError": "core.errors",
+    "Image": "tools.tool",
+    "InputError": "core.errors",
+    "Results": "api.results",
+    "Score": "core.results",
+    "State": "core.state",
+    "Task": "core.task",
+    "ToolError": "tools.tool",
+    "Trace": "core.trace",
+    "load": "api.results",
+    "run": "api.running",
+    "tool": "tools.function",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evals' has no attribute {name!r}")
+    return getattr(import_module(f"evals.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

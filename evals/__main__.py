@@ -1,0 +1,3 @@
+from evals.cli.main import main
+
+main()

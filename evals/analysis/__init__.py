@@ -1,0 +1,1 @@
+"""Statistics and decisions over results. No I/O."""

@@ -1,0 +1,1 @@
+"""The use cases that `import evals` and the command line offer."""

@@ -1,0 +1,57 @@
+"""Copying an example into a project."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from evals.core.errors import InputError, suggest
+
+STARTER = "desk"
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the examples inside the package; in a checkout they lie beside it.
+_ROOT = _PACKAGE / "_examples" if (_PACKAGE / "_examples").is_dir() else _PACKAGE.parent
+
+
+@dataclass(frozen=True, slots=True)
+class Copied:
+    suite: Path
+    written: list[Path]
+    kept: list[Path]
+    """Files that were there already."""
+
+
+def example_names() -> list[str]:
+    return [STARTER, *sorted(path.parent.name for path in _ROOT.glob("agents/*/evals.yaml"))]
+
+
+def init(folder: Path, example: str = STARTER) -> Copied:
+    if example not in example_names():
+        raise InputError(f'there is no example "{example}". {suggest(example, example_names())}')
+    return Copied(folder / "evals.yaml", *write_new(folder, dict(_files(example))))
+
+
+def write_new(folder: Path, files: dict[Path, bytes]) -> tuple[list[Path], list[Path]]:
+    """Write the files that do not exist yet. Returns those written and those kept."""
+    written, kept = [], []
+    for name, content in files.items():
+        target = folder / name
+        try:
+            if target.exists() or target.is_symlink():
+                kept.append(target)
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("xb") as file:
+                file.write(content)
+        except OSError as error:
+            raise InputError(f"cannot write {target}: {error.strerror}.") from error
+        written.append(target)
+    return written, kept
+
+
+def _files(example: str) -> Iterator[tuple[Path, bytes]]:
+    patterns = ["evals.yaml", f"agents/{example}/**/*", f"datasets/{example}.*"]
+    for pattern in patterns:
+        for path in sorted(_ROOT.glob(pattern)):
+            if path.is_file() and "__pycache__" not in path.parts:
+                yield path.relative_to(_ROOT), path.read_bytes()

@@ -1,0 +1,95 @@
+"""Stored runs, as summaries and as pandas frames."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evals.core.errors import InputError
+from evals.core.results import Run, RunSummary, TrialRecord
+from evals.core.trace import Trace
+from evals.present.documents import run_entry
+from evals.store.database import database_path
+from evals.store.reader import Reader
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Results:
+    """Runs in a database. Each frame has the columns of the view of its name, and `run`."""
+
+    def __init__(self, db: Path, references: Sequence[str]) -> None:
+        self.db = db.absolute()
+        self._summaries = summaries_of(db, references)
+
+    @property
+    def runs(self) -> "DataFrame":
+        """A row a run, with the keys of `evals run --json`."""
+        from pandas import DataFrame
+
+        return DataFrame([run_entry(summary) for summary in self._summaries])
+
+    @property
+    def trials(self) -> "DataFrame":
+        return self._frame("trials")
+
+    @property
+    def model_calls(self) -> "DataFrame":
+        return self._frame("model_calls")
+
+    @property
+    def tool_calls(self) -> "DataFrame":
+        return self._frame("tool_calls")
+
+    @property
+    def scores(self) -> "DataFrame":
+        return self._frame("scores")
+
+    @property
+    def findings(self) -> "DataFrame":
+        return self._frame("findings")
+
+    def trace(self, task_id: str, run: str | None = None, repeat: int | None = None) -> Trace:
+        """`run` is a name or an id, needed where there are several."""
+        matching = [r for r in self._runs if run in (None, r.id, r.name)]
+        if len(matching) != 1:
+            raise InputError(f"pass run= one of: {', '.join(r.name for r in self._runs)}.")
+        with Reader(self.db) as reader:
+            return reader.record(matching[0], task_id, repeat).trace
+
+    def __repr__(self) -> str:
+        return str(self.runs[["name", "trials", "passed", "failed", "errors", "pass_rate"]])
+
+    @property
+    def _runs(self) -> list[Run]:
+        return [summary.run for summary in self._summaries]
+
+    def _frame(self, view: str) -> "DataFrame":
+        from pandas import DataFrame
+
+        with Reader(self.db) as reader:
+            columns, rows = reader.table(view, self._runs)
+        return DataFrame(rows, columns=columns)
+
+
+def load(*runs: str, db: str | os.PathLike[str] | None = None) -> Results:
+    """Stored runs by id, prefix, name or `last`; with none given, the newest batch."""
+    return Results(database_path(db), runs)
+
+
+def summaries_of(db: Path, references: Sequence[str]) -> list[RunSummary]:
+    with Reader(db) as reader:
+        return [reader.summary(run) for run in reader.find_runs(references)]
+
+
+def newest_summaries(db: Path, limit: int | None) -> list[RunSummary]:
+    if not db.exists():
+        return []
+    with Reader(db) as reader:
+        return [reader.summary(run) for run in reader.runs(limit)]
+
+
+def record_of(db: Path, run: str, task_id: str, repeat: int | None) -> TrialRecord:
+    with Reader(db) as reader:
+        return reader.record(reader.find_run(run), task_id, repeat)

@@ -1,0 +1,79 @@
+"""The `evals` command: its subcommands, and how it ends."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from evals import __version__
+from evals.cli import init, run, runs, trace
+from evals.cli.command import register
+from evals.core.errors import EvalsError, describe
+from evals.core.text import visible
+
+INTERNAL_ERROR = 3
+
+app = typer.Typer(
+    help="Evaluate LLM agents: compare models and prompts, inspect traces, gate changes in CI.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for function in (init.init, run.run, runs.runs, trace.trace):
+    register(app, function)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"evals {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", help="Show the version.", callback=_show_version
+    ),
+    debug: bool = typer.Option(False, "--debug", hidden=True),
+) -> None:
+    pass
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's "&" turns it off
+    code: int | str | None = 0
+    try:
+        app(prog_name="evals")
+    except SystemExit as ending:
+        code = ending.code
+    except Exception as error:
+        code = _report(error)
+    _exit(code)
+
+
+def _report(error: Exception) -> int:
+    """Python's own exit code for a crash is 1, which would read as a failed gate."""
+    if "--debug" in sys.argv:
+        sys.excepthook(type(error), error, error.__traceback__)
+    if isinstance(error, EvalsError):
+        print(f"error: {visible(str(error))}", file=sys.stderr)
+        return error.exit_code
+    from evals.core.secrets import hide_in_error
+
+    reason = visible(hide_in_error(describe(error), ()))
+    print(f"internal error: {reason}. --debug shows the traceback.", file=sys.stderr)
+    return INTERNAL_ERROR
+
+
+def _exit(code: int | str | None) -> NoReturn:
+    threads = sys.modules.get("evals.core.threads")
+    if threads and threads.any_busy() and isinstance(code, int):
+        # A hung tool may hold what Python waits for on its way out. Everything is saved by now.
+        sys.stderr.flush()
+        os._exit(code)
+    sys.exit(code)

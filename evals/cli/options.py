@@ -1,0 +1,71 @@
+"""Arguments and options that several commands take."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from evals.loading.plan import Selection
+
+RunArgument = Annotated[
+    str, Argument(metavar="RUN", help="An id, a unique prefix, a name (its newest run) or `last`.")
+]
+TaskArgument = Annotated[str, Argument(metavar="TASK", help="A task's id.")]
+SuiteArgument = Annotated[
+    Path | None,
+    Argument(metavar="[SUITE]", help="A suite file. Default: evals.yaml, if it exists."),
+]
+Repeat = Annotated[
+    int | None, Option(min=1, metavar="K", help="Which trial. Default: the first that failed.")
+]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    agent: Annotated[
+        list[Path] | None,
+        Option("-a", "--agent", metavar="FILE", help="An agent file; repeatable."),
+    ] = None
+    dataset: Annotated[
+        list[Path] | None, Option("-d", "--dataset", metavar="FILE", help="A dataset; repeatable.")
+    ] = None
+    model: Annotated[
+        list[str] | None,
+        Option("-m", "--model", metavar="NAME", help="A model, or one of the suite's; repeatable."),
+    ] = None
+    prompt: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A system prompt; repeatable.")
+    ] = None
+    setting: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="KEY=VALUE", help="Set an agent's key, as in params.temperature=0."
+        ),
+    ] = None
+    repeats: Annotated[int | None, Option(min=1, metavar="N", help="Trials a task.")] = None
+    concurrency: Annotated[
+        int | None, Option(min=1, metavar="N", help="Trials at once. Default: 8.")
+    ] = None
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Take the first N tasks.")] = None
+    tag: Annotated[
+        list[str] | None, Option(metavar="T", help="Take the tasks with this tag; repeatable.")
+    ] = None
+
+    def selection(self, suite: Path | None) -> "Selection":
+        from evals.loading.drafts import parse_setting
+        from evals.loading.plan import Selection
+
+        return Selection(
+            suite=suite,
+            agents=self.agent or (),
+            datasets=self.dataset or (),
+            models=self.model or (),
+            prompts=self.prompt or (),
+            settings=dict(parse_setting(setting) for setting in self.setting or ()),
+            repeats=self.repeats,
+            concurrency=self.concurrency,
+            limit=self.limit,
+            tags=self.tag or (),
+        )

@@ -1,0 +1,69 @@
+"""Where a command's results go, and which database it works on."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from evals.core.text import visible
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+@dataclass
+class Output:
+    db: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="The database. Default: $EVALS_DB, else .evals/evals.db."),
+    ] = None
+    as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False
+
+    def __post_init__(self) -> None:
+        self._stdout = _claim_stdout()
+
+    @property
+    def database(self) -> Path:
+        from evals.store.database import database_path
+
+        return database_path(self.db)
+
+    def show(self, document: Callable[[], Any], view: Callable[[], "RenderableType"]) -> None:
+        if self.as_json:
+            self.print_json(document())
+        else:
+            self.print(view())
+
+    def print_json(self, document: Any) -> None:
+        print(json.dumps(document, indent=2, allow_nan=False), file=self._stdout, flush=True)
+
+    def print(self, view: "RenderableType") -> None:
+        from evals.present.terminal.parts import console_on
+
+        console_on(self._stdout).print(view, crop=False)
+
+    def command(self, verb: str, *arguments: str, options: tuple[str, ...] = ()) -> str:
+        """A command to suggest, on the same database."""
+        from evals.present.figures import command
+
+        return command(
+            verb, *arguments, options=options + (("--db", str(self.db)) if self.db else ())
+        )
+
+
+def tell(message: str) -> None:
+    print(visible(message), file=sys.stderr)
+
+
+def _claim_stdout() -> IO[str]:
+    """Keep stdout for results. What tools, their children and libraries print goes to stderr."""
+    sys.stdout.flush()
+    results = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return results

@@ -1,0 +1,168 @@
+"""An agent: a model, a prompt, tools and limits."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PlainValidator, WithJsonSchema, field_validator, model_validator
+
+from evals.core.jsontext import JsonObject
+from evals.core.messages import read_chat_message
+from evals.core.settings import Settings, problem_at
+from evals.core.usage import Usage
+
+ToolProtocol = Literal["native", "text"]
+
+# Left to itself, a small model samples nonsense, and may write until its context is full.
+_LOCAL_PARAMS: JsonObject = {"temperature": 0, "max_tokens": 512}
+
+_OWN_PARAMS = {
+    "model": 'use the "model" key',
+    "messages": "the loop writes them",
+    "tools": 'use the "tools" key',
+    "stream": "replies are read whole",
+    "api_base": 'use the "base_url" key',
+    "base_url": 'use the "base_url" key',
+    "api_key": 'put the key in an environment variable, and name that in "api_key_env"',
+    "timeout": 'use the "request_timeout" key',
+    "num_retries": 'use the "retries" key',
+    "max_retries": 'use the "retries" key',
+}
+
+
+class Price(Settings):
+    """USD a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0)
+    """For input read from the provider's cache. Default: `input`."""
+    cache_write: float | None = Field(None, ge=0)
+    """For input written to the provider's cache. Default: `input`."""
+
+    def cost(self, usage: Usage) -> float | None:
+        if usage.input_tokens is None or usage.output_tokens is None:
+            return None
+        cached, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
+        return (
+            max(usage.input_tokens - cached - written, 0) * self.input
+            + cached * (self.input if self.cached_input is None else self.cached_input)
+            + written * (self.input if self.cache_write is None else self.cache_write)
+            + usage.output_tokens * self.output
+        ) / 1e6
+
+
+class ModelSettings(Settings):
+    """A model and the way to reach it."""
+
+    model: str = Field(min_length=1)
+    """Any litellm name, or `local/<hub name or folder>`."""
+    params: JsonObject = {}
+    """Passed to the model as they are. `local/` models default to temperature 0 and 512 tokens."""
+    protocol: ToolProtocol | None = None
+    """How tools are offered. Default: `text` for `local/` models, else `native`."""
+    base_url: str | None = None
+    """The endpoint. An `openai/` model with one is called directly, without litellm."""
+    transport: Literal["litellm"] | None = None
+    """Go through litellm even with a `base_url`."""
+    api_key_env: str | None = None
+    """The variable that holds the key. With a `base_url`, no other key is sent."""
+    price: Price | None = None
+    """Default: litellm's price list."""
+    vision: bool | None = None
+    """Whether the model takes the images that tools return. Default: as litellm lists it."""
+    request_timeout: float = Field(300, gt=0)
+    """Seconds after which one request is given up and retried."""
+    retries: int = Field(5, ge=0)
+    """Further attempts after a rate limit, a server error or a lost connection."""
+
+    @property
+    def provider(self) -> str:
+        return provider_of(self.model)
+
+    @property
+    def tool_protocol(self) -> ToolProtocol:
+        return self.protocol or ("text" if self.provider == "local" else "native")
+
+    @property
+    def request_params(self) -> JsonObject:
+        return _LOCAL_PARAMS | self.params if self.provider == "local" else self.params
+
+    @field_validator("params")
+    @classmethod
+    def _leave_our_params(cls, params: JsonObject) -> JsonObject:
+        for name in params.keys() & _OWN_PARAMS.keys():
+            raise problem_at(name, f'"{name}" cannot be set in params: {_OWN_PARAMS[name]}.')
+        return params
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("must be the name of an environment variable, not the key itself")
+        return name
+
+
+def provider_of(model: str) -> str:
+    """The part before the slash; empty for a name that litellm has to place."""
+    return model.partition("/")[0] if "/" in model else ""
+
+
+def _function_or_path(value: Any) -> Any:
+    if not (isinstance(value, str) or callable(value)):
+        raise ValueError('must be text such as "tools.py:order_status"')
+    return value
+
+
+ToolSource = Annotated[
+    str | Callable[..., Any], PlainValidator(_function_or_path), WithJsonSchema({"type": "string"})
+]
+
+
+class Agent(ModelSettings):
+    """The configuration under test. Its fields are the keys of an agent file."""
+
+    name: str = Field("agent", min_length=1)
+    """In a file, the default is the file's stem."""
+    prompt: str = ""
+    """The system prompt."""
+    prompt_file: str | None = None
+    """A file that holds the system prompt."""
+    examples: list[JsonObject] = []
+    """Chat messages that stand between the prompt and every task, to show the way."""
+    tools: list[ToolSource] = []
+    """`file.py:function`, or `file.py` for its `@tool` functions; in Python, functions too."""
+    tool_descriptions: dict[str, str] = {}
+    """Descriptions to use in place of docstrings, by `tool` or `tool.parameter`."""
+    max_steps: int = Field(10, ge=1)
+    """Model calls of the loop in one trial."""
+    max_tool_calls: int | None = Field(None, ge=0)
+    """Tool calls in one trial."""
+    timeout: float = Field(600, gt=0)
+    """Seconds for one trial, not counting waits for a rate limit, a retry or a queue."""
+    tool_timeout: float = Field(60, gt=0)
+    """Seconds for one tool call."""
+    max_tool_output: int = Field(100_000, ge=100)
+    """Characters of a tool's result that are kept; the cut is marked."""
+
+    @field_validator("examples")
+    @classmethod
+    def _are_messages(cls, examples: list[JsonObject]) -> list[JsonObject]:
+        for message in examples:
+            read_chat_message(message)
+        return examples
+
+    @model_validator(mode="after")
+    def _has_one_prompt(self) -> Self:
+        if self.prompt and self.prompt_file:
+            raise problem_at("prompt_file", 'give "prompt" or "prompt_file", not both.')
+        return self

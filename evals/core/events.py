@@ -1,0 +1,101 @@
+"""What happens in a trial. Each event holds at most one message, and no message is held twice."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message
+from evals.core.request import Frame
+from evals.core.usage import Usage
+
+AGENT = "agent"
+JUDGE = "judge"
+
+# Calls for these purposes measure the agent, so their tokens and cost are not the agent's.
+OUTSIDE_PURPOSES = frozenset({JUDGE})
+
+Span = tuple[int, int]
+"""Positions [start, end) in a trace: the messages there that share the purpose of the first."""
+
+
+class Finish(StrEnum):
+    """How a model's reply ended."""
+
+    COMPLETE = "complete"
+    LENGTH = "length"
+    REFUSAL = "refusal"
+    NO_CHOICES = "no_choices"
+
+
+class Fault(StrEnum):
+    """Why a tool call has an error."""
+
+    UNKNOWN_TOOL = "unknown_tool"
+    MALFORMED_ARGUMENTS = "malformed_arguments"
+    INVALID_ARGUMENTS = "invalid_arguments"
+    NOT_RUN = "not_run"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A message that neither the model nor a tool wrote: a prompt, an input, a user's turn."""
+
+    step: int
+    message: Message
+    purpose: str = AGENT
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """One attempt at a request. A failed one has an `error` and no `message`."""
+
+    step: int
+    model: str
+    frame: Frame
+    context: tuple[Span, ...]
+    message: Message | None = None
+    finish: Finish | None = None
+    usage: Usage = field(default_factory=Usage)
+    cost_usd: float | None = None
+    error: str | None = None
+    attempt: int = 1
+    started_at: float | None = None
+    duration_ms: float | None = None
+    purpose: str = AGENT
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A tool request with what came of it. `arguments` are the ones that the tool was given."""
+
+    step: int
+    call_id: str
+    name: str
+    arguments: JsonObject
+    raw_arguments: str
+    result: str | None = None
+    error: str | None = None
+    fault: Fault | None = None
+    images: tuple[str, ...] = ()
+    state_change: tuple[JsonObject, ...] = ()
+    started_at: float | None = None
+    duration_ms: float | None = None
+
+    @property
+    def purpose(self) -> str:
+        return AGENT
+
+    @property
+    def ran(self) -> bool:
+        """Whether the call reached the tool."""
+        return self.fault in (None, Fault.FAILED, Fault.TIMEOUT)
+
+    @property
+    def message(self) -> Message:
+        content = (self.result or "") if self.error is None else f"Error: {self.error}"
+        return Message("tool", content, self.images, call_id=self.call_id)
+
+
+Event = Said | ModelCall | ToolCall

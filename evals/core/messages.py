@@ -1,0 +1,161 @@
+"""A conversation, in a form that belongs to no provider and no tool protocol."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from evals.core import jsontext
+from evals.core.jsontext import JsonObject
+from evals.core.text import encodable
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+# Providers sign or encrypt these, and refuse a history in which they have changed.
+PROVIDER_FIELDS = (
+    "reasoning",
+    "reasoning_content",
+    "reasoning_details",
+    "reasoning_items",
+    "thinking_blocks",
+    "provider_specific_fields",
+    "extra_content",
+)
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRequest:
+    """A tool call as the model wrote it. If `problem` is set, `arguments` is empty."""
+
+    id: str
+    name: str
+    arguments: JsonObject
+    raw: str
+    problem: str | None = None
+    extra: JsonObject = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, id: str, name: str, given: Any, extra: JsonObject | None = None) -> Self:
+        """Accept whatever came as arguments; what is no JSON object becomes a problem."""
+        raw = encodable(given) if isinstance(given, str) else _as_text(given)
+        try:
+            arguments, problem = _read_arguments(raw), None
+        except ValueError as error:
+            arguments, problem = {}, f"The arguments are not a valid JSON object: {error}."
+        return cls(encodable(id), encodable(name), arguments, raw, problem, extra or {})
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    content: str = ""
+    images: tuple[str, ...] = ()
+    """URLs, usually `data:` ones."""
+    requests: tuple[ToolRequest, ...] = ()
+    call_id: str = ""
+    """On a tool's message, the request that it answers."""
+    written: str = ""
+    """Under a text protocol, the reply with its tags, as the model wrote it."""
+    extra: JsonObject = field(default_factory=dict)
+
+    @property
+    def reasoning(self) -> str:
+        text = self.extra.get("reasoning_content") or self.extra.get("reasoning")
+        return text if isinstance(text, str) else ""
+
+    def as_json(self) -> JsonObject:
+        """The stored form, without the fields that are empty."""
+        data = _filled(self)
+        if self.requests:
+            data["requests"] = [_filled(request) for request in self.requests]
+        return data
+
+    @classmethod
+    def from_json(cls, data: JsonObject) -> Self:
+        blank = {"id": "", "name": "", "arguments": {}, "raw": ""}
+        requests = tuple(ToolRequest(**blank | request) for request in data.get("requests", ()))
+        return cls(**{**data, "images": tuple(data.get("images", ())), "requests": requests})
+
+
+def _filled(record: Message | ToolRequest) -> JsonObject:
+    return {name: value for name in record.__slots__ if (value := getattr(record, name))}
+
+
+def read_chat_message(data: Any) -> Message:
+    """Read a message in OpenAI's chat format. Raises ValueError for anything else."""
+    if not isinstance(data, dict) or str(data.get("role")) not in _ROLES:
+        raise ValueError('a message needs a "role": system, user, assistant or tool')
+    calls = data.get("tool_calls") or []
+    if not isinstance(calls, list):
+        raise ValueError('"tool_calls" must be a list')
+    content, images = _read_content(data.get("content"))
+    return Message(
+        role=_ROLES[data["role"]],
+        content=encodable(content),
+        images=images,
+        requests=tuple(_read_request(call) for call in calls),
+        call_id=str(data.get("tool_call_id") or ""),
+        extra=_provider_fields(data),
+    )
+
+
+def _read_request(call: Any) -> ToolRequest:
+    call = call if isinstance(call, dict) else {}
+    function = call["function"] if isinstance(call.get("function"), dict) else call
+    return ToolRequest.read(
+        id=str(call.get("id") or ""),
+        name=str(function.get("name") or ""),
+        given=function.get("arguments"),
+        extra=_provider_fields(call),
+    )
+
+
+def _read_content(content: Any) -> tuple[str, tuple[str, ...]]:
+    if content is None or isinstance(content, str):
+        return content or "", ()
+    if not isinstance(content, list):
+        return _as_text(content), ()
+    texts, images = [], []
+    for part in content:
+        match part:
+            case str(text) | {"text": str(text)}:
+                texts.append(text)
+            case {"image_url": {"url": str(url)} | str(url)}:
+                images.append(url)
+            case {"type": "thinking" | "redacted_thinking" | "reasoning"}:
+                pass
+            case _:
+                raise ValueError('a part of "content" must hold "text" or "image_url"')
+    return "\n".join(texts), tuple(images)
+
+
+def _provider_fields(data: JsonObject) -> JsonObject:
+    fields = {name: data[name] for name in PROVIDER_FIELDS if data.get(name)}
+    if not fields:
+        return fields
+    plain: JsonObject = jsontext.plain(fields)
+    return plain
+
+
+def _read_arguments(raw: str) -> JsonObject:
+    value = jsontext.parse(raw) if raw.strip() else None
+    if isinstance(value, str):  # encoded twice
+        value = jsontext.parse(value) if value.strip() else None
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise ValueError("got a list" if isinstance(value, list) else "got a single value")
+    return value
+
+
+def _as_text(value: Any) -> str:
+    try:
+        return "" if value is None else jsontext.show(value)
+    except ValueError:
+        return repr(value)

@@ -1,0 +1,49 @@
+"""What is asked of a model."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Self
+
+from evals.core import jsontext
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message
+from evals.core.secrets import public_settings
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSchema:
+    """A tool as the model sees it."""
+
+    name: str
+    description: str
+    parameters: JsonObject
+
+    def as_json(self) -> JsonObject:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """All of a request but its messages. It seldom changes, so it is stored once."""
+
+    protocol: str = "native"
+    tools: tuple[ToolSchema, ...] = ()
+    params: JsonObject = field(default_factory=dict)
+    vision: bool = False
+    instructions: str = ""
+    """What the protocol adds to the system prompt."""
+
+    @cached_property
+    def stored(self) -> str:
+        return jsontext.compact({**asdict(self), "params": public_settings(self.params)})
+
+    @classmethod
+    def from_json(cls, data: JsonObject) -> Self:
+        return cls(**{**data, "tools": tuple(ToolSchema(**tool) for tool in data["tools"])})
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    frame: Frame
+    messages: Sequence[Message]

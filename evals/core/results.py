@@ -1,0 +1,147 @@
+"""Verdicts on a trial, and the records of trials and runs as they are read back."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from evals.core.jsontext import JsonObject
+from evals.core.task import Task
+from evals.core.trace import Trace
+from evals.core.usage import total
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    UNSCORED = "unscored"
+    RUNNING = "running"
+
+
+class RunStatus(StrEnum):
+    RUNNING = "running"
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A scorer's verdict with its reason. `passed` is None where it could reach none."""
+
+    passed: bool | None
+    reason: str = ""
+    value: float | None = None
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A diagnosed mistake. `primary` marks a failed trial's likeliest cause."""
+
+    kind: str
+    step: int
+    detail: str
+    tool: str | None = None
+    expected: str | None = None
+    primary: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    status: Status
+    scores: tuple[Score, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One attempt at one task, without its events."""
+
+    run_id: str
+    task_id: str
+    repeat: int
+    status: Status
+    stop_reason: str | None
+    steps: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    duration_ms: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One agent on one dataset."""
+
+    id: str
+    batch_id: str
+    name: str
+    model: str
+    dataset: str
+    started_at: str
+    repeats: int = 1
+    status: RunStatus = RunStatus.RUNNING
+    finished_at: str | None = None
+    note: str | None = None
+    """Why the run stopped early, if it did."""
+    git_commit: str | None = None
+    agent: JsonObject = field(default_factory=dict)
+    """The resolved agent, with its prompt and its tools' schemas, and with keys hidden."""
+    scorers: list[JsonObject] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """A run's trials, summed."""
+
+    trials: int
+    passed: int
+    failed: int
+    errors: int
+    unscored: int
+    limit_hits: int
+    unfinished: int
+    """Trials that were planned and have no verdict: running, cut short or never started."""
+    steps: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    scoring_cost_usd: float | None
+    """Spent on measuring the agent, by judges."""
+    duration_ms: float | None
+    tallies: dict[tuple[int, int], int]
+    """How many tasks have each pair of (passed, scored) trials."""
+
+    @property
+    def scored(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def tokens(self) -> int | None:
+        return total([self.input_tokens, self.output_tokens])
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.passed / self.scored if self.scored else None
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    run: Run
+    totals: Totals
+
+    @property
+    def complete(self) -> bool:
+        return not (self.totals.errors or self.totals.unfinished)
+
+
+@dataclass(frozen=True, slots=True)
+class TrialRecord:
+    """All that is stored about one trial."""
+
+    run: Run
+    task: Task
+    trial: Trial
+    trace: Trace
+    scores: tuple[Score, ...]
+    findings: tuple[Finding, ...]

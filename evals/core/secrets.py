@@ -1,0 +1,78 @@
+"""Keeping keys out of everything that is stored or shown."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+HIDDEN = "[redacted]"
+
+_SECRET_NAME = re.compile(
+    r"(^|[-_])(api_?key|key|token|secret|password|credentials?|authorization|cookie|sig)$", re.I
+)
+_URL_USER = re.compile(r"(?<=://)[^/@\s]+(?=@)")
+_URL_VALUE = re.compile(r"([?&](?!api-version=)[^=&\s]+=)[^&\s]+")
+_KEY_SHAPE = re.compile(r"\b(?:sk-|AIza|hf_|gsk_)[\w*-]{16,}|(?<=Bearer )[\w.~+/=-]{8,}")
+
+# A short value, such as the password "postgres", also occurs in honest text.
+_SHORTEST_ENVIRONMENT_SECRET = 16
+
+
+def environment_secrets() -> list[str]:
+    """Values of the variables whose names say that they hold a key."""
+    return [
+        value
+        for name, value in os.environ.items()
+        if _SECRET_NAME.search(name)
+        and len(value) >= _SHORTEST_ENVIRONMENT_SECRET
+        and not value.startswith(("/", "~"))
+    ]
+
+
+def secrets_in(settings: Any, secret: bool = False) -> Iterator[str]:
+    """The keys, header values and URL credentials inside settings."""
+    if isinstance(settings, dict):
+        for name, value in settings.items():
+            yield from secrets_in(value, secret or _holds_secret(name))
+    elif isinstance(settings, str) and secret:
+        yield settings.removeprefix("Bearer ")
+    elif isinstance(settings, str) and _is_url(settings):
+        url = urlsplit(settings)
+        yield unquote(url.password or url.username or "")
+        yield from (value for name, value in parse_qsl(url.query) if name != "api-version")
+
+
+def public_settings(settings: Any, secret: bool = False) -> Any:
+    """A copy of settings with everything that `secrets_in` finds hidden."""
+    if isinstance(settings, dict):
+        return {
+            name: public_settings(value, secret or _holds_secret(name))
+            for name, value in settings.items()
+        }
+    if isinstance(settings, str) and secret:
+        return HIDDEN
+    if isinstance(settings, str) and _is_url(settings):
+        return _URL_VALUE.sub(rf"\1{HIDDEN}", _URL_USER.sub(HIDDEN, settings))
+    return settings
+
+
+def hide(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, HIDDEN)
+    return text
+
+
+def hide_in_error(text: str, secrets: Iterable[str]) -> str:
+    """Errors echo requests, so here anything shaped like a key goes too."""
+    known = sorted({*secrets, *environment_secrets()}, key=len, reverse=True)
+    text = hide(text, (secret for secret in known if len(secret) >= 4))
+    return _KEY_SHAPE.sub(HIDDEN, _URL_USER.sub(HIDDEN, text))
+
+
+def _holds_secret(name: str) -> bool:
+    return name.endswith("headers") or bool(_SECRET_NAME.search(name))
+
+
+def _is_url(text: str) -> bool:
+    return text.startswith(("http://", "https://")) and " " not in text

@@ -1,0 +1,130 @@
+"""A task: one input, with what is expected of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, JsonValue, field_validator, model_validator
+
+from evals.core import jsontext
+from evals.core.errors import closest, suggest
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message, read_chat_message
+from evals.core.settings import Settings, problem_at
+
+EXPECTATIONS = ("expected", "expected_calls", "forbidden_tools", "expected_state")
+
+_NEAR_MISS = 0.82
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class ExpectedCall(Settings):
+    name: str
+    arguments: dict[str, JsonValue] = {}
+    """The call must have at least these."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+
+class Task(Settings):
+    """One line of a dataset. Keys that are not listed here are kept in `metadata`."""
+
+    id: str = ""
+    """Default: the task's position in the dataset, from 1."""
+    input: str | list[JsonObject]
+    """Text, or chat messages."""
+    expected: str | list[str] | None = None
+    """The right answer, or a list of answers of which any will do."""
+    expected_calls: list[ExpectedCall] | None = None
+    """Tool calls that must occur. An empty list means that none may."""
+    forbidden_tools: Names = []
+    state: dict[str, JsonValue] = {}
+    """The world at the start. Tools see a copy; the model never does."""
+    expected_state: dict[str, JsonValue] = {}
+    """Values that the state must hold at the end."""
+    tags: Names = []
+    metadata: dict[str, JsonValue] = {}
+
+    @property
+    def messages(self) -> list[Message]:
+        if isinstance(self.input, str):
+            return [Message("user", self.input)]
+        return [read_chat_message(message) for message in self.input]
+
+    @property
+    def question(self) -> str:
+        """The last thing that the user says in the input."""
+        return next((m.content for m in reversed(self.messages) if m.role == "user"), "")
+
+    @property
+    def answers(self) -> list[str]:
+        return [self.expected] if isinstance(self.expected, str) else self.expected or []
+
+    def as_json(self) -> JsonObject:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_other_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = {k: v for k, v in data.items() if k in cls.model_fields and v is not None}
+        other = {k: v for k, v in data.items() if k not in cls.model_fields}
+        for key in other:
+            if match := closest(key, cls.model_fields, _NEAR_MISS):
+                raise problem_at(key, f'unknown key "{key}". Did you mean "{match}"?')
+            if key.lower().startswith("expected"):
+                expectations = [name for name in cls.model_fields if name.startswith("expected")]
+                raise problem_at(key, f'unknown key "{key}". {suggest(key, expectations)}')
+        if other and isinstance(metadata := known.get("metadata", {}), dict):
+            known["metadata"] = {**metadata, **other}
+        return known
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _is_text_or_messages(cls, value: Any) -> Any:
+        if isinstance(value, bool) or not isinstance(value, str | int | float | list):
+            raise ValueError("must be text or a list of messages")
+        if value == [] or not str(value).strip():
+            raise ValueError("is empty")
+        if isinstance(value, list):
+            for message in value:
+                read_chat_message(message)
+        return jsontext.plain(value)
+
+    @field_validator("expected", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        def text(item: Any) -> str:
+            return item if isinstance(item, str) else jsontext.show(item)
+
+        if isinstance(value, list):
+            return [text(item) for item in value if text(item).strip()] or None
+        return text(value) if text(value).strip() else None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    tasks: tuple[Task, ...]
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self.tasks)
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def narrowed(self, tags: Sequence[str], limit: int | None) -> "Dataset":
+        """The first `limit` tasks that have any of the tags."""
+        tagged = (task for task in self if not tags or any(tag in task.tags for tag in tags))
+        return Dataset(self.name, tuple(islice(tagged, limit)))

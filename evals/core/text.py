@@ -1,0 +1,25 @@
+"""Small helpers for text that came from a user, a model or a tool."""
+
+import re
+
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def encodable(text: str) -> str:
+    """Spell out lone surrogates, which SQLite and providers both refuse."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would steer a terminal or break a document."""
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def clip(text: str, length: int = 80) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text[: length * 20].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,104 @@
+"""A trace: all that happened in a trial."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from evals.core.errors import InputError
+from evals.core.events import AGENT, OUTSIDE_PURPOSES, Event, ModelCall, Span, ToolCall
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message
+from evals.core.request import Request
+from evals.core.usage import total
+
+
+class StopReason(StrEnum):
+    ANSWERED = "answered"
+    MAX_STEPS = "max_steps"
+    MAX_TOOL_CALLS = "max_tool_calls"
+    TIMEOUT = "timeout"
+    CONTEXT_OVERFLOW = "context_overflow"
+    LENGTH = "length"
+    REFUSAL = "refusal"
+    EMPTY_REPLY = "empty_reply"
+    NO_CHOICES = "no_choices"
+    ERROR = "error"
+
+
+LIMITS = (
+    StopReason.MAX_STEPS,
+    StopReason.MAX_TOOL_CALLS,
+    StopReason.TIMEOUT,
+    StopReason.CONTEXT_OVERFLOW,
+    StopReason.LENGTH,
+)
+BREAKDOWNS = (StopReason.NO_CHOICES, StopReason.ERROR)
+"""The provider's or the harness's doing. Every other way to stop is the agent's."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    events: tuple[Event, ...]
+    stop_reason: StopReason | None
+    """None while the trial runs."""
+    output: str | None = None
+    """The agent's answer, or as much of one as there was."""
+    state: JsonObject = field(default_factory=dict)
+    """The state after the last tool call."""
+    error: str | None = None
+    duration_ms: float | None = None
+    """Time in the agent's model and tool calls, without waits."""
+
+    @cached_property
+    def tool_calls(self) -> list[ToolCall]:
+        return [event for event in self.events if isinstance(event, ToolCall)]
+
+    @cached_property
+    def model_calls(self) -> list[ModelCall]:
+        return [event for event in self.events if isinstance(event, ModelCall)]
+
+    @property
+    def messages(self) -> list[Message]:
+        """The agent's conversation."""
+        return [m for event in self.events if event.purpose == AGENT and (m := event.message)]
+
+    @property
+    def steps(self) -> int:
+        return max((call.step for call in self._replies), default=0)
+
+    @property
+    def input_tokens(self) -> int | None:
+        return total(call.usage.input_tokens for call in self._replies)
+
+    @property
+    def output_tokens(self) -> int | None:
+        return total(call.usage.output_tokens for call in self._replies)
+
+    @property
+    def cost_usd(self) -> float | None:
+        return total(call.cost_usd for call in self._replies)
+
+    def call_at(self, step: int) -> ModelCall:
+        """The agent's last attempt at a step."""
+        calls = {call.step: call for call in self.model_calls if call.purpose == AGENT}
+        if step not in calls:
+            raise InputError(f"this trial has no step {step}; its last is {max(calls, default=0)}.")
+        return calls[step]
+
+    def request(self, call: ModelCall) -> Request:
+        """What was sent in one of this trace's model calls."""
+        return Request(call.frame, messages_in(self.events, call.context))
+
+    @cached_property
+    def _replies(self) -> list[ModelCall]:
+        return [c for c in self.model_calls if c.finish and c.purpose not in OUTSIDE_PURPOSES]
+
+
+def messages_in(events: Sequence[Event], spans: Iterable[Span]) -> list[Message]:
+    return [
+        message
+        for start, end in spans
+        for event in events[start:end]
+        if event.purpose == events[start].purpose and (message := event.message)
+    ]

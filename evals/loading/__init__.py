@@ -1,0 +1,1 @@
+"""Agent, suite and dataset files -> validated, runnable objects."""

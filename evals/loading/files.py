@@ -1,0 +1,63 @@
+"""Reading text files however they were saved."""
+
+import codecs
+import os
+from pathlib import Path
+
+from evals.core.errors import InputError, closest
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def beside(folder: Path, path: str | os.PathLike[str]) -> Path:
+    """A path named in a file, as seen from the working directory."""
+    return Path(os.path.normpath(folder / Path(path).expanduser()))
+
+
+def require_file(path: Path) -> Path:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file in it.")
+    if not path.exists():
+        siblings = os.listdir(path.parent) if path.parent.is_dir() else []
+        match = closest(path.name, siblings)
+        hint = f'Did you mean "{path.with_name(match)}"?' if match else "Check the path."
+        raise InputError(f"there is no file {path}. {hint}")
+    return path
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return require_file(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or Windows-1252, with any line endings."""
+    data = read_bytes(path)
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: unreadable bytes. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    if b"\x00" in data[:2]:
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        # A file with some valid UTF-8 is damaged UTF-8, which Windows-1252 would garble silently.
+        return "cp1252" if data.decode(errors="ignore").isascii() else "utf-8"
+    return "utf-8"

@@ -1,0 +1,63 @@
+"""The suite file: which agents, datasets and scorers a command uses."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from dotenv import load_dotenv
+from pydantic import BeforeValidator, Field
+
+from evals.core.agent import ModelSettings
+from evals.core.settings import Settings
+from evals.loading.origin import Origin
+from evals.loading.yamltext import read_yaml
+
+DEFAULT_NAMES = ("evals.yaml", "evals.yml")
+
+Entries = Annotated[
+    list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
+
+
+class SuiteSettings(Settings):
+    """The keys of `evals.yaml`."""
+
+    agents: Entries = []
+    """Agent files, or agents written in place."""
+    datasets: Entries = []
+    """Dataset files."""
+    scorers: Entries = []
+    """Default: check each expectation that a task has."""
+    models: dict[str, ModelSettings] = {}
+    """Models with their own endpoint, key, price and protocol, for `-m` and the matrix to name."""
+    matrix: dict[str, Annotated[Entries, Field(min_length=1)]] = {}
+    """Agent keys, dotted or not, each with the values to try. Every combination is a run."""
+    repeats: int = Field(1, ge=1)
+    """Trials a task."""
+    concurrency: int = Field(8, ge=1)
+    """Trials in progress at once."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    settings: SuiteSettings
+    origin: Origin
+    folder: Path
+
+
+def load_suite(path: Path | None) -> Suite:
+    """The named suite, else the one in the working directory, else an empty one."""
+    if path is None or path.is_dir():
+        folder = path or Path()
+        found = [folder / name for name in DEFAULT_NAMES if (folder / name).exists()]
+        path = found[0] if found else path and path / DEFAULT_NAMES[0]
+    folder = path.parent if path else Path()
+    for place in (folder, Path()):
+        load_dotenv(place / ".env", encoding="utf-8-sig")
+    if path is None:
+        return Suite(SuiteSettings(), Origin(DEFAULT_NAMES[0]), folder)
+    document = read_yaml(path)
+    data = document.data or {}
+    if isinstance(data, dict):
+        data = {key: value for key, value in data.items() if value is not None}
+    return Suite(document.origin.validate(SuiteSettings, data), document.origin, folder)

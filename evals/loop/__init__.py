@@ -1,0 +1,1 @@
+"""The agent loop. It emits events and knows no database."""

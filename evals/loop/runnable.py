@@ -1,0 +1,40 @@
+"""An agent with its model and tools made ready."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from evals.core.agent import Agent
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message, read_chat_message
+from evals.core.request import Frame
+from evals.core.secrets import public_settings
+from evals.models.model import Model
+from evals.tools.toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class RunnableAgent:
+    settings: Agent
+    """With `prompt_file` already read into `prompt`."""
+    model: Model
+    toolbox: Toolbox
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.model.frame(self.toolbox.schemas)
+
+    @cached_property
+    def opening(self) -> list[Message]:
+        """The messages that come before every task."""
+        prompt = [Message("system", self.settings.prompt)] if self.settings.prompt else []
+        return prompt + [read_chat_message(message) for message in self.settings.examples]
+
+    def as_json(self) -> JsonObject:
+        """All that shapes the agent's behaviour, with no key and no path of this machine."""
+        left_out = {"tools", "tool_descriptions", "prompt_file"}
+        return {
+            **public_settings(self.settings.model_dump(exclude=left_out, exclude_none=True)),
+            "params": public_settings(self.settings.request_params),
+            "protocol": self.settings.tool_protocol,
+            "tools": [schema.as_json() for schema in self.toolbox.schemas],
+        }

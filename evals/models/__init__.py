@@ -1,0 +1,1 @@
+"""Ways to a model, behind one interface: `Model.attempt`."""

@@ -1,0 +1,61 @@
+"""litellm's list of prices and abilities, read from its package without importing it."""
+
+import functools
+import importlib.util
+import json
+import re
+from pathlib import Path
+
+from evals.core.agent import Price
+from evals.core.jsontext import JsonObject
+
+_PRICE_KEYS = {
+    "input": "input_cost_per_token",
+    "output": "output_cost_per_token",
+    "cached_input": "cache_read_input_token_cost",
+    "cache_write": "cache_creation_input_token_cost",
+}
+_LONG_INPUT_PRICE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+
+
+class Listing:
+    """What the list says of one model; nothing, for a model that is not on it."""
+
+    def __init__(self, model: str) -> None:
+        entry = _entry(model)
+        self.vision = bool(entry.get("supports_vision"))
+        tiers = {int(m[2]) * 1000: m[1] for key in entry if (m := _LONG_INPUT_PRICE.fullmatch(key))}
+        self._prices = [
+            (above, _price(entry, suffix))
+            for above, suffix in sorted({-1: "", **tiers}.items(), reverse=True)
+        ]
+
+    def price(self, input_tokens: int = 0) -> Price | None:
+        """Some models cost more once the input passes a size."""
+        return next(price for above, price in self._prices if input_tokens > above)
+
+
+def _price(entry: JsonObject, suffix: str) -> Price | None:
+    rates = {ours: entry.get(key + suffix, entry.get(key)) for ours, key in _PRICE_KEYS.items()}
+    if not rates["input"] or rates["output"] is None:  # the list has 0 for "not known" too
+        return None
+    return Price(**{name: rate * 1e6 for name, rate in rates.items() if rate is not None})
+
+
+def _entry(model: str) -> JsonObject:
+    provider, _, name = model.partition("/")
+    if provider == "local":
+        return {}
+    entries = _entries()
+    if entries.get(name, {}).get("litellm_provider") == provider:
+        return entries.get(model, entries[name])
+    return entries.get(model, {})
+
+
+@functools.cache
+def _entries() -> dict[str, JsonObject]:
+    spec = importlib.util.find_spec("litellm")
+    if spec is None or spec.origin is None:
+        return {}
+    path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
+    return json.loads(path.read_bytes()) if path.exists() else {}

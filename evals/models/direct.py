@@ -1,0 +1,86 @@
+"""An OpenAI-compatible endpoint, straight over aiohttp."""
+
+import json
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from evals.core import jsontext
+from evals.core.errors import describe
+from evals.core.jsontext import JsonObject
+from evals.core.text import clip
+from evals.models.failures import Cause, ModelError, http_failure
+from evals.models.transport import Response, Transport
+
+MAX_REPLY_BYTES = 32 * 2**20
+
+
+class DirectTransport(Transport):
+    _session: aiohttp.ClientSession
+
+    def __init__(self, model: str, base_url: str, key: str | None) -> None:
+        base = URL(base_url)
+        self._model = model.removeprefix("openai/")
+        self._url = base.with_path(base.path.rstrip("/") + "/chat/completions", keep_query=True)
+        self._headers = {"Content-Type": "application/json"}
+        if key:
+            self._url = self._url.with_user(None)
+            self._headers["Authorization"] = f"Bearer {key}"
+
+    async def open(self) -> None:
+        # aiohttp's own trust_env would look for a proxy and a .netrc on every request.
+        proxy = None if proxy_bypass(self._url.host or "") else getproxies().get(self._url.scheme)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=proxy,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, body: JsonObject) -> Response:
+        body = {"model": self._model, **body}
+        # These two mean the same here as they do to litellm.
+        headers = {**self._headers, **body.pop("extra_headers", {})}
+        body.update(body.pop("extra_body", {}))
+        try:
+            async with self._session.post(
+                self._url, data=jsontext.compact(body), headers=headers, allow_redirects=False
+            ) as response:
+                text = await _read(response)
+        except aiohttp.ClientConnectorError as error:
+            raise ModelError(Cause.UNREACHABLE, str(error)) from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise ModelError(Cause.TRANSIENT, f"Connection lost: {describe(error)}") from error
+        if response.status != 200:
+            raise http_failure(response.status, text, response.headers.get("Retry-After"))
+        return Response(_completion(text))
+
+
+async def _read(response: aiohttp.ClientResponse) -> str:
+    data = bytearray()
+    while chunk := await response.content.readany():
+        data += chunk
+        if len(data) > MAX_REPLY_BYTES:
+            raise ModelError(Cause.REJECTED, f"The reply is over {MAX_REPLY_BYTES >> 20} MB.")
+    return data.decode(errors="replace")
+
+
+def _completion(text: str) -> JsonObject:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict):
+        raise ModelError(Cause.TRANSIENT, f"The reply is not a JSON object: {clip(text, 200)}")
+    match document:  # gateways report an upstream failure with status 200
+        case {"choices": [_, *_]}:
+            pass
+        case {"error": {"code": int(status)}} if 400 <= status < 600:
+            raise http_failure(status, text)
+        case {"error": dict() | str()}:
+            raise http_failure(502, text)
+    return document

@@ -1,0 +1,153 @@
+"""A model as the loop sees it: one interface over transports, protocols and prices."""
+
+import asyncio
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evals.core.agent import ModelSettings
+from evals.core.errors import InputError
+from evals.core.request import Frame, Request, ToolSchema
+from evals.core.secrets import hide_in_error, secrets_in
+from evals.core.usage import Usage
+from evals.models.catalog import Listing
+from evals.models.failures import Cause, ModelError
+from evals.models.protocols import PROTOCOLS, request_body
+from evals.models.replies import Reply, read_reply
+from evals.models.transport import Transport
+
+# After this many requests in a row have used up their retries, the provider counts as down.
+MOST_FAILURES_IN_A_ROW = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    outcome: Reply | ModelError
+    cost_usd: float | None
+    started_at: float
+    seconds: float
+    retry_in: float | None
+    """Seconds to wait before sending the request again; None if this attempt is the last."""
+
+
+class Model:
+    def __init__(self, settings: ModelSettings) -> None:
+        """Raises InputError for settings that cannot work. Makes no request."""
+        self.settings = settings
+        self.name = settings.model
+        self.stopped: str | None = None
+        """Set, to the reason, once no further request can succeed."""
+        key = _api_key(settings)
+        reach = {"url": settings.base_url, "params": settings.params, "key": key}
+        self._secrets = list(secrets_in(reach))
+        self._transport = _transport(settings, key)
+        self._listing = Listing(settings.model)
+        self._is_open = False
+        self._has_answered = False
+        self._failures_in_a_row = 0
+
+    @property
+    def priced(self) -> bool:
+        return (self.settings.price or self._listing.price()) is not None
+
+    def frame(self, tools: Sequence[ToolSchema] = ()) -> Frame:
+        protocol, vision = self.settings.tool_protocol, self.settings.vision
+        return Frame(
+            protocol=protocol,
+            tools=tuple(tools),
+            params=self.settings.request_params,
+            vision=self._listing.vision if vision is None else vision,
+            instructions=PROTOCOLS[protocol].instructions(tools),
+        )
+
+    async def open(self) -> None:
+        try:
+            if not self._is_open:
+                await self._transport.open()
+                self._is_open = True
+        except ModelError as error:
+            self.stopped = hide_in_error(str(error), self._secrets)
+
+    async def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            await self._transport.close()
+
+    async def attempt(self, request: Request, number: int, time_left: float) -> Attempt:
+        """Send the request once. A failure is returned, not raised."""
+        async with self._transport.turn():
+            started_at, start = time.time(), time.perf_counter()
+            try:
+                reply, cost = await self._send(request, time_left)
+            except ModelError as error:
+                error = ModelError(
+                    error.cause, hide_in_error(str(error), self._secrets), error.retry_after
+                )
+                seconds = time.perf_counter() - start
+                return Attempt(error, None, started_at, seconds, self._after(error, number))
+        self._has_answered, self._failures_in_a_row = True, 0
+        return Attempt(reply, cost, started_at, time.perf_counter() - start, None)
+
+    async def _send(self, request: Request, time_left: float) -> tuple[Reply, float | None]:
+        patience = self.settings.request_timeout
+        try:
+            async with asyncio.timeout(min(time_left, patience)):
+                response = await self._transport.send(request_body(request))
+        except TimeoutError:
+            if time_left <= patience:
+                raise ModelError(Cause.OUT_OF_TIME, "The trial's time ran out.") from None
+            raise ModelError(Cause.TRANSIENT, f"No reply within {patience:g} s.") from None
+        try:
+            reply = read_reply(response.body, request.frame)
+        except ValueError as error:
+            raise ModelError(Cause.REJECTED, f"The reply cannot be read: {error}.") from error
+        return reply, self._cost(reply.usage, response.cost_usd)
+
+    def _cost(self, usage: Usage, reported: float | None) -> float | None:
+        if self.settings.price:
+            return self.settings.price.cost(usage)
+        if usage.input_tokens is None:
+            return None
+        listed = self._listing.price(usage.input_tokens)
+        return reported or (listed.cost(usage) if listed else None)
+
+    def _after(self, error: ModelError, number: int) -> float | None:
+        """Note a failure, and decide whether to retry."""
+        if error.cause is Cause.FATAL:
+            self.stopped = str(error)
+        if self.stopped or not error.retryable:
+            return None
+        if number <= self.settings.retries:
+            return error.backoff(number)
+        self._failures_in_a_row += 1
+        if error.cause is Cause.UNREACHABLE and not self._has_answered:
+            self.stopped = f"The endpoint cannot be reached ({error})"
+        elif self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
+            self.stopped = f"The provider keeps failing ({error})"
+        return None
+
+
+def _api_key(settings: ModelSettings) -> str | None:
+    if settings.api_key_env is None:
+        return None
+    if key := os.environ.get(settings.api_key_env, "").strip():
+        return key
+    raise InputError(
+        f"the API key is missing. Set {settings.api_key_env} in the environment or in .env."
+    )
+
+
+def _transport(settings: ModelSettings, key: str | None) -> Transport:
+    """Each transport is imported when chosen, as each brings a heavy library."""
+    if settings.provider == "local":
+        from evals.models.embedded import EmbeddedTransport
+
+        return EmbeddedTransport(settings.model, settings.params)
+    if settings.provider == "openai" and settings.base_url and not settings.transport:
+        from evals.models.direct import DirectTransport
+
+        return DirectTransport(settings.model, settings.base_url, key)
+    from evals.models.via_litellm import LitellmTransport
+
+    return LitellmTransport(settings.model, settings.base_url, key, settings.request_timeout)

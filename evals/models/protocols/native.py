@@ -1,0 +1,67 @@
+"""The `native` protocol: the API's own tool calls."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from evals.core import jsontext
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message, ToolRequest
+from evals.core.request import Request, ToolSchema
+from evals.models.protocols.content import content, result_text
+
+_NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
+
+
+def instructions(tools: Sequence[ToolSchema]) -> str:
+    return ""
+
+
+def decode(reply: Message) -> Message:
+    return reply
+
+
+def encode(request: Request) -> JsonObject:
+    frame = request.frame
+    messages: list[JsonObject] = []
+    for role, group in groupby(request.messages, key=lambda message: message.role):
+        if role == "tool":
+            messages += _results(list(group), frame.vision)
+        else:
+            messages += map(_message, group)
+    body = {"messages": messages, **frame.params}
+    if frame.tools:
+        body["tools"] = [{"type": "function", "function": tool.as_json()} for tool in frame.tools]
+    return body
+
+
+def _message(message: Message) -> JsonObject:
+    encoded: JsonObject = {
+        "role": message.role,
+        "content": content(message.content, message.images),
+        **message.extra,
+    }
+    if message.requests:
+        encoded["content"] = encoded["content"] or None
+        encoded["tool_calls"] = [_call(request) for request in message.requests]
+    return encoded
+
+
+def _call(request: ToolRequest) -> JsonObject:
+    """Providers refuse a history with a broken name or broken arguments, even their own."""
+    function = {
+        "name": _NOT_IN_A_NAME.sub("_", request.name)[:64] or "unnamed",
+        "arguments": jsontext.show(request.arguments),
+    }
+    return {"id": request.id, "type": "function", "function": function, **request.extra}
+
+
+def _results(results: list[Message], vision: bool) -> list[JsonObject]:
+    """A tool message cannot hold an image, so images follow in a user message."""
+    encoded: list[JsonObject] = [
+        {"role": "tool", "tool_call_id": result.call_id, "content": result_text(result, vision)}
+        for result in results
+    ]
+    if vision and (images := [url for result in results for url in result.images]):
+        encoded.append({"role": "user", "content": content("Images from the tools:", images)})
+    return encoded

@@ -1,0 +1,82 @@
+"""Reading a chat completion, whatever state it is in."""
+
+import uuid
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evals.core.events import Finish
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message, read_chat_message
+from evals.core.request import Frame
+from evals.core.usage import Usage
+from evals.models.protocols import PROTOCOLS
+
+_CUT_OFF = "The reply reached its token limit before the arguments. Make the call again."
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    message: Message | None
+    finish: Finish
+    usage: Usage
+
+
+def read_reply(completion: JsonObject, frame: Frame) -> Reply:
+    """Raises ValueError if the message is beyond reading."""
+    usage = read_usage(completion.get("usage"))
+    match completion.get("choices"):
+        case [{"message": dict(data)} as choice, *_]:
+            data, refusal = _without_refusal(data)
+        case _:
+            return Reply(None, Finish.NO_CHOICES, usage)
+    message = read_chat_message({**data, "role": "assistant"})
+    reason = choice.get("finish_reason")
+    if refusal or reason in ("content_filter", "refusal"):
+        said = Message("assistant", message.content or refusal, extra=message.extra)
+        return Reply(said, Finish.REFUSAL, usage)
+    if frame.tools:
+        message = PROTOCOLS[frame.protocol].decode(message)
+    cut = reason in ("length", "max_tokens", "model_length")
+    return Reply(
+        _with_usable_requests(message, cut), Finish.LENGTH if cut else Finish.COMPLETE, usage
+    )
+
+
+def read_usage(usage: Any) -> Usage:
+    """No request has zero input tokens: that is how litellm and some servers say "unknown"."""
+    if not (input_tokens := _count(usage, "prompt_tokens")):
+        return Usage()
+    inputs, outputs = usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")
+    return Usage(
+        input_tokens=input_tokens,
+        output_tokens=_count(usage, "completion_tokens"),
+        cached_tokens=_count(inputs, "cached_tokens"),
+        cache_write_tokens=_count(inputs, "cache_write_tokens")
+        or _count(usage, "cache_creation_input_tokens"),
+        reasoning_tokens=_count(outputs, "reasoning_tokens"),
+    )
+
+
+def _count(counts: Any, name: str) -> int | None:
+    value = counts.get(name) if isinstance(counts, dict) else None
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else None
+
+
+def _without_refusal(data: JsonObject) -> tuple[JsonObject, str]:
+    """litellm moves `refusal`, even a null one, among the provider's own fields."""
+    refusal = data.get("refusal")
+    if isinstance(fields := data.get("provider_specific_fields"), dict):
+        refusal = refusal or fields.get("refusal")
+        kept = {name: value for name, value in fields.items() if value is not None}
+        data = {**data, "provider_specific_fields": kept}
+    return data, str(refusal or "")
+
+
+def _with_usable_requests(message: Message, cut: bool) -> Message:
+    if not cut and all(request.id for request in message.requests):
+        return message
+    # Nine letters and digits: the one shape of id that every provider accepts.
+    requests = [r if r.id else replace(r, id=uuid.uuid4().hex[:9]) for r in message.requests]
+    if cut and requests and not requests[-1].raw.strip():
+        requests[-1] = replace(requests[-1], problem=_CUT_OFF)
+    return replace(message, requests=tuple(requests))

@@ -1,0 +1,101 @@
+"""Every provider that litellm knows. No other module imports it."""
+
+import functools
+import os
+import re
+import warnings
+from typing import Any
+
+from evals.core.errors import InputError, describe
+from evals.core.jsontext import JsonObject
+from evals.models.failures import Cause, ModelError, http_failure
+from evals.models.transport import Response, Transport
+
+# Without these, importing litellm fetches files from the network and loads any .env it finds.
+_OFFLINE = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_MODE": "PRODUCTION",
+}
+
+# Given no key, litellm would send the provider's own key to whatever base_url names.
+_NO_KEY = "no-key"
+
+_LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception[\w ]* - )+")
+
+
+@functools.cache
+def load_litellm() -> Any:
+    for name, value in _OFFLINE.items():
+        os.environ.setdefault(name, value)
+    import litellm
+
+    litellm.suppress_debug_info = True
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    return litellm
+
+
+class LitellmTransport(Transport):
+    def __init__(self, model: str, base_url: str | None, key: str | None, timeout: float) -> None:
+        self._litellm = load_litellm()
+        self._options: JsonObject = {
+            "model": model,
+            "api_base": base_url,
+            "api_key": key or (_NO_KEY if base_url else None),
+            "timeout": timeout,
+            "num_retries": 0,
+            "max_retries": 0,
+        }
+        self._check_provider(model, base_url)
+        if not self._options["api_key"]:
+            self._check_key(model)
+
+    async def open(self) -> None:
+        """litellm opens its connections as it needs them."""
+
+    async def close(self) -> None:
+        await self._litellm.close_litellm_async_clients()
+
+    async def send(self, body: JsonObject) -> Response:
+        try:
+            response = await self._litellm.acompletion(**self._options, **body)
+        except Exception as error:
+            raise self._failure(error) from error
+        # litellm gives 0 for a model whose price it does not know.
+        cost = response._hidden_params.get("response_cost") or None
+        return Response(response.model_dump(warnings=False), cost)
+
+    def _failure(self, error: Exception) -> ModelError:
+        text = _LITELLM_PREFIX.sub("", str(error))
+        if isinstance(error, self._litellm.UnsupportedParamsError):
+            return ModelError(Cause.FATAL, text.partition(" To drop these")[0])
+        if isinstance(error, self._litellm.ContextWindowExceededError):
+            return ModelError(Cause.CONTEXT_OVERFLOW, f"HTTP 400: {text}")
+        if re.search("Cannot connect to host|Connection error", text):
+            return ModelError(Cause.UNREACHABLE, text)
+        status = getattr(error, "status_code", None)
+        if not isinstance(status, int):
+            return ModelError(Cause.REJECTED, describe(error))
+        headers = getattr(error, "litellm_response_headers", None) or getattr(
+            getattr(error, "response", None), "headers", {}
+        )
+        return http_failure(status if status >= 400 else 502, text, headers.get("retry-after"))
+
+    def _check_provider(self, model: str, base_url: str | None) -> None:
+        try:
+            self._litellm.get_llm_provider(model, api_base=base_url)
+        except Exception:
+            raise InputError(
+                f'no provider is known for the model "{model}". Name one, as in '
+                "anthropic/claude-sonnet-4-5, or openai/NAME with a base_url, or local/HUB_NAME."
+            ) from None
+
+    def _check_key(self, model: str) -> None:
+        """Cloud credentials can come from files and roles, so plain API keys alone are checked."""
+        missing = self._litellm.validate_environment(model)["missing_keys"]
+        if missing and all(name.endswith("_API_KEY") for name in missing):
+            raise InputError(
+                f"{model} needs an API key. Set {' or '.join(missing)} in the environment or in "
+                '.env, or name another variable in "api_key_env".'
+            )

@@ -1,0 +1,75 @@
+"""The JSON documents that `--json` prints. Their keys are a public contract."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from evals.analysis.reliability import pass_hat_k
+from evals.core.events import Event, ModelCall, Said
+from evals.core.jsontext import JsonObject
+from evals.core.results import RunSummary, TrialRecord
+from evals.core.trace import Trace
+from evals.loading.plan import Plan
+from evals.models.protocols import request_body
+
+
+def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
+    return {"runs": [run_entry(summary) for summary in summaries]}
+
+
+def run_entry(summary: RunSummary) -> JsonObject:
+    run, totals = summary.run, summary.totals
+    about = ("id", "name", "batch_id", "model", "dataset", "started_at", "status", "note")
+    return {
+        **{key: getattr(run, key) for key in about},
+        **{key: value for key, value in asdict(totals).items() if key != "tallies"},
+        "pass_rate": totals.pass_rate,
+        "pass_hat_k": {str(k): chance for k, chance in pass_hat_k(totals.tallies).items()},
+    }
+
+
+def plan_document(plan: Plan) -> JsonObject:
+    runs = [
+        {
+            "name": run.name,
+            "dataset": run.dataset.name,
+            "tasks": len(run.dataset),
+            "trials": len(run.dataset) * plan.repeats,
+            "agent": run.agent.as_json(),
+            "scorers": [scorer.label for scorer in run.scorers],
+        }
+        for run in plan.runs
+    ]
+    return {"runs": runs, "concurrency": plan.concurrency, "warnings": list(plan.warnings)}
+
+
+def trial_document(record: TrialRecord) -> JsonObject:
+    return {
+        **asdict(record.trial),
+        "output": record.trace.output,
+        "error": record.trace.error,
+        "task": record.task.as_json(),
+        "state": record.trace.state,
+        "events": [_event_entry(event) for event in record.trace.events],
+        "scores": [asdict(score) for score in record.scores],
+        "findings": [asdict(finding) for finding in record.findings],
+    }
+
+
+def request_document(trace: Trace, call: ModelCall) -> JsonObject:
+    """A call's request, in OpenAI's chat format."""
+    return {"model": call.model, **request_body(trace.request(call))}
+
+
+def _event_entry(event: Event) -> JsonObject:
+    if isinstance(event, Said):
+        message = event.message.as_json()
+        return {"type": "message", "step": event.step, "purpose": event.purpose, "message": message}
+    if isinstance(event, ModelCall):
+        plain = ("step", "purpose", "attempt", "model", "finish", "cost_usd", "error")
+        return {
+            "type": "model_call",
+            **{key: getattr(event, key) for key in (*plain, "started_at", "duration_ms")},
+            **asdict(event.usage),
+            "message": event.message and event.message.as_json(),
+        }
+    return {"type": "tool_call", **asdict(event)}

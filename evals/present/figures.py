@@ -1,0 +1,56 @@
+"""Numbers in the same form everywhere. A dash stands for unknown."""
+
+import shlex
+
+from evals.core.results import Totals
+
+UNKNOWN = "–"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds to 0% or 100% what is not."""
+    if share is None:
+        return UNKNOWN
+    return ">99%" if 0.995 <= share < 1 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
+def pass_rate(totals: Totals) -> str:
+    return f"{percent(totals.pass_rate)} ({totals.passed:,}/{totals.scored:,})"
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return UNKNOWN
+    if usd >= 1 or usd == 0:
+        return f"${usd:,.2f}"
+    return f"${usd:.4f}" if usd >= 0.001 else f"${usd:.6f}"
+
+
+def tokens(number: float | None) -> str:
+    if number is None:
+        return UNKNOWN
+    if number >= 1e6:
+        return f"{number / 1e6:.2f}M"
+    return f"{number / 1e3:.1f}k" if number >= 1e4 else f"{number:,.0f}"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return UNKNOWN
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f}ms"
+    if milliseconds < 60_000:
+        return f"{milliseconds / 1000:.1f}s"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes}m{seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def per(total: float | None, count: int) -> float | None:
+    return None if total is None or not count else total / count
+
+
+def command(verb: str, *arguments: str, options: tuple[str, ...] = ()) -> str:
+    """A command that is safe to paste, whatever a task's id holds."""
+    guard = ["--"] if any(argument.startswith("-") for argument in arguments) else []
+    words = [*options, *guard, *arguments] if guard else [*arguments, *options]
+    return shlex.join(["evals", verb, *words])

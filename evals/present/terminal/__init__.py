@@ -1,0 +1,1 @@
+"""Output for the terminal, with rich."""

@@ -1,0 +1,76 @@
+"""Live progress: a bar on a terminal, a plain line now and then in a log."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from evals.core.results import Status
+from evals.core.text import clip, count
+from evals.present import figures
+from evals.present.terminal.parts import text
+from evals.runner.progress import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+_REFRESH_SECONDS = 0.2
+
+
+@contextlib.contextmanager
+def showing(progress: Progress, console: Console) -> Iterator[None]:
+    over = threading.Event()
+    show = _show_bar if console.is_terminal and not console.is_dumb_terminal else _show_lines
+    thread = threading.Thread(target=show, args=(progress, console, over), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def _show_bar(progress: Progress, console: Console, over: threading.Event) -> None:
+    while progress.started is None:  # a model's download draws its own bar
+        if over.wait(_REFRESH_SECONDS):
+            return
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        while not over.is_set():
+            live.update(_bar(progress), refresh=True)
+            over.wait(_REFRESH_SECONDS)
+
+
+def _show_lines(progress: Progress, console: Console, over: threading.Event) -> None:
+    while not over.wait(_SECONDS_BETWEEN_LINES):
+        if progress.started is not None:
+            console.print(text(_line(progress)), soft_wrap=True)
+    if progress.done:
+        console.print(text(_line(progress)), soft_wrap=True)
+
+
+def _bar(progress: Progress) -> RenderableType:
+    grid = Table.grid(padding=(0, 1))
+    bar = ProgressBar(progress.planned, progress.done, width=20, pulse=not progress.done)
+    grid.add_row(bar, text(_line(progress)))
+    return grid
+
+
+def _line(progress: Progress) -> str:
+    statuses = progress.statuses
+    parts = [f"{progress.done:,}/{progress.planned:,} trials"]
+    if scored := statuses[Status.PASSED] + statuses[Status.FAILED]:
+        parts.append(f"{figures.percent(statuses[Status.PASSED] / scored)} pass")
+    if statuses[Status.ERROR]:
+        parts.append(count(statuses[Status.ERROR], "error"))
+    if progress.cost_usd:
+        parts.append(figures.money(progress.cost_usd) + ("+" if progress.unpriced else ""))
+    parts.append(f"{figures.tokens(progress.tokens)} tokens")
+    if progress.done < progress.planned:
+        if left := progress.seconds_left:
+            parts.append(f"{figures.duration(max(left, 1) * 1000)} left")
+        if progress.failed_requests:
+            failed = count(progress.failed_requests, "failed request")
+            parts.append(f"{failed} ({clip(progress.last_failure, 40)})")
+    return " · ".join(parts)

@@ -1,0 +1,150 @@
+"""One trial, step by step."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from evals.core import jsontext
+from evals.core.events import AGENT, Event, Finish, ModelCall, Said, ToolCall
+from evals.core.messages import Message
+from evals.core.results import Finding, Score, TrialRecord
+from evals.core.text import clip, count
+from evals.present import figures
+from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
+
+_SHOWN_CHARACTERS = 600
+_SHOWN_LINES = 12
+
+Line = tuple[Text, Text]
+
+
+def trace_view(record: TrialRecord, full: bool = False) -> RenderableType:
+    steps = []
+    for step, group in groupby(record.trace.events, key=lambda event: event.step):
+        events = list(group)
+        lines = [line for event in events for line in _event_lines(event, full)]
+        lines += [_finding_line(finding) for finding in record.findings if finding.step == step]
+        steps.append(Group(_step_header(step, events), _grid(lines)) if step else _grid(lines))
+    return paragraphs(_header(record), *steps, _verdict(record))
+
+
+def call_text(name: str, arguments: jsontext.JsonObject) -> str:
+    return f"{name}({', '.join(f'{k}={jsontext.show(v)}' for k, v in arguments.items())})"
+
+
+def _header(record: TrialRecord) -> RenderableType:
+    trial = record.trial
+    title = text(f"{record.run.name} · task {trial.task_id} · repeat {trial.repeat} · ", "bold")
+    facts = [
+        record.run.model,
+        count(trial.steps, "step"),
+        *_spend(trial.input_tokens, trial.output_tokens, trial.cost_usd, trial.duration_ms),
+    ]
+    return Group(
+        title + text(trial.status, STATUS_STYLES[trial.status]), text(" · ".join(facts), "dim")
+    )
+
+
+def _step_header(step: int, events: list[Event]) -> Text:
+    header = text(f"Step {step}", "bold")
+    for call in events:
+        if isinstance(call, ModelCall) and call.finish and call.purpose == AGENT:
+            usage = call.usage
+            spend = _spend(usage.input_tokens, usage.output_tokens, call.cost_usd, call.duration_ms)
+            header.append(text(f"  {' · '.join(spend)}", "not bold dim"))
+    return header
+
+
+def _spend(
+    tokens_in: int | None, tokens_out: int | None, cost: float | None, duration_ms: float | None
+) -> Iterator[str]:
+    if tokens_in is not None:
+        yield f"{figures.tokens(tokens_in)} tokens in, {figures.tokens(tokens_out)} out"
+    if cost is not None:
+        yield figures.money(cost)
+    if duration_ms is not None:
+        yield figures.duration(duration_ms)
+
+
+def _event_lines(event: Event, full: bool) -> Iterator[Line]:
+    if isinstance(event, ToolCall):
+        yield from _tool_lines(event, full)
+    elif isinstance(event, Said):
+        if full or event.purpose == AGENT:
+            yield from _said_lines(event.message, full)
+    elif event.message is None:
+        error = event.error or "The reply held no choices."
+        yield text(f"attempt {event.attempt}", "yellow"), text(error, "yellow")
+    else:
+        label = "model" if event.purpose == AGENT else event.purpose
+        if event.message.reasoning:
+            yield text("thinking", "dim"), _body(event.message.reasoning, full, "dim italic")
+        if event.message.content or not event.message.requests:
+            yield text(label, "green"), _body(event.message.content or "(empty)", full)
+        if event.finish is not Finish.COMPLETE:
+            yield text("ended by", "yellow"), text(event.finish, "yellow")
+
+
+def _said_lines(message: Message, full: bool) -> Iterator[Line]:
+    calls = [call_text(request.name, request.arguments) for request in message.requests]
+    content = "\n".join(filter(None, [message.content, *calls, *["[image]"] * len(message.images)]))
+    is_user = message.role == "user"
+    yield (
+        text(message.role, "blue" if is_user else "dim"),
+        _body(content, full, "" if is_user else "dim"),
+    )
+
+
+def _tool_lines(call: ToolCall, full: bool) -> Iterator[Line]:
+    written = call_text(call.name, call.arguments)
+    if not call.arguments and call.error and call.raw_arguments.strip() not in ("", "{}"):
+        written = f"{call.name} {call.raw_arguments}"
+    yield text("call", "cyan"), _body(written, full, "cyan")
+    if call.error is None:
+        result = "\n".join(filter(None, [call.result, *["[image]"] * len(call.images)]))
+        yield text("result", "dim"), _body(result, full)
+    else:
+        yield text("error", "red"), _body(call.error, full, "red")
+    for change in call.state_change:
+        value = f" = {jsontext.show(change['value'])}" if "value" in change else " removed"
+        yield text("state", "dim"), _body(change["path"] + value, full, "dim")
+
+
+def _finding_line(finding: Finding) -> Line:
+    style = "bold red" if finding.primary else "yellow"
+    label = "cause" if finding.primary else "finding"
+    return text(label, style), text(f"{finding.kind}: {finding.detail}", style)
+
+
+def _verdict(record: TrialRecord) -> RenderableType:
+    lines = [(text("stopped", "dim"), text(record.trace.stop_reason or "not yet"))]
+    if record.trace.error:
+        lines.append((text("error", "yellow"), text(clip(record.trace.error, 600), "yellow")))
+    return _grid(lines + [_score_line(score) for score in record.scores])
+
+
+def _score_line(score: Score) -> Line:
+    marks = {True: ("pass", "green"), False: ("fail", "red"), None: ("unscored", "magenta")}
+    return text(*marks[score.passed]), text(score.name, "bold") + text(
+        f" {score.reason}", "not bold"
+    )
+
+
+def _body(content: str, full: bool, style: str = "") -> Text:
+    shown = "\n".join(content[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
+    if full or shown == content:
+        return text(content, style)
+    rest = f" … {len(content) - len(shown):,} more characters (--full)"
+    return text(shown, style) + text(rest, "dim")
+
+
+def _grid(lines: list[Line]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(justify="right", width=10)
+    grid.add_column(overflow="fold")
+    for line in lines:
+        grid.add_row(*line)
+    return grid

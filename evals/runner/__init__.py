@@ -1,0 +1,1 @@
+"""Schedules trials, and sends their events to the store."""

@@ -1,0 +1,1 @@
+"""(task, trace) -> scores and findings."""

@@ -1,0 +1,85 @@
+"""The user's own function as a scorer."""
+
+import asyncio
+import inspect
+import math
+import numbers
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from evals.core import jsontext
+from evals.core.errors import describe
+from evals.core.jsontext import JsonObject
+from evals.core.results import Score
+from evals.core.task import EXPECTATIONS, Task
+from evals.core.text import clip
+from evals.core.threads import call_apart
+from evals.core.trace import Trace
+from evals.loop.journal import Journal
+from evals.scoring.scorer import Scorer
+
+
+class FunctionScorer(Scorer):
+    """`function(task, trace)` returns a Score, a bool, a number, or one of those and a reason."""
+
+    kind = "function"
+    main = "function"
+    reads = EXPECTATIONS
+
+    function: Callable[..., Any]
+    threshold: float = 0.5
+    """A number passes from here up."""
+    timeout: float = Field(120, gt=0)
+
+    @property
+    def label(self) -> str:
+        return self.name or str(getattr(self.function, "__name__", self.kind))
+
+    @field_validator("function")
+    @classmethod
+    def _takes_task_and_trace(cls, function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            inspect.signature(function).bind("task", "trace")
+        except TypeError:
+            raise ValueError("must take two arguments: (task, trace)") from None
+        return function
+
+    async def apply(self, task: Task, trace: Trace, journal: Journal) -> Score | None:
+        try:
+            async with asyncio.timeout(self.timeout):
+                outcome = await call_apart(
+                    partial(self.function, task.model_copy(deep=True), trace)
+                )
+        except TimeoutError:
+            return Score(None, f"the scorer gave no verdict within {self.timeout:g} s")
+        if outcome.error is not None:
+            return Score(None, f"the scorer raised {clip(describe(outcome.error), 300)}")
+        return self._read(outcome.value)
+
+    def as_json(self) -> JsonObject:
+        try:
+            code = jsontext.digest(inspect.getsource(self.function))
+        except (OSError, TypeError):
+            code = None
+        return {self.kind: {"name": self.label, "threshold": self.threshold, "code": code}}
+
+    def _read(self, result: Any, reason: str | None = None) -> Score | None:
+        if type(result).__module__ == "numpy" and not result.shape:
+            result = result.item()
+        match result:
+            case None:
+                return None
+            case Score(value=value) if value is None or math.isfinite(value):
+                passed = None if result.passed is None else bool(result.passed)
+                return Score(passed, str(result.reason), None if value is None else float(value))
+            case (verdict, str(reason)):
+                return self._read(verdict, reason)
+            case bool():
+                return Score(result, reason or f"{self.label} returned {result}")
+            case numbers.Real() if math.isfinite(value := float(result)):
+                rule = f"{self.label} returned {value:g}; {self.threshold:g} or more passes"
+                return Score(value >= self.threshold, reason or rule, value)
+        return Score(None, f"the scorer returned {clip(repr(result))}, which is no verdict")

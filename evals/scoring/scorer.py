@@ -1,0 +1,38 @@
+"""What every scorer is: its options, and a function from a task and a trace to a score."""
+
+from typing import ClassVar
+
+from evals.core.jsontext import JsonObject
+from evals.core.results import Score
+from evals.core.settings import Settings
+from evals.core.task import Task
+from evals.core.trace import Trace
+from evals.loop.journal import Journal
+
+
+class Scorer(Settings):
+    kind: ClassVar[str]
+    """The scorer's key in a suite."""
+    main: ClassVar[str] = "value"
+    """The option that `kind: something` sets."""
+    reads: ClassVar[tuple[str, ...]] = ()
+    """The expectations of a task that it checks."""
+
+    name: str | None = None
+    """The score's name, for telling two scorers of a kind apart."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.kind
+
+    def score(self, task: Task, trace: Trace) -> Score | None:
+        """None if the task has nothing for this scorer to check."""
+        raise NotImplementedError
+
+    async def apply(self, task: Task, trace: Trace, journal: Journal) -> Score | None:
+        """Scorers that wait for something override this in place of `score`."""
+        return self.score(task, trace)
+
+    def as_json(self) -> JsonObject:
+        """Equal for scorers that judge alike."""
+        return {self.kind: self.model_dump(mode="json", exclude_defaults=True)}

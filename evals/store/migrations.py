@@ -1,0 +1,168 @@
+"""The schema's history. A released migration never changes: add a new one, and raise VERSION."""
+
+from sqlite_utils import Database, Migrations
+
+from evals.store.database import APPLICATION_ID
+
+migrations = Migrations("evals")
+
+_FIRST_SCHEMA = """
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    batch_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    model TEXT NOT NULL,
+    dataset TEXT NOT NULL,
+    started_at TEXT NOT NULL,
+    repeats INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    finished_at TEXT,
+    note TEXT,
+    git_commit TEXT,
+    agent TEXT NOT NULL,
+    scorers TEXT NOT NULL
+);
+
+CREATE TABLE tasks (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    task_id TEXT NOT NULL,
+    tags TEXT NOT NULL,
+    task TEXT NOT NULL,
+    UNIQUE (run_id, task_id),
+    UNIQUE (run_id, position)
+);
+
+-- Prompts and tool schemas, which many trials have in common.
+CREATE TABLE _shared (id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, body TEXT NOT NULL);
+
+CREATE TABLE _trials (
+    id INTEGER PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    task_id TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    status TEXT NOT NULL DEFAULT 'running',
+    stop_reason TEXT,
+    steps INTEGER NOT NULL DEFAULT 0,
+    replies INTEGER NOT NULL DEFAULT 0,
+    input_tokens INTEGER,
+    output_tokens INTEGER,
+    cost_usd REAL,
+    scoring_replies INTEGER NOT NULL DEFAULT 0,
+    scoring_cost_usd REAL,
+    duration_ms REAL,
+    error TEXT,
+    output TEXT,
+    UNIQUE (run_id, task_id, repeat)
+);
+
+-- A trial's events lie in the next three tables; `position` orders them across all three.
+CREATE TABLE _messages (
+    trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    purpose TEXT NOT NULL,
+    shared INTEGER REFERENCES _shared,
+    message TEXT,
+    PRIMARY KEY (trial, position)
+);
+
+CREATE TABLE _model_calls (
+    trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    purpose TEXT NOT NULL,
+    attempt INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    frame INTEGER NOT NULL REFERENCES _shared,
+    context TEXT NOT NULL,
+    finish TEXT,
+    input_tokens INTEGER,
+    output_tokens INTEGER,
+    cached_tokens INTEGER,
+    cache_write_tokens INTEGER,
+    reasoning_tokens INTEGER,
+    cost_usd REAL,
+    started_at REAL,
+    duration_ms REAL,
+    error TEXT,
+    reply TEXT,
+    PRIMARY KEY (trial, position)
+);
+
+CREATE TABLE _tool_calls (
+    trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    call_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    fault TEXT,
+    started_at REAL,
+    duration_ms REAL,
+    arguments TEXT NOT NULL,
+    raw_arguments TEXT NOT NULL,
+    error TEXT,
+    result TEXT,
+    state_change TEXT,
+    images TEXT,
+    PRIMARY KEY (trial, position)
+);
+
+CREATE TABLE _scores (
+    trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    passed INTEGER,
+    value REAL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (trial, position)
+);
+
+CREATE TABLE _findings (
+    trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    tool TEXT,
+    is_primary INTEGER NOT NULL,
+    detail TEXT NOT NULL,
+    expected TEXT,
+    PRIMARY KEY (trial, position)
+);
+
+CREATE VIEW trials AS
+SELECT run_id, task_id, repeat, status, stop_reason, output, error, steps,
+    input_tokens, output_tokens, cost_usd, scoring_cost_usd, duration_ms
+FROM _trials;
+
+CREATE VIEW messages AS
+SELECT run_id, task_id, repeat, position, step, purpose, coalesce(message, s.body) AS message
+FROM _messages JOIN _trials t ON t.id = trial LEFT JOIN _shared s ON s.id = shared;
+
+CREATE VIEW model_calls AS
+SELECT run_id, task_id, repeat, position, step, purpose, attempt, model, finish, reply,
+    c.input_tokens, c.output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens,
+    c.cost_usd, started_at, c.duration_ms, c.error
+FROM _model_calls c JOIN _trials t ON t.id = trial;
+
+CREATE VIEW tool_calls AS
+SELECT run_id, task_id, repeat, position, step, call_id, name, arguments, raw_arguments, result,
+    c.error, fault, state_change, images, started_at, c.duration_ms
+FROM _tool_calls c JOIN _trials t ON t.id = trial;
+
+CREATE VIEW scores AS
+SELECT run_id, task_id, repeat, name, passed, value, reason
+FROM _scores JOIN _trials t ON t.id = trial;
+
+CREATE VIEW findings AS
+SELECT run_id, task_id, repeat, step, kind, tool, detail, expected, is_primary
+FROM _findings JOIN _trials t ON t.id = trial
+"""
+
+
+@migrations()
+def m001_first_schema(db: Database) -> None:
+    for statement in _FIRST_SCHEMA.split(";\n\n"):
+        db.execute(statement)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute("PRAGMA user_version = 1")

@@ -1,0 +1,225 @@
+"""Reading runs, trials and traces back."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+from evals.core.errors import InputError, suggest
+from evals.core.events import Event, Said, ToolCall
+from evals.core.request import Frame
+from evals.core.results import (
+    Finding,
+    Run,
+    RunStatus,
+    RunSummary,
+    Score,
+    Status,
+    Totals,
+    Trial,
+    TrialRecord,
+)
+from evals.core.state import changed
+from evals.core.task import Task
+from evals.core.text import encodable
+from evals.core.trace import LIMITS, StopReason, Trace
+from evals.store import codec
+from evals.store.database import connect, explain
+
+_TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial))
+
+_TOTALS = f"""
+SELECT count(*) AS trials,
+    count(*) FILTER (WHERE status = 'passed') AS passed,
+    count(*) FILTER (WHERE status = 'failed') AS failed,
+    count(*) FILTER (WHERE status = 'error') AS errors,
+    count(*) FILTER (WHERE status = 'unscored') AS unscored,
+    count(*) FILTER (WHERE stop_reason IN ({", ".join(f"'{r}'" for r in LIMITS)})) AS limit_hits,
+    count(*) FILTER (WHERE status = 'running') AS unfinished,
+    coalesce(sum(steps), 0) AS steps,
+    iif(max(replies AND input_tokens IS NULL), NULL, sum(input_tokens)) AS input_tokens,
+    iif(max(replies AND output_tokens IS NULL), NULL, sum(output_tokens)) AS output_tokens,
+    iif(max(replies AND cost_usd IS NULL), NULL, sum(cost_usd)) AS cost_usd,
+    iif(max(scoring_replies AND scoring_cost_usd IS NULL), NULL, sum(scoring_cost_usd))
+        AS scoring_cost_usd,
+    sum(duration_ms) AS duration_ms
+FROM _trials WHERE run_id = ?"""
+
+_TALLIES = """
+SELECT passed, scored, count(*) FROM (
+    SELECT sum(status = 'passed') AS passed, count(*) AS scored
+    FROM _trials WHERE run_id = ? AND status IN ('passed', 'failed') GROUP BY task_id
+) GROUP BY passed, scored"""
+
+
+class Reader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db = connect(path, create=False)
+        self._db.row_factory = sqlite3.Row
+        self._db.execute("PRAGMA query_only = ON")
+        self._frame = lru_cache(maxsize=256)(self._read_frame)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._db.close()
+        if isinstance(error, sqlite3.DatabaseError):
+            raise InputError(explain(error, self.path)) from error
+
+    def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
+        """For the modules of this folder."""
+        return self._db.execute(sql, [encodable(v) if isinstance(v, str) else v for v in values])
+
+    def runs(self, limit: int | None = None) -> list[Run]:
+        """Newest first."""
+        return self._runs("ORDER BY rowid DESC LIMIT ?", limit or -1)
+
+    def find_run(self, reference: str) -> Run:
+        """By id, name (its newest run), `last`, or a unique prefix of an id."""
+        newest = "ORDER BY rowid DESC LIMIT 1"
+        found = (
+            self._runs("WHERE id = ?", reference)
+            or self._runs(f"WHERE name = ?1 OR ?1 = 'last' {newest}", reference)
+            or self._runs("WHERE ?1 != '' AND substr(id, 1, length(?1)) = ?1", reference)
+        )
+        if len(found) > 1:
+            raise InputError(f'"{reference}" could be any of {", ".join(run.id for run in found)}.')
+        if not found:
+            names = [row[0] for row in self.query("SELECT DISTINCT name FROM runs")]
+            raise InputError(f'there is no run "{reference}". {suggest(reference, names)}')
+        return found[0]
+
+    def find_runs(self, references: Sequence[str]) -> list[Run]:
+        """With no references, the newest batch."""
+        if references:
+            return [self.find_run(reference) for reference in references]
+        return self._runs("WHERE batch_id = ? ORDER BY rowid", self.find_run("last").batch_id)
+
+    def summary(self, run: Run) -> RunSummary:
+        counts = dict(self.query(_TOTALS, run.id).fetchone())
+        [tasks] = self.query("SELECT count(*) FROM tasks WHERE run_id = ?", run.id).fetchone()
+        if run.status is not RunStatus.COMPLETE:
+            counts["unfinished"] += max(tasks * run.repeats - counts["trials"], 0)
+        tallies = {(passed, scored): n for passed, scored, n in self.query(_TALLIES, run.id)}
+        return RunSummary(run, Totals(**counts, tallies=tallies))
+
+    def task(self, run: Run, task_id: str) -> Task:
+        sql = "SELECT task FROM tasks WHERE run_id = ? AND task_id = ?"
+        if row := self.query(sql, run.id, task_id).fetchone():
+            return Task.model_validate(json.loads(row[0]))
+        ids = self.query("SELECT task_id FROM tasks WHERE run_id = ? LIMIT 5000", run.id)
+        hint = suggest(task_id, [row[0] for row in ids])
+        raise InputError(f'the run {run.name} has no task "{task_id}". {hint}')
+
+    def trials(self, run: Run, task_id: str | None = None) -> Iterator[Trial]:
+        """In the order that they started."""
+        sql = f"SELECT {_TRIAL_COLUMNS} FROM _trials WHERE run_id = ?"
+        if task_id is None:
+            rows = self.query(f"{sql} ORDER BY id", run.id)
+        else:
+            rows = self.query(f"{sql} AND task_id = ? ORDER BY repeat", run.id, task_id)
+        return (_trial(row) for row in rows)
+
+    def example_trial(self, run: Run, status: Status) -> tuple[Trial, str | None] | None:
+        """The first trial with this status, and its error."""
+        row = self.query(
+            f"SELECT {_TRIAL_COLUMNS}, error FROM _trials WHERE run_id = ? AND status = ?"
+            " ORDER BY id LIMIT 1",
+            *(run.id, status),
+        ).fetchone()
+        return row and (_trial(row), row["error"])
+
+    def record(self, run: Run, task_id: str, repeat: int | None = None) -> TrialRecord:
+        """One trial in full. With no repeat given, the first that failed, else the first."""
+        task = self.task(run, task_id)
+        trials = list(self.trials(run, task_id))
+        if not trials:
+            raise InputError(f'the run {run.name} stopped before it reached the task "{task_id}".')
+        if repeat is None:
+            order = {Status.FAILED: 0, Status.ERROR: 1}
+            repeat = min(trials, key=lambda trial: order.get(trial.status, 2)).repeat
+        row = self.query(
+            "SELECT * FROM _trials WHERE run_id = ? AND task_id = ? AND repeat = ?",
+            *(run.id, task_id, repeat),
+        ).fetchone()
+        if row is None:
+            repeats = ", ".join(str(trial.repeat) for trial in trials)
+            raise InputError(f'the task "{task_id}" has no repeat {repeat}. It has: {repeats}.')
+        return self._record(run, task, row)
+
+    def table(self, name: str, runs: Sequence[Run]) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The columns and rows of a documented view, with each run's name in front."""
+        rows = self.query(
+            f"SELECT runs.name AS run, v.* FROM runs JOIN {name} v ON v.run_id = runs.id"
+            f" WHERE runs.id IN ({', '.join('?' * len(runs))})"
+            " ORDER BY runs.rowid, v.task_id, v.repeat",
+            *(run.id for run in runs),
+        )
+        return [column[0] for column in rows.description], [tuple(row) for row in rows]
+
+    def _record(self, run: Run, task: Task, row: sqlite3.Row) -> TrialRecord:
+        events = self._events(row["id"])
+        operations = (op for e in events if isinstance(e, ToolCall) for op in e.state_change)
+        trace = Trace(
+            events=events,
+            stop_reason=row["stop_reason"] and StopReason(row["stop_reason"]),
+            output=row["output"],
+            state=changed(task.state, operations),
+            error=row["error"],
+            duration_ms=row["duration_ms"],
+        )
+        scores = tuple(
+            Score(
+                None if s["passed"] is None else bool(s["passed"]),
+                s["reason"],
+                s["value"],
+                s["name"],
+            )
+            for s in self._of_trial("_scores", row["id"])
+        )
+        findings = tuple(read_finding(f) for f in self._of_trial("_findings", row["id"]))
+        return TrialRecord(run, task, _trial(row), trace, scores, findings)
+
+    def _events(self, trial: int) -> tuple[Event, ...]:
+        events: dict[int, Event] = {}
+        for row in self._of_trial("_messages", trial):
+            message = codec.read_message(row["message"] or self._shared(row["shared"]))
+            events[row["position"]] = Said(row["step"], message, row["purpose"])
+        for row in self._of_trial("_model_calls", trial):
+            events[row["position"]] = codec.read_model_call(row, self._frame(row["frame"]))
+        for row in self._of_trial("_tool_calls", trial):
+            events[row["position"]] = codec.read_tool_call(row)
+        return tuple(events[position] for position in sorted(events))
+
+    def _of_trial(self, table: str, trial: int) -> sqlite3.Cursor:
+        return self.query(f"SELECT * FROM {table} WHERE trial = ? ORDER BY position", trial)
+
+    def _shared(self, id: int) -> str:
+        return str(self.query("SELECT body FROM _shared WHERE id = ?", id).fetchone()[0])
+
+    def _read_frame(self, id: int) -> Frame:
+        return Frame.from_json(json.loads(self._shared(id)))
+
+    def _runs(self, clause: str, *values: Any) -> list[Run]:
+        return [_run(row) for row in self.query(f"SELECT * FROM runs {clause}", *values)]
+
+
+def read_finding(row: sqlite3.Row) -> Finding:
+    primary = bool(row["is_primary"])
+    return Finding(row["kind"], row["step"], row["detail"], row["tool"], row["expected"], primary)
+
+
+def _run(row: sqlite3.Row) -> Run:
+    values = dict(row)
+    values |= {name: json.loads(row[name]) for name in ("agent", "scorers")}
+    return Run(**{**values, "status": RunStatus(row["status"])})
+
+
+def _trial(row: sqlite3.Row) -> Trial:
+    values = {name: row[name] for name in Trial.__slots__}
+    return Trial(**{**values, "status": Status(row["status"])})

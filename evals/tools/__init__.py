@@ -1,0 +1,1 @@
+"""Tools: their schemas, the checks on their arguments, and running them."""

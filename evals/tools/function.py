@@ -1,0 +1,100 @@
+"""A plain Python function as a tool."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar, overload
+
+from pydantic import ValidationError
+
+from evals.core import jsontext
+from evals.core.errors import InputError, describe
+from evals.core.jsontext import JsonObject
+from evals.core.request import ToolSchema
+from evals.core.state import State
+from evals.core.threads import call_apart
+from evals.tools.arguments import explain
+from evals.tools.returns import render
+from evals.tools.signature import Signature
+from evals.tools.tool import InvalidArguments, Output, Tool, ToolError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MARK = "__evals_tool__"
+
+
+@dataclass(frozen=True, slots=True)
+class _Options:
+    name: str | None = None
+    description: str | None = None
+
+
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
+def tool(
+    *, name: str | None = None, description: str | None = None
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Any = None, /, *, name: str | None = None, description: str | None = None
+) -> Any:
+    """Mark a function as a tool, so that listing its file lists it. It stays callable as it was.
+
+    The name and description default to the function's name and docstring.
+    """
+
+    def mark(function: Function) -> Function:
+        setattr(function, _MARK, _Options(name, description))
+        return function
+
+    return mark(function) if function else mark
+
+
+def is_marked(value: object) -> bool:
+    return callable(value) and isinstance(getattr(value, _MARK, None), _Options)
+
+
+class FunctionTool(Tool):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        options = getattr(function, _MARK, _Options())
+        name = options.name or getattr(function, "__name__", "")
+        if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name):
+            raise InputError(
+                f'providers refuse the tool name "{name}". Give it one of up to 64 letters, '
+                'digits, "_" and "-", with @tool(name=...).'
+            )
+        self._function = function
+        self._signature = Signature(function, name)
+        description = options.description or self._signature.description
+        self.schema = ToolSchema(name, description, self._signature.parameters)
+
+    async def run(self, arguments: JsonObject, state: JsonObject) -> Output:
+        try:
+            values = self._signature.validate(arguments)
+        except ValidationError as error:
+            raise InvalidArguments(explain(error, self.schema)) from None
+        except Exception as error:  # from a validator of the user's
+            raise InvalidArguments([describe(error)]) from None
+        # The tool works on a copy, so one that times out cannot change the trial later.
+        own_state = None
+        if self._signature.state_parameter:
+            own_state = State(json.loads(json.dumps(state)))
+            values[self._signature.state_parameter] = own_state
+        outcome = await call_apart(partial(self._function, **values))
+        try:
+            after = None if own_state is None else jsontext.parse(json.dumps(own_state))
+        except (TypeError, ValueError, RecursionError) as error:
+            return Output(error=f"The tool left something in the state that is not JSON: {error}.")
+        if outcome.error is not None:
+            return Output(error=_error_text(outcome.error), state=after)
+        try:
+            text, images = render(outcome.value)
+        except Exception as error:
+            return Output(error=f"The tool's result is not JSON: {error}.", state=after)
+        return Output(text, images, state=after)
+
+
+def _error_text(error: BaseException) -> str:
+    return str(error) if isinstance(error, ToolError) else describe(error)

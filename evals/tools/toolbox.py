@@ -1,0 +1,112 @@
+"""The tools that one agent can reach, and the dispatch of a model's requests to them."""
+
+import asyncio
+import copy
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from evals.core.errors import InputError, suggest
+from evals.core.events import Fault, ToolCall
+from evals.core.jsontext import JsonObject
+from evals.core.messages import ToolRequest
+from evals.core.request import ToolSchema
+from evals.core.state import changes
+from evals.core.text import clip, encodable
+from evals.tools.arguments import convert, usage
+from evals.tools.tool import InvalidArguments, Output, Tool
+
+
+class Toolbox:
+    def __init__(
+        self, tools: Sequence[Tool], descriptions: Mapping[str, str], max_output: int
+    ) -> None:
+        self._tools: dict[str, Tool] = {}
+        self._max_output = max_output
+        for tool in tools:
+            if self._tools.setdefault(tool.schema.name, tool) is not tool:
+                raise InputError(f'two tools are named "{tool.schema.name}". List each once.')
+        self.schemas = _described([tool.schema for tool in tools], descriptions)
+
+    async def call(
+        self, request: ToolRequest, step: int, state: JsonObject, timeout: float
+    ) -> ToolCall:
+        """Answer a request. Whatever goes wrong becomes an error that the model can act on."""
+        tool = self._tools.get(request.name)
+        if request.problem:
+            hint = f" {usage(tool.schema)}" if tool else ""
+            return refuse(request, step, Fault.MALFORMED_ARGUMENTS, request.problem + hint)
+        if tool is None:
+            choices = (
+                f"The tools are: {', '.join(self._tools)}." if self._tools else "There are none."
+            )
+            error = f'There is no tool "{clip(request.name)}". {choices}'
+            return refuse(request, step, Fault.UNKNOWN_TOOL, error)
+
+        arguments = convert(request.arguments, tool.schema.parameters, tool.schema.parameters)
+        started_at, start = time.time(), time.perf_counter()
+        try:
+            async with asyncio.timeout(timeout):
+                output = await tool.run(arguments, state)
+            fault = None if output.error is None else Fault.FAILED
+        except InvalidArguments as error:
+            output, fault = Output(error=f"Invalid arguments. {error}"), Fault.INVALID_ARGUMENTS
+        except TimeoutError:
+            output, fault = (
+                Output(error=f"The tool timed out after {timeout:.3g} s."),
+                Fault.TIMEOUT,
+            )
+        return ToolCall(
+            step=step,
+            call_id=request.id,
+            name=request.name,
+            arguments=arguments,
+            raw_arguments=request.raw,
+            result=None if fault else self._bounded(output.text),
+            error=None if output.error is None else self._bounded(output.error),
+            fault=fault,
+            images=output.images,
+            state_change=() if output.state is None else tuple(changes(state, output.state)),
+            started_at=started_at,
+            duration_ms=(time.perf_counter() - start) * 1000,
+        )
+
+    def _bounded(self, text: str) -> str:
+        if len(text) > self._max_output:
+            mark = f"[truncated: {self._max_output:,} of {len(text):,} characters shown]"
+            text = f"{text[: self._max_output]}\n{mark}"
+        return encodable(text)
+
+
+def refuse(request: ToolRequest, step: int, fault: Fault, error: str) -> ToolCall:
+    """The result of a request that reaches no tool."""
+    return ToolCall(
+        step=step,
+        call_id=request.id,
+        name=request.name,
+        arguments=request.arguments,
+        raw_arguments=request.raw,
+        error=error,
+        fault=fault,
+        started_at=time.time(),
+        duration_ms=0,
+    )
+
+
+def _described(
+    schemas: list[ToolSchema], descriptions: Mapping[str, str]
+) -> tuple[ToolSchema, ...]:
+    by_name = {schema.name: copy.deepcopy(schema) for schema in schemas}
+    for target, description in descriptions.items():
+        name, _, parameter = target.partition(".")
+        if name not in by_name:
+            raise InputError(f'there is no tool "{name}" to describe. {suggest(name, by_name)}')
+        properties = by_name[name].parameters.get("properties", {})
+        if not parameter:
+            by_name[name] = replace(by_name[name], description=description)
+        elif parameter in properties:
+            properties[parameter]["description"] = description
+        else:
+            hint = suggest(parameter, properties)
+            raise InputError(f'{name} has no parameter "{parameter}" to describe. {hint}')
+    return tuple(by_name.values())
