@@ -1,5 +1,13 @@
 name: desk
 model: local/HuggingFaceTB/SmolLM2-360M-Instruct
-prompt_file: guided.md
+prompt_file: brief.md
 tools: [tools.py]
-max_steps: 3
+max_steps: 4
+
+# A model this small calls no tool until it has seen one called.
+examples:
+  - {role: user, content: "Where is order 1001?"}
+  - role: assistant
+    tool_calls: [{id: example01, name: order_status, arguments: {order_id: 1001}}]
+  - {role: tool, tool_call_id: example01, content: Order 1001 is packed.}
+  - {role: assistant, content: Order 1001 is packed.}

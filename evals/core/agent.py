@@ -16,6 +16,7 @@ ToolProtocol = Literal["native", "text"]
 # Left to itself, a small model samples nonsense, and may write until its context is full.
 _LOCAL_PARAMS: JsonObject = {"temperature": 0, "max_tokens": 512}
 
+_CREDENTIAL_PARAMS = ("api_key", "extra_headers")
 _OWN_PARAMS = {
     "model": 'use the "model" key',
     "messages": "the loop writes them",
@@ -23,7 +24,6 @@ _OWN_PARAMS = {
     "stream": "replies are read whole",
     "api_base": 'use the "base_url" key',
     "base_url": 'use the "base_url" key',
-    "api_key": 'put the key in an environment variable, and name that in "api_key_env"',
     "timeout": 'use the "request_timeout" key',
     "num_retries": 'use the "retries" key',
     "max_retries": 'use the "retries" key',
@@ -86,13 +86,17 @@ class ModelSettings(Settings):
 
     @property
     def request_params(self) -> JsonObject:
-        return _LOCAL_PARAMS | self.params if self.provider == "local" else self.params
+        """The params that belong in a request's body."""
+        defaults = _LOCAL_PARAMS if self.provider == "local" else {}
+        return defaults | {k: v for k, v in self.params.items() if k not in _CREDENTIAL_PARAMS}
 
     @field_validator("params")
     @classmethod
     def _leave_our_params(cls, params: JsonObject) -> JsonObject:
         for name in params.keys() & _OWN_PARAMS.keys():
             raise problem_at(name, f'"{name}" cannot be set in params: {_OWN_PARAMS[name]}.')
+        if not isinstance(params.get("extra_headers", {}), dict):
+            raise problem_at("extra_headers", '"extra_headers" must map names to values.')
         return params
 
     @field_validator("base_url")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, JsonValue, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from evals.core import jsontext
 from evals.core.errors import closest, suggest
@@ -26,7 +26,7 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class ExpectedCall(Settings):
-    name: str
+    name: str = Field(min_length=1)
     arguments: dict[str, JsonValue] = {}
     """The call must have at least these."""
 
@@ -89,6 +89,11 @@ class Task(Settings):
         if other and isinstance(metadata := known.get("metadata", {}), dict):
             known["metadata"] = {**metadata, **other}
         return known
+
+    @field_validator("tags", "forbidden_tools")
+    @classmethod
+    def _without_spaces(cls, names: list[str]) -> list[str]:
+        return [name.strip() for name in names if name.strip()]
 
     @field_validator("input", mode="before")
     @classmethod

@@ -10,6 +10,7 @@ from evals.core import jsontext
 from evals.core.errors import describe
 from evals.core.jsontext import JsonObject
 from evals.core.text import clip
+from evals.models.endpoint import Endpoint
 from evals.models.failures import Cause, ModelError, http_failure
 from evals.models.transport import Response, Transport
 
@@ -19,14 +20,12 @@ MAX_REPLY_BYTES = 32 * 2**20
 class DirectTransport(Transport):
     _session: aiohttp.ClientSession
 
-    def __init__(self, model: str, base_url: str, key: str | None) -> None:
-        base = URL(base_url)
+    def __init__(self, model: str, endpoint: Endpoint) -> None:
+        base = URL(endpoint.url or "")
         self._model = model.removeprefix("openai/")
         self._url = base.with_path(base.path.rstrip("/") + "/chat/completions", keep_query=True)
-        self._headers = {"Content-Type": "application/json"}
-        if key:
-            self._url = self._url.with_user(None)
-            self._headers["Authorization"] = f"Bearer {key}"
+        bearer = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+        self._headers = {"Content-Type": "application/json", **bearer, **endpoint.headers}
 
     async def open(self) -> None:
         # aiohttp's own trust_env would look for a proxy and a .netrc on every request.
@@ -43,12 +42,10 @@ class DirectTransport(Transport):
 
     async def send(self, body: JsonObject) -> Response:
         body = {"model": self._model, **body}
-        # These two mean the same here as they do to litellm.
-        headers = {**self._headers, **body.pop("extra_headers", {})}
-        body.update(body.pop("extra_body", {}))
+        body.update(body.pop("extra_body", {}))  # as litellm does
         try:
             async with self._session.post(
-                self._url, data=jsontext.compact(body), headers=headers, allow_redirects=False
+                self._url, data=jsontext.compact(body), headers=self._headers, allow_redirects=False
             ) as response:
                 text = await _read(response)
         except aiohttp.ClientConnectorError as error:

@@ -1,17 +1,16 @@
 """A model as the loop sees it: one interface over transports, protocols and prices."""
 
 import asyncio
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evals.core.agent import ModelSettings
-from evals.core.errors import InputError
 from evals.core.request import Frame, Request, ToolSchema
-from evals.core.secrets import hide_in_error, secrets_in
+from evals.core.secrets import hide_in_error
 from evals.core.usage import Usage
 from evals.models.catalog import Listing
+from evals.models.endpoint import Endpoint
 from evals.models.failures import Cause, ModelError
 from evals.models.protocols import PROTOCOLS, request_body
 from evals.models.replies import Reply, read_reply
@@ -38,10 +37,9 @@ class Model:
         self.name = settings.model
         self.stopped: str | None = None
         """Set, to the reason, once no further request can succeed."""
-        key = _api_key(settings)
-        reach = {"url": settings.base_url, "params": settings.params, "key": key}
-        self._secrets = list(secrets_in(reach))
-        self._transport = _transport(settings, key)
+        endpoint = Endpoint.of(settings)
+        self._secrets = endpoint.secrets
+        self._transport = _transport(settings, endpoint)
         self._listing = Listing(settings.model)
         self._is_open = False
         self._has_answered = False
@@ -128,17 +126,7 @@ class Model:
         return None
 
 
-def _api_key(settings: ModelSettings) -> str | None:
-    if settings.api_key_env is None:
-        return None
-    if key := os.environ.get(settings.api_key_env, "").strip():
-        return key
-    raise InputError(
-        f"the API key is missing. Set {settings.api_key_env} in the environment or in .env."
-    )
-
-
-def _transport(settings: ModelSettings, key: str | None) -> Transport:
+def _transport(settings: ModelSettings, endpoint: Endpoint) -> Transport:
     """Each transport is imported when chosen, as each brings a heavy library."""
     if settings.provider == "local":
         from evals.models.embedded import EmbeddedTransport
@@ -147,7 +135,7 @@ def _transport(settings: ModelSettings, key: str | None) -> Transport:
     if settings.provider == "openai" and settings.base_url and not settings.transport:
         from evals.models.direct import DirectTransport
 
-        return DirectTransport(settings.model, settings.base_url, key)
+        return DirectTransport(settings.model, endpoint)
     from evals.models.via_litellm import LitellmTransport
 
-    return LitellmTransport(settings.model, settings.base_url, key, settings.request_timeout)
+    return LitellmTransport(settings.model, endpoint, settings.request_timeout)

@@ -1,6 +1,5 @@
 """Every provider that litellm knows. No other module imports it."""
 
-import functools
 import os
 import re
 import warnings
@@ -8,10 +7,11 @@ from typing import Any
 
 from evals.core.errors import InputError, describe
 from evals.core.jsontext import JsonObject
+from evals.models.endpoint import Endpoint
 from evals.models.failures import Cause, ModelError, http_failure
 from evals.models.transport import Response, Transport
 
-# Without these, importing litellm fetches files from the network and loads any .env it finds.
+# Without these, litellm fetches files from the network and loads any .env it finds.
 _OFFLINE = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
@@ -25,19 +25,23 @@ _NO_KEY = "no-key"
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception[\w ]* - )+")
 
 
-@functools.cache
 def load_litellm() -> Any:
     for name, value in _OFFLINE.items():
         os.environ.setdefault(name, value)
     import litellm
+    from litellm.litellm_core_utils.llm_response_utils import convert_dict_to_response
 
     litellm.suppress_debug_info = True
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    # This step turns a call of an invented tool into valid calls, which hides the model's
+    # mistake, and it loses the whole reply if the arguments nest deeply. It has no switch.
+    convert_dict_to_response.handle_invalid_parallel_tool_calls = lambda calls: calls
     return litellm
 
 
 class LitellmTransport(Transport):
-    def __init__(self, model: str, base_url: str | None, key: str | None, timeout: float) -> None:
+    def __init__(self, model: str, endpoint: Endpoint, timeout: float) -> None:
+        base_url, key = endpoint.url, endpoint.key
         self._litellm = load_litellm()
         self._options: JsonObject = {
             "model": model,
@@ -47,6 +51,8 @@ class LitellmTransport(Transport):
             "num_retries": 0,
             "max_retries": 0,
         }
+        if endpoint.headers:
+            self._options["extra_headers"] = endpoint.headers
         self._check_provider(model, base_url)
         if not self._options["api_key"]:
             self._check_key(model)
@@ -59,7 +65,7 @@ class LitellmTransport(Transport):
 
     async def send(self, body: JsonObject) -> Response:
         try:
-            response = await self._litellm.acompletion(**self._options, **body)
+            response = await self._litellm.acompletion(**{**body, **self._options})
         except Exception as error:
             raise self._failure(error) from error
         # litellm gives 0 for a model whose price it does not know.

@@ -29,8 +29,15 @@ def differences(expected: Any, actual: Any, path: str = "") -> Iterator[Differen
     elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         for index, pair in enumerate(zip(expected, actual, strict=True)):
             yield from differences(*pair, f"{path}[{index}]")
-    elif expected != actual or isinstance(expected, bool) != isinstance(actual, bool):
+    elif not _same(expected, actual):
         yield Difference(path, expected, actual)
+
+
+def _same(expected: Any, actual: Any) -> bool:
+    """A number that was typed in quotes still expects that number; `true` is not 1."""
+    if isinstance(expected, str) and isinstance(actual, int | float):
+        return expected == jsontext.show(actual)
+    return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 
 
 def assign(fits: Sequence[Sequence[bool]]) -> dict[int, int]:

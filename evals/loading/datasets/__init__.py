@@ -5,15 +5,16 @@ from pathlib import Path
 
 from evals.core.errors import MOST_PROBLEMS_SHOWN, InputError
 from evals.core.task import Dataset, Task
-from evals.loading.datasets.from_json import read_jsonl
+from evals.loading.datasets.from_json import read_json_tasks
 from evals.loading.datasets.from_yaml import read_yaml_tasks
 from evals.loading.datasets.rows import Row
 from evals.loading.files import require_file
 from evals.loading.origin import Origin
 
 READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
-    ".jsonl": read_jsonl,
-    ".ndjson": read_jsonl,
+    ".jsonl": read_json_tasks,
+    ".ndjson": read_json_tasks,
+    ".json": read_json_tasks,
     ".yaml": read_yaml_tasks,
     ".yml": read_yaml_tasks,
 }

@@ -1,0 +1,44 @@
+import subprocess
+
+from tests.support.provider import call, say
+
+TRIAL = "run_id task_id repeat"
+SPEND = "input_tokens output_tokens cost_usd"
+DOCUMENTED = {
+    "runs": "id batch_id name model started_at",
+    "trials": f"{TRIAL} status stop_reason output steps {SPEND}",
+    "model_calls": f"{TRIAL} step purpose model {SPEND} duration_ms error",
+    "tool_calls": f"{TRIAL} step name arguments result error duration_ms",
+    "scores": f"{TRIAL} name passed value reason",
+    "findings": f"{TRIAL} step kind tool detail",
+}
+
+
+def test_the_documented_columns_exist(project):
+    project.run()
+    for table, columns in DOCUMENTED.items():
+        assert set(columns.split()) <= set(project.column(f"pragma_table_info('{table}')", "name"))
+    assert project.column("pragma_journal_mode", "journal_mode") == ["wal"]
+
+
+def test_a_run_keeps_its_agent_its_tasks_and_the_git_commit(project):
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", "-C", project.path]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "start"], check=True)
+    project.run()
+    run = project.row("runs")
+    assert (
+        run["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    )
+    assert "Be brief." in run["agent"]
+    assert "Add two numbers." in run["agent"]
+    assert "What is 2 + 3?" in project.row("tasks")["task"]
+
+
+def test_a_trace_grows_in_line_with_its_steps(project, provider):
+    def size(steps):
+        provider.respond = lambda seen: call("ping") if seen.turn < steps - 1 else say("5")
+        project.run("--set", f"max_steps={steps}", "--db", f"{steps}.db")
+        return (project.path / f"{steps}.db").stat().st_size
+
+    assert size(400) <= 2 * size(200)

@@ -1,0 +1,153 @@
+"""A scripted model behind a loopback server that is as strict as a provider."""
+
+import asyncio
+import json
+import threading
+from dataclasses import dataclass, field, replace
+
+from aiohttp import web
+
+from tests.support.wire import Anthropic, Gemini, OpenAI, Refused
+
+
+@dataclass(frozen=True)
+class Tokens:
+    input: int = 100
+    output: int = 10
+    cached: int = 0
+    reasoning: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str | None = None
+    calls: tuple = ()
+    finish: str | None = None
+    tokens: Tokens | None = Tokens()
+    extra: dict = field(default_factory=dict)
+    delay: float = 0
+
+    def __add__(self, other):
+        return replace(self, text=self.text or other.text, calls=self.calls + other.calls)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error status, or "reset", "cut" or "garbage" for a broken response."""
+
+    status: int | str
+    message: str = "Something went wrong."
+    headers: dict = field(default_factory=dict)
+
+
+def say(text, **options):
+    return Reply(text, **options)
+
+
+def call(name, arguments=None, id=None, **options):
+    """Arguments that are text are sent as they are."""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
+    return Reply(calls=((f"call_{name}" if id is None else id, name, text),), **options)
+
+
+@dataclass(frozen=True)
+class Seen:
+    body: dict
+    key: str
+    turn: int
+    """How many replies the conversation already holds."""
+    headers: dict
+
+    @property
+    def messages(self):
+        return self.body["messages"]
+
+    @property
+    def system(self):
+        return "".join(m["content"] for m in self.messages if m["role"] == "system")
+
+    @property
+    def question(self):
+        return next(m["content"] for m in self.messages if m["role"] == "user")
+
+    @property
+    def last(self):
+        return self.messages[-1]["content"]
+
+
+class Provider:
+    def __init__(self):
+        self.requests = []
+        self.refusals = []
+        self.most_at_once = self._at_once = 0
+        self.respond = lambda seen: say("Hello.")
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self.url = self._wait(self._start())
+
+    def script(self, *replies):
+        """The replies of each conversation, in order. The last one repeats."""
+        self.respond = lambda seen: replies[min(seen.turn, len(replies) - 1)]
+
+    def sequence(self, *replies):
+        """The replies to successive requests, retries included. The last one repeats."""
+        start = len(self.requests) + 1
+        self.respond = lambda seen: replies[min(len(self.requests) - start, len(replies) - 1)]
+
+    def close(self):
+        self._wait(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _wait(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**26)
+        app.router.add_post("/{path:.*}", self._handle)
+        self._runner = web.AppRunner(
+            app, access_log=None, shutdown_timeout=0.01, handler_cancellation=True
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=512).start()
+        return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def _handle(self, request):
+        endings = {"/completions": OpenAI, "/messages": Anthropic, ":generateContent": Gemini}
+        wire = next(kind() for end, kind in endings.items() if request.path.endswith(end))
+        body = await request.json()
+        self.requests.append(
+            seen := Seen(body, wire.key(request), wire.turns(body), request.headers)
+        )
+        try:
+            json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+            wire.check(body)
+        except (Refused, ValueError, KeyError) as error:
+            self.refusals.append(repr(error))
+            return await self._fail(request, Failure(400, repr(error)))
+        reply = self.respond(seen)
+        if isinstance(reply, Failure):
+            return await self._fail(request, reply)
+        self._at_once += 1
+        self.most_at_once = max(self.most_at_once, self._at_once)
+        try:
+            await asyncio.sleep(reply.delay)
+        finally:
+            self._at_once -= 1
+        return web.json_response(wire.write(reply, body))
+
+    async def _fail(self, request, failure):
+        if failure.status == "garbage":
+            return web.Response(text="<html>Bad gateway</html>", content_type="text/html")
+        if isinstance(failure.status, int):
+            document = {"error": {"message": failure.message, "type": "error"}}
+            return web.json_response(document, status=failure.status, headers=failure.headers)
+        response = web.StreamResponse(headers={"Content-Length": "999"})
+        if failure.status == "cut":
+            await response.prepare(request)
+            await response.write(b'{"choices": [')
+        request.transport.abort()
+        return response
