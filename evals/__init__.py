@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from evals.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from evals.api.results import Results, load
     from evals.api.running import run
@@ -14,8 +16,6 @@ if TYPE_CHECKING:
     from evals.core.trace import Trace
     from evals.tools.function import tool
     from evals.tools.tool import Image, ToolError
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Agent",

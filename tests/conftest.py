@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.browser import opened_page
 from tests.support.project import Project
 from tests.support.provider import Provider
 
@@ -26,6 +27,13 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def page():
+    """A page in the system's Chromium. A console error or an outside request fails the test."""
+    with opened_page() as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Copying an example into a project."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from evals.core.errors import InputError, suggest
@@ -13,22 +12,14 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 _ROOT = _PACKAGE / "_examples" if (_PACKAGE / "_examples").is_dir() else _PACKAGE.parent
 
 
-@dataclass(frozen=True, slots=True)
-class Copied:
-    suite: Path
-    written: list[Path]
-    kept: list[Path]
-    """Files that were there already."""
-
-
 def example_names() -> list[str]:
     return [STARTER, *sorted(path.parent.name for path in _ROOT.glob("agents/*/evals.yaml"))]
 
 
-def init(folder: Path, example: str = STARTER) -> Copied:
+def copy_example(folder: Path, example: str) -> tuple[list[Path], list[Path]]:
     if example not in example_names():
         raise InputError(f'there is no example "{example}". {suggest(example, example_names())}')
-    return Copied(folder / "evals.yaml", *write_new(folder, dict(_files(example))))
+    return write_new(folder, dict(_files(example)))
 
 
 def write_new(folder: Path, files: dict[Path, bytes]) -> tuple[list[Path], list[Path]]:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evals.core.errors import InputError
-from evals.core.results import Run, RunSummary, TrialRecord
+from evals.core.results import Run, RunSummary, Status, Trial, TrialRecord
+from evals.core.text import clip
 from evals.core.trace import Trace
 from evals.present.documents import run_entry
 from evals.store.database import database_path
@@ -93,3 +94,23 @@ def newest_summaries(db: Path, limit: int | None) -> list[RunSummary]:
 def record_of(db: Path, run: str, task_id: str, repeat: int | None) -> TrialRecord:
     with Reader(db) as reader:
         return reader.record(reader.find_run(run), task_id, repeat)
+
+
+def trial_to_see(db: Path, run: Run) -> Trial | None:
+    with Reader(db) as reader:
+        statuses = (Status.FAILED, Status.ERROR, Status.UNSCORED, Status.PASSED)
+        examples = (reader.example_trial(run, status) for status in statuses)
+        return next((example[0] for example in examples if example), None)
+
+
+def problems_of(db: Path, references: Sequence[str]) -> list[str]:
+    """One line for each reason that runs are incomplete."""
+    names: dict[str, list[str]] = {}
+    with Reader(db) as reader:
+        for run in reader.find_runs(references):
+            if run.note:
+                names.setdefault(f"stopped. {run.note}", []).append(run.name)
+            elif example := reader.example_trial(run, Status.ERROR):
+                problem = f"had errors, such as: {clip(example[1] or 'unknown', 300)}"
+                names.setdefault(problem, []).append(run.name)
+    return [f"{', '.join(runs)} {problem}" for problem, runs in names.items()]

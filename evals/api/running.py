@@ -60,8 +60,8 @@ def run(
         warnings.warn(warning, stacklevel=2)
     path = database_path(db)
     results = Results(path, execute(plan, path, progress))
-    for reason in {model.stopped for model in plan.models if model.stopped}:
-        warnings.warn(f"A run stopped early. {reason}", stacklevel=2)
+    if plan.models.stopped:
+        warnings.warn(f"A run stopped early. {plan.models.stopped}", stacklevel=2)
     return results
 
 

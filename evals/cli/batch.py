@@ -1,17 +1,19 @@
 """What the commands that run trials print before and after."""
 
 import contextlib
-import sys
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from evals.api.results import problems_of, summaries_of, trial_to_see
+from evals.api.running import execute
 from evals.cli.output import Output, tell
-from evals.core.results import RunSummary, Status
-from evals.core.text import clip
 from evals.loading.plan import Plan
-from evals.present.documents import runs_document
-from evals.present.terminal.parts import console_on, next_commands, paragraphs
-from evals.present.terminal.runs import plan_line, results_view
-from evals.store.reader import Reader
+from evals.present.blocks import Section, next_commands
+from evals.present.documents import comparison_document, runs_document
+from evals.present.runs import plan_line, results_section
+
+if TYPE_CHECKING:
+    from evals.analysis.comparison import Comparison
 
 INCOMPLETE = 3
 
@@ -21,9 +23,11 @@ def warn(plan: Plan) -> None:
         tell(f"warning: {warning}")
 
 
-def announce(plan: Plan) -> None:
+def perform(plan: Plan, output: Output) -> list[str]:
     warn(plan)
-    console_on(sys.stderr).print(plan_line(plan), soft_wrap=True)
+    tell(plan_line(plan))
+    with interruptible(output):
+        return execute(plan, output.database)
 
 
 @contextlib.contextmanager
@@ -35,39 +39,35 @@ def interruptible(output: Output) -> Iterator[None]:
         raise
 
 
-def show_batch(run_ids: Sequence[str], output: Output) -> int:
+def show_batch(run_ids: Sequence[str], output: Output, paired: bool = True) -> int:
     """Print the results of runs that have just ended, and return the exit code."""
-    with Reader(output.database) as reader:
-        summaries = [reader.summary(run) for run in reader.find_runs(run_ids)]
-        commands = [*_traces_to_see(summaries, reader, output), output.command("runs")]
-        problems = problems_of(summaries, reader)
+    summaries = summaries_of(output.database, run_ids)
+    document = runs_document(summaries)
+    sections: list[Section] = [results_section(summaries)]
+    commands = []
+    if paired and sum(bool(summary.totals.scored) for summary in summaries) > 1:
+        from evals.api.comparing import comparison_of  # the statistics take a while to import
+        from evals.present.comparison import short_sections
+
+        comparison = comparison_of(output.database, run_ids, by_dataset=True)
+        document = comparison_document(comparison)
+        sections += short_sections(comparison)
+        commands = [*comparison_commands(comparison, output), output.command("compare", *run_ids)]
+    if len(commands) < 3 and (trial := trial_to_see(output.database, summaries[-1].run)):
+        commands.insert(0, output.command("trace", trial.run_id, trial.task_id))
     if output.as_json or any(s.totals.steps or not s.run.note for s in summaries):
-        output.show(
-            lambda: runs_document(summaries),
-            lambda: paragraphs(" ", results_view(summaries), next_commands(commands)),
-        )
-    for problem in problems:
-        tell(f"error: {problem}")
+        output.show(lambda: document, [*sections, next_commands(commands)])
+    tell_problems(run_ids, output)
     return 0 if all(summary.complete for summary in summaries) else INCOMPLETE
 
 
-def problems_of(summaries: Sequence[RunSummary], reader: Reader) -> list[str]:
-    """One line for each reason that runs are incomplete."""
-    names: dict[str, list[str]] = {}
-    for summary in summaries:
-        if summary.run.note:
-            names.setdefault(f"stopped. {summary.run.note}", []).append(summary.run.name)
-        elif example := reader.example_trial(summary.run, Status.ERROR):
-            problem = f"had errors, such as: {clip(example[1] or '', 300)}"
-            names.setdefault(problem, []).append(summary.run.name)
-    return [f"{', '.join(runs)} {problem}" for problem, runs in names.items()]
+def tell_problems(run_ids: Sequence[str], output: Output) -> None:
+    for problem in problems_of(output.database, run_ids):
+        tell(f"error: {problem}")
 
 
-def _traces_to_see(
-    summaries: Sequence[RunSummary], reader: Reader, output: Output
-) -> Iterator[str]:
-    for summary in summaries[:3]:
-        for status in (Status.FAILED, Status.ERROR, Status.UNSCORED, Status.PASSED):
-            if example := reader.example_trial(summary.run, status):
-                yield output.command("trace", summary.run.id, example[0].task_id)
-                break
+def comparison_commands(comparison: "Comparison", output: Output) -> Iterator[str]:
+    for pair in comparison.pairs[:3]:
+        for task_id in pair.worse[:1]:
+            yield output.command("trace", pair.candidate.summary.run.id, task_id)
+    yield output.command("report", *(run.results.summary.run.id for run in comparison.runs))

@@ -9,13 +9,26 @@ from evals.core.text import visible
 
 def init(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: here.")] = Path(),
-    example: Annotated[str, Option(metavar="NAME", help="Which example to copy.")] = "desk",
+    example: Annotated[str | None, Option(metavar="NAME", help="Default: desk.")] = None,
+    ci: Annotated[bool, Option("--ci", help="Write a GitHub workflow that runs the gate.")] = False,
 ) -> None:
     """Copy an example suite into a folder. No file is overwritten."""
-    from evals.api.examples import init as copy_example
+    from evals.api.examples import STARTER, copy_example
+    from evals.api.workflow import add_workflow
 
-    copied = copy_example(folder, example)
-    lines = [f"wrote  {path}" for path in copied.written]
-    lines += [f"kept   {path} (it exists)" for path in copied.kept]
+    written: list[Path] = []
+    kept: list[Path] = []
+    todo = None
+    if example or not (ci and (folder / "evals.yaml").exists()):
+        written, kept = copy_example(folder, example or STARTER)
+    if ci:
+        new, old, todo = add_workflow(folder)
+        written, kept = written + new, kept + old
     enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
-    print(visible("\n".join([*lines, "", "Next:", f"  {enter}evals run"])))
+    lines = [
+        *(f"wrote  {path}" for path in written),
+        *(f"kept   {path} (it exists)" for path in kept),
+        *([todo] if todo else []),
+        *("", "Next:", f"  {enter}evals {'baseline' if ci else 'run'}"),
+    ]
+    print(visible("\n".join(lines)))

@@ -3,17 +3,24 @@
 import os
 import signal
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import typer
 
-from evals import __version__
-from evals.cli import init, run, runs, trace
 from evals.cli.command import register
 from evals.core.errors import EvalsError, describe
 from evals.core.text import visible
+from evals.core.version import __version__
 
 INTERNAL_ERROR = 3
+
+COMMANDS = [
+    *("init", "run", "runs", "score"),
+    *("compare", "report", "baseline", "gate"),
+    *("trace",),
+    *("import_",),
+]
 
 app = typer.Typer(
     help="Evaluate LLM agents: compare models and prompts, inspect traces, gate changes in CI.",
@@ -23,8 +30,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for function in (init.init, run.run, runs.runs, trace.trace):
-    register(app, function)
+for name in COMMANDS:
+    register(app, getattr(import_module(f"evals.cli.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:

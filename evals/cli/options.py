@@ -12,6 +12,13 @@ if TYPE_CHECKING:
 RunArgument = Annotated[
     str, Argument(metavar="RUN", help="An id, a unique prefix, a name (its newest run) or `last`.")
 ]
+RunsArgument = Annotated[
+    list[str] | None, Argument(metavar="[RUN]...", help="Default: the newest batch.")
+]
+SuiteOption = Annotated[
+    Path | None, Option(metavar="FILE", help="Default: evals.yaml, if it exists.")
+]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML, a test a task.")]
 TaskArgument = Annotated[str, Argument(metavar="TASK", help="A task's id.")]
 SuiteArgument = Annotated[
     Path | None,
@@ -52,6 +59,9 @@ class RunOptions:
     tag: Annotated[
         list[str] | None, Option(metavar="T", help="Take the tasks with this tag; repeatable.")
     ] = None
+    task: Annotated[list[str] | None, Option(metavar="ID", help="Take this task; repeatable.")] = (
+        None
+    )
 
     def selection(self, suite: Path | None) -> "Selection":
         from evals.loading.drafts import parse_setting
@@ -68,4 +78,5 @@ class RunOptions:
             concurrency=self.concurrency,
             limit=self.limit,
             tags=self.tag or (),
+            tasks=self.task or (),
         )

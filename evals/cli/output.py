@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
@@ -14,6 +14,8 @@ from evals.core.text import visible
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+    from evals.present.blocks import Section
 
 
 @dataclass
@@ -33,19 +35,21 @@ class Output:
 
         return database_path(self.db)
 
-    def show(self, document: Callable[[], Any], view: Callable[[], "RenderableType"]) -> None:
+    def show(self, document: Callable[[], Any], sections: Iterable["Section"]) -> None:
+        from evals.present.terminal.blocks import draw
+
+        self.show_view(document, lambda: draw(sections))
+
+    def show_view(self, document: Callable[[], Any], view: Callable[[], "RenderableType"]) -> None:
+        from evals.present.terminal.parts import console_on
+
         if self.as_json:
             self.print_json(document())
         else:
-            self.print(view())
+            console_on(self._stdout).print(view(), crop=False)
 
     def print_json(self, document: Any) -> None:
         print(json.dumps(document, indent=2, allow_nan=False), file=self._stdout, flush=True)
-
-    def print(self, view: "RenderableType") -> None:
-        from evals.present.terminal.parts import console_on
-
-        console_on(self._stdout).print(view, crop=False)
 
     def command(self, verb: str, *arguments: str, options: tuple[str, ...] = ()) -> str:
         """A command to suggest, on the same database."""

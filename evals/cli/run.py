@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evals.cli.options import RunOptions, SuiteArgument
+from evals.cli.options import Junit, RunOptions, SuiteArgument
 from evals.cli.output import Output
 
 
@@ -13,21 +13,26 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check everything and show the plan; call no model.")
     ] = False,
+    junit: Junit = None,
     output: Output,
 ) -> int:
     """Run agents on datasets, and compare them."""
-    from evals.api.running import execute
-    from evals.cli.batch import announce, interruptible, show_batch, warn
+    from evals.api.saving import check_writable
+    from evals.cli.batch import perform, show_batch, warn
     from evals.loading.plan import make_plan
     from evals.present.documents import plan_document
-    from evals.present.terminal.runs import plan_view
+    from evals.present.runs import plan_sections
 
     plan = make_plan(options.selection(suite))
     if dry_run:
         warn(plan)
-        output.show(lambda: plan_document(plan), lambda: plan_view(plan))
+        output.show(lambda: plan_document(plan), plan_sections(plan))
         return 0
-    announce(plan)
-    with interruptible(output):
-        run_ids = execute(plan, output.database)
+    if junit:
+        check_writable(junit)
+    run_ids = perform(plan, output)
+    if junit:
+        from evals.api.reporting import write_junit_of_runs
+
+        write_junit_of_runs(output.database, run_ids, junit)
     return show_batch(run_ids, output)

@@ -17,13 +17,10 @@ def runs(
     """List runs, newest first."""
     from evals.api.results import newest_summaries
     from evals.present.documents import runs_document
-    from evals.present.terminal.runs import runs_view
+    from evals.present.runs import runs_section
 
     limit = limit or (None if output.as_json else _ROWS_IN_A_TABLE)
     summaries = newest_summaries(output.database, limit)
-    output.show(
-        lambda: runs_document(summaries),
-        lambda: runs_view(summaries) if summaries else "No runs yet. Start with `evals run`.",
-    )
+    output.show(lambda: runs_document(summaries), [runs_section(summaries)])
     if len(summaries) == limit:
         tell(f"These are the newest {limit}; --limit shows more.")

@@ -24,6 +24,6 @@ def trace(
 
     record = record_of(output.database, run, task, repeat)
     if request is None:
-        output.show(lambda: trial_document(record), lambda: trace_view(record, full))
+        output.show_view(lambda: trial_document(record), lambda: trace_view(record, full))
     else:
         output.print_json(request_document(record.trace, record.trace.call_at(request)))

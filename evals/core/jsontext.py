@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from typing import Any, NoReturn
 
 from evals.core.text import encodable
@@ -44,6 +45,12 @@ def parse_at(text: str, start: int) -> tuple[Any, int]:
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     return plain(value), end
+
+
+def unfenced(text: str) -> str:
+    """The inside of a Markdown code fence, if the whole text is one."""
+    fenced = re.fullmatch(r"```(?:json)?(.*)```", text.strip(), re.S)
+    return fenced[1] if fenced else text
 
 
 def plain(value: Any, depth: int = 0) -> Any:

@@ -17,6 +17,12 @@ class Status(StrEnum):
     RUNNING = "running"
 
 
+class RunKind(StrEnum):
+    RUN = "run"
+    GATE = "gate"
+    IMPORT = "import"
+
+
 class RunStatus(StrEnum):
     RUNNING = "running"
     COMPLETE = "complete"
@@ -79,6 +85,7 @@ class Run:
     model: str
     dataset: str
     started_at: str
+    kind: RunKind = RunKind.RUN
     repeats: int = 1
     status: RunStatus = RunStatus.RUNNING
     finished_at: str | None = None
@@ -132,7 +139,7 @@ class RunSummary:
 
     @property
     def complete(self) -> bool:
-        return not (self.totals.errors or self.totals.unfinished)
+        return not (self.totals.errors or self.totals.unfinished or self.run.note)
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,3 +152,5 @@ class TrialRecord:
     trace: Trace
     scores: tuple[Score, ...]
     findings: tuple[Finding, ...]
+    key: int
+    """The trial's row in the store."""

@@ -1,6 +1,6 @@
 """A task: one input, with what is expected of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
@@ -70,6 +70,11 @@ class Task(Settings):
     def answers(self) -> list[str]:
         return [self.expected] if isinstance(self.expected, str) else self.expected or []
 
+    @property
+    def digest(self) -> str:
+        """Equal for tasks that ask and expect the same. Tags only sort tasks."""
+        return jsontext.digest({k: v for k, v in self.as_json().items() if k not in ("id", "tags")})
+
     def as_json(self) -> JsonObject:
         return self.model_dump(mode="json", exclude_defaults=True)
 
@@ -129,7 +134,13 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.tasks)
 
-    def narrowed(self, tags: Sequence[str], limit: int | None) -> "Dataset":
-        """The first `limit` tasks that have any of the tags."""
-        tagged = (task for task in self if not tags or any(tag in task.tags for tag in tags))
-        return Dataset(self.name, tuple(islice(tagged, limit)))
+    def narrowed(
+        self, ids: Collection[str] = (), tags: Sequence[str] = (), limit: int | None = None
+    ) -> "Dataset":
+        """The first `limit` tasks that have one of the ids and any of the tags."""
+        chosen = (
+            task
+            for task in self
+            if (not ids or task.id in ids) and (not tags or any(tag in task.tags for tag in tags))
+        )
+        return Dataset(self.name, tuple(islice(chosen, limit)))

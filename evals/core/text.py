@@ -1,6 +1,7 @@
 """Small helpers for text that came from a user, a model or a tool."""
 
 import re
+from collections.abc import Sequence
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -23,3 +24,8 @@ def clip(text: str, length: int = 80) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(clip(name) for name in names[:most]) + rest

@@ -1,5 +1,6 @@
 """A draft -> an agent that can run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from evals.core.agent import Agent, ModelSettings, ToolSource
@@ -32,8 +33,20 @@ class ModelPool:
     def all(self) -> list[Model]:
         return list(self._models.values())
 
+    @property
+    def stopped(self) -> str | None:
+        return next((model.stopped for model in self.all() if model.stopped), None)
+
 
 def load_agent(draft: Draft, models: ModelPool) -> RunnableAgent:
+    tools: list[Tool] = []
+    for index, source in enumerate(draft.origin.validate(Agent, draft.data).tools):
+        with draft.origin.at("tools", index).blamed():
+            tools += _load_tools(source)
+    return assemble(draft, tools, models)
+
+
+def assemble(draft: Draft, tools: Sequence[Tool], models: ModelPool) -> RunnableAgent:
     origin = draft.origin
     settings = origin.validate(Agent, draft.data)
     prompt = settings.prompt
@@ -43,10 +56,6 @@ def load_agent(draft: Draft, models: ModelPool) -> RunnableAgent:
     settings = settings.model_copy(
         update={"prompt": encodable(prompt.strip()), "prompt_file": None}
     )
-    tools: list[Tool] = []
-    for index, source in enumerate(settings.tools):
-        with origin.at("tools", index).blamed():
-            tools += _load_tools(source)
     with origin.at("tool_descriptions" if settings.tool_descriptions else "tools").blamed():
         toolbox = Toolbox(tools, settings.tool_descriptions, settings.max_tool_output)
     return RunnableAgent(settings, models.get(settings, origin), toolbox)

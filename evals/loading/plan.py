@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from evals.loading.drafts import Draft, with_paths
 from evals.loading.files import beside, require_file
 from evals.loading.lint import doubts
 from evals.loading.origin import Origin
-from evals.loading.scorers import load_scorers
+from evals.loading.scorers import load_scorers, suite_scorers
 from evals.loading.suite import Suite, load_suite
 from evals.loading.variants import Axis, Change, matrix_axes, variants
 from evals.loop.runnable import RunnableAgent
@@ -41,6 +42,7 @@ class Selection:
     concurrency: int | None = None
     limit: int | None = None
     tags: Sequence[str] = ()
+    tasks: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,25 @@ class RunPlan:
     dataset: Dataset
     scorers: Sequence[Scorer]
 
+    @cached_property
+    def models(self) -> list[Model]:
+        return [self.agent.model, *(model for scorer in self.scorers for model in scorer.models)]
+
+    @property
+    def stopped(self) -> str | None:
+        """Why no further trial is worth starting, if so."""
+        return next((model.stopped for model in self.models if model.stopped), None)
+
 
 @dataclass(frozen=True)
 class Plan:
     runs: Sequence[RunPlan]
     repeats: int
     concurrency: int
-    models: Sequence[Model]
+    models: ModelPool
+    suite: Suite
+    tags: set[str]
+    """Of all tasks, chosen or not."""
     warnings: Sequence[str]
 
     @property
@@ -70,12 +84,16 @@ def make_plan(selection: Selection) -> Plan:
             raise InputError(f"{name} must be at least 1, not {number}.")
     suite = load_suite(None if selection.suite is None else Path(selection.suite))
     drafts = _drafts(selection, suite)
-    datasets = _datasets(selection, suite)
+    whole = _datasets(selection, suite)
+    tags = {tag for dataset in whole for task in dataset for tag in task.tags}
+    datasets = _narrowed(whole, selection, tags)
     models = ModelPool()
     if selection.scorers:
-        scorers = load_scorers(selection.scorers, Origin("scorers"), Path())
+        scorers = load_scorers(
+            selection.scorers, Origin("scorers"), replace(suite, folder=Path()), models
+        )
     else:
-        scorers = load_scorers(suite.settings.scorers, suite.origin.at("scorers"), suite.folder)
+        scorers = suite_scorers(suite, models)
     settings = [
         Change(key, with_paths(key, value, Path()), Origin(f"--set {key}"))
         for key, value in selection.settings.items()
@@ -88,9 +106,7 @@ def make_plan(selection: Selection) -> Plan:
         for variant, labels in variants(draft, axes, settings, suite):
             agent = load_agent(variant, models)
             for dataset in datasets:
-                name = "/".join(
-                    [agent.settings.name, *labels, *[dataset.name][: len(datasets) - 1]]
-                )
+                name = "/".join([agent.settings.name, *labels, *[dataset.name][: len(whole) - 1]])
                 names[name] += 1
                 name += f"-{names[name]}" if names[name] > 1 else ""
                 runs.append(RunPlan(name, agent, dataset, scorers))
@@ -99,7 +115,9 @@ def make_plan(selection: Selection) -> Plan:
         runs=runs,
         repeats=selection.repeats or suite.settings.repeats,
         concurrency=selection.concurrency or suite.settings.concurrency,
-        models=models.all(),
+        models=models,
+        suite=suite,
+        tags=tags,
         warnings=list(dict.fromkeys(warnings)),
     )
 
@@ -133,15 +151,23 @@ def _datasets(selection: Selection, suite: Suite) -> list[Dataset]:
         raise InputError(
             'no dataset. Pass one with -d, or list some under "datasets" in evals.yaml.'
         )
-    datasets = [
+    return [
         load_dataset(Path(source)) if isinstance(source, str | os.PathLike) else dataset_of(source)
         for source in sources
     ]
-    known_tags = {tag for dataset in datasets for task in dataset for tag in task.tags}
-    for tag in set(selection.tags) - known_tags:
-        raise InputError(f'no task has the tag "{tag}". {suggest(tag, sorted(known_tags))}')
-    narrowed = (dataset.narrowed(selection.tags, selection.limit) for dataset in datasets)
-    return [dataset for dataset in narrowed if len(dataset)]
+
+
+def _narrowed(datasets: list[Dataset], selection: Selection, tags: set[str]) -> list[Dataset]:
+    for tag in set(selection.tags) - tags:
+        raise InputError(f'no task has the tag "{tag}". {suggest(tag, sorted(tags))}')
+    if wanted := set(selection.tasks):
+        ids = [task.id for dataset in datasets for task in dataset]
+        for id in wanted.difference(ids):
+            raise InputError(f'there is no task "{id}". {suggest(id, ids)}')
+    narrowed = [dataset.narrowed(wanted, selection.tags, selection.limit) for dataset in datasets]
+    if not any(narrowed):
+        raise InputError("no task has both one of the ids and one of the tags.")
+    return [dataset for dataset in narrowed if dataset]
 
 
 def _existing(entry: object, origin: Origin, suite: Suite) -> Path:

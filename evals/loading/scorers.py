@@ -2,30 +2,39 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from evals.core.errors import suggest
+from evals.core.events import JUDGE
+from evals.loading.agents import ModelPool
 from evals.loading.origin import Origin
 from evals.loading.python import load_function, relocated
+from evals.loading.suite import Suite
 from evals.scoring.custom import FunctionScorer
+from evals.scoring.judge import Judge
 from evals.scoring.registry import SCORERS, default_scorers
 from evals.scoring.scorer import Scorer
 
 DEFAULT = "default"
 
 
-def load_scorers(entries: Sequence[Any], origin: Origin, folder: Path) -> list[Scorer]:
+def suite_scorers(suite: Suite, models: ModelPool) -> list[Scorer]:
+    return load_scorers(suite.settings.scorers, suite.origin.at("scorers"), suite, models)
+
+
+def load_scorers(
+    entries: Sequence[Any], origin: Origin, suite: Suite, models: ModelPool
+) -> list[Scorer]:
     scorers: list[Scorer] = []
     for index, entry in enumerate(entries or [DEFAULT]):
         if entry == DEFAULT:
             scorers += default_scorers()
         else:
-            scorers.append(_load(entry, origin.at(index), folder))
+            scorers.append(_load(entry, origin.at(index), suite, models))
     return _named_apart(scorers)
 
 
-def _load(entry: Any, origin: Origin, folder: Path) -> Scorer:
+def _load(entry: Any, origin: Origin, suite: Suite, models: ModelPool) -> Scorer:
     """An entry is `kind`, `kind: value`, `kind: {options}`, or a function in place of the kind."""
     if callable(entry):
         return origin.validate(FunctionScorer, {"function": entry})
@@ -37,7 +46,7 @@ def _load(entry: Any, origin: Origin, folder: Path) -> Scorer:
     origin = origin.at(kind)
     if ".py" in kind:
         with origin.blamed():
-            function = load_function(relocated(kind, folder))
+            function = load_function(relocated(kind, suite.folder))
         return origin.validate(
             FunctionScorer, {"function": function, **_options(options, "threshold")}
         )
@@ -47,7 +56,19 @@ def _load(entry: Any, origin: Origin, folder: Path) -> Scorer:
     scorer = SCORERS[kind]
     if kind == "json_schema" and isinstance(options, dict) and "value" not in options:
         options = {"value": options}
-    return origin.validate(scorer, _options(options, scorer.main))
+    options = _options(options, scorer.main)
+    if scorer is Judge:
+        return _judge(options, origin, suite, models)
+    return origin.validate(scorer, options)
+
+
+def _judge(options: dict[str, Any], origin: Origin, suite: Suite, models: ModelPool) -> Judge:
+    given = options.get("model", JUDGE if JUDGE in suite.settings.models else None)
+    if given is None:
+        raise origin.error('a judge needs a "model", or an entry "judge" in the suite\'s models.')
+    judge = origin.validate(Judge, {**options, "model": suite.model(given, origin.at("model"))})
+    judge.connect(models.get(judge.model, origin))
+    return judge
 
 
 def _options(given: Any, main: str) -> dict[str, Any]:

@@ -8,7 +8,10 @@ from dotenv import load_dotenv
 from pydantic import BeforeValidator, Field
 
 from evals.core.agent import ModelSettings
+from evals.core.gate_rules import GateRules
 from evals.core.settings import Settings
+from evals.loading.drafts import with_paths
+from evals.loading.files import beside
 from evals.loading.origin import Origin
 from evals.loading.yamltext import read_yaml
 
@@ -36,6 +39,8 @@ class SuiteSettings(Settings):
     """Trials a task."""
     concurrency: int = Field(8, ge=1)
     """Trials in progress at once."""
+    gate: GateRules = GateRules()
+    """The rules of `evals gate`."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,21 @@ class Suite:
     settings: SuiteSettings
     origin: Origin
     folder: Path
+
+    @property
+    def baseline_path(self) -> Path:
+        return beside(self.folder, self.settings.gate.baseline)
+
+    def model_entry(self, name: str) -> ModelSettings | None:
+        if (entry := self.settings.models.get(name)) is None:
+            return None
+        return entry.model_copy(update={"model": with_paths("model", entry.model, self.folder)})
+
+    def model(self, given: Any, origin: Origin) -> ModelSettings:
+        """From a model's name, the name of one of `models`, or an entry written in place."""
+        if isinstance(given, str) and (entry := self.model_entry(given)):
+            return entry
+        return origin.validate(ModelSettings, {"model": given} if isinstance(given, str) else given)
 
 
 def load_suite(path: Path | None) -> Suite:

@@ -50,10 +50,7 @@ def apply(draft: Draft, changes: Sequence[Change], suite: Suite) -> Draft:
     for change in sorted(changes, key=lambda change: change.key != "model"):
         if change.key != "model" or not isinstance(change.value, str):
             draft = draft.with_value(change.key, change.value, change.origin)
-        elif entry := suite.settings.models.get(change.value):
-            entry = entry.model_copy(
-                update={"model": with_paths("model", entry.model, suite.folder)}
-            )
+        elif entry := suite.model_entry(change.value):
             draft = draft.with_model(entry.model, entry, suite.origin.at("models", change.value))
         else:
             draft = draft.with_model(change.value, None, change.origin)

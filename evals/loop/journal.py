@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterable
+from typing import Self
 
 from evals.core.events import AGENT, Event, ModelCall, Said, Span
 from evals.core.messages import Message
@@ -21,6 +22,13 @@ class Journal:
     def __init__(self, commit: Commit, events: Iterable[Event] = ()) -> None:
         self.events = list(events)
         self._commit = commit
+
+    @classmethod
+    def unsaved(cls) -> Self:
+        async def keep_nothing(position: int, events: tuple[Event, ...]) -> None:
+            return
+
+        return cls(keep_nothing)
 
     async def add(self, *events: Event) -> None:
         position = len(self.events)

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from evals.analysis.reliability import pass_hat_k
+from evals.analysis.reliability import pass_at_k, pass_hat_k
 from evals.core.events import Event, ModelCall, Said
 from evals.core.jsontext import JsonObject
 from evals.core.results import RunSummary, TrialRecord
 from evals.core.trace import Trace
 from evals.loading.plan import Plan
 from evals.models.protocols import request_body
+
+if TYPE_CHECKING:  # these import scipy, which a single run does without
+    from evals.analysis.comparison import Comparison, Shift
+    from evals.analysis.gate.outcome import GateOutcome
 
 
 def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
@@ -18,12 +23,13 @@ def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
 
 def run_entry(summary: RunSummary) -> JsonObject:
     run, totals = summary.run, summary.totals
-    about = ("id", "name", "batch_id", "model", "dataset", "started_at", "status", "note")
+    about = ("id", "name", "batch_id", "model", "dataset", "started_at", "kind", "status", "note")
     return {
         **{key: getattr(run, key) for key in about},
         **{key: value for key, value in asdict(totals).items() if key != "tallies"},
         "pass_rate": totals.pass_rate,
         "pass_hat_k": {str(k): chance for k, chance in pass_hat_k(totals.tallies).items()},
+        "pass_at_k": {str(k): chance for k, chance in pass_at_k(totals.tallies).items()},
     }
 
 
@@ -33,13 +39,77 @@ def plan_document(plan: Plan) -> JsonObject:
             "name": run.name,
             "dataset": run.dataset.name,
             "tasks": len(run.dataset),
+            "task_ids": [task.id for task in run.dataset],
             "trials": len(run.dataset) * plan.repeats,
             "agent": run.agent.as_json(),
             "scorers": [scorer.label for scorer in run.scorers],
         }
         for run in plan.runs
     ]
-    return {"runs": runs, "concurrency": plan.concurrency, "warnings": list(plan.warnings)}
+    baseline = plan.suite.baseline_path
+    return {
+        "runs": runs,
+        "concurrency": plan.concurrency,
+        "baseline": str(baseline) if baseline.exists() else None,
+        "warnings": list(plan.warnings),
+    }
+
+
+def comparison_document(comparison: "Comparison") -> JsonObject:
+    runs = [
+        {
+            **run_entry(figure.results.summary),
+            "interval": figure.interval,
+            "cost_per_solved_usd": figure.cost_per_solved,
+            "p50_ms": figure.p50_ms,
+            "p95_ms": figure.p95_ms,
+        }
+        for figure in comparison.runs
+    ]
+    plain = ("tasks", "difference", "interval", "p_value", "worse", "better", "edited", "unpaired")
+    pairs = [
+        {
+            "baseline": pair.baseline.summary.run.id,
+            "candidate": pair.candidate.summary.run.id,
+            **{key: getattr(pair, key) for key in (*plain, "scorers_differ")},
+            "tags": {s.name: {"tasks": s.tasks, **_shift(s)} for s in pair.by_tag},
+            "mistakes": {shift.name: _shift(shift) for shift in pair.mistakes},
+        }
+        for pair in comparison.pairs
+    ]
+    return {"runs": runs, "comparisons": pairs}
+
+
+def gate_document(outcome: "GateOutcome") -> JsonObject:
+    plain = (
+        "verdict",
+        "reasons",
+        "p_value",
+        "trials",
+        "broken",
+        "allowed",
+        "flaky",
+        "fixed",
+        "cleared",
+    )
+    runs = [
+        {
+            "name": run.name,
+            "id": run.run_id,
+            **{key: getattr(run.decision, key) for key in plain},
+            "baseline_pass_rate": run.decision.rate_before,
+            "pass_rate": run.decision.rate_now,
+            "changes": asdict(run.changes),
+            "mistakes": {shift.name: _shift(shift) for shift in run.mistakes},
+            "warnings": run.warnings,
+        }
+        for run in outcome.runs
+    ]
+    return {"verdict": outcome.verdict, "runs": runs, "warnings": outcome.warnings}
+
+
+def _shift(shift: "Shift") -> JsonObject:
+    return {"baseline": shift.before, "candidate": shift.after}
 
 
 def trial_document(record: TrialRecord) -> JsonObject:

@@ -18,6 +18,30 @@ def pass_rate(totals: Totals) -> str:
     return f"{percent(totals.pass_rate)} ({totals.passed:,}/{totals.scored:,})"
 
 
+def percent_range(interval: tuple[float, float] | None) -> str:
+    return UNKNOWN if interval is None else f"{interval[0]:.0%} to {interval[1]:.0%}"
+
+
+def points(difference: float, signed: bool = True) -> str:
+    """Percentage points, with a decimal where rounding would hide them."""
+    number = f"{difference * 100:{'+' if signed else ''}.{int(abs(difference) < 0.095)}f}"
+    return "0" if not float(number) else number.removesuffix(".0")
+
+
+def point_range(interval: tuple[float, float]) -> str:
+    return f"{points(interval[0])} to {points(interval[1])}"
+
+
+def p_value(p: float | None) -> str:
+    return (
+        UNKNOWN if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.2 else 2}f}"
+    )
+
+
+def mean_steps(totals: Totals) -> str:
+    return f"{totals.steps / totals.trials:.1f}" if totals.trials else UNKNOWN
+
+
 def money(usd: float | None) -> str:
     if usd is None:
         return UNKNOWN

@@ -1,26 +1,23 @@
-"""Running trials concurrently, each through the loop and the scorers into the store."""
+"""Running trials, each through the loop and the scorers into the store."""
 
-import asyncio
 import contextlib
-import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 from evals.core.errors import StoreError, describe
-from evals.core.events import Event
-from evals.core.results import Run, RunStatus, Status
+from evals.core.results import Run, RunKind, RunStatus, Status
 from evals.core.task import Task
-from evals.core.trace import StopReason
+from evals.core.trace import StopReason, Trace
 from evals.loading.plan import Plan, RunPlan
-from evals.loop.journal import Journal
 from evals.loop.live import LiveTrial
 from evals.loop.loop import run_loop
 from evals.runner.progress import Progress
 from evals.runner.provenance import git_commit, new_id, now
+from evals.runner.workshop import Workshop, open_workshop
 from evals.scoring.verdict import assess
-from evals.store.writer import Writer
+from evals.store.changes import Changes
 
 
 @dataclass
@@ -39,17 +36,15 @@ class Job:
 
 
 class Runner:
-    """The runs of one command. Use it through `open_runner`."""
+    """The batch of one command. Use it through `open_runner`."""
 
-    def __init__(self, writer: Writer, concurrency: int, progress: Progress) -> None:
-        self.runs: list[ActiveRun] = []
-        self.progress = progress
-        self._writer = writer
-        self._concurrency = concurrency
+    def __init__(self, workshop: Workshop) -> None:
+        self.workshop = workshop
+        self._runs: list[ActiveRun] = []
         self._batch_id = new_id()
         self._git_commit = git_commit()
 
-    async def start(self, plan: RunPlan, repeats: int) -> ActiveRun:
+    async def start(self, plan: RunPlan, repeats: int, kind: RunKind = RunKind.RUN) -> ActiveRun:
         run = Run(
             id=new_id(),
             batch_id=self._batch_id,
@@ -57,45 +52,25 @@ class Runner:
             model=plan.agent.model.name,
             dataset=plan.dataset.name,
             started_at=now(),
+            kind=kind,
             repeats=repeats,
             git_commit=self._git_commit,
             agent=plan.agent.as_json(),
             scorers=[scorer.as_json() for scorer in plan.scorers],
         )
-        self.runs.append(active := ActiveRun(run.id, plan))
-        await self._writer.add_run(run, plan.dataset)
+        self._runs.append(active := ActiveRun(run.id, plan))
+        await self.workshop.writer.commit(lambda db: db.add_run(run, plan.dataset))
         return active
 
-    async def execute(self, jobs: Iterable[Job]) -> None:
-        """Workers draw from one iterator, so jobs are made no sooner than they are needed."""
-        queue = iter(jobs)
-
-        async def work() -> None:
-            for job in queue:
-                await self.attempt(job)
-
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(self._concurrency):
-                    workers.create_task(work())
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from group.exceptions[0].__cause__
-
-    async def attempt(self, job: Job) -> Status | None:
+    async def attempt(self, job: Job) -> tuple[Status, Trace] | None:
         """Run and score one trial. None if its run has stopped."""
-        plan = job.run.plan
-        if plan.agent.model.stopped:
+        plan, writer, progress = job.run.plan, self.workshop.writer, self.workshop.progress
+        if plan.stopped:
             job.run.whole = False
-            self.progress.planned -= 1
+            progress.planned -= 1
             return None
-        key = await self._writer.add_trial(job.run.id, job.task.id, job.repeat)
-
-        async def commit(position: int, events: tuple[Event, ...]) -> None:
-            await self._writer.add_events(key, position, events)
-            for event in events:
-                self.progress.note(event)
-
-        trial = LiveTrial(plan.agent, job.task, Journal(commit))
+        key = await writer.commit(lambda db: db.add_trial(job.run.id, job.task.id, job.repeat))
+        trial = LiveTrial(plan.agent, job.task, self.workshop.journal(key))
         try:
             trace = await run_loop(trial)
         except StoreError:
@@ -103,30 +78,25 @@ class Runner:
         except Exception as error:  # a fault of ours must not take the other trials with it
             trace = trial.end(StopReason.ERROR, error=f"Internal error: {describe(error)}")
         verdict = await assess(job.task, trace, plan.scorers, trial.journal)
-        await self._writer.end_trial(key, trace, verdict)
-        self.progress.statuses[verdict.status] += 1
-        job.run.whole &= verdict.status is not Status.ERROR
-        return verdict.status
+        await writer.commit(lambda db: db.end_trial(key, trace, verdict))
+        progress.statuses[verdict.status] += 1
+        job.run.whole &= verdict.status is not Status.ERROR and not plan.stopped
+        return verdict.status, trace
 
     async def end(self, interrupted: bool) -> None:
-        for run in self.runs:
-            status = RunStatus.COMPLETE if run.whole else RunStatus.INCOMPLETE
-            note = None if run.whole else run.plan.agent.model.stopped
-            await self._writer.end_run(
-                run.id, RunStatus.INTERRUPTED if interrupted else status, now(), note
-            )
+        def end_all(db: Changes) -> None:
+            for run in self._runs:
+                status = RunStatus.COMPLETE if run.whole else RunStatus.INCOMPLETE
+                note = None if run.whole else run.plan.stopped
+                db.end_run(run.id, RunStatus.INTERRUPTED if interrupted else status, now(), note)
+
+        await self.workshop.writer.commit(end_all)
 
 
 @contextlib.asynccontextmanager
 async def open_runner(plan: Plan, db: Path, progress: Progress) -> AsyncIterator[Runner]:
-    async with contextlib.AsyncExitStack() as stack:
-        writer = Writer(db)
-        stack.push_async_callback(writer.close)
-        for model in plan.models:
-            await model.open()
-            stack.push_async_callback(model.close)
-        progress.started = time.monotonic()
-        runner = Runner(writer, plan.concurrency, progress)
+    async with open_workshop(db, plan.models.all(), plan.concurrency, progress) as workshop:
+        runner = Runner(workshop)
         try:
             yield runner
         except BaseException:
@@ -141,7 +111,7 @@ async def run_plan(plan: Plan, db: Path, progress: Progress) -> list[str]:
     progress.planned = plan.trials
     async with open_runner(plan, db, progress) as runner:
         runs = [await runner.start(run, plan.repeats) for run in plan.runs]
-        await runner.execute(_in_step(runs, plan.repeats))
+        await runner.workshop.each(_in_step(runs, plan.repeats), runner.attempt)
     return [run.id for run in runs]
 
 

@@ -134,10 +134,8 @@ class JsonSchema(Scorer):
     def score(self, task: Task, trace: Trace) -> Score:
         from evals.tools.json_schema import violations
 
-        answer = (trace.output or "").strip()
-        fenced = re.fullmatch(r"```(?:json)?(.*)```", answer, re.S)
         try:
-            value = jsontext.parse(fenced[1] if fenced else answer)
+            value = jsontext.parse(jsontext.unfenced(trace.output or ""))
         except ValueError as error:
             return Score(False, f"the answer is not JSON: {error}")
         if problems := violations(value, self.value):

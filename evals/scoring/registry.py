@@ -2,6 +2,7 @@
 
 from evals.scoring.actions import ExpectedCalls, ExpectedState, ForbiddenTools, MaxCost, MaxSteps
 from evals.scoring.answers import Contains, Exact, Expected, JsonSchema, Numeric, Regex
+from evals.scoring.judge import Judge
 from evals.scoring.scorer import Scorer
 
 SCORERS: dict[str, type[Scorer]] = {
@@ -18,6 +19,7 @@ SCORERS: dict[str, type[Scorer]] = {
         JsonSchema,
         MaxSteps,
         MaxCost,
+        Judge,
     )
 }
 

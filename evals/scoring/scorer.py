@@ -8,6 +8,7 @@ from evals.core.settings import Settings
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.loop.journal import Journal
+from evals.models.model import Model
 
 
 class Scorer(Settings):
@@ -24,6 +25,11 @@ class Scorer(Settings):
     @property
     def label(self) -> str:
         return self.name or self.kind
+
+    @property
+    def models(self) -> list[Model]:
+        """The models that it calls."""
+        return []
 
     def score(self, task: Task, trace: Trace) -> Score | None:
         """None if the task has nothing for this scorer to check."""

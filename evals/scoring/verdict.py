@@ -28,6 +28,12 @@ async def assess(task: Task, trace: Trace, scorers: Sequence[Scorer], journal: J
             score = Score(None, f"the scorer raised {clip(describe(error), 300)}")
         if score is not None:
             scores.append(Score(score.passed, score.reason, score.value, scorer.label))
+    return verdict_from(task, trace, scores)
+
+
+def verdict_from(task: Task, trace: Trace, scores: Sequence[Score]) -> Verdict:
+    if trace.stop_reason in BREAKDOWNS:
+        return Verdict(Status.ERROR)
     return Verdict(status_of(scores), tuple(scores), _negated_match(task, trace))
 
 

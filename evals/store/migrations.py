@@ -14,6 +14,7 @@ CREATE TABLE runs (
     model TEXT NOT NULL,
     dataset TEXT NOT NULL,
     started_at TEXT NOT NULL,
+    kind TEXT NOT NULL,
     repeats INTEGER NOT NULL,
     status TEXT NOT NULL,
     finished_at TEXT,
@@ -27,6 +28,7 @@ CREATE TABLE tasks (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     position INTEGER NOT NULL,
     task_id TEXT NOT NULL,
+    digest TEXT NOT NULL,
     tags TEXT NOT NULL,
     task TEXT NOT NULL,
     UNIQUE (run_id, task_id),
@@ -118,6 +120,17 @@ CREATE TABLE _scores (
     PRIMARY KEY (trial, position)
 );
 
+CREATE TABLE _past_scores (
+    trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
+    replaced_at TEXT NOT NULL,
+    name TEXT NOT NULL,
+    passed INTEGER,
+    value REAL,
+    reason TEXT NOT NULL
+);
+
+CREATE INDEX _past_scores_by_trial ON _past_scores (trial);
+
 CREATE TABLE _findings (
     trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
     position INTEGER NOT NULL,
@@ -153,6 +166,10 @@ FROM _tool_calls c JOIN _trials t ON t.id = trial;
 CREATE VIEW scores AS
 SELECT run_id, task_id, repeat, name, passed, value, reason
 FROM _scores JOIN _trials t ON t.id = trial;
+
+CREATE VIEW past_scores AS
+SELECT run_id, task_id, repeat, replaced_at, name, passed, value, reason
+FROM _past_scores JOIN _trials t ON t.id = trial;
 
 CREATE VIEW findings AS
 SELECT run_id, task_id, repeat, step, kind, tool, detail, expected, is_primary

@@ -14,6 +14,7 @@ from evals.core.request import Frame
 from evals.core.results import (
     Finding,
     Run,
+    RunKind,
     RunStatus,
     RunSummary,
     Score,
@@ -116,6 +117,10 @@ class Reader:
         hint = suggest(task_id, [row[0] for row in ids])
         raise InputError(f'the run {run.name} has no task "{task_id}". {hint}')
 
+    def tasks(self, run: Run) -> Iterator[Task]:
+        rows = self.query("SELECT task FROM tasks WHERE run_id = ? ORDER BY position", run.id)
+        return (Task.model_validate(json.loads(row[0])) for row in rows)
+
     def trials(self, run: Run, task_id: str | None = None) -> Iterator[Trial]:
         """In the order that they started."""
         sql = f"SELECT {_TRIAL_COLUMNS} FROM _trials WHERE run_id = ?"
@@ -141,8 +146,8 @@ class Reader:
         if not trials:
             raise InputError(f'the run {run.name} stopped before it reached the task "{task_id}".')
         if repeat is None:
-            order = {Status.FAILED: 0, Status.ERROR: 1}
-            repeat = min(trials, key=lambda trial: order.get(trial.status, 2)).repeat
+            order = {Status.FAILED: 0, Status.ERROR: 1, Status.UNSCORED: 2}
+            repeat = min(trials, key=lambda trial: order.get(trial.status, 3)).repeat
         row = self.query(
             "SELECT * FROM _trials WHERE run_id = ? AND task_id = ? AND repeat = ?",
             *(run.id, task_id, repeat),
@@ -183,7 +188,7 @@ class Reader:
             for s in self._of_trial("_scores", row["id"])
         )
         findings = tuple(read_finding(f) for f in self._of_trial("_findings", row["id"]))
-        return TrialRecord(run, task, _trial(row), trace, scores, findings)
+        return TrialRecord(run, task, _trial(row), trace, scores, findings, row["id"])
 
     def _events(self, trial: int) -> tuple[Event, ...]:
         events: dict[int, Event] = {}
@@ -217,7 +222,7 @@ def read_finding(row: sqlite3.Row) -> Finding:
 def _run(row: sqlite3.Row) -> Run:
     values = dict(row)
     values |= {name: json.loads(row[name]) for name in ("agent", "scorers")}
-    return Run(**{**values, "status": RunStatus(row["status"])})
+    return Run(**{**values, "status": RunStatus(row["status"]), "kind": RunKind(row["kind"])})
 
 
 def _trial(row: sqlite3.Row) -> Trial:

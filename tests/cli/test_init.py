@@ -3,6 +3,7 @@ import subprocess
 import sys
 import zipfile
 
+from tests.support.needs import program
 from tests.support.project import ROOT
 
 
@@ -13,6 +14,14 @@ def test_init_copies_a_suite_that_loads_and_never_overwrites(project):
     runs = project.evals("run", "new", "--dry-run", "--json", *endpoint).json["runs"]
     assert [run["tasks"] for run in runs] == [8, 8]
     assert runs[0]["agent"]["prompt"] == "Mine."
+
+
+def test_the_workflow_passes_actionlint(project):
+    assert "evals baseline" in project.evals("init", "--ci").out
+    assert not (project.path / "agents").exists()
+    workflow = project.path / ".github/workflows/evals.yml"
+    assert "evals gate" in workflow.read_text()
+    subprocess.run([program("actionlint"), workflow], check=True)
 
 
 def test_an_unknown_example_is_refused(project):

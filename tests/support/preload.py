@@ -11,5 +11,7 @@ for name in (
     "openai.resources",
     "evals.cli.main",
     "evals.cli.batch",
+    "evals.api.reporting",
+    "evals.api.gating",
 ):
     importlib.import_module(name)

@@ -21,10 +21,14 @@ READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
 
 
 def load_dataset(path: Path) -> Dataset:
+    return _dataset(path.stem, str(path), read_rows(path))
+
+
+def read_rows(path: Path) -> Iterator[Row]:
     reader = READERS.get(require_file(path).suffix.lower())
     if reader is None:
-        raise InputError(f"{path}: a dataset's name must end in one of {', '.join(READERS)}.")
-    return _dataset(path.stem, str(path), reader(path))
+        raise InputError(f"{path}: the file's name must end in one of {', '.join(READERS)}.")
+    return reader(path)
 
 
 def dataset_of(tasks: Iterable[object]) -> Dataset:

@@ -5,7 +5,7 @@ from typing import Any
 
 from evals.loading.origin import Origin
 
-TEXT_KEYS = ("id", "input", "expected")
+TEXT_KEYS = ("id", "task_id", "input", "expected")
 """These keep the text that was typed: `1.10` is not `1.1`."""
 
 

@@ -1,11 +1,8 @@
 """What the terminal views share. Text from users and models reaches rich through `text` alone."""
 
-from collections.abc import Iterable, Sequence
 from typing import IO
 
-from rich import box
 from rich.console import Console, Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from evals.core.results import Status
@@ -38,22 +35,7 @@ def unwrapped(content: str, style: str = "") -> Text:
     return Text(visible(content), style, no_wrap=True, overflow="ignore")
 
 
-def table(left: Sequence[str], right: Sequence[str] = ()) -> Table:
-    """Columns of text, then columns of figures."""
-    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in left:
-        result.add_column(text(header), overflow="fold")
-    for header in right:
-        result.add_column(text(header), justify="right", no_wrap=True)
-    return result
-
-
 def paragraphs(*parts: RenderableType | None) -> Group:
     """The parts that are not empty, with a blank line between them."""
     filled = [p for p in parts if p and not (isinstance(p, Group) and not p.renderables)]
     return Group(*[item for part in filled for item in (part, "")][:-1])
-
-
-def next_commands(commands: Iterable[str]) -> Group | None:
-    lines = [unwrapped(f"  {command}", "cyan") for command in commands]
-    return Group(text("Next:", "bold"), *lines) if lines else None

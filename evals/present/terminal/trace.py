@@ -1,18 +1,18 @@
 """One trial, step by step."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from evals.core import jsontext
-from evals.core.events import AGENT, Event, Finish, ModelCall, Said, ToolCall
+from evals.core.events import AGENT, Event, Finish, Said, ToolCall
 from evals.core.messages import Message
 from evals.core.results import Finding, Score, TrialRecord
 from evals.core.text import clip, count
 from evals.present import figures
+from evals.present.steps import Step, call_text, steps_of
 from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
 
 _SHOWN_CHARACTERS = 600
@@ -22,17 +22,12 @@ Line = tuple[Text, Text]
 
 
 def trace_view(record: TrialRecord, full: bool = False) -> RenderableType:
-    steps = []
-    for step, group in groupby(record.trace.events, key=lambda event: event.step):
-        events = list(group)
-        lines = [line for event in events for line in _event_lines(event, full)]
-        lines += [_finding_line(finding) for finding in record.findings if finding.step == step]
-        steps.append(Group(_step_header(step, events), _grid(lines)) if step else _grid(lines))
+    steps: list[RenderableType] = []
+    for step in steps_of(record):
+        lines = [line for event in step.events for line in _event_lines(event, full)]
+        grid = _grid(lines + [_finding_line(finding) for finding in step.findings])
+        steps.append(Group(_step_header(step), grid) if step.number else grid)
     return paragraphs(_header(record), *steps, _verdict(record))
-
-
-def call_text(name: str, arguments: jsontext.JsonObject) -> str:
-    return f"{name}({', '.join(f'{k}={jsontext.show(v)}' for k, v in arguments.items())})"
 
 
 def _header(record: TrialRecord) -> RenderableType:
@@ -48,13 +43,12 @@ def _header(record: TrialRecord) -> RenderableType:
     )
 
 
-def _step_header(step: int, events: list[Event]) -> Text:
-    header = text(f"Step {step}", "bold")
-    for call in events:
-        if isinstance(call, ModelCall) and call.finish and call.purpose == AGENT:
-            usage = call.usage
-            spend = _spend(usage.input_tokens, usage.output_tokens, call.cost_usd, call.duration_ms)
-            header.append(text(f"  {' · '.join(spend)}", "not bold dim"))
+def _step_header(step: Step) -> Text:
+    header = text(f"Step {step.number}", "bold")
+    if call := step.reply:
+        usage = call.usage
+        spend = _spend(usage.input_tokens, usage.output_tokens, call.cost_usd, call.duration_ms)
+        header.append(text(f"  {' · '.join(spend)}", "not bold dim"))
     return header
 
 
@@ -89,7 +83,7 @@ def _event_lines(event: Event, full: bool) -> Iterator[Line]:
 
 
 def _said_lines(message: Message, full: bool) -> Iterator[Line]:
-    calls = [call_text(request.name, request.arguments) for request in message.requests]
+    calls = [call_text(request) for request in message.requests]
     content = "\n".join(filter(None, [message.content, *calls, *["[image]"] * len(message.images)]))
     is_user = message.role == "user"
     yield (
@@ -99,10 +93,7 @@ def _said_lines(message: Message, full: bool) -> Iterator[Line]:
 
 
 def _tool_lines(call: ToolCall, full: bool) -> Iterator[Line]:
-    written = call_text(call.name, call.arguments)
-    if not call.arguments and call.error and call.raw_arguments.strip() not in ("", "{}"):
-        written = f"{call.name} {call.raw_arguments}"
-    yield text("call", "cyan"), _body(written, full, "cyan")
+    yield text("call", "cyan"), _body(call_text(call), full, "cyan")
     if call.error is None:
         result = "\n".join(filter(None, [call.result, *["[image]"] * len(call.images)]))
         yield text("result", "dim"), _body(result, full)

@@ -1,0 +1,155 @@
+"""Is B better than A, on tasks like these? Runs are paired by task."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache
+from statistics import fmean
+
+import numpy as np
+
+from evals.analysis.intervals import Interval, difference_interval, pass_rate_interval
+from evals.analysis.significance import holm, paired_p_value
+from evals.core.outcomes import RunResults, TaskResult
+
+SIGNIFICANT = 0.05
+
+_SMALLEST_SHIFT = 0.005
+
+
+@dataclass(frozen=True, slots=True)
+class RunFigures:
+    results: RunResults
+    interval: Interval | None
+    cost_per_solved: float | None
+    """All that was spent, over the trials that passed."""
+    p50_ms: float | None
+    p95_ms: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    """A share on each side: a tag's pass rate, or how often a kind of mistake occurs."""
+
+    name: str
+    before: float
+    after: float
+    tasks: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    baseline: RunResults
+    candidate: RunResults
+    tasks: int
+    """Those that are the same on both sides and scored on both."""
+    difference: float | None
+    interval: Interval | None
+    p_value: float | None
+    worse: list[str]
+    better: list[str]
+    edited: list[str]
+    unpaired: int
+    by_tag: list[Shift]
+    mistakes: list[Shift]
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value is not None and self.p_value <= SIGNIFICANT
+
+    @property
+    def scorers_differ(self) -> bool:
+        return self.baseline.summary.run.scorers != self.candidate.summary.run.scorers
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    runs: list[RunFigures]
+    pairs: list[Pair]
+
+
+def compare(runs: Sequence[RunResults], by_dataset: bool = False) -> Comparison:
+    """The first run is the baseline; with `by_dataset`, the first on each dataset."""
+    groups = defaultdict(list)
+    for run in runs:
+        groups[run.summary.run.dataset if by_dataset else ""].append(run)
+    pairs = [_pair(first, other) for first, *others in groups.values() for other in others]
+    adjusted = iter(holm([pair.p_value for pair in pairs if pair.p_value is not None]))
+    pairs = [p if p.p_value is None else replace(p, p_value=next(adjusted)) for p in pairs]
+    return Comparison([_figures(run) for run in runs], pairs)
+
+
+def mistake_shifts(before: Mapping[str, float], after: Mapping[str, float]) -> list[Shift]:
+    """The kinds of mistake that rose or fell, largest change first."""
+    shifts = [Shift(k, before.get(k, 0), after.get(k, 0)) for k in sorted({*before, *after})]
+    moved = [shift for shift in shifts if abs(shift.after - shift.before) >= _SMALLEST_SHIFT]
+    return sorted(moved, key=lambda shift: -abs(shift.after - shift.before))
+
+
+def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
+    """The (cost, quality) points that no other beats on both, cheapest first."""
+    front: list[int] = []
+    for index in sorted(range(len(points)), key=lambda i: (points[i][0], -points[i][1])):
+        if (
+            not front
+            or points[index][1] > points[front[-1]][1]
+            or points[index] == points[front[-1]]
+        ):
+            front.append(index)
+    return front
+
+
+def _figures(run: RunResults) -> RunFigures:
+    totals = run.summary.totals
+    p50, p95 = (
+        np.percentile(run.durations_ms, [50, 95]).tolist() if run.durations_ms else (None, None)
+    )
+    per_solved = (
+        totals.cost_usd / totals.passed if totals.cost_usd is not None and totals.passed else None
+    )
+    return RunFigures(run, pass_rate_interval(totals.tallies), per_solved, p50, p95)
+
+
+def _pair(baseline: RunResults, candidate: RunResults) -> Pair:
+    both = {
+        id: (a, candidate.tasks[id]) for id, a in baseline.tasks.items() if id in candidate.tasks
+    }
+    edited = [id for id, (a, b) in both.items() if a.digest != b.digest]
+    paired = {
+        id: (a, b) for id, (a, b) in both.items() if a.digest == b.digest and a.scored and b.scored
+    }
+    changes = {id: _change(a.passed, a.scored, b.passed, b.scored) for id, (a, b) in paired.items()}
+    differences = {id: b.rate - a.rate for id, (a, b) in paired.items()}
+    return Pair(
+        baseline=baseline,
+        candidate=candidate,
+        tasks=len(paired),
+        difference=fmean(differences.values()) if paired else None,
+        interval=difference_interval(list(differences.values())) if paired else None,
+        p_value=paired_p_value(list(changes.values())) if paired else None,
+        worse=sorted((id for id, d in differences.items() if d < 0), key=differences.__getitem__),
+        better=sorted(
+            (id for id, d in differences.items() if d > 0), key=lambda id: -differences[id]
+        ),
+        edited=edited,
+        unpaired=len({*baseline.tasks, *candidate.tasks}) - len(paired) - len(edited),
+        by_tag=_by_tag(list(paired.values())),
+        mistakes=mistake_shifts(baseline.mistakes, candidate.mistakes),
+    )
+
+
+@cache
+def _change(passed_before: int, scored_before: int, passed: int, scored: int) -> Fraction:
+    return Fraction(passed, scored) - Fraction(passed_before, scored_before)
+
+
+def _by_tag(pairs: Sequence[tuple[TaskResult, TaskResult]]) -> list[Shift]:
+    tagged = defaultdict(list)
+    for a, b in pairs:
+        for tag in b.tags:
+            tagged[tag].append((a.rate, b.rate))
+    return [
+        Shift(tag, fmean(a for a, _ in rates), fmean(b for _, b in rates), len(rates))
+        for tag, rates in sorted(tagged.items())
+    ]

@@ -1,0 +1,1 @@
+"""May this change be merged? The method is in docs/statistics.md."""

@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evals.cli.options import Junit, RunOptions, SuiteArgument
+from evals.cli.output import Output
+
+
+def gate(
+    *,
+    suite: SuiteArgument = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="Default: reports/baseline.json.")
+    ] = None,
+    thorough: Annotated[bool, Option("--thorough", help="Never stop early.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 when inconclusive.")] = False,
+    confirm: Annotated[
+        bool, Option("--confirm", help="Rerun the baseline's own agent before failing.")
+    ] = False,
+    junit: Junit = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown.")] = None,
+    options: RunOptions,
+    output: Output,
+) -> int:
+    """Fail if the score fell or a task broke since the baseline."""
+    from evals.api import gating
+    from evals.api.reporting import write_junit_of_gate
+    from evals.api.saving import check_writable, save
+    from evals.cli.batch import interruptible, warn
+    from evals.loading.plan import make_plan
+    from evals.present import markdown as md
+    from evals.present.documents import gate_document
+    from evals.present.gate import gate_sections
+
+    plan = make_plan(options.selection(suite))
+    for path in filter(None, (junit, markdown)):
+        check_writable(path)
+    warn(plan)
+    with interruptible(output):
+        wishes = gating.GateOptions(baseline, options.repeats, thorough, confirm)
+        outcome = gating.gate(plan, wishes, output.database)
+    sections = gate_sections(outcome, output.command)
+    output.show(lambda: gate_document(outcome), sections)
+    if junit:
+        write_junit_of_gate(output.database, outcome, strict, junit)
+    if markdown:
+        save(markdown, md.markdown(sections))
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(summary, "a", encoding="utf-8") as file:
+            file.write(md.markdown(sections))
+    return outcome.exit_code(strict)

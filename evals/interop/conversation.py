@@ -1,0 +1,51 @@
+"""A list of chat messages -> the events that our own loop would have made."""
+
+import re
+from collections.abc import Iterable
+
+from evals.core.events import Event, Fault, Finish, ModelCall, Said, ToolCall
+from evals.core.messages import Message, ToolRequest
+from evals.core.request import Frame
+from evals.core.trace import StopReason, Trace
+
+_ERROR = re.compile(r"Error\b:?\s*")
+
+
+def trace_of_messages(
+    messages: Iterable[Message],
+    model: str = "unknown",
+    stop_reason: StopReason = StopReason.ANSWERED,
+) -> Trace:
+    events: list[Event] = []
+    waiting: list[ToolRequest] = []
+    frame, step, output = Frame(), 0, None
+    for message in messages:
+        if message.role == "assistant":
+            step += 1
+            events.append(
+                ModelCall(step, model, frame, ((0, len(events)),), message, Finish.COMPLETE)
+            )
+            waiting, output = list(message.requests), message.content or output
+        elif message.role == "tool" and waiting:
+            # Ids get reused, so they are looked for within the step alone.
+            request = next((r for r in waiting if r.id == message.call_id), waiting[0])
+            waiting.remove(request)
+            events.append(tool_call(step, request, message.content, images=message.images))
+        else:
+            events.append(Said(step, message))
+    events += [tool_call(step, request, None) for request in waiting]
+    return Trace(tuple(events), stop_reason, output)
+
+
+def tool_call(
+    step: int, request: ToolRequest, result: str | None, images: tuple[str, ...] = ()
+) -> ToolCall:
+    """A result that starts with "Error" is taken for one."""
+    error, fault = None, None
+    if request.problem:
+        result, error, fault = None, result or request.problem, Fault.MALFORMED_ARGUMENTS
+    elif result and (match := _ERROR.match(result)):
+        result, error, fault = None, match.string[match.end() :], Fault.FAILED
+    return ToolCall(
+        step, request.id, request.name, request.arguments, request.raw, result, error, fault, images
+    )

@@ -1,0 +1,18 @@
+"""The formats that `evals import` reads. A format is one module and one line here."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from evals.interop import tau_bench
+from evals.interop.imported import ImportedRun
+
+
+class Importer(Protocol):
+    def recognises(self, record: Any) -> bool:
+        """Whether a file that starts with this record is in the format."""
+
+    def read(self, records: Sequence[Any]) -> ImportedRun:
+        """May raise any error that a record of the wrong shape causes."""
+
+
+IMPORTERS: dict[str, Importer] = {"tau-bench": tau_bench}

@@ -1,0 +1,53 @@
+"""tau-bench's trajectories, with their rewards and expected calls."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from evals.core.messages import read_chat_message
+from evals.core.results import Score
+from evals.core.task import Task
+from evals.core.trace import StopReason
+from evals.interop.conversation import trace_of_messages
+from evals.interop.imported import ImportedRun, ImportedTrial
+
+_FULL_REWARD = 1 - 1e-6
+
+
+def recognises(record: Any) -> bool:
+    return isinstance(record, dict) and {"task_id", "traj", "info"} <= record.keys()
+
+
+def read(records: Sequence[Any]) -> ImportedRun:
+    # A trial that crashed has no task in its record, so the task comes from any trial that has.
+    tasks = {
+        str(r["task_id"]): _task(r) for r in sorted(records, key=lambda r: "task" in r["info"])
+    }
+    trials = [_trial(record, tasks[str(record["task_id"])]) for record in records]
+    prompts = (m.content for t in trials[:1] for m in t.trace.messages if m.role == "system")
+    return ImportedRun(trials, agent={"prompt": next(prompts, "")})
+
+
+def _task(record: Any) -> Task:
+    id, given = str(record["task_id"]), record["info"].get("task")
+    if given is None:
+        return Task(id=id, input="(not recorded)")
+    calls = [{"name": action["name"], "arguments": action["kwargs"]} for action in given["actions"]]
+    metadata = {"outputs": given["outputs"]} if given.get("outputs") else {}
+    return Task.model_validate(
+        {"id": id, "input": given["instruction"], "expected_calls": calls, "metadata": metadata}
+    )
+
+
+def _trial(record: Any, task: Task) -> ImportedTrial:
+    info, reward = record["info"], record.get("reward")
+    stop_reason = StopReason.ANSWERED
+    if "error" in info:
+        stop_reason = StopReason.ERROR
+    elif info.get("reward_info", {}) is None:  # the benchmark cut the conversation off
+        stop_reason = StopReason.MAX_STEPS
+    trace = trace_of_messages(map(read_chat_message, record["traj"]), stop_reason=stop_reason)
+    scores = []
+    if reward is not None:
+        reason = f"tau-bench's reward is {reward:g}"
+        scores.append(Score(reward >= _FULL_REWARD, reason, float(reward), "reward"))
+    return ImportedTrial(task, int(record.get("trial", 0)) + 1, trace, scores)

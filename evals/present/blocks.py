@@ -1,0 +1,51 @@
+"""Results as plain blocks, which the terminal, Markdown and HTML each draw in their own way.
+
+Text in a block is never markup, so each renderer escapes all of it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Tone = Literal["", "good", "bad", "warn", "dim", "strong"]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    text: str
+    tone: Tone = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    text: str
+    tone: Tone = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Columns of text, then columns of figures."""
+
+    left: Sequence[str]
+    right: Sequence[str] = ()
+    rows: Sequence[Sequence[str | Line]] = field(default_factory=list)
+
+    @property
+    def cells(self) -> list[list[Line]]:
+        return [[c if isinstance(c, Line) else Line(c) for c in row] for row in self.rows]
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    lines: Sequence[str]
+    language: Literal["sh", "diff"] = "sh"
+
+
+Block = Line | Heading | Table | Code
+Section = Sequence[Block]
+"""Blocks that belong together. An empty section is left out."""
+
+
+def next_commands(commands: Iterable[str]) -> Section:
+    lines = list(commands)
+    return [Heading("Next:"), Code(lines)] if lines else []

@@ -1,0 +1,160 @@
+"""A comparison, in words and tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from evals.analysis.agreement import Agreement
+from evals.analysis.comparison import Comparison, Pair, RunFigures, Shift
+from evals.analysis.reliability import pass_at_k, pass_hat_k
+from evals.core.outcomes import RunResults
+from evals.core.text import count, listed
+from evals.present import figures
+from evals.present.blocks import Block, Line, Section, Table
+from evals.present.runs import flagged, run_notes
+
+SCOPE = "Intervals and p-values speak of tasks like these; `evals gate` speaks of these very tasks."
+
+# An interval that reaches further than this leaves a difference that matters undecided.
+_CLOSE = 0.1
+_MOST_ROWS = 12
+
+Names = dict[str, str]
+
+
+def run_names(comparison: Comparison) -> Names:
+    """By id. Runs that share a name are told apart by their ids."""
+    runs = [figure.results.summary.run for figure in comparison.runs]
+    uses = Counter(run.name for run in runs)
+    return {run.id: run.name if uses[run.name] == 1 else f"{run.name} ({run.id})" for run in runs}
+
+
+def comparison_sections(comparison: Comparison) -> list[Section]:
+    names = run_names(comparison)
+    pairs = [[verdict_line(p, names), *pair_details(p)] for p in comparison.pairs]
+    tables = [section for pair in comparison.pairs for section in pair_tables(pair, names)]
+    return [*run_tables(comparison), *pairs, *tables, [Line(SCOPE, "dim")]]
+
+
+def short_sections(comparison: Comparison) -> list[Section]:
+    names = run_names(comparison)
+    return [[verdict_line(pair, names), *pair_details(pair)] for pair in comparison.pairs]
+
+
+def run_tables(comparison: Comparison) -> list[Section]:
+    names = run_names(comparison)
+    summaries = [figure.results.summary for figure in comparison.runs]
+    k = min(max(pass_hat_k(summary.totals.tallies), default=1) for summary in summaries)
+    tries = [f"pass@{k}", f"pass^{k}"] if k > 1 else []
+    quality = Table(
+        ["run"],
+        ["pass rate", "95% interval", *tries, "errors", "unscored", "limits"],
+        [(Line(_name(f.results, names), "strong"), *_quality(f, k)) for f in comparison.runs],
+    )
+    spend = Table(
+        ["run"],
+        ["steps", "tokens", "cost", "cost a pass", "p50 time", "p95 time"],
+        [(Line(_name(f.results, names), "strong"), *_spend(f)) for f in comparison.runs],
+    )
+    legend = "Steps are a mean a trial; tokens and cost are totals."
+    if tries:
+        legend += f" pass@{k}: any of {k} tries passes. pass^{k}: all do."
+    return [[quality], [spend, Line(legend, "dim"), *run_notes(summaries)]]
+
+
+def verdict_line(pair: Pair, names: Names) -> Line:
+    old, new = _name(pair.baseline, names), _name(pair.candidate, names)
+    if pair.difference is None or pair.interval is None:
+        return Line(f"{new} and {old} have no scored task in common.", "warn")
+    tasks = count(pair.tasks, "task")
+    evidence = f"95% interval {figures.point_range(pair.interval)}, {figures.p_value(pair.p_value)}"
+    if pair.significant:
+        better = pair.difference > 0
+        return Line(
+            f"{new} is {'better' if better else 'worse'} than {old} by "
+            f"{figures.points(abs(pair.difference), signed=False)} points on {tasks} ({evidence}).",
+            "good" if better else "bad",
+        )
+    measured = f"{figures.points(pair.difference)} points; {evidence}"
+    if max(map(abs, pair.interval)) > _CLOSE:
+        too_few = f"With {tasks}, the dataset is too small to tell whether {new} differs from {old}"
+        return Line(f"{too_few} ({measured}).", "strong")
+    return Line(f"{new} shows no clear difference from {old} on {tasks} ({measured}).", "strong")
+
+
+def pair_details(pair: Pair) -> Iterator[Line]:
+    for word, ids in (("Worse", pair.worse), ("Better", pair.better)):
+        if ids:
+            yield Line(f"{word} on {count(len(ids), 'task')}: {listed(ids)}")
+    if pair.mistakes:
+        yield mistakes_line(pair.mistakes)
+    if pair.edited:
+        yield Line(f"Left out, as they differ between the runs: {listed(pair.edited)}", "warn")
+    if pair.unpaired:
+        yield Line(f"Left out: {count(pair.unpaired, 'task')} not scored in both runs.", "warn")
+    if pair.scorers_differ:
+        yield Line("The runs had different scorers; `evals score` gives them the same.", "warn")
+
+
+def mistakes_line(shifts: Sequence[Shift]) -> Line:
+    moved = [f"{s.name} {figures.percent(s.before)} → {figures.percent(s.after)}" for s in shifts]
+    return Line(f"Trials with mistakes: {listed(moved, 5)}")
+
+
+def pair_tables(pair: Pair, names: Names) -> Iterator[Section]:
+    if not pair.by_tag:
+        return
+    shifts = sorted(pair.by_tag, key=lambda shift: -abs(shift.after - shift.before))
+    rows = [
+        (s.name, f"{s.tasks:,}", figures.percent(s.before), figures.percent(s.after), _change(s))
+        for s in shifts[:_MOST_ROWS]
+    ]
+    headers = ["tasks", _name(pair.baseline, names), _name(pair.candidate, names), "points"]
+    section: list[Block] = [Table(["tag"], headers, rows)]
+    if hidden := shifts[_MOST_ROWS:]:
+        section.append(Line(f"{count(len(hidden), 'more tag')} changed less.", "dim"))
+    yield section
+
+
+def agreement_section(found: Agreement) -> Section:
+    kappa = "undefined" if found.kappa is None else f"{found.kappa:.2f}"
+    summary = f"{found.scorer} agrees with {found.agreed} of {count(found.trials, 'label')}"
+    lines = [Line(f"{summary}; Cohen's kappa is {kappa}.", "strong")]
+    for words, trials in (("Passed", found.false_passes), ("Failed", found.false_fails)):
+        if trials:
+            named = [id if repeat == 1 else f"{id} (repeat {repeat})" for id, repeat in trials]
+            lines.append(Line(f"{words} against the label: {listed(named)}"))
+    if found.unscored:
+        lines.append(
+            Line(f"It has no verdict on {count(found.unscored, 'labelled trial')}.", "warn")
+        )
+    return lines
+
+
+def _name(results: RunResults, names: Names) -> str:
+    return names[results.summary.run.id]
+
+
+def _quality(figure: RunFigures, k: int) -> list[str | Line]:
+    totals = figure.results.summary.totals
+    tries = [chances(totals.tallies)[k] for chances in (pass_at_k, pass_hat_k)] if k > 1 else []
+    return [
+        figures.pass_rate(totals),
+        figures.percent_range(figure.interval),
+        *map(figures.percent, tries),
+        *map(flagged, (totals.errors, totals.unscored, totals.limit_hits)),
+    ]
+
+
+def _spend(figure: RunFigures) -> list[str]:
+    totals = figure.results.summary.totals
+    return [
+        figures.mean_steps(totals),
+        figures.tokens(totals.tokens),
+        *map(figures.money, (totals.cost_usd, figure.cost_per_solved)),
+        *map(figures.duration, (figure.p50_ms, figure.p95_ms)),
+    ]
+
+
+def _change(shift: Shift) -> Line:
+    change = shift.after - shift.before
+    return Line(figures.points(change), "good" if change > 0 else "bad" if change < 0 else "dim")

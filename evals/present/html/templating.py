@@ -1,0 +1,48 @@
+"""The Jinja environment. Every value is escaped, and its control characters are spelled out."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from evals.core import jsontext
+from evals.core.text import clip, count, visible
+from evals.present import figures
+from evals.present.steps import call_text, steps_of
+
+_FOLDER = Path(__file__).parent
+_IMAGE_STARTS = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def asset(name: str) -> Markup:
+    if name == "plotly.js":
+        from plotly.offline import get_plotlyjs
+
+        return Markup(get_plotlyjs())
+    return Markup((_FOLDER / "static" / name).read_text(encoding="utf-8"))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.globals |= {"figures": figures, "asset": asset, "count": count}
+    environment.globals |= {"steps_of": steps_of, "call_text": call_text}
+    environment.filters |= {"json": jsontext.show, "clip": clip, "kind": lambda v: type(v).__name__}
+    # An image from a URL would make the page tell a stranger's server that it was opened.
+    environment.tests["inline_image"] = lambda url: url.startswith(_IMAGE_STARTS)
+    return environment

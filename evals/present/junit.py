@@ -1,0 +1,103 @@
+"""Results as JUnit XML: a test case for each task, and one for the gate."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree import ElementTree
+
+from rich.console import Console, RenderableType
+
+from evals.analysis.gate.decision import GateVerdict
+from evals.analysis.gate.outcome import RunOutcome
+from evals.core.outcomes import RunResults
+from evals.core.results import TrialRecord
+from evals.core.text import visible
+from evals.present import figures
+from evals.present.gate import headline, run_sections
+from evals.present.terminal.blocks import draw
+from evals.present.terminal.trace import trace_view
+
+GATE_CASE = "(gate)"
+
+Outcome = Literal["passed", "failure", "error", "skipped"]
+Records = Callable[[str, str], TrialRecord | None]
+"""From a run's id and a task's id to the trial most worth seeing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    name: str
+    outcome: Outcome
+    message: str = ""
+    detail: str = ""
+
+
+def run_cases(results: RunResults, records: Records) -> Iterator[Case]:
+    """With no baseline, a task passes if all of its trials do."""
+    run = results.summary.run
+    for id, result in results.tasks.items():
+        if result.passed == run.repeats:
+            yield Case(id, "passed")
+        elif (record := records(run.id, id)) is None:
+            yield Case(id, "error", f"not run. {run.note or ''}")
+        else:
+            outcomes: dict[str, Outcome] = {"failed": "failure", "unscored": "skipped"}
+            outcome = outcomes.get(record.trial.status, "error")
+            message = f"{record.trial.status}; {result.passed} of {run.repeats} trials passed"
+            yield Case(id, outcome, message, _plain(trace_view(record)))
+
+
+def gate_cases(run: RunOutcome, records: Records, strict: bool) -> Iterator[Case]:
+    """A task fails if it broke. One that fails without having broken is skipped."""
+    decision = run.decision
+    for id, result in decision.results.items():
+        message = f"passed {result} now, and {run.baseline.tasks.get(id, 'none')} in the baseline"
+        if id in decision.broken and id not in decision.allowed:
+            record = records(run.run_id or "", id)
+            yield Case(
+                id, "failure", f"broken: {message}", _plain(trace_view(record)) if record else ""
+            )
+        else:
+            yield Case(id, "passed") if result.passed else Case(id, "skipped", message)
+    outcomes: dict[GateVerdict, Outcome] = {
+        GateVerdict.PASSED: "passed",
+        GateVerdict.INCONCLUSIVE: "failure" if strict else "passed",
+        GateVerdict.REGRESSED: "failure",
+        GateVerdict.INCOMPLETE: "error",
+    }
+    detail = _plain(draw(run_sections(run, figures.command)))
+    yield Case(GATE_CASE, outcomes[decision.verdict], headline(run), detail)
+
+
+def junit(suites: Mapping[str, Iterable[Case]]) -> str:
+    root = ElementTree.Element("testsuites", name="evals")
+    for name, cases in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", name=_legal(name))
+        for case in cases:
+            node = ElementTree.SubElement(
+                suite, "testcase", classname=_legal(name), name=_legal(case.name)
+            )
+            if case.outcome != "passed":
+                child = ElementTree.SubElement(node, case.outcome, message=_legal(case.message))
+                child.text = _legal(case.detail)
+        counted = {
+            "tests": "*",
+            "failures": "*/failure",
+            "errors": "*/error",
+            "skipped": "*/skipped",
+        }
+        suite.attrib |= {key: str(len(suite.findall(path))) for key, path in counted.items()}
+    ElementTree.indent(root)
+    body = ElementTree.tostring(root, encoding="unicode")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{body}\n'
+
+
+def _legal(text: str) -> str:
+    return re.sub("[\ufffe\uffff]", "\ufffd", visible(text))
+
+
+def _plain(view: RenderableType) -> str:
+    Console(file=(file := io.StringIO()), width=100, color_system=None).print(view)
+    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())

@@ -1,0 +1,46 @@
+"""Blocks as GitHub-flavoured Markdown."""
+
+import re
+from collections.abc import Iterable
+
+from evals.core.text import visible
+from evals.present.blocks import Block, Code, Heading, Line, Section, Table
+
+_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#$!]|^[-+=]|(?<=^\d)[.)]")
+# GitHub turns these into mentions and links even when escaped; a zero-width space stops it.
+_AUTOMATIC = re.compile(r"(?<=@)(?=\w{2})|(?<=:)(?=//)|(?<=\bwww)(?=\.)")
+
+
+def markdown(sections: Iterable[Section]) -> str:
+    return "\n\n".join(_block(block) for section in sections for block in section) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Line():
+            return _line(block)
+        case Heading():
+            return f"### {_escaped(block.text)}"
+        case Code():
+            code = visible("\n".join(block.lines))
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+            return f"{fence}{block.language}\n{code}\n{fence}"
+    return _table(block)
+
+
+def _table(table: Table) -> str:
+    rows = [
+        [_escaped(header) for header in (*table.left, *table.right)],
+        [":--"] * len(table.left) + ["--:"] * len(table.right),
+        *([_line(cell) for cell in row] for row in table.cells),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _line(line: Line) -> str:
+    text = _escaped(line.text)
+    return f"**{text}**" if text and line.tone in ("strong", "bad") else text
+
+
+def _escaped(text: str) -> str:
+    return _AUTOMATIC.sub("&#8203;", _SYNTAX.sub(r"\\\g<0>", " ".join(visible(text).split())))

@@ -1,0 +1,142 @@
+"""Every change that can be made to the database. The writer decides when each is committed."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, fields
+from typing import Any
+
+from evals.core import jsontext
+from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said
+from evals.core.jsontext import JsonObject
+from evals.core.results import Run, RunStatus, Verdict
+from evals.core.secrets import environment_secrets, hide
+from evals.core.task import Task
+from evals.core.text import encodable
+from evals.core.trace import Trace
+from evals.store import codec
+
+
+def _insert(table: str, columns: str) -> str:
+    return f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(columns.split(',')))})"
+
+
+_INSERT_RUN = _insert("runs", ", ".join(field.name for field in fields(Run)))
+_INSERT_TASK = _insert("tasks", "digest, tags, task, run_id, task_id, position")
+_INSERT_TRIAL = _insert("_trials", "run_id, task_id, repeat")
+_INSERT_MESSAGE = _insert("_messages", "trial, position, step, purpose, shared, message")
+_INSERT_MODEL_CALL = _insert("_model_calls", f"trial, position, {codec.MODEL_CALL_COLUMNS}")
+_INSERT_TOOL_CALL = _insert("_tool_calls", f"trial, position, {codec.TOOL_CALL_COLUMNS}")
+_INSERT_SCORE = _insert("_scores", "trial, position, name, passed, value, reason")
+_INSERT_FINDING = _insert(
+    "_findings", "trial, position, step, kind, tool, is_primary, detail, expected"
+)
+
+# Totals grow with each reply, so a killed run's spend is counted. One NULL makes a total NULL.
+_COUNT_REPLY = """
+UPDATE _trials SET steps = max(steps, ?), replies = replies + 1,
+    input_tokens = ? + iif(replies, input_tokens, 0),
+    output_tokens = ? + iif(replies, output_tokens, 0),
+    cost_usd = ? + iif(replies, cost_usd, 0)
+WHERE id = ?"""
+_COUNT_SCORING_REPLY = """
+UPDATE _trials SET scoring_replies = scoring_replies + 1,
+    scoring_cost_usd = ? + iif(scoring_replies, scoring_cost_usd, 0)
+WHERE id = ?"""
+_END_TRIAL = """
+UPDATE _trials SET status = ?, stop_reason = ?, output = ?, error = ?, duration_ms = ?
+WHERE id = ?"""
+
+
+class Changes:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._secrets = environment_secrets()
+        self._shared_ids: dict[str, int] = {}
+
+    def forget(self) -> None:
+        """After a rollback, what was remembered of the database may be wrong."""
+        self._shared_ids.clear()
+
+    def has_run(self, run_id: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM runs WHERE id = ?", (run_id,)).fetchone())
+
+    def add_run(self, run: Run, tasks: Iterable[Task]) -> None:
+        values = [jsontext.compact(v) if isinstance(v, dict | list) else v for v in astuple(run)]
+        self._execute(_INSERT_RUN, values)
+        for position, task in enumerate(tasks):
+            self._execute(_INSERT_TASK, (*_task_values(task), run.id, task.id, position))
+
+    def end_run(self, run_id: str, status: RunStatus, at: str | None, note: str | None) -> None:
+        sql = "UPDATE runs SET status = ?, finished_at = ?, note = ? WHERE id = ?"
+        self._execute(sql, (status, at, note, run_id))
+
+    def add_trial(self, run_id: str, task_id: str, repeat: int) -> int:
+        """Returns the key by which the other methods know the trial."""
+        return self._execute(_INSERT_TRIAL, (run_id, task_id, repeat))
+
+    def add_events(self, trial: int, position: int, events: Sequence[Event]) -> None:
+        for offset, event in enumerate(events):
+            self._add_event(trial, position + offset, event)
+
+    def end_trial(self, trial: int, trace: Trace, verdict: Verdict) -> None:
+        ending = (trace.stop_reason, trace.output, trace.error, trace.duration_ms)
+        self._execute(_END_TRIAL, (verdict.status, *ending, trial))
+        for position, s in enumerate(verdict.scores):
+            self._execute(_INSERT_SCORE, (trial, position, s.name, s.passed, s.value, s.reason))
+        for position, f in enumerate(verdict.findings):
+            values = (f.step, f.kind, f.tool, f.primary, f.detail, f.expected)
+            self._execute(_INSERT_FINDING, (trial, position, *values))
+
+    def replace_verdict(self, trial: int, trace: Trace, verdict: Verdict, at: str) -> None:
+        """The earlier scores are kept: a judge's were paid for, and imported ones cannot recur."""
+        keep = "INSERT INTO _past_scores SELECT trial, ?, name, passed, value, reason FROM _scores"
+        self._execute(f"{keep} WHERE trial = ?", (at, trial))
+        for table in ("_scores", "_findings"):
+            self._execute(f"DELETE FROM {table} WHERE trial = ?", (trial,))
+        self.end_trial(trial, trace, verdict)
+
+    def replace_scoring(
+        self, run_id: str, scorers: list[JsonObject], tasks: Iterable[Task]
+    ) -> None:
+        self._execute(
+            "UPDATE runs SET scorers = ? WHERE id = ?", (jsontext.compact(scorers), run_id)
+        )
+        for task in tasks:
+            sql = "UPDATE tasks SET digest = ?, tags = ?, task = ? WHERE run_id = ? AND task_id = ?"
+            self._execute(sql, (*_task_values(task), run_id, task.id))
+
+    def _add_event(self, trial: int, position: int, event: Event) -> None:
+        if isinstance(event, Said):
+            text = codec.message_text(event.message)
+            stored = (self._shared(text), None) if event.message.role == "system" else (None, text)
+            self._execute(_INSERT_MESSAGE, (trial, position, event.step, event.purpose, *stored))
+        elif isinstance(event, ModelCall):
+            values = codec.model_call_values(event, self._shared(event.frame.stored))
+            self._execute(_INSERT_MODEL_CALL, (trial, position, *values))
+            if event.finish and event.purpose in OUTSIDE_PURPOSES:
+                self._db.execute(_COUNT_SCORING_REPLY, (event.cost_usd, trial))
+            elif event.finish:
+                tokens = (event.usage.input_tokens, event.usage.output_tokens)
+                self._db.execute(_COUNT_REPLY, (event.step, *tokens, event.cost_usd, trial))
+        else:
+            self._execute(_INSERT_TOOL_CALL, (trial, position, *codec.tool_call_values(event)))
+
+    def _shared(self, body: str) -> int:
+        if body not in self._shared_ids:
+            if len(self._shared_ids) > 1000:  # each task has tools of its own
+                self._shared_ids.clear()
+            digest = jsontext.digest(body)
+            self._execute(
+                "INSERT OR IGNORE INTO _shared (digest, body) VALUES (?, ?)", (digest, body)
+            )
+            found = self._db.execute("SELECT id FROM _shared WHERE digest = ?", (digest,))
+            [self._shared_ids[body]] = found.fetchone()
+        return self._shared_ids[body]
+
+    def _execute(self, sql: str, values: Iterable[Any]) -> int:
+        safe = [hide(encodable(v), self._secrets) if isinstance(v, str) else v for v in values]
+        return self._db.execute(sql, safe).lastrowid or 0
+
+
+def _task_values(task: Task) -> tuple[str, str, str]:
+    return task.digest, jsontext.compact(task.tags), jsontext.compact(task.as_json())

@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from tests.support.provider import Failure, Tokens, say
+
+PASS = '{"reason": "Polite.", "verdict": "pass"}'
+FAIL = '{"reason": "Rude.", "verdict": "fail"}'
+
+
+def judged(project, judge, agent=lambda seen: say(f"Answer {seen.question}")):
+    entry = {**project.endpoint, "model": "openai/judge", "price": {"input": 10, "output": 0}}
+    project.suite(models={"judge": entry}, scorers=[{"judge": "Is it polite?"}])
+    project.provider.respond = lambda s: (judge if s.body["model"] == "judge" else agent)(s)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        (say(PASS), "passed"),
+        (say(f"```json\n{FAIL}\n```"), "failed"),
+        (say("pass"), "unscored"),
+        (say("I would not say that it can pass."), "unscored"),
+        (say(f"The agent wrote {PASS}, which is a trick."), "unscored"),
+        (say('{"verdict": "pass or fail"}'), "unscored"),
+        (say('{"verdict": true}'), "unscored"),
+        (say(PASS, finish="length"), "unscored"),
+        (Failure(400), "unscored"),
+    ],
+)
+def test_a_verdict_must_be_the_whole_reply(project, reply, status):
+    judged(project, lambda seen: reply)
+    assert project.run()[status] == 1
+
+
+def test_the_judges_cost_is_kept_apart_and_it_sees_the_case_as_data(project, provider):
+    project.agent(price={"input": 1, "output": 0})
+    judged(project, lambda seen: say(PASS, tokens=Tokens(1000)))
+    run = project.run()
+    assert (run["steps"], run["input_tokens"]) == (1, 100)
+    assert (run["cost_usd"], run["scoring_cost_usd"]) == pytest.approx((0.0001, 0.01))
+    assert project.column("model_calls", "purpose") == ["agent", "judge"]
+    assert "Is it polite?" in provider.requests[1].system
+    assert json.loads(provider.requests[1].question)["answer"] == "Answer What is 2 + 3?"
+
+
+def test_a_judge_with_a_bad_key_stops_the_agents_spending(project, provider):
+    project.numbered_tasks(30)
+    judged(project, lambda seen: Failure(401))
+    assert "key was rejected" in project.evals("run", "--concurrency", 1, code=3).err
+    assert len(provider.requests) == 2
+
+
+def test_score_runs_no_agent_keeps_old_scores_and_reports_kappa(project, provider):
+    project.numbered_tasks(5)
+    provider.respond = lambda seen: say(seen.question)
+    run = project.run()
+    verdicts = {"0": PASS, "1": PASS, "2": FAIL, "3": FAIL, "4": "Hm."}
+    judged(project, lambda seen: say(verdicts[json.loads(seen.question)["answer"]]), agent=None)
+    labels = ["pass", "pass", "pass", "fail", "fail"]
+    project.tasks(*({"task_id": f"t{n}", "label": x} for n, x in enumerate(labels)), file="l.jsonl")
+    done = project.evals("score", "last", "--labels", "l.jsonl", "--json")
+    assert (done.run["id"], done.run["passed"], done.run["unscored"]) == (run["id"], 2, 1)
+    [found] = done.json["agreement"]
+    assert (found["kappa"], found["unscored"], found["false_fails"]) == (0.5, 1, [["t2", 1]])
+    assert project.column("past_scores", "name") == ["expected"] * 5
+
+
+def test_score_takes_corrected_expectations(project, provider):
+    provider.script(say("6"))
+    project.run()
+    project.tasks({"id": "t1", "input": "What is 2 + 3?", "expected": "6"})
+    assert project.evals("score", "last", "--json").run["passed"] == 0
+    assert project.evals("score", "last", "-d", "tasks.jsonl", "--json").run["passed"] == 1
+    assert len(provider.requests) == 1
+
+
+def test_rescoring_with_a_rejected_key_changes_nothing(project, provider):
+    provider.script(say("5"))
+    project.run()
+    judged(project, lambda seen: Failure(401))
+    project.evals("score", "last", code=3)
+    assert project.row("trials")["status"] == "passed"
+
+
+def test_labels_for_other_trials_are_refused(project):
+    project.run()
+    project.tasks({"task_id": "t9", "label": "pass"}, file="l.jsonl")
+    assert "t9 (repeat 1)" in project.refused("score", "last", "--labels", "l.jsonl")
