@@ -11,13 +11,13 @@ POLICIES = {
 }
 
 
-@tool
+@tool(read_only=True)
 def order_status(order_id: int, state: State) -> str:
     """Look up where an order is."""
     return f"Order {order_id} is {_order(order_id, state)['status']}."
 
 
-@tool
+@tool(read_only=False)
 def cancel_order(order_id: int, state: State) -> str:
     """Cancel an order that has not shipped."""
     order = _order(order_id, state)
@@ -27,14 +27,14 @@ def cancel_order(order_id: int, state: State) -> str:
     return f"Order {order_id} is cancelled."
 
 
-@tool
+@tool(read_only=False)
 def refund(order_id: int, state: State) -> str:
     """Give the customer their money back for an order."""
     _order(order_id, state)["refunded"] = True
     return f"Order {order_id} is refunded."
 
 
-@tool
+@tool(read_only=True)
 def policy(topic: Literal["returns", "shipping", "warranty"]) -> str:
     """Read the shop's rules on a topic."""
     return POLICIES[topic]

@@ -97,9 +97,8 @@ def _case(plan: Plan, run: RunPlan, baseline: BaselineRun, options: GateOptions)
     if options.confirm:
         draft = draft_of_stored(baseline.agent, run.agent.settings, Origin("the baseline's agent"))
         witness = revive(draft, baseline.agent, run.agent.toolbox.tools, plan.models)
-    scorers = [scorer.as_json() for scorer in run.scorers]
     protected = [task.id for task in run.dataset if set(task.tags) & set(rules.protected_tags)]
-    changes = changes_since(baseline, agent, scorers, digests)
+    changes = changes_since(baseline, agent, run.scorers.as_json(), digests)
     return Case(run, baseline, changes, evidence, protected, witness)
 
 

@@ -1,13 +1,50 @@
 """Bringing in other tools' traces."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evals.api.waiting import wait_for
+from evals.core.effects import Effect
+from evals.core.errors import InputError, suggest
+from evals.core.task import Task
+from evals.interop.imported import ImportedRun
+from evals.loading.agents import ModelPool
+from evals.loading.datasets import load_dataset
+from evals.loading.scorers import Scorers
+from evals.loading.suite import empty_suite
 from evals.loading.traces import read_traces
 from evals.runner.importing import Stored, store_imports
 
 
-def import_traces(paths: Sequence[Path], format: str | None, db: Path) -> list[Stored]:
+def import_traces(
+    paths: Sequence[Path],
+    format: str | None,
+    datasets: Sequence[Path],
+    effects: dict[str, Effect],
+    db: Path,
+) -> list[Stored]:
     """A run for each file. Every file is read before any is stored."""
-    return wait_for(store_imports([read_traces(path, format) for path in paths], db))
+    scorers = Scorers(empty_suite(), ModelPool())
+    tasks: dict[str, Task] = {}
+    for dataset in map(load_dataset, datasets):
+        scorers.prepare(dataset, dataset.folder)
+        tasks |= {task.id: task for task in dataset}
+    runs = [read_traces(path, format, tasks) for path in paths]
+    for run in runs:
+        scorers.prepare((trial.task for trial in run.trials), Path())
+    tools = sorted({name for run in runs for name in _tool_names(run)})
+    for name in effects.keys() - tools:
+        raise InputError(f'the traces have no tool "{name}". {suggest(name, tools)}')
+    if effects:
+        runs = [replace(run, agent={**run.agent, "tool_effects": effects}) for run in runs]
+    return wait_for(store_imports(runs, scorers, db))
+
+
+def _tool_names(run: ImportedRun) -> set[str]:
+    return {
+        call.name
+        for trial in run.trials
+        for calls in (trial.trace.tool_calls, trial.task.expected_calls or ())
+        for call in calls
+    }

@@ -11,7 +11,8 @@ from evals.api.results import Results
 from evals.api.waiting import with_progress
 from evals.core.agent import Agent
 from evals.core.task import Task
-from evals.loading.plan import PathLike, Plan, Selection, make_plan
+from evals.loading.plan import Plan, make_plan
+from evals.loading.selection import PathLike, Selection
 from evals.runner.runner import run_plan
 from evals.store.database import database_path
 

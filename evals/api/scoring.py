@@ -13,7 +13,7 @@ from evals.core.text import listed
 from evals.loading.agents import ModelPool
 from evals.loading.datasets import load_dataset
 from evals.loading.labels import Labels, read_labels
-from evals.loading.scorers import suite_scorers
+from evals.loading.scorers import Scorers
 from evals.loading.suite import load_suite
 from evals.runner.rescoring import rescore
 from evals.scoring.judge import Judge
@@ -29,11 +29,13 @@ def score_again(
     labels_path: Path | None,
 ) -> tuple[Run, list[Agreement]]:
     suite, models = load_suite(suite_path), ModelPool()
-    scorers = suite_scorers(suite, models)
+    scorers = Scorers(suite, models)
     with Reader(db) as reader:
         run = reader.find_run(reference)
+        scorers.prepare(reader.tasks(run), suite.folder)
         known = {(trial.task_id, trial.repeat) for trial in reader.trials(run)}
     tasks = _tasks(dataset, {task_id for task_id, _ in known}) if dataset else {}
+    scorers.prepare(tasks.values(), dataset.parent if dataset else Path())
     labels = read_labels(labels_path) if labels_path else {}
     if strangers := [
         f"{id} (repeat {repeat})" for id, repeat in labels if (id, repeat) not in known
@@ -44,7 +46,7 @@ def score_again(
     )
     if models.stopped:
         raise EvalsError(f"scoring stopped. {models.stopped}")
-    judges = [scorer.label for scorer in scorers if isinstance(scorer, Judge)]
+    judges = [scorer.label for scorer in scorers.common if isinstance(scorer, Judge)]
     return run, _agreements(db, run, judges, labels) if labels else []
 
 

@@ -39,12 +39,18 @@ def interruptible(output: Output) -> Iterator[None]:
         raise
 
 
-def show_batch(run_ids: Sequence[str], output: Output, paired: bool = True) -> int:
+def show_batch(
+    run_ids: Sequence[str],
+    output: Output,
+    paired: bool = True,
+    notes: Sequence[Section] = (),
+    commands: Sequence[str] = (),
+) -> int:
     """Print the results of runs that have just ended, and return the exit code."""
     summaries = summaries_of(output.database, run_ids)
     document = runs_document(summaries)
-    sections: list[Section] = [results_section(summaries)]
-    commands = []
+    sections: list[Section] = [*notes, results_section(summaries)]
+    suggested = list(commands)
     if paired and sum(bool(summary.totals.scored) for summary in summaries) > 1:
         from evals.api.comparing import comparison_of  # the statistics take a while to import
         from evals.present.comparison import short_sections
@@ -52,11 +58,14 @@ def show_batch(run_ids: Sequence[str], output: Output, paired: bool = True) -> i
         comparison = comparison_of(output.database, run_ids, by_dataset=True)
         document = comparison_document(comparison)
         sections += short_sections(comparison)
-        commands = [*comparison_commands(comparison, output), output.command("compare", *run_ids)]
-    if len(commands) < 3 and (trial := trial_to_see(output.database, summaries[-1].run)):
-        commands.insert(0, output.command("trace", trial.run_id, trial.task_id))
+        suggested += [*comparison_commands(comparison, output), output.command("compare", *run_ids)]
+    last = summaries[-1]
+    if len(suggested) < 3 and (trial := trial_to_see(output.database, last.run)):
+        suggested.insert(0, output.command("trace", trial.run_id, trial.task_id))
+    if last.totals.failed:
+        suggested.insert(1, output.command("diagnose", last.run.id))
     if output.as_json or any(s.totals.steps or not s.run.note for s in summaries):
-        output.show(lambda: document, [*sections, next_commands(commands)])
+        output.show(lambda: document, [*sections, next_commands(suggested)])
     tell_problems(run_ids, output)
     return 0 if all(summary.complete for summary in summaries) else INCOMPLETE
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from evals.loading.plan import Selection
+    from evals.loading.selection import Selection
 
 RunArgument = Annotated[
     str, Argument(metavar="RUN", help="An id, a unique prefix, a name (its newest run) or `last`.")
@@ -28,6 +28,21 @@ Repeat = Annotated[
     int | None, Option(min=1, metavar="K", help="Which trial. Default: the first that failed.")
 ]
 
+Models = Annotated[
+    list[str] | None,
+    Option("-m", "--model", metavar="NAME", help="A model, or one of the suite's; repeatable."),
+]
+Prompts = Annotated[list[Path] | None, Option(metavar="FILE", help="A system prompt; repeatable.")]
+Sets = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Set an agent's key, as in params.temperature=0."),
+]
+Repeats = Annotated[int | None, Option(min=1, metavar="N", help="Trials a task.")]
+Database = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="The database. Default: $EVALS_DB, else .evals/evals.db."),
+]
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -38,20 +53,10 @@ class RunOptions:
     dataset: Annotated[
         list[Path] | None, Option("-d", "--dataset", metavar="FILE", help="A dataset; repeatable.")
     ] = None
-    model: Annotated[
-        list[str] | None,
-        Option("-m", "--model", metavar="NAME", help="A model, or one of the suite's; repeatable."),
-    ] = None
-    prompt: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="A system prompt; repeatable.")
-    ] = None
-    setting: Annotated[
-        list[str] | None,
-        Option(
-            "--set", metavar="KEY=VALUE", help="Set an agent's key, as in params.temperature=0."
-        ),
-    ] = None
-    repeats: Annotated[int | None, Option(min=1, metavar="N", help="Trials a task.")] = None
+    model: Models = None
+    prompt: Prompts = None
+    setting: Sets = None
+    repeats: Repeats = None
     concurrency: Annotated[
         int | None, Option(min=1, metavar="N", help="Trials at once. Default: 8.")
     ] = None
@@ -65,7 +70,7 @@ class RunOptions:
 
     def selection(self, suite: Path | None) -> "Selection":
         from evals.loading.drafts import parse_setting
-        from evals.loading.plan import Selection
+        from evals.loading.selection import Selection
 
         return Selection(
             suite=suite,

@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from evals.cli.options import Database
 from evals.core.text import visible
 
 if TYPE_CHECKING:
@@ -20,20 +21,21 @@ if TYPE_CHECKING:
 
 @dataclass
 class Output:
-    db: Annotated[
-        Path | None,
-        Option(metavar="PATH", help="The database. Default: $EVALS_DB, else .evals/evals.db."),
-    ] = None
+    db: Database = None
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False
 
     def __post_init__(self) -> None:
+        from evals.store.database import database_path
+
         self._stdout = _claim_stdout()
+        self._given_database = database_path(self.db)
+        self._started_in = Path.cwd()
 
     @property
     def database(self) -> Path:
-        from evals.store.database import database_path
-
-        return database_path(self.db)
+        """Resuming or forking may move to the folder that the run was made in."""
+        moved = Path.cwd() != self._started_in
+        return self._started_in / self._given_database if moved else self._given_database
 
     def show(self, document: Callable[[], Any], sections: Iterable["Section"]) -> None:
         from evals.present.terminal.blocks import draw

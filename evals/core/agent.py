@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PlainValidator, WithJsonSchema, field_validator, model_validator
 
+from evals.core.effects import Effect
 from evals.core.jsontext import JsonObject
 from evals.core.messages import read_chat_message
 from evals.core.settings import Settings, problem_at
@@ -147,6 +148,8 @@ class Agent(ModelSettings):
     """`file.py:function`, or `file.py` for its `@tool` functions; in Python, functions too."""
     tool_descriptions: dict[str, str] = {}
     """Descriptions to use in place of docstrings, by `tool` or `tool.parameter`."""
+    tool_effects: dict[str, Effect] = {}
+    """Whether a tool does a `read` or a `write`, for diagnosis. Default: declared or guessed."""
     max_steps: int = Field(10, ge=1)
     """Model calls of the loop in one trial."""
     max_tool_calls: int | None = Field(None, ge=0)

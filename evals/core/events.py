@@ -27,6 +27,29 @@ class Finish(StrEnum):
     NO_CHOICES = "no_choices"
 
 
+class Cause(StrEnum):
+    """Why a model call has an error."""
+
+    RATE_LIMIT = "rate_limit"
+    TRANSIENT = "transient"
+    UNREACHABLE = "unreachable"
+    FATAL = "fatal"
+    """No later request can succeed either: a rejected key, an unknown model, no credit."""
+    REJECTED = "rejected"
+    """Something is wrong with this request alone."""
+    CONTEXT_OVERFLOW = "context_overflow"
+    REFUSAL = "refusal"
+    OUT_OF_TIME = "out_of_time"
+    """The trial's own time ran out during the request."""
+
+
+class Source(StrEnum):
+    """Where a reply came from. All but a live one cost nothing."""
+
+    LIVE = "live"
+    FORK = "fork"
+
+
 class Fault(StrEnum):
     """Why a tool call has an error."""
 
@@ -64,6 +87,14 @@ class ModelCall:
     started_at: float | None = None
     duration_ms: float | None = None
     purpose: str = AGENT
+    cause: Cause | None = None
+    source: Source = Source.LIVE
+
+    @property
+    def is_final(self) -> bool:
+        """A reply, or a failure of the agent's own making: nothing that asking again would mend."""
+        own = (Cause.CONTEXT_OVERFLOW, Cause.REFUSAL, Cause.OUT_OF_TIME)
+        return self.message is not None or self.cause in own
 
 
 @dataclass(frozen=True, slots=True)

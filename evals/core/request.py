@@ -47,3 +47,5 @@ class Frame:
 class Request:
     frame: Frame
     messages: Sequence[Message]
+    repeat: int = 1
+    """Not sent, but two repeats of a request must not share a recorded reply."""

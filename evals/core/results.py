@@ -20,6 +20,7 @@ class Status(StrEnum):
 class RunKind(StrEnum):
     RUN = "run"
     GATE = "gate"
+    FORK = "fork"
     IMPORT = "import"
 
 
@@ -95,6 +96,10 @@ class Run:
     agent: JsonObject = field(default_factory=dict)
     """The resolved agent, with its prompt and its tools' schemas, and with keys hidden."""
     scorers: list[JsonObject] = field(default_factory=list)
+    parent: JsonObject | None = None
+    """For a fork: the run_id, task_id, repeat and step that it branched from."""
+    recipe: JsonObject | None = None
+    """The files and flags that it was made from, if it was."""
 
 
 @dataclass(frozen=True, slots=True)

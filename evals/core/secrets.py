@@ -34,7 +34,7 @@ def secrets_in(settings: Any, secret: bool = False) -> Iterator[str]:
     """The keys, header values and URL credentials inside settings."""
     if isinstance(settings, dict):
         for name, value in settings.items():
-            yield from secrets_in(value, secret or _holds_secret(name))
+            yield from secrets_in(value, secret or holds_secret(name))
     elif isinstance(settings, str) and secret:
         yield settings.removeprefix("Bearer ")
     elif isinstance(settings, str) and _is_url(settings):
@@ -47,7 +47,7 @@ def public_settings(settings: Any, secret: bool = False) -> Any:
     """A copy of settings with everything that `secrets_in` finds hidden."""
     if isinstance(settings, dict):
         return {
-            name: public_settings(value, secret or _holds_secret(name))
+            name: public_settings(value, secret or holds_secret(name))
             for name, value in settings.items()
         }
     if isinstance(settings, str) and secret:
@@ -70,7 +70,7 @@ def hide_in_error(text: str, secrets: Iterable[str]) -> str:
     return _KEY_SHAPE.sub(HIDDEN, _URL_USER.sub(HIDDEN, text))
 
 
-def _holds_secret(name: str) -> bool:
+def holds_secret(name: str) -> bool:
     return name.endswith("headers") or bool(_SECRET_NAME.search(name))
 
 

@@ -1,33 +1,59 @@
 """A task: one input, with what is expected of it."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
 from evals.core import jsontext
 from evals.core.errors import closest, suggest
 from evals.core.jsontext import JsonObject
+from evals.core.matching import check_matchers
 from evals.core.messages import Message, read_chat_message
+from evals.core.request import ToolSchema
 from evals.core.settings import Settings, problem_at
 
 EXPECTATIONS = ("expected", "expected_calls", "forbidden_tools", "expected_state")
 
 _NEAR_MISS = 0.82
+_USUAL_METADATA = ("score", "scores", "tool")
 
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _with_valid_matchers(expected: JsonObject) -> JsonObject:
+    check_matchers(expected)
+    return expected
+
+
 Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+CallsMode = Literal["any_order", "in_order", "exact", "subset"]
+Expectation = Annotated[dict[str, JsonValue], AfterValidator(_with_valid_matchers)]
+
+
+class TaskTool(Settings):
+    name: str = Field(pattern=r"^[a-zA-Z0-9_-]+$")
+    description: str = ""
+    parameters: JsonObject = {"type": "object", "properties": {}}
 
 
 class ExpectedCall(Settings):
     name: str = Field(min_length=1)
-    arguments: dict[str, JsonValue] = {}
+    arguments: Expectation = {}
     """The call must have at least these."""
 
     @model_validator(mode="before")
@@ -47,11 +73,17 @@ class Task(Settings):
     """The right answer, or a list of answers of which any will do."""
     expected_calls: list[ExpectedCall] | None = None
     """Tool calls that must occur. An empty list means that none may."""
+    calls_mode: CallsMode | None = None
+    """How `expected_calls` are matched. Default: `any_order`."""
     forbidden_tools: Names = []
     state: dict[str, JsonValue] = {}
     """The world at the start. Tools see a copy; the model never does."""
-    expected_state: dict[str, JsonValue] = {}
+    expected_state: Expectation = {}
     """Values that the state must hold at the end."""
+    tools: list[TaskTool] | None = None
+    """Offered in place of the agent's. The first reply's calls are recorded, and end the trial."""
+    scorers: list[JsonValue] = []
+    """Applied to this task besides the suite's, and written as there."""
     tags: Names = []
     metadata: dict[str, JsonValue] = {}
 
@@ -60,6 +92,10 @@ class Task(Settings):
         if isinstance(self.input, str):
             return [Message("user", self.input)]
         return [read_chat_message(message) for message in self.input]
+
+    @property
+    def tool_schemas(self) -> tuple[ToolSchema, ...]:
+        return tuple(ToolSchema(t.name, t.description, t.parameters) for t in self.tools or ())
 
     @property
     def question(self) -> str:
@@ -86,7 +122,7 @@ class Task(Settings):
         known = {k: v for k, v in data.items() if k in cls.model_fields and v is not None}
         other = {k: v for k, v in data.items() if k not in cls.model_fields}
         for key in other:
-            if match := closest(key, cls.model_fields, _NEAR_MISS):
+            if key not in _USUAL_METADATA and (match := closest(key, cls.model_fields, _NEAR_MISS)):
                 raise problem_at(key, f'unknown key "{key}". Did you mean "{match}"?')
             if key.lower().startswith("expected"):
                 expectations = [name for name in cls.model_fields if name.startswith("expected")]
@@ -127,6 +163,8 @@ class Task(Settings):
 class Dataset:
     name: str
     tasks: tuple[Task, ...]
+    folder: Path = Path()
+    """What paths in its tasks are relative to."""
 
     def __iter__(self) -> Iterator[Task]:
         return iter(self.tasks)
@@ -143,4 +181,4 @@ class Dataset:
             for task in self
             if (not ids or task.id in ids) and (not tags or any(tag in task.tags for tag in tags))
         )
-        return Dataset(self.name, tuple(islice(chosen, limit)))
+        return replace(self, tasks=tuple(islice(chosen, limit)))

@@ -8,7 +8,7 @@ from functools import cached_property
 from evals.core.errors import InputError
 from evals.core.events import AGENT, OUTSIDE_PURPOSES, Event, ModelCall, Span, ToolCall
 from evals.core.jsontext import JsonObject
-from evals.core.messages import Message
+from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
 from evals.core.usage import total
 
@@ -78,6 +78,20 @@ class Trace:
     @property
     def cost_usd(self) -> float | None:
         return total(call.cost_usd for call in self._replies)
+
+    @property
+    def pending_requests(self) -> tuple[ToolRequest, ...]:
+        """Those of the last reply that have no result yet."""
+        if not self._replies or not (last := self._replies[-1]).message:
+            return ()
+        return last.message.requests[sum(call.step == last.step for call in self.tool_calls) :]
+
+    @property
+    def last_activity(self) -> float | None:
+        """When the last call ended, in Unix seconds."""
+        calls: list[ModelCall | ToolCall] = [*self.model_calls, *self.tool_calls]
+        ends = (c.started_at + (c.duration_ms or 0) / 1000 for c in calls if c.started_at)
+        return max(ends, default=None)
 
     def call_at(self, step: int) -> ModelCall:
         """The agent's last attempt at a step."""

@@ -1,6 +1,6 @@
 """tau-bench's trajectories, with their rewards and expected calls."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evals.core.messages import read_chat_message
@@ -17,7 +17,7 @@ def recognises(record: Any) -> bool:
     return isinstance(record, dict) and {"task_id", "traj", "info"} <= record.keys()
 
 
-def read(records: Sequence[Any]) -> ImportedRun:
+def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     # A trial that crashed has no task in its record, so the task comes from any trial that has.
     tasks = {
         str(r["task_id"]): _task(r) for r in sorted(records, key=lambda r: "task" in r["info"])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evals.core.agent import Agent, ModelSettings, ToolSource
-from evals.core.errors import InputError
+from evals.core.errors import InputError, suggest
 from evals.core.text import encodable
 from evals.loading.drafts import Draft
 from evals.loading.files import read_text
@@ -58,6 +58,11 @@ def assemble(draft: Draft, tools: Sequence[Tool], models: ModelPool) -> Runnable
     )
     with origin.at("tool_descriptions" if settings.tool_descriptions else "tools").blamed():
         toolbox = Toolbox(tools, settings.tool_descriptions, settings.max_tool_output)
+    names = [schema.name for schema in toolbox.schemas]
+    for name in settings.tool_effects.keys() - names:
+        raise origin.at("tool_effects", name).error(
+            f'there is no tool "{name}". {suggest(name, names)}'
+        )
     return RunnableAgent(settings, models.get(settings, origin), toolbox)
 
 

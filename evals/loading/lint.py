@@ -17,9 +17,12 @@ def doubts(agent: RunnableAgent, dataset: Dataset, scorers: Sequence[Scorer]) ->
                 'Add "default" to the scorers.'
             )
     tools = [schema.name for schema in agent.toolbox.schemas]
+    if tools and any(task.tools is not None for task in dataset):
+        yield f"tasks in {dataset.name} bring their own tools, so the agent's are not offered."
     named = {
         name: task.id
         for task in dataset
+        if task.tools is None
         for name in [*task.forbidden_tools, *(call.name for call in task.expected_calls or ())]
     }
     for name, task_id in named.items():

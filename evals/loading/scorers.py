@@ -1,11 +1,16 @@
 """A suite's `scorers:` -> scorers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from evals.core import jsontext
 from evals.core.errors import suggest
 from evals.core.events import JUDGE
+from evals.core.jsontext import JsonObject
+from evals.core.task import Task
 from evals.loading.agents import ModelPool
 from evals.loading.origin import Origin
 from evals.loading.python import load_function, relocated
@@ -18,20 +23,42 @@ from evals.scoring.scorer import Scorer
 DEFAULT = "default"
 
 
-def suite_scorers(suite: Suite, models: ModelPool) -> list[Scorer]:
-    return load_scorers(suite.settings.scorers, suite.origin.at("scorers"), suite, models)
+class Scorers:
+    """A suite's scorers, and those that tasks bring themselves."""
 
-
-def load_scorers(
-    entries: Sequence[Any], origin: Origin, suite: Suite, models: ModelPool
-) -> list[Scorer]:
-    scorers: list[Scorer] = []
-    for index, entry in enumerate(entries or [DEFAULT]):
-        if entry == DEFAULT:
-            scorers += default_scorers()
+    def __init__(self, suite: Suite, models: ModelPool, instead: Sequence[Any] = ()) -> None:
+        self._suite, self._models = suite, models
+        self._own: dict[str, list[Scorer]] = {}
+        if instead:
+            self.common = self._load_all(instead, Origin("scorers"), Path())
         else:
-            scorers.append(_load(entry, origin.at(index), suite, models))
-    return _named_apart(scorers)
+            entries = suite.settings.scorers or [DEFAULT]
+            self.common = self._load_all(entries, suite.origin.at("scorers"), suite.folder)
+        self.models = {model for scorer in self.common for model in scorer.models}
+
+    def prepare(self, tasks: Iterable[Task], folder: Path) -> None:
+        """Load the tasks' own scorers now, so that a bad one is found before any call."""
+        for task in tasks:
+            if task.scorers and (key := jsontext.digest(task.scorers)) not in self._own:
+                own = self._load_all(task.scorers, Origin(f'the task "{task.id}"'), folder)
+                self._own[key] = _named_apart([*self.common, *own])
+                self.models.update(model for scorer in own for model in scorer.models)
+
+    def of(self, task: Task) -> Sequence[Scorer]:
+        return self._own[jsontext.digest(task.scorers)] if task.scorers else self.common
+
+    def as_json(self) -> list[JsonObject]:
+        return [scorer.as_json() for scorer in self.common]
+
+    def _load_all(self, entries: Sequence[Any], origin: Origin, folder: Path) -> list[Scorer]:
+        scorers: list[Scorer] = []
+        suite = replace(self._suite, folder=folder)
+        for index, entry in enumerate(entries):
+            if entry == DEFAULT:
+                scorers += default_scorers()
+            else:
+                scorers.append(_load(entry, origin.at(index), suite, self._models))
+        return _named_apart(scorers)
 
 
 def _load(entry: Any, origin: Origin, suite: Suite, models: ModelPool) -> Scorer:

@@ -48,6 +48,7 @@ class Suite:
     settings: SuiteSettings
     origin: Origin
     folder: Path
+    path: Path | None = None
 
     @property
     def baseline_path(self) -> Path:
@@ -65,6 +66,10 @@ class Suite:
         return origin.validate(ModelSettings, {"model": given} if isinstance(given, str) else given)
 
 
+def empty_suite() -> Suite:
+    return Suite(SuiteSettings(), Origin(DEFAULT_NAMES[0]), Path())
+
+
 def load_suite(path: Path | None) -> Suite:
     """The named suite, else the one in the working directory, else an empty one."""
     if path is None or path.is_dir():
@@ -75,9 +80,9 @@ def load_suite(path: Path | None) -> Suite:
     for place in (folder, Path()):
         load_dotenv(place / ".env", encoding="utf-8-sig")
     if path is None:
-        return Suite(SuiteSettings(), Origin(DEFAULT_NAMES[0]), folder)
+        return empty_suite()
     document = read_yaml(path)
     data = document.data or {}
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if value is not None}
-    return Suite(document.origin.validate(SuiteSettings, data), document.origin, folder)
+    return Suite(document.origin.validate(SuiteSettings, data), document.origin, folder, path)

@@ -35,14 +35,11 @@ def matrix_axes(suite: Suite) -> dict[str, Axis]:
     }
 
 
-def variants(
-    draft: Draft, axes: Sequence[Axis], settings: Sequence[Change], suite: Suite
-) -> Iterator[tuple[Draft, list[str]]]:
-    """Each combination, with a label for every axis that varies. `settings` apply last."""
+def combinations(axes: Sequence[Axis]) -> Iterator[tuple[list[Change], list[str]]]:
+    """Each with a label for every axis that varies."""
     labelled = [list(zip(axis, _labels(axis), strict=True)) for axis in axes]
     for combination in product(*labelled):
-        changed = apply(draft, [change for change, _ in combination], suite)
-        yield apply(changed, settings, suite), [label for _, label in combination if label]
+        yield [change for change, _ in combination], [label for _, label in combination if label]
 
 
 def apply(draft: Draft, changes: Sequence[Change], suite: Suite) -> Draft:

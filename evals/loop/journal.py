@@ -1,27 +1,36 @@
-"""A trial's events as they happen. Each is committed before the trial goes on."""
+"""A trial's events as they happen. Each is committed before the trial goes on.
+
+A journal can be given a past. The loop then runs from its start as always, and each call is
+answered from the past until that is used up. So the loop needs no code for resuming or forking.
+"""
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Self
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Self, TypeVar
 
-from evals.core.events import AGENT, Event, ModelCall, Said, Span
+from evals.core.events import AGENT, Cause, Event, ModelCall, Said, Source, Span, ToolCall
 from evals.core.messages import Message
 from evals.core.request import Frame, Request
 from evals.core.trace import messages_in
 from evals.core.usage import Usage
-from evals.models.failures import Cause, ModelError
-from evals.models.model import Attempt, Model
-from evals.models.replies import Reply
+from evals.models.model import Model
 
 Commit = Callable[[int, tuple[Event, ...]], Awaitable[None]]
 """Stores events, given the position of the first, and returns once they are safe."""
 
+Kind = TypeVar("Kind", bound=Event)
+
 
 class Journal:
-    def __init__(self, commit: Commit, events: Iterable[Event] = ()) -> None:
+    def __init__(self, commit: Commit, repeat: int = 1, events: Iterable[Event] = ()) -> None:
         self.events = list(events)
         self._commit = commit
+        self._repeat = repeat
+        self._stored: deque[Event] = deque()
+        self._inherited: list[Event] = []
 
     @classmethod
     def unsaved(cls) -> Self:
@@ -30,15 +39,32 @@ class Journal:
 
         return cls(keep_nothing)
 
+    def resume(self, events: Iterable[Event]) -> None:
+        """Go through this trial's own stored events again, without storing them twice."""
+        self._stored.extend(events)
+
+    def inherit(self, events: Iterable[Event]) -> None:
+        """Take replies and results from another trial, and store copies."""
+        self._inherited += events
+
     async def add(self, *events: Event) -> None:
         position = len(self.events)
         self.events += events
         await self._commit(position, events)
 
-    async def say(self, step: int, messages: Iterable[Message], purpose: str = AGENT) -> Span:
+    async def say(self, step: int, messages: Sequence[Message], purpose: str = AGENT) -> Span:
         start = len(self.events)
-        await self.add(*(Said(step, message, purpose) for message in messages))
+        if new := [Said(step, m, purpose) for m in messages if not self._recall(Said)]:
+            await self.add(*new)
         return start, len(self.events)
+
+    async def use(self, call: Callable[[], Awaitable[ToolCall]]) -> ToolCall:
+        """A tool call that has finished once is never made again."""
+        if recalled := self._recall(ToolCall):
+            return recalled
+        made = self._inherit(ToolCall, AGENT) or await call()
+        await self.add(made)
+        return made
 
     async def ask(
         self,
@@ -48,32 +74,37 @@ class Journal:
         step: int,
         purpose: str = AGENT,
         time_left: float = math.inf,
-    ) -> Attempt:
+    ) -> ModelCall:
         """Call a model, with retries. Every attempt is recorded, and the last is returned."""
-        request = Request(frame, messages_in(self.events, context))
-        number = 0
+        while recalled := self._recall(ModelCall):
+            if recalled.is_final:
+                return recalled
+        blank = ModelCall(step, model.name, frame, context, purpose=purpose)
+        if old := self._inherit(ModelCall, purpose):
+            copy = replace(old, context=context, usage=Usage(0, 0), cost_usd=0, source=Source.FORK)
+            await self.add(copy)
+            return copy
+        request = Request(frame, messages_in(self.events, context), self._repeat)
         while not model.stopped:
-            number += 1
-            attempt = await model.attempt(request, number, time_left)
-            reply = attempt.outcome if isinstance(attempt.outcome, Reply) else None
-            await self.add(
-                ModelCall(
-                    step=step,
-                    model=model.name,
-                    frame=frame,
-                    context=context,
-                    message=reply.message if reply else None,
-                    finish=reply.finish if reply else None,
-                    usage=reply.usage if reply else Usage(),
-                    cost_usd=attempt.cost_usd,
-                    error=None if reply else str(attempt.outcome),
-                    attempt=number,
-                    started_at=attempt.started_at,
-                    duration_ms=attempt.seconds * 1000,
-                    purpose=purpose,
-                )
-            )
-            if attempt.retry_in is None:
-                return attempt
-            await asyncio.sleep(attempt.retry_in)
-        return Attempt(ModelError(Cause.FATAL, model.stopped), None, 0, 0, None)
+            call, retry_in = await model.attempt(request, blank, time_left)
+            await self.add(call)
+            if retry_in is None:
+                return call
+            await asyncio.sleep(retry_in)
+            blank = replace(blank, attempt=blank.attempt + 1)
+        return replace(blank, error=model.stopped, cause=Cause.FATAL)
+
+    def _recall(self, kind: type[Kind]) -> Kind | None:
+        if not self._stored:
+            return None
+        if not isinstance(event := self._stored.popleft(), kind):
+            raise RuntimeError("the stored trace does not fit this agent's loop")
+        self.events.append(event)
+        return event
+
+    def _inherit(self, kind: type[Kind], purpose: str) -> Kind | None:
+        for index, event in enumerate(self._inherited):
+            if isinstance(event, kind) and event.purpose == purpose:
+                del self._inherited[index]
+                return event
+        return None

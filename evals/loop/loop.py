@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from evals.core.events import Finish
+from evals.core.events import Cause, Finish, ModelCall
 from evals.core.messages import ToolRequest
 from evals.core.trace import StopReason, Trace
 from evals.loop.live import LiveTrial
-from evals.models.failures import Cause, ModelError
-from evals.models.replies import Reply
 
 _AGENTS_OWN_DOING = {
     Cause.CONTEXT_OVERFLOW: StopReason.CONTEXT_OVERFLOW,
@@ -20,14 +18,12 @@ async def run_loop(trial: LiveTrial) -> Trace:
     await trial.open()
     for step in range(1, trial.agent.settings.max_steps + 1):
         reply = await trial.ask(step)
-        if isinstance(reply, ModelError):
-            return trial.end(_AGENTS_OWN_DOING.get(reply.cause, StopReason.ERROR), error=str(reply))
-        if reply.message is None:
-            return trial.end(StopReason.NO_CHOICES, error="The provider's reply held no choices.")
-        if not reply.message.requests:
-            return trial.end(_ending(reply), reply.message.content)
+        if reply.message is None or not reply.message.requests:
+            return _ending(trial, reply)
         if limit := await _run_tools(trial, reply.message.requests, step):
             return trial.end(limit)
+        if trial.task.tools is not None:  # its calls are the answer: there is nothing to run
+            return trial.end(StopReason.ANSWERED, reply.message.content)
     return trial.end(StopReason.MAX_STEPS)
 
 
@@ -47,10 +43,13 @@ async def _run_tools(
     return StopReason.TIMEOUT if trial.time_left <= 0 else None
 
 
-def _ending(reply: Reply) -> StopReason:
-    if reply.finish is Finish.REFUSAL:
-        return StopReason.REFUSAL
-    if reply.finish is Finish.LENGTH:
-        return StopReason.LENGTH
-    answered = reply.message and reply.message.content.strip()
-    return StopReason.ANSWERED if answered else StopReason.EMPTY_REPLY
+def _ending(trial: LiveTrial, reply: ModelCall) -> Trace:
+    if reply.cause:
+        return trial.end(_AGENTS_OWN_DOING.get(reply.cause, StopReason.ERROR), error=reply.error)
+    if reply.message is None:
+        return trial.end(StopReason.NO_CHOICES, error="The provider's reply held no choices.")
+    text = reply.message.content
+    whole = StopReason.ANSWERED if text.strip() else StopReason.EMPTY_REPLY
+    return trial.end(
+        whole if reply.finish is Finish.COMPLETE else StopReason(str(reply.finish)), text
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evals.core.agent import Agent
+from evals.core.effects import Effect
 from evals.core.jsontext import JsonObject
 from evals.core.messages import Message, read_chat_message
 from evals.core.request import Frame
@@ -29,12 +30,18 @@ class RunnableAgent:
         prompt = [Message("system", self.settings.prompt)] if self.settings.prompt else []
         return prompt + [read_chat_message(message) for message in self.settings.examples]
 
+    @cached_property
+    def effects(self) -> dict[str, Effect]:
+        declared = {tool.schema.name: tool.effect for tool in self.toolbox.tools if tool.effect}
+        return declared | self.settings.tool_effects
+
     def as_json(self) -> JsonObject:
         """All that shapes the agent's behaviour, with no key and no path of this machine."""
         left_out = {"tools", "tool_descriptions", "prompt_file"}
         return {
             **public_settings(self.settings.model_dump(exclude=left_out, exclude_none=True)),
             "params": public_settings(self.settings.request_params),
+            "tool_effects": self.effects,
             "protocol": self.settings.tool_protocol,
             "tools": [schema.as_json() for schema in self.toolbox.schemas],
         }

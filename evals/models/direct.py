@@ -8,10 +8,11 @@ from yarl import URL
 
 from evals.core import jsontext
 from evals.core.errors import describe
+from evals.core.events import Cause
 from evals.core.jsontext import JsonObject
 from evals.core.text import clip
 from evals.models.endpoint import Endpoint
-from evals.models.failures import Cause, ModelError, http_failure
+from evals.models.failures import ModelError, http_failure
 from evals.models.transport import Response, Transport
 
 MAX_REPLY_BYTES = 32 * 2**20

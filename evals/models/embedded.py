@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from evals.core.errors import InputError, describe, suggest
+from evals.core.events import Cause
 from evals.core.jsontext import JsonObject
 from evals.core.threads import start_in_thread
-from evals.models.failures import Cause, ModelError
+from evals.models.failures import ModelError
 from evals.models.hub import model_folder
 from evals.models.transport import Response, Transport
 

@@ -5,27 +5,13 @@ import random
 import re
 import time
 from email.utils import parsedate_to_datetime
-from enum import Enum, auto
 
+from evals.core.events import Cause
 from evals.core.text import clip
 
 FIRST_BACKOFF = 0.5
 LONGEST_BACKOFF = 30.0
 LONGEST_RETRY_AFTER = 600.0
-
-
-class Cause(Enum):
-    RATE_LIMIT = auto()
-    TRANSIENT = auto()
-    UNREACHABLE = auto()
-    FATAL = auto()
-    """No later request can succeed either: a rejected key, an unknown model, no credit."""
-    REJECTED = auto()
-    """Something is wrong with this request alone."""
-    CONTEXT_OVERFLOW = auto()
-    REFUSAL = auto()
-    OUT_OF_TIME = auto()
-    """The trial's own time ran out during the request."""
 
 
 class ModelError(Exception):

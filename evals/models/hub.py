@@ -6,8 +6,9 @@ import os
 import sys
 from pathlib import Path
 
+from evals.core.events import Cause
 from evals.core.text import clip
-from evals.models.failures import Cause, ModelError
+from evals.models.failures import ModelError
 
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "tokenizer.model"]
 _IN_SUBFOLDERS = ["*/*"]

@@ -3,31 +3,23 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from evals.core.agent import ModelSettings
+from evals.core.events import Cause, ModelCall
+from evals.core.jsontext import JsonObject
 from evals.core.request import Frame, Request, ToolSchema
 from evals.core.secrets import hide_in_error
 from evals.core.usage import Usage
 from evals.models.catalog import Listing
 from evals.models.endpoint import Endpoint
-from evals.models.failures import Cause, ModelError
+from evals.models.failures import ModelError
 from evals.models.protocols import PROTOCOLS, request_body
 from evals.models.replies import Reply, read_reply
 from evals.models.transport import Transport
 
 # After this many requests in a row have used up their retries, the provider counts as down.
 MOST_FAILURES_IN_A_ROW = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Attempt:
-    outcome: Reply | ModelError
-    cost_usd: float | None
-    started_at: float
-    seconds: float
-    retry_in: float | None
-    """Seconds to wait before sending the request again; None if this attempt is the last."""
 
 
 class Model:
@@ -72,20 +64,28 @@ class Model:
             self._is_open = False
             await self._transport.close()
 
-    async def attempt(self, request: Request, number: int, time_left: float) -> Attempt:
-        """Send the request once. A failure is returned, not raised."""
+    async def attempt(
+        self, request: Request, blank: ModelCall, time_left: float
+    ) -> tuple[ModelCall, float | None]:
+        """Send the request once, and fill in `blank` with what came of it, a failure included.
+
+        The second value is the seconds to wait before trying again, or None not to.
+        """
         async with self._transport.turn():
             started_at, start = time.time(), time.perf_counter()
             try:
                 reply, cost = await self._send(request, time_left)
+                outcome: JsonObject = {"message": reply.message, "finish": reply.finish}
+                outcome |= {"usage": reply.usage, "cost_usd": cost}
+                self._has_answered, self._failures_in_a_row, retry_in = True, 0, None
             except ModelError as error:
-                error = ModelError(
-                    error.cause, hide_in_error(str(error), self._secrets), error.retry_after
+                text = hide_in_error(str(error), self._secrets)
+                outcome = {"error": text, "cause": error.cause}
+                retry_in = self._after(
+                    ModelError(error.cause, text, error.retry_after), blank.attempt
                 )
-                seconds = time.perf_counter() - start
-                return Attempt(error, None, started_at, seconds, self._after(error, number))
-        self._has_answered, self._failures_in_a_row = True, 0
-        return Attempt(reply, cost, started_at, time.perf_counter() - start, None)
+        milliseconds = (time.perf_counter() - start) * 1000
+        return replace(blank, started_at=started_at, duration_ms=milliseconds, **outcome), retry_in
 
     async def _send(self, request: Request, time_left: float) -> tuple[Reply, float | None]:
         patience = self.settings.request_timeout

@@ -6,9 +6,10 @@ import warnings
 from typing import Any
 
 from evals.core.errors import InputError, describe
+from evals.core.events import Cause
 from evals.core.jsontext import JsonObject
 from evals.models.endpoint import Endpoint
-from evals.models.failures import Cause, ModelError, http_failure
+from evals.models.failures import ModelError, http_failure
 from evals.models.transport import Response, Transport
 
 # Without these, litellm fetches files from the network and loads any .env it finds.

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from evals.analysis.diff import TraceDiff
 from evals.analysis.reliability import pass_at_k, pass_hat_k
+from evals.core.diagnosis import NO_CALL, Diagnosis, Located
 from evals.core.events import Event, ModelCall, Said
 from evals.core.jsontext import JsonObject
 from evals.core.results import RunSummary, TrialRecord
@@ -23,7 +25,18 @@ def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
 
 def run_entry(summary: RunSummary) -> JsonObject:
     run, totals = summary.run, summary.totals
-    about = ("id", "name", "batch_id", "model", "dataset", "started_at", "kind", "status", "note")
+    about = (
+        "id",
+        "name",
+        "batch_id",
+        "model",
+        "dataset",
+        "started_at",
+        "kind",
+        "status",
+        "note",
+        "parent",
+    )
     return {
         **{key: getattr(run, key) for key in about},
         **{key: value for key, value in asdict(totals).items() if key != "tallies"},
@@ -42,7 +55,7 @@ def plan_document(plan: Plan) -> JsonObject:
             "task_ids": [task.id for task in run.dataset],
             "trials": len(run.dataset) * plan.repeats,
             "agent": run.agent.as_json(),
-            "scorers": [scorer.label for scorer in run.scorers],
+            "scorers": [scorer.label for scorer in run.scorers.common],
         }
         for run in plan.runs
     ]
@@ -108,6 +121,34 @@ def gate_document(outcome: "GateOutcome") -> JsonObject:
     return {"verdict": outcome.verdict, "runs": runs, "warnings": outcome.warnings}
 
 
+def diagnosis_document(diagnosis: Diagnosis, findings: Sequence[Located]) -> JsonObject:
+    return {
+        "findings": [
+            {"task_id": f.task_id, "repeat": f.repeat, **asdict(f.finding)} for f in findings
+        ],
+        "causes": {kind.name: kind.causes for kind in diagnosis.kinds if kind.causes},
+        "unexplained": [{"task_id": id, "repeat": repeat} for id, repeat in diagnosis.unexplained],
+        "choices": [
+            {"expected": expected, "chosen": None if chosen == NO_CALL else chosen, "count": number}
+            for (expected, chosen), number in diagnosis.choices.items()
+        ],
+        "tools": [asdict(tool) for tool in diagnosis.tools],
+    }
+
+
+def diff_document(diff: TraceDiff) -> JsonObject:
+    rows = [
+        {"a": row.a and row.a.number, "b": row.b and row.b.number, "differences": row.differences}
+        for row in diff.rows
+    ]
+    return {
+        "a": asdict(diff.a.trial),
+        "b": asdict(diff.b.trial),
+        "first_divergence": next((row for row in rows if row["differences"]), None),
+        "steps": rows,
+    }
+
+
 def _shift(shift: "Shift") -> JsonObject:
     return {"baseline": shift.before, "candidate": shift.after}
 
@@ -135,7 +176,7 @@ def _event_entry(event: Event) -> JsonObject:
         message = event.message.as_json()
         return {"type": "message", "step": event.step, "purpose": event.purpose, "message": message}
     if isinstance(event, ModelCall):
-        plain = ("step", "purpose", "attempt", "model", "finish", "cost_usd", "error")
+        plain = ("step", "purpose", "attempt", "model", "finish", "cost_usd", "error", "source")
         return {
             "type": "model_call",
             **{key: getattr(event, key) for key in (*plain, "started_at", "duration_ms")},

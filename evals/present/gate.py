@@ -40,7 +40,7 @@ def run_sections(run: RunOutcome, command: Command) -> list[Section]:
     if run.mistakes:
         summary.append(mistakes_line(run.mistakes))
     summary += [Line(warning, "warn") for warning in run.warnings]
-    return [summary, *_task_sections(run, command), list(_changes(run.changes))]
+    return [summary, *_task_sections(run, command), list(change_blocks(run.changes))]
 
 
 def headline(run: RunOutcome) -> str:
@@ -109,7 +109,7 @@ def _task_sections(run: RunOutcome, command: Command) -> list[Section]:
     return [[Table(["task", "state"], ["baseline", "now"], rows), *more], [commands]]
 
 
-def _changes(changes: Changes) -> Iterator[Block]:
+def change_blocks(changes: Changes) -> Iterator[Block]:
     for words, ids in (
         ("Added since the baseline", changes.added),
         ("Edited since the baseline", changes.edited),

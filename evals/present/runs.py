@@ -28,7 +28,9 @@ def plan_sections(plan: Plan) -> list[Section]:
         )
         for run in plan.runs
     ]
-    scorers = ", ".join(dict.fromkeys(scorer.label for run in plan.runs for scorer in run.scorers))
+    scorers = ", ".join(
+        dict.fromkeys(scorer.label for run in plan.runs for scorer in run.scorers.common)
+    )
     most = sum(len(run.dataset) * run.agent.settings.max_steps for run in plan.runs) * plan.repeats
     size = (
         f"{count(plan.trials, 'trial')}, {plan.concurrency} at once, at most {count(most, 'step')}."

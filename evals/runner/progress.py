@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from evals.core.events import Event, ModelCall
+from evals.core.events import Event, ModelCall, Source
 from evals.core.results import Status
 
 
@@ -32,7 +32,7 @@ class Progress:
         return (time.monotonic() - self.started) / self.done * (self.planned - self.done)
 
     def note(self, event: Event) -> None:
-        if not isinstance(event, ModelCall):
+        if not isinstance(event, ModelCall) or event.source is not Source.LIVE:
             return
         if event.error:
             self.failed_requests += 1

@@ -7,6 +7,8 @@ from itertools import zip_longest
 from pathlib import Path
 
 from evals.core.errors import StoreError, describe
+from evals.core.events import Event
+from evals.core.jsontext import JsonObject
 from evals.core.results import Run, RunKind, RunStatus, Status
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
@@ -33,6 +35,7 @@ class Job:
     run: ActiveRun
     task: Task
     repeat: int
+    inherited: Sequence[Event] = ()
 
 
 class Runner:
@@ -44,7 +47,13 @@ class Runner:
         self._batch_id = new_id()
         self._git_commit = git_commit()
 
-    async def start(self, plan: RunPlan, repeats: int, kind: RunKind = RunKind.RUN) -> ActiveRun:
+    async def start(
+        self,
+        plan: RunPlan,
+        repeats: int,
+        kind: RunKind = RunKind.RUN,
+        parent: JsonObject | None = None,
+    ) -> ActiveRun:
         run = Run(
             id=new_id(),
             batch_id=self._batch_id,
@@ -56,7 +65,9 @@ class Runner:
             repeats=repeats,
             git_commit=self._git_commit,
             agent=plan.agent.as_json(),
-            scorers=[scorer.as_json() for scorer in plan.scorers],
+            scorers=plan.scorers.as_json(),
+            parent=parent,
+            recipe=plan.recipe.model_dump(mode="json") if plan.recipe else None,
         )
         self._runs.append(active := ActiveRun(run.id, plan))
         await self.workshop.writer.commit(lambda db: db.add_run(run, plan.dataset))
@@ -70,14 +81,17 @@ class Runner:
             progress.planned -= 1
             return None
         key = await writer.commit(lambda db: db.add_trial(job.run.id, job.task.id, job.repeat))
-        trial = LiveTrial(plan.agent, job.task, self.workshop.journal(key))
+        trial = LiveTrial(plan.agent, job.task, self.workshop.journal(key, job.repeat))
+        trial.journal.inherit(job.inherited)
         try:
             trace = await run_loop(trial)
         except StoreError:
             raise
         except Exception as error:  # a fault of ours must not take the other trials with it
             trace = trial.end(StopReason.ERROR, error=f"Internal error: {describe(error)}")
-        verdict = await assess(job.task, trace, plan.scorers, trial.journal)
+        verdict = await assess(
+            job.task, trace, plan.scorers.of(job.task), trial.journal, plan.agent.effects
+        )
         await writer.commit(lambda db: db.end_trial(key, trace, verdict))
         progress.statuses[verdict.status] += 1
         job.run.whole &= verdict.status is not Status.ERROR and not plan.stopped

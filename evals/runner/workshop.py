@@ -23,13 +23,13 @@ class Workshop:
     progress: Progress
     concurrency: int
 
-    def journal(self, trial: int, past: Iterable[Event] = ()) -> Journal:
+    def journal(self, trial: int, repeat: int, earlier: Iterable[Event] = ()) -> Journal:
         async def commit(position: int, events: tuple[Event, ...]) -> None:
             await self.writer.commit(lambda db: db.add_events(trial, position, events))
             for event in events:
                 self.progress.note(event)
 
-        return Journal(commit, past)
+        return Journal(commit, repeat, earlier)
 
     async def each(self, items: Iterable[Item], work: Callable[[Item], Awaitable[object]]) -> None:
         """Workers draw from one iterator, so items are made no sooner than they are needed."""

@@ -16,7 +16,6 @@ from evals.core.task import Task
 from evals.core.text import clip
 from evals.core.trace import StopReason, Trace
 from evals.loop.journal import Journal
-from evals.models.failures import ModelError
 from evals.models.model import Model
 from evals.scoring.scorer import Scorer
 
@@ -80,9 +79,9 @@ async def consult(
     """The JSON object that is the model's whole reply, or else what went wrong."""
     messages = [Message("system", instructions), Message("user", jsontext.show(case))]
     span = await journal.say(trace.steps, messages, JUDGE)
-    reply = (await journal.ask(model, model.frame(), (span,), trace.steps, JUDGE)).outcome
-    if isinstance(reply, ModelError):
-        return f"the judge failed: {reply}"
+    reply = await journal.ask(model, model.frame(), (span,), trace.steps, JUDGE)
+    if reply.error:
+        return f"the judge failed: {reply.error}"
     if reply.message is None or reply.finish is not Finish.COMPLETE:
         return f"the judge's reply is not whole: {reply.finish}"
     text = re.sub(r"^\s*<think>.*?</think>", "", reply.message.content, flags=re.S)

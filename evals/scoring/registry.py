@@ -1,7 +1,9 @@
 """The scorers that a suite can name."""
 
-from evals.scoring.actions import ExpectedCalls, ExpectedState, ForbiddenTools, MaxCost, MaxSteps
+from evals.scoring.actions import ExpectedState, MaxCost, MaxSteps
 from evals.scoring.answers import Contains, Exact, Expected, JsonSchema, Numeric, Regex
+from evals.scoring.bfcl import Bfcl
+from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
 from evals.scoring.judge import Judge
 from evals.scoring.scorer import Scorer
 
@@ -19,7 +21,10 @@ SCORERS: dict[str, type[Scorer]] = {
         JsonSchema,
         MaxSteps,
         MaxCost,
+        ToolPrecision,
+        ToolRecall,
         Judge,
+        Bfcl,
     )
 }
 

@@ -1,9 +1,10 @@
 """What every scorer is: its options, and a function from a task and a trace to a score."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from evals.core.jsontext import JsonObject
-from evals.core.results import Score
+from evals.core.results import Finding, Score
 from evals.core.settings import Settings
 from evals.core.task import Task
 from evals.core.trace import Trace
@@ -38,6 +39,10 @@ class Scorer(Settings):
     async def apply(self, task: Task, trace: Trace, journal: Journal) -> Score | None:
         """Scorers that wait for something override this in place of `score`."""
         return self.score(task, trace)
+
+    def findings(self, task: Task, trace: Trace) -> Iterator[Finding]:
+        """Why it failed the trial, where the general rules cannot know."""
+        return iter(())
 
     def as_json(self) -> JsonObject:
         """Equal for scorers that judge alike."""

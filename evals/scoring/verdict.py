@@ -1,40 +1,46 @@
-"""From a trace and its scorers to a status."""
+"""From a trace and its scorers to a status, with scores and findings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from evals.core.effects import Effect
 from evals.core.errors import StoreError, describe
 from evals.core.results import Finding, Score, Status, Verdict
-from evals.core.task import Task
+from evals.core.task import CallsMode, Task
 from evals.core.text import clip
 from evals.core.trace import BREAKDOWNS, StopReason, Trace
 from evals.loop.journal import Journal
+from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
+from evals.scoring.findings import diagnose
+from evals.scoring.findings.case import Case
 from evals.scoring.scorer import Scorer
-from evals.scoring.wording import negation_of
 
 
-async def assess(task: Task, trace: Trace, scorers: Sequence[Scorer], journal: Journal) -> Verdict:
+async def assess(
+    task: Task,
+    trace: Trace,
+    scorers: Sequence[Scorer],
+    journal: Journal,
+    effects: Mapping[str, Effect],
+    given: Sequence[Score] = (),
+) -> Verdict:
+    """`given` scores came with an imported trace."""
     if trace.stop_reason in BREAKDOWNS:
         return Verdict(Status.ERROR)
-    scores = []
-    if trace.stop_reason is not StopReason.ANSWERED:
+    scores = list(given)
+    if trace.stop_reason is not StopReason.ANSWERED and not given:
         reason = f"the trial ended without an answer: {trace.stop_reason}"
         scores.append(Score(False, reason, name="answered"))
+    failing = []
     for scorer in scorers:
-        try:
-            score = await scorer.apply(task, trace, journal)
-        except StoreError:
-            raise
-        except Exception as error:
-            score = Score(None, f"the scorer raised {clip(describe(error), 300)}")
-        if score is not None:
+        if (score := await _score(scorer, task, trace, journal)) is not None:
             scores.append(Score(score.passed, score.reason, score.value, scorer.label))
-    return verdict_from(task, trace, scores)
-
-
-def verdict_from(task: Task, trace: Trace, scores: Sequence[Score]) -> Verdict:
-    if trace.stop_reason in BREAKDOWNS:
-        return Verdict(Status.ERROR)
-    return Verdict(status_of(scores), tuple(scores), _negated_match(task, trace))
+            failing += [scorer] if score.passed is False else []
+    status = status_of(scores)
+    try:
+        findings = _findings(task, trace, effects, failing, status)
+    except TimeoutError:  # of a pattern, which its scorer has reported
+        findings = ()
+    return Verdict(status, tuple(scores), findings)
 
 
 def status_of(scores: Sequence[Score]) -> Status:
@@ -45,9 +51,27 @@ def status_of(scores: Sequence[Score]) -> Status:
     return Status.PASSED if verdicts == {True} else Status.UNSCORED
 
 
-def _negated_match(task: Task, trace: Trace) -> tuple[Finding, ...]:
-    for expected in task.answers:
-        if denial := negation_of(trace.output or "", expected):
-            detail = f'the answer has "{expected}" but denies it: "{denial}"'
-            return (Finding("negated_match", trace.steps, detail, expected=expected),)
-    return ()
+async def _score(scorer: Scorer, task: Task, trace: Trace, journal: Journal) -> Score | None:
+    try:
+        return await scorer.apply(task, trace, journal)
+    except StoreError:
+        raise
+    except Exception as error:
+        return Score(None, f"the scorer raised {clip(describe(error), 300)}")
+
+
+def _findings(
+    task: Task, trace: Trace, effects: Mapping[str, Effect], failing: list[Scorer], status: Status
+) -> tuple[Finding, ...]:
+    forbidden = list(task.forbidden_tools)
+    mode: CallsMode | None = None
+    for scorer in failing:
+        match scorer:
+            case ForbiddenTools():
+                forbidden += scorer.value
+            case ExpectedCalls():
+                mode = scorer.mode_for(task)
+            case ToolRecall():
+                mode = mode or ("subset" if isinstance(scorer, ToolPrecision) else "any_order")
+    own = [finding for scorer in failing for finding in scorer.findings(task, trace)]
+    return diagnose(Case(task, trace, effects, forbidden, mode), status is Status.FAILED, own)

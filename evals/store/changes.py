@@ -8,12 +8,13 @@ from typing import Any
 from evals.core import jsontext
 from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said
 from evals.core.jsontext import JsonObject
-from evals.core.results import Run, RunStatus, Verdict
+from evals.core.results import Finding, Run, RunStatus, Verdict
 from evals.core.secrets import environment_secrets, hide
 from evals.core.task import Task
 from evals.core.text import encodable
 from evals.core.trace import Trace
 from evals.store import codec
+from evals.store.totals import keep_totals
 
 
 def _insert(table: str, columns: str) -> str:
@@ -42,6 +43,10 @@ _COUNT_SCORING_REPLY = """
 UPDATE _trials SET scoring_replies = scoring_replies + 1,
     scoring_cost_usd = ? + iif(scoring_replies, scoring_cost_usd, 0)
 WHERE id = ?"""
+_NOT_INDEXED = "run_id = ? AND NOT indexed AND status NOT IN ('running', 'error')"
+_NEW_WORDS = (
+    f"SELECT id, words FROM _words WHERE id IN (SELECT id FROM _trials WHERE {_NOT_INDEXED})"
+)
 _END_TRIAL = """
 UPDATE _trials SET status = ?, stop_reason = ?, output = ?, error = ?, duration_ms = ?
 WHERE id = ?"""
@@ -69,6 +74,22 @@ class Changes:
     def end_run(self, run_id: str, status: RunStatus, at: str | None, note: str | None) -> None:
         sql = "UPDATE runs SET status = ?, finished_at = ?, note = ? WHERE id = ?"
         self._execute(sql, (status, at, note, run_id))
+        self._db.execute(f"INSERT INTO _search (rowid, words) {_NEW_WORDS}", (run_id,))
+        self._db.execute(f"UPDATE _trials SET indexed = 1 WHERE {_NOT_INDEXED}", (run_id,))
+        keep_totals(self._db, run_id)
+
+    def drop_totals(self, run_id: str) -> None:
+        """Before a finished run's trials change."""
+        self._db.execute("DELETE FROM _totals WHERE run_id = ?", (run_id,))
+
+    def keep_totals(self, run_id: str) -> None:
+        sql = "SELECT 1 FROM runs WHERE id = ? AND status != 'running'"
+        if self._db.execute(sql, (run_id,)).fetchone():
+            keep_totals(self._db, run_id)
+
+    def add_finding(self, trial: int, position: int, found: Finding) -> None:
+        values = (found.step, found.kind, found.tool, found.primary, found.detail, found.expected)
+        self._execute(_INSERT_FINDING, (trial, position, *values))
 
     def add_trial(self, run_id: str, task_id: str, repeat: int) -> int:
         """Returns the key by which the other methods know the trial."""
@@ -83,9 +104,8 @@ class Changes:
         self._execute(_END_TRIAL, (verdict.status, *ending, trial))
         for position, s in enumerate(verdict.scores):
             self._execute(_INSERT_SCORE, (trial, position, s.name, s.passed, s.value, s.reason))
-        for position, f in enumerate(verdict.findings):
-            values = (f.step, f.kind, f.tool, f.primary, f.detail, f.expected)
-            self._execute(_INSERT_FINDING, (trial, position, *values))
+        for position, finding in enumerate(verdict.findings):
+            self.add_finding(trial, position, finding)
 
     def replace_verdict(self, trial: int, trace: Trace, verdict: Verdict, at: str) -> None:
         """The earlier scores are kept: a judge's were paid for, and imported ones cannot recur."""

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from evals.core import jsontext
-from evals.core.events import Fault, Finish, ModelCall, ToolCall
+from evals.core.events import Cause, Fault, Finish, ModelCall, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.core.usage import Usage
@@ -12,7 +12,7 @@ from evals.core.usage import Usage
 MODEL_CALL_COLUMNS = (
     "step, purpose, attempt, model, frame, context, finish, input_tokens, output_tokens,"
     " cached_tokens, cache_write_tokens, reasoning_tokens, cost_usd, started_at, duration_ms,"
-    " error, reply"
+    " cause, source, error, reply"
 )
 TOOL_CALL_COLUMNS = (
     "step, call_id, name, fault, started_at, duration_ms, arguments, raw_arguments, error, result,"
@@ -35,7 +35,8 @@ def model_call_values(call: ModelCall, frame_id: int) -> tuple[Any, ...]:
         *(jsontext.compact(call.context), call.finish),
         *(usage.input_tokens, usage.output_tokens, usage.cached_tokens),
         *(usage.cache_write_tokens, usage.reasoning_tokens),
-        *(call.cost_usd, call.started_at, call.duration_ms, call.error),
+        *(call.cost_usd, call.started_at, call.duration_ms),
+        *(call.cause, call.source, call.error),
         call.message and message_text(call.message),
     )
 
@@ -55,6 +56,8 @@ def read_model_call(row: Any, frame: Frame) -> ModelCall:
         started_at=row["started_at"],
         duration_ms=row["duration_ms"],
         purpose=row["purpose"],
+        cause=row["cause"] and Cause(row["cause"]),
+        source=Source(row["source"]),
     )
 
 

@@ -21,8 +21,13 @@ CREATE TABLE runs (
     note TEXT,
     git_commit TEXT,
     agent TEXT NOT NULL,
-    scorers TEXT NOT NULL
+    scorers TEXT NOT NULL,
+    parent TEXT,
+    recipe TEXT
 );
+
+-- A finished run's totals, so that listing runs need not read their trials.
+CREATE TABLE _totals (run_id TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, totals TEXT);
 
 CREATE TABLE tasks (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -53,10 +58,13 @@ CREATE TABLE _trials (
     scoring_replies INTEGER NOT NULL DEFAULT 0,
     scoring_cost_usd REAL,
     duration_ms REAL,
+    indexed INTEGER NOT NULL DEFAULT 0,
     error TEXT,
     output TEXT,
     UNIQUE (run_id, task_id, repeat)
 );
+
+CREATE INDEX _trials_by_run ON _trials (run_id);
 
 -- A trial's events lie in the next three tables; `position` orders them across all three.
 CREATE TABLE _messages (
@@ -87,6 +95,8 @@ CREATE TABLE _model_calls (
     cost_usd REAL,
     started_at REAL,
     duration_ms REAL,
+    cause TEXT,
+    source TEXT NOT NULL,
     error TEXT,
     reply TEXT,
     PRIMARY KEY (trial, position)
@@ -143,6 +153,19 @@ CREATE TABLE _findings (
     PRIMARY KEY (trial, position)
 );
 
+CREATE VIEW _words AS
+SELECT id, task_id || ' ' || coalesce(error, '')
+    || coalesce((SELECT group_concat(' ' || json_extract(message, '$.content'), '')
+        FROM _messages WHERE trial = t.id), '')
+    || coalesce((SELECT group_concat(' ' || json_extract(reply, '$.content'), '')
+        FROM _model_calls WHERE trial = t.id), '')
+    || coalesce((SELECT group_concat(' ' || name || ' ' || arguments || ' '
+        || coalesce(result, c.error, ''), '') FROM _tool_calls c WHERE trial = t.id), '') AS words
+FROM _trials t;
+
+-- Filled when a run ends, which is far cheaper than at every commit.
+CREATE VIRTUAL TABLE _search USING fts5 (words, content = '', detail = none, columnsize = 0);
+
 CREATE VIEW trials AS
 SELECT run_id, task_id, repeat, status, stop_reason, output, error, steps,
     input_tokens, output_tokens, cost_usd, scoring_cost_usd, duration_ms
@@ -155,7 +178,7 @@ FROM _messages JOIN _trials t ON t.id = trial LEFT JOIN _shared s ON s.id = shar
 CREATE VIEW model_calls AS
 SELECT run_id, task_id, repeat, position, step, purpose, attempt, model, finish, reply,
     c.input_tokens, c.output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens,
-    c.cost_usd, started_at, c.duration_ms, c.error
+    c.cost_usd, started_at, c.duration_ms, c.error, cause, source
 FROM _model_calls c JOIN _trials t ON t.id = trial;
 
 CREATE VIEW tool_calls AS

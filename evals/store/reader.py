@@ -19,41 +19,18 @@ from evals.core.results import (
     RunSummary,
     Score,
     Status,
-    Totals,
     Trial,
     TrialRecord,
 )
 from evals.core.state import changed
 from evals.core.task import Task
 from evals.core.text import encodable
-from evals.core.trace import LIMITS, StopReason, Trace
+from evals.core.trace import StopReason, Trace
 from evals.store import codec
 from evals.store.database import connect, explain
+from evals.store.totals import totals_of
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial))
-
-_TOTALS = f"""
-SELECT count(*) AS trials,
-    count(*) FILTER (WHERE status = 'passed') AS passed,
-    count(*) FILTER (WHERE status = 'failed') AS failed,
-    count(*) FILTER (WHERE status = 'error') AS errors,
-    count(*) FILTER (WHERE status = 'unscored') AS unscored,
-    count(*) FILTER (WHERE stop_reason IN ({", ".join(f"'{r}'" for r in LIMITS)})) AS limit_hits,
-    count(*) FILTER (WHERE status = 'running') AS unfinished,
-    coalesce(sum(steps), 0) AS steps,
-    iif(max(replies AND input_tokens IS NULL), NULL, sum(input_tokens)) AS input_tokens,
-    iif(max(replies AND output_tokens IS NULL), NULL, sum(output_tokens)) AS output_tokens,
-    iif(max(replies AND cost_usd IS NULL), NULL, sum(cost_usd)) AS cost_usd,
-    iif(max(scoring_replies AND scoring_cost_usd IS NULL), NULL, sum(scoring_cost_usd))
-        AS scoring_cost_usd,
-    sum(duration_ms) AS duration_ms
-FROM _trials WHERE run_id = ?"""
-
-_TALLIES = """
-SELECT passed, scored, count(*) FROM (
-    SELECT sum(status = 'passed') AS passed, count(*) AS scored
-    FROM _trials WHERE run_id = ? AND status IN ('passed', 'failed') GROUP BY task_id
-) GROUP BY passed, scored"""
 
 
 class Reader:
@@ -76,9 +53,9 @@ class Reader:
         """For the modules of this folder."""
         return self._db.execute(sql, [encodable(v) if isinstance(v, str) else v for v in values])
 
-    def runs(self, limit: int | None = None) -> list[Run]:
+    def runs(self, limit: int | None = None, skip: int = 0) -> list[Run]:
         """Newest first."""
-        return self._runs("ORDER BY rowid DESC LIMIT ?", limit or -1)
+        return self._runs("ORDER BY rowid DESC LIMIT ? OFFSET ?", limit or -1, skip)
 
     def find_run(self, reference: str) -> Run:
         """By id, name (its newest run), `last`, or a unique prefix of an id."""
@@ -99,15 +76,13 @@ class Reader:
         """With no references, the newest batch."""
         if references:
             return [self.find_run(reference) for reference in references]
-        return self._runs("WHERE batch_id = ? ORDER BY rowid", self.find_run("last").batch_id)
+        return self.batch(self.find_run("last"))
+
+    def batch(self, run: Run) -> list[Run]:
+        return self._runs("WHERE batch_id = ? ORDER BY rowid", run.batch_id)
 
     def summary(self, run: Run) -> RunSummary:
-        counts = dict(self.query(_TOTALS, run.id).fetchone())
-        [tasks] = self.query("SELECT count(*) FROM tasks WHERE run_id = ?", run.id).fetchone()
-        if run.status is not RunStatus.COMPLETE:
-            counts["unfinished"] += max(tasks * run.repeats - counts["trials"], 0)
-        tallies = {(passed, scored): n for passed, scored, n in self.query(_TALLIES, run.id)}
-        return RunSummary(run, Totals(**counts, tallies=tallies))
+        return RunSummary(run, totals_of(self._db, run.id))
 
     def task(self, run: Run, task_id: str) -> Task:
         sql = "SELECT task FROM tasks WHERE run_id = ? AND task_id = ?"
@@ -128,7 +103,7 @@ class Reader:
             rows = self.query(f"{sql} ORDER BY id", run.id)
         else:
             rows = self.query(f"{sql} AND task_id = ? ORDER BY repeat", run.id, task_id)
-        return (_trial(row) for row in rows)
+        return (read_trial(row) for row in rows)
 
     def example_trial(self, run: Run, status: Status) -> tuple[Trial, str | None] | None:
         """The first trial with this status, and its error."""
@@ -137,7 +112,7 @@ class Reader:
             " ORDER BY id LIMIT 1",
             *(run.id, status),
         ).fetchone()
-        return row and (_trial(row), row["error"])
+        return row and (read_trial(row), row["error"])
 
     def record(self, run: Run, task_id: str, repeat: int | None = None) -> TrialRecord:
         """One trial in full. With no repeat given, the first that failed, else the first."""
@@ -168,7 +143,11 @@ class Reader:
         return [column[0] for column in rows.description], [tuple(row) for row in rows]
 
     def _record(self, run: Run, task: Task, row: sqlite3.Row) -> TrialRecord:
-        events = self._events(row["id"])
+        self._db.execute("BEGIN")  # a running trial's three tables, as of one moment
+        try:
+            events = self._events(row["id"])
+        finally:
+            self._db.rollback()
         operations = (op for e in events if isinstance(e, ToolCall) for op in e.state_change)
         trace = Trace(
             events=events,
@@ -188,7 +167,7 @@ class Reader:
             for s in self._of_trial("_scores", row["id"])
         )
         findings = tuple(read_finding(f) for f in self._of_trial("_findings", row["id"]))
-        return TrialRecord(run, task, _trial(row), trace, scores, findings, row["id"])
+        return TrialRecord(run, task, read_trial(row), trace, scores, findings, row["id"])
 
     def _events(self, trial: int) -> tuple[Event, ...]:
         events: dict[int, Event] = {}
@@ -221,10 +200,12 @@ def read_finding(row: sqlite3.Row) -> Finding:
 
 def _run(row: sqlite3.Row) -> Run:
     values = dict(row)
-    values |= {name: json.loads(row[name]) for name in ("agent", "scorers")}
+    values |= {
+        key: json.loads(row[key] or "null") for key in ("agent", "scorers", "parent", "recipe")
+    }
     return Run(**{**values, "status": RunStatus(row["status"]), "kind": RunKind(row["kind"])})
 
 
-def _trial(row: sqlite3.Row) -> Trial:
+def read_trial(row: sqlite3.Row) -> Trial:
     values = {name: row[name] for name in Trial.__slots__}
     return Trial(**{**values, "status": Status(row["status"])})

@@ -29,24 +29,31 @@ _MARK = "__evals_tool__"
 class _Options:
     name: str | None = None
     description: str | None = None
+    read_only: bool | None = None
 
 
 @overload
 def tool(function: Function, /) -> Function: ...
 @overload
 def tool(
-    *, name: str | None = None, description: str | None = None
+    *, name: str | None = None, description: str | None = None, read_only: bool | None = None
 ) -> Callable[[Function], Function]: ...
 def tool(
-    function: Any = None, /, *, name: str | None = None, description: str | None = None
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    read_only: bool | None = None,
 ) -> Any:
     """Mark a function as a tool, so that listing its file lists it. It stays callable as it was.
 
-    The name and description default to the function's name and docstring.
+    The name and description default to the function's name and docstring. `read_only` tells
+    diagnosis whether a needless call is harmless.
     """
 
     def mark(function: Function) -> Function:
-        setattr(function, _MARK, _Options(name, description))
+        setattr(function, _MARK, _Options(name, description, read_only))
         return function
 
     return mark(function) if function else mark
@@ -65,6 +72,8 @@ class FunctionTool(Tool):
                 f'providers refuse the tool name "{name}". Give it one of up to 64 letters, '
                 'digits, "_" and "-", with @tool(name=...).'
             )
+        if options.read_only is not None:
+            self.effect = "read" if options.read_only else "write"
         self._function = function
         self._signature = Signature(function, name)
         description = options.description or self._signature.description

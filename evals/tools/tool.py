@@ -4,6 +4,7 @@ import base64
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from evals.core.effects import Effect
 from evals.core.jsontext import JsonObject
 from evals.core.request import ToolSchema
 
@@ -43,6 +44,7 @@ class Output:
 
 class Tool(ABC):
     schema: ToolSchema
+    effect: Effect | None = None
 
     @abstractmethod
     async def run(self, arguments: JsonObject, state: JsonObject) -> Output:

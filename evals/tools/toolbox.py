@@ -38,11 +38,7 @@ class Toolbox:
             hint = f" {usage(tool.schema)}" if tool else ""
             return refuse(request, step, Fault.MALFORMED_ARGUMENTS, request.problem + hint)
         if tool is None:
-            choices = (
-                f"The tools are: {', '.join(self._tools)}." if self._tools else "There are none."
-            )
-            error = f'There is no tool "{clip(request.name)}". {choices}'
-            return refuse(request, step, Fault.UNKNOWN_TOOL, error)
+            return unknown_tool(request, step, list(self._tools))
 
         arguments = convert(request.arguments, tool.schema.parameters, tool.schema.parameters)
         started_at, start = time.time(), time.perf_counter()
@@ -89,9 +85,13 @@ def refuse(request: ToolRequest, step: int, fault: Fault, error: str) -> ToolCal
         raw_arguments=request.raw,
         error=error,
         fault=fault,
-        started_at=time.time(),
-        duration_ms=0,
     )
+
+
+def unknown_tool(request: ToolRequest, step: int, names: Sequence[str]) -> ToolCall:
+    choices = f"The tools are: {', '.join(names)}." if names else "There are none."
+    error = f'There is no tool "{clip(request.name)}". {choices}'
+    return refuse(request, step, Fault.UNKNOWN_TOOL, error)
 
 
 def _described(

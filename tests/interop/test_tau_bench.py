@@ -52,7 +52,7 @@ def test_rewards_and_expected_calls_are_kept_and_importing_twice_adds_nothing(pr
     [
         ([record(1, 0, 1), {"task_id": 2}], "not in the tau-bench format"),
         ([record(1, 0, 1), record(1, 0, 0)], "2 times"),
-        ([{**record(1, 0, 1), "traj": [7]}], "is not valid tau-bench"),
+        ([{**record(1, 0, 1), "traj": [7]}], "cannot be read as tau-bench"),
         ([{"other": 1}], "none of the known formats"),
     ],
 )
@@ -61,3 +61,25 @@ def test_a_bad_file_changes_nothing(project, records, message):
     project.write("bad.json", json.dumps(records))
     assert message in project.refused("import", "good.json", "bad.json")
     assert not project.db.exists()
+
+
+def test_the_rules_explain_failures_and_spare_passes_with_the_reward_hidden(project):
+    records = json.loads(public_data("tau-bench/gpt-4o-airline.json").read_text())
+    passed = {(str(r["task_id"]), r["trial"] + 1) for r in records if r["reward"] == 1}
+    project.write("hidden.json", json.dumps([{**r, "reward": 0} for r in records]))
+    project.evals("import", "hidden.json")
+    findings = project.evals("diagnose", "last", "--json").json["findings"]
+    blamed = [(f["task_id"], f["repeat"]) for f in findings if f["primary"]]
+    assert len(blamed) == len(set(blamed))
+    assert len(set(blamed) - passed) >= 112
+    assert len(set(blamed) & passed) <= 3
+
+
+def test_the_user_can_say_which_tools_write(project):
+    failed = record(1, 0, 0)
+    failed["traj"][2]["content"] = "done"
+    project.write("tau.json", json.dumps([failed]))
+    for arguments, causes in (([], {"wrong_argument": 1}), (["--read-only", "book"], {})):
+        project.evals("import", "tau.json", *arguments)
+        assert project.evals("diagnose", "last", "--json").json["causes"] == causes
+    assert 'Did you mean "book"?' in project.refused("import", "tau.json", "--writes", "bok")

@@ -4,7 +4,8 @@ from email.utils import formatdate
 
 import pytest
 
-from evals.models.failures import Cause, http_failure
+from evals.core.events import Cause
+from evals.models.failures import http_failure
 from tests.support.provider import Failure, say
 
 AT_ONCE = {"Retry-After": "0"}

@@ -90,7 +90,7 @@ def test_the_order_of_expected_calls_never_changes_the_score():
         ([made("f")], ["f", "f"], "no call of f"),
         ([made("f", a=True)], [{"name": "f", "arguments": {"a": 1}}], "a is true, expected 1"),
         ([made("f", Fault.INVALID_ARGUMENTS)], ["f"], "no call of f"),
-        ([made("f")], [], "no call was expected"),
+        ([made("f")], [], "not expected"),
     ],
 )
 def test_calls_that_do_not_count(calls, expected, reason):

@@ -1,6 +1,7 @@
 """Dataset files -> tasks. A format is one module here and one line in READERS."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from evals.core.errors import MOST_PROBLEMS_SHOWN, InputError
@@ -21,7 +22,7 @@ READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
 
 
 def load_dataset(path: Path) -> Dataset:
-    return _dataset(path.stem, str(path), read_rows(path))
+    return replace(_dataset(path.stem, str(path), read_rows(path)), folder=path.parent)
 
 
 def read_rows(path: Path) -> Iterator[Row]:

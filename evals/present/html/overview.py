@@ -23,6 +23,12 @@ class GridRow:
     def disagrees(self) -> bool:
         return len(self.rates) > 1
 
+    @property
+    def contrast(self) -> int:
+        """The run most worth setting beside the first."""
+        rates = [cell.rate if cell and cell.scored else None for cell in self.cells]
+        return next((i for i, rate in enumerate(rates) if i and rate not in (None, rates[0])), 1)
+
 
 def grid_rows(comparison: Comparison) -> list[GridRow]:
     tasks = [run.results.tasks for run in comparison.runs]

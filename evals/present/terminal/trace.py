@@ -7,12 +7,12 @@ from rich.table import Table
 from rich.text import Text
 
 from evals.core import jsontext
-from evals.core.events import AGENT, Event, Finish, Said, ToolCall
+from evals.core.events import AGENT, Event, Finish, Said, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.results import Finding, Score, TrialRecord
+from evals.core.steps import Step, call_text, steps_of
 from evals.core.text import clip, count
 from evals.present import figures
-from evals.present.steps import Step, call_text, steps_of
 from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
 
 _SHOWN_CHARACTERS = 600
@@ -45,7 +45,9 @@ def _header(record: TrialRecord) -> RenderableType:
 
 def _step_header(step: Step) -> Text:
     header = text(f"Step {step.number}", "bold")
-    if call := step.reply:
+    if (call := step.reply) and call.source is not Source.LIVE:
+        header.append(f"  not asked anew ({call.source})", "not bold dim")
+    elif call:
         usage = call.usage
         spend = _spend(usage.input_tokens, usage.output_tokens, call.cost_usd, call.duration_ms)
         header.append(text(f"  {' · '.join(spend)}", "not bold dim"))

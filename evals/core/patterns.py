@@ -1,9 +1,6 @@
 """Users' regular expressions, with a time limit: one can backtrack for years."""
 
-from typing import Annotated
-
 import regex
-from pydantic import AfterValidator
 
 MAX_SECONDS = 1.0
 
@@ -14,9 +11,6 @@ def checked(pattern: str) -> str:
     except regex.error as error:
         raise ValueError(f"is not a valid regular expression: {error}") from None
     return pattern
-
-
-Pattern = Annotated[str, AfterValidator(checked)]
 
 
 def search(pattern: str, text: str) -> regex.Match[str] | None:

@@ -21,6 +21,14 @@ class Step:
         calls = (e for e in self.events if isinstance(e, ModelCall))
         return next((call for call in calls if call.finish and call.purpose == AGENT), None)
 
+    @property
+    def text(self) -> str:
+        return self.reply.message.content if self.reply and self.reply.message else ""
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [event for event in self.events if isinstance(event, ToolCall)]
+
 
 def steps_of(record: TrialRecord) -> list[Step]:
     findings = list(record.findings)

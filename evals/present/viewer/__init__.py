@@ -1,0 +1,1 @@
+"""`evals view`: the database in a browser."""

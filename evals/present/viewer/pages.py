@@ -1,0 +1,172 @@
+"""The viewer's pages. Each is a function of the database and its URL alone."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+from yarl import URL
+
+from evals.analysis.comparison import compare
+from evals.analysis.diff import choose_repeats, diff
+from evals.core.errors import InputError
+from evals.core.events import ModelCall
+from evals.core.results import Run, RunStatus, Status, TrialRecord
+from evals.present.diagnosis import diagnosis_sections, divergence
+from evals.present.documents import request_document
+from evals.present.html.overview import grid_rows, overview
+from evals.present.html.templating import render
+from evals.present.html.timeline import timeline
+from evals.present.runs import results_section, started, titled
+from evals.scoring.findings import KINDS
+from evals.store.diagnosis import diagnosis_of
+from evals.store.reader import Reader
+from evals.store.results import input_tokens_by_step, run_results
+from evals.store.search import Filters, search
+
+ROWS = 50
+
+Value = TypeVar("Value")
+
+_worked_out: LRUCache[str, Any] = LRUCache(maxsize=8)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    url: URL
+    run: str
+
+    def text(self, name: str) -> str:
+        return self.url.query.get(name, "")
+
+    def numbers(self, name: str) -> list[int]:
+        given = [value for value in self.url.query.getall(name, []) if value]
+        if not all(value.isdecimal() and len(value) < 10 for value in given):
+            raise InputError(f'"{name}" must be a number.')
+        return [int(value) for value in given]
+
+    def number(self, name: str) -> int | None:
+        return next(iter(self.numbers(name)), None)
+
+    @property
+    def skip(self) -> int:
+        return max((self.number("page") or 1) - 1, 0) * ROWS
+
+    def paged(self, rows: Sequence[Any]) -> dict[str, Any]:
+        """From a page's rows and, if there is one, the first of the next."""
+        page = self.skip // ROWS + 1
+        return {
+            "rows": rows[:ROWS],
+            "page": page,
+            "previous": self.url.update_query(page=page - 1) if page > 1 else None,
+            "next": self.url.update_query(page=page + 1) if len(rows) > ROWS else None,
+        }
+
+
+Page = Callable[[Reader, Query], str]
+
+
+def runs_page(reader: Reader, query: Query) -> str:
+    summaries = [reader.summary(run) for run in reader.runs(ROWS + 1, query.skip)]
+    live = any(summary.run.status is RunStatus.RUNNING for summary in summaries)
+    values = {"titled": titled, "started": started, "live": live}
+    return render("viewer/runs.html", **query.paged(summaries), **values)
+
+
+def run_page(reader: Reader, query: Query) -> str:
+    run = reader.find_run(query.run)
+    filters = Filters(**{field.name: query.text(field.name) for field in fields(Filters)})
+    return render(
+        "viewer/run.html",
+        **query.paged(search(reader, run, filters, query.skip, ROWS + 1)),
+        run=run,
+        results=results_section([reader.summary(run)]),
+        filters=filters,
+        choices={"status": list(Status), "finding": KINDS},
+        live=run.status is RunStatus.RUNNING,
+    )
+
+
+def diagnosis_page(reader: Reader, query: Query) -> str:
+    run = reader.find_run(query.run)
+    diagnosis = _once(reader, "diagnosis", [run], lambda: diagnosis_of(reader, run))
+    sections = diagnosis_sections(diagnosis)
+    return render("viewer/diagnosis.html", run=run, diagnosis=diagnosis, sections=sections)
+
+
+def compare_page(reader: Reader, query: Query) -> str:
+    references = query.url.query.getall("run", [])
+    runs = reader.find_runs(references)
+
+    def work_out() -> tuple[Any, Any]:
+        comparison = compare([run_results(reader, run) for run in runs], by_dataset=not references)
+        growth = {run.id: input_tokens_by_step(reader, run) for run in runs}
+        rows = grid_rows(comparison)
+        return overview(comparison, growth), {
+            "": rows,
+            "disagree": [r for r in rows if r.disagrees],
+        }
+
+    values, grids = _once(reader, f"compare {bool(references)}", runs, work_out)
+    show = "disagree" if query.text("show") else ""
+    rows = grids[show][query.skip : query.skip + ROWS + 1]
+    return render("viewer/compare.html", **values, **query.paged(rows), runs=runs, show=show)
+
+
+def trial_page(reader: Reader, query: Query) -> str:
+    record = _record(reader, query)
+    live = record.trial.status is Status.RUNNING and record.run.status is RunStatus.RUNNING
+    return render(
+        "viewer/trial.html",
+        record=record,
+        run=record.run,
+        repeats=list(reader.trials(record.run, record.task.id)),
+        others=[run for run in reader.batch(record.run) if run.id != record.run.id],
+        timeline=timeline(record.trace),
+        live=live,
+    )
+
+
+def request_page(reader: Reader, query: Query) -> str:
+    record, number = _record(reader, query), query.number("call") or 0
+    calls = record.trace.model_calls
+    if not 1 <= number <= len(calls):
+        raise InputError(f"this trial has {len(calls)} model calls.")
+    call: ModelCall = calls[number - 1]
+    body = json.dumps(request_document(record.trace, call), indent=2, ensure_ascii=False)
+    return render("viewer/request.html", record=record, run=record.run, call=call, body=body)
+
+
+def diff_page(reader: Reader, query: Query) -> str:
+    a, b, task_id = (
+        reader.find_run(query.text("a")),
+        reader.find_run(query.text("b")),
+        query.text("task"),
+    )
+    repeats = choose_repeats(a, b, list(reader.trials(a, task_id)), query.numbers("repeat"))
+    found = diff(reader.record(a, task_id, repeats[0]), reader.record(b, task_id, repeats[1]))
+    return render("viewer/diff.html", diff=found, headline=divergence(found).text)
+
+
+def _record(reader: Reader, query: Query) -> TrialRecord:
+    return reader.record(reader.find_run(query.run), query.text("task"), query.number("repeat"))
+
+
+def _once(reader: Reader, what: str, runs: Sequence[Run], work: Callable[[], Value]) -> Value:
+    """Reading every trial of a large run takes a while, and its totals change when they do."""
+    key = repr((what, reader.path, [reader.summary(run) for run in runs]))
+    if (value := _worked_out.get(key)) is None:
+        value = _worked_out[key] = work()
+    return value
+
+
+PAGES: dict[str, Page] = {
+    "/": runs_page,
+    "/compare": compare_page,
+    "/diff": diff_page,
+    "/runs/{run}": run_page,
+    "/runs/{run}/diagnosis": diagnosis_page,
+    "/runs/{run}/trial": trial_page,
+    "/runs/{run}/request": request_page,
+}

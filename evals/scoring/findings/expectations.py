@@ -1,0 +1,106 @@
+"""Mistakes that show against a task's expected calls.
+
+An extra read is harmless, and a wrong write is a cause. Reads count only where a scorer has
+failed the trial for its calls.
+"""
+
+from collections.abc import Iterator
+
+from evals.core.events import ToolCall
+from evals.core.matching import differences, shown
+from evals.core.results import Finding
+from evals.core.task import ExpectedCall
+from evals.core.trace import StopReason
+from evals.scoring.findings.case import Case, Suspect, at
+from evals.scoring.pairing import first_out_of_order, fits, pair_up
+
+
+def forbidden_calls(case: Case) -> Iterator[Suspect]:
+    for call in case.trace.tool_calls:
+        if call.name in case.forbidden:
+            yield at(call, "forbidden_tool", f"{call.name} is forbidden in this task", True)
+
+
+def unmet_calls(case: Case) -> Iterator[Suspect]:
+    expected, calls = case.task.expected_calls, case.trace.tool_calls
+    if expected is None:
+        return
+    pairs = pair_up(expected, calls)
+    taken = set(pairs.values())
+    spare = [call for index, call in enumerate(calls) if index not in taken]
+    missing = [
+        one
+        for index, one in enumerate(expected)
+        if index not in pairs and (case.failed_mode or case.effect(one.name) == "write")
+    ]
+    if missing and not calls and case.trace.stop_reason is StopReason.ANSWERED:
+        detail = f"answered without calling any tool; expected {missing[0].name}"
+        finding = Finding(
+            "answered_without_looking", case.trace.steps, detail, None, missing[0].name
+        )
+        yield Suspect(finding, True)
+    for explain in (_wrong_argument, _wrong_tool):
+        for one in list(missing):
+            if found := explain(one, spare, case):
+                call, suspect = found
+                missing.remove(one)
+                spare.remove(call)
+                yield suspect
+    if case.failed_mode != "subset" and case.task.calls_mode != "subset":
+        yield from (_missing_call(one, case) for one in missing)
+    for call in spare:
+        if case.wrote(call) or (call.ran and case.failed_mode in ("exact", "subset")):
+            yield at(
+                call, "needless_call", f"{call.name} {shown(call.arguments)} was not expected", True
+            )
+    if case.failed_mode in ("exact", "in_order") and len(pairs) == len(expected):
+        yield from _wrong_order(expected, calls)
+
+
+def _wrong_argument(
+    expected: ExpectedCall, spare: list[ToolCall], case: Case
+) -> tuple[ToolCall, Suspect] | None:
+    def faults(call: ToolCall) -> list[str]:
+        return [str(found) for found in differences(expected.arguments, call.arguments)]
+
+    if not (candidates := [call for call in spare if call.ran and call.name == expected.name]):
+        return None
+    call = min(candidates, key=lambda call: (call.error is not None, len(faults(call))))
+    detail = f"{call.name}: {'; '.join(faults(call)[:3])}"
+    return call, at(call, "wrong_argument", detail, True, shown(expected.arguments))
+
+
+def _wrong_tool(
+    expected: ExpectedCall, spare: list[ToolCall], case: Case
+) -> tuple[ToolCall, Suspect] | None:
+    def could_stand_in(call: ToolCall) -> bool:
+        if not call.name or call.name == expected.name or case.wrote(call):
+            return bool(call.name) and call.name != expected.name
+        prepares = case.effect(expected.name) == "write" and call is not case.trace.tool_calls[-1]
+        return bool(case.failed_mode) and not prepares
+
+    def likeness(call: ToolCall) -> tuple[bool, int]:
+        return case.wrote(call), sum(
+            v in call.arguments.values() for v in expected.arguments.values()
+        )
+
+    if not (candidates := [call for call in spare if could_stand_in(call)]):
+        return None
+    call = max(candidates, key=likeness)
+    return call, at(
+        call, "wrong_tool", f"called {call.name}, expected {expected.name}", True, expected.name
+    )
+
+
+def _missing_call(expected: ExpectedCall, case: Case) -> Suspect:
+    """If the trial was cut short, that is the cause, and the missing call its effect."""
+    detail = f"no call of {expected.name} {shown(expected.arguments)}"
+    finding = Finding("missing_call", case.trace.steps, detail, expected.name, expected.name)
+    return Suspect(finding, case.trace.stop_reason is StopReason.ANSWERED)
+
+
+def _wrong_order(expected: list[ExpectedCall], calls: list[ToolCall]) -> Iterator[Suspect]:
+    if (index := first_out_of_order(expected, calls)) is not None:
+        early, late = expected[index], expected[index - 1]
+        call = next(call for call in calls if fits(early, call))
+        yield at(call, "wrong_order", f"{early.name} came before {late.name}", True, late.name)

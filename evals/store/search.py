@@ -1,0 +1,56 @@
+"""Finding a run's trials by status, tag, tool, finding and words."""
+
+import re
+from dataclasses import dataclass
+
+from evals.core import jsontext
+from evals.core.results import Run, Trial
+from evals.store.reader import Reader, read_trial
+
+_CONDITIONS = {
+    "status": "status = ?",
+    "tag": "task_id IN (SELECT task_id FROM tasks WHERE run_id = ?1 AND instr(tags, ?))",
+    "tool": "EXISTS (SELECT 1 FROM _tool_calls WHERE trial = t.id AND name = ?)",
+    "finding": "EXISTS (SELECT 1 FROM _findings WHERE trial = t.id AND kind = ?)",
+}
+# Trials of a run that has not ended are not in the index yet.
+_HAS_WORD = """iif(indexed, id IN (SELECT rowid FROM _search WHERE _search MATCH ?),
+    (SELECT instr(lower(words), lower(?)) FROM _words w WHERE w.id = t.id))"""
+_MOST_WORDS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    status: str = ""
+    tag: str = ""
+    tool: str = ""
+    finding: str = ""
+    q: str = ""
+    """Words that must all occur, each as the start of a word."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    trial: Trial
+    summary: str
+    """The primary finding, else the error, else the answer."""
+    cause: str | None
+
+
+def search(reader: Reader, run: Run, filters: Filters, skip: int, limit: int) -> list[Hit]:
+    conditions, values = ["run_id = ?1"], [run.id]
+    for name, condition in _CONDITIONS.items():
+        if value := getattr(filters, name):
+            conditions.append(condition)
+            values.append(jsontext.compact(value) if name == "tag" else value)
+    for word in re.findall(r"[^\W_]+", filters.q)[:_MOST_WORDS]:
+        conditions.append(_HAS_WORD)
+        values += [f'"{word}"*', word]
+    rows = reader.query(
+        "SELECT t.*, f.kind, substr(coalesce(f.detail, t.error, output, ''), 1, 300) AS summary"
+        f" FROM (SELECT * FROM _trials t INDEXED BY _trials_by_run WHERE {' AND '.join(conditions)}"
+        " ORDER BY id LIMIT ? OFFSET ?) t"
+        " LEFT JOIN _findings f ON f.trial = t.id AND is_primary ORDER BY t.id",
+        *(*values, limit, skip),
+    )
+    return [Hit(read_trial(row), row["summary"], row["kind"]) for row in rows]
