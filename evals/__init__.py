@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from evals.core.state import State
     from evals.core.task import Task
     from evals.core.trace import Trace
+    from evals.loop.context import Context
     from evals.tools.function import tool
     from evals.tools.tool import Image, ToolError
 
 __all__ = [
     "Agent",
+    "Context",
     "EvalsError",
     "Image",
     "InputError",
@@ -36,6 +38,7 @@ __all__ = [
 # Each is imported when first used, so that the command line starts fast.
 _HOMES = {
     "Agent": "core.agent",
+    "Context": "loop.context",
     "EvalsError": "core.errors",
     "Image": "tools.tool",
     "InputError": "core.errors",

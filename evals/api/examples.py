@@ -41,8 +41,10 @@ def write_new(folder: Path, files: dict[Path, bytes]) -> tuple[list[Path], list[
 
 
 def _files(example: str) -> Iterator[tuple[Path, bytes]]:
-    patterns = ["evals.yaml", f"agents/{example}/**/*", f"datasets/{example}.*"]
-    for pattern in patterns:
+    """An example's suite lies in its own folder here, and at the top of the user's project."""
+    suite = _ROOT / ("evals.yaml" if example == STARTER else f"agents/{example}/evals.yaml")
+    yield Path("evals.yaml"), suite.read_bytes().replace(b"../../", b"")
+    for pattern in (f"agents/{example}/**/*", f"datasets/{example}.*"):
         for path in sorted(_ROOT.glob(pattern)):
-            if path.is_file() and "__pycache__" not in path.parts:
+            if path.is_file() and path != suite and "__pycache__" not in path.parts:
                 yield path.relative_to(_ROOT), path.read_bytes()

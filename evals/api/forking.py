@@ -9,6 +9,7 @@ from evals.analysis.gate.changes import Changes, changes_since
 from evals.api.results import record_of
 from evals.api.waiting import with_progress
 from evals.core.effects import guess_effect
+from evals.core.errors import InputError
 from evals.core.events import JUDGE, Event, ModelCall, ToolCall
 from evals.core.outcomes import BaselineRun
 from evals.core.results import RunKind, TrialRecord
@@ -55,6 +56,10 @@ def plan_fork(
     parent = record_of(db, run, task_id, repeat)
     parent.trace.call_at(step)
     recipe = Recipe.of(parent.run)
+    if "entry" in parent.run.agent:
+        raise InputError(
+            "an agent's own function cannot be entered halfway, so it cannot be forked."
+        )
     recipe.enter()
     suite, models = recipe.load_suite(), ModelPool()
     scorers = Scorers(suite, models)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evals.api.waiting import wait_for
+from evals.present.viewer.pages import warm_up
 from evals.present.viewer.server import application, serve
-from evals.store.database import connect
+from evals.store.reader import Reader
 
 
 def serve_viewer(db: Path, port: int, announce: Callable[[str], None]) -> None:
-    connect(db, create=False).close()
+    with Reader(db) as reader:
+        warm_up(reader)
     wait_for(serve(application(db), port, announce))

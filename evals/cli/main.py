@@ -18,7 +18,7 @@ INTERNAL_ERROR = 3
 COMMANDS = [
     *("init", "run", "runs", "score"),
     *("compare", "report", "baseline", "gate"),
-    *("trace", "diagnose", "diff", "fork", "view"),
+    *("trace", "diagnose", "diff", "fork", "view", "chat"),
     *("import_",),
 ]
 

@@ -9,13 +9,24 @@ from pydantic import Field, PlainValidator, WithJsonSchema, field_validator, mod
 from evals.core.effects import Effect
 from evals.core.jsontext import JsonObject
 from evals.core.messages import read_chat_message
+from evals.core.options import (
+    Compaction,
+    McpServer,
+    Reflection,
+    SandboxSettings,
+    SearchSettings,
+    short_for,
+)
 from evals.core.settings import Settings, problem_at
 from evals.core.usage import Usage
 
-ToolProtocol = Literal["native", "text"]
+ToolProtocol = Literal["native", "text", "completion"]
 
 # Left to itself, a small model samples nonsense, and may write until its context is full.
 _LOCAL_PARAMS: JsonObject = {"temperature": 0, "max_tokens": 512}
+
+NO_MODEL = "none"
+"""The model of an agent whose `entry` brings its own."""
 
 _CREDENTIAL_PARAMS = ("api_key", "extra_headers")
 _OWN_PARAMS = {
@@ -145,11 +156,27 @@ class Agent(ModelSettings):
     examples: list[JsonObject] = []
     """Chat messages that stand between the prompt and every task, to show the way."""
     tools: list[ToolSource] = []
-    """`file.py:function`, or `file.py` for its `@tool` functions; in Python, functions too."""
+    """`file.py:function`, `file.py` for its `@tool` functions, or a built-in tool's name."""
+    mcp: list[McpServer] = []
+    """Servers whose tools the agent gets."""
+    sandbox: SandboxSettings = SandboxSettings()
+    """For `execute_code` and `run_command`."""
+    search: SearchSettings | None = None
+    """For `web_search`."""
     tool_descriptions: dict[str, str] = {}
     """Descriptions to use in place of docstrings, by `tool` or `tool.parameter`."""
     tool_effects: dict[str, Effect] = {}
     """Whether a tool does a `read` or a `write`, for diagnosis. Default: declared or guessed."""
+    plan: bool | str = False
+    """Whether step 1 is a written plan; text replaces the request for one."""
+    reflection: Annotated[Reflection | None, short_for("criteria")] = None
+    """Review the finished answer, and have it revised."""
+    compaction: Annotated[Compaction | None, short_for("strategy")] = None
+    """Take old steps out of the context when it fills."""
+    user_model: Annotated[ModelSettings | None, short_for("model")] = None
+    """Plays the user in tasks that have a `user`. Default: the agent's own model."""
+    entry: ToolSource | None = None
+    """`file.py:function` that runs in place of the loop."""
     max_steps: int = Field(10, ge=1)
     """Model calls of the loop in one trial."""
     max_tool_calls: int | None = Field(None, ge=0)
@@ -161,6 +188,11 @@ class Agent(ModelSettings):
     max_tool_output: int = Field(100_000, ge=100)
     """Characters of a tool's result that are kept; the cut is marked."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _entry_needs_no_model(cls, data: Any) -> Any:
+        return {"model": NO_MODEL, **data} if isinstance(data, dict) and data.get("entry") else data
+
     @field_validator("examples")
     @classmethod
     def _are_messages(cls, examples: list[JsonObject]) -> list[JsonObject]:
@@ -169,7 +201,10 @@ class Agent(ModelSettings):
         return examples
 
     @model_validator(mode="after")
-    def _has_one_prompt(self) -> Self:
+    def _fits_together(self) -> Self:
         if self.prompt and self.prompt_file:
             raise problem_at("prompt_file", 'give "prompt" or "prompt_file", not both.')
+        for key in ("plan", "reflection", "compaction") if self.entry else ():
+            if getattr(self, key):
+                raise problem_at(key, f'"{key}" is a stage of our loop, which "entry" replaces.')
         return self

@@ -29,6 +29,14 @@ class StoreError(EvalsError):
     """The database stopped taking writes in the middle of a command."""
 
 
+class TrialEnded(Exception):
+    """Ends one trial from below the loop: in a stage, a tool's server or the user's own agent."""
+
+    def __init__(self, stop_reason: str, error: str | None = None) -> None:
+        super().__init__(error or stop_reason)
+        self.stop_reason, self.error = stop_reason, error
+
+
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
     matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)

@@ -9,10 +9,15 @@ from evals.core.request import Frame
 from evals.core.usage import Usage
 
 AGENT = "agent"
+PLANNER = "planner"
+REFLECTOR = "reflector"
+SUMMARISER = "summariser"
+COMPACTION = "compaction"
+USER = "user"
 JUDGE = "judge"
 
 # Calls for these purposes measure the agent, so their tokens and cost are not the agent's.
-OUTSIDE_PURPOSES = frozenset({JUDGE})
+OUTSIDE_PURPOSES = frozenset({USER, JUDGE})
 
 Span = tuple[int, int]
 """Positions [start, end) in a trace: the messages there that share the purpose of the first."""

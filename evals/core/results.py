@@ -21,6 +21,7 @@ class RunKind(StrEnum):
     RUN = "run"
     GATE = "gate"
     FORK = "fork"
+    CHAT = "chat"
     IMPORT = "import"
 
 
@@ -119,7 +120,7 @@ class Totals:
     output_tokens: int | None
     cost_usd: float | None
     scoring_cost_usd: float | None
-    """Spent on measuring the agent, by judges."""
+    """Spent on measuring the agent, by judges and simulated users."""
     duration_ms: float | None
     tallies: dict[tuple[int, int], int]
     """How many tasks have each pair of (passed, scored) trials."""

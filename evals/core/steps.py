@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from evals.core import jsontext
-from evals.core.events import AGENT, Event, Fault, ModelCall, ToolCall
+from evals.core.events import AGENT, PLANNER, Event, Fault, ModelCall, ToolCall
 from evals.core.messages import ToolRequest
 from evals.core.results import Finding, TrialRecord
 
@@ -19,7 +19,9 @@ class Step:
     @property
     def reply(self) -> ModelCall | None:
         calls = (e for e in self.events if isinstance(e, ModelCall))
-        return next((call for call in calls if call.finish and call.purpose == AGENT), None)
+        return next(
+            (call for call in calls if call.finish and call.purpose in (AGENT, PLANNER)), None
+        )
 
     @property
     def text(self) -> str:

@@ -26,7 +26,7 @@ from evals.core.settings import Settings, problem_at
 EXPECTATIONS = ("expected", "expected_calls", "forbidden_tools", "expected_state")
 
 _NEAR_MISS = 0.82
-_USUAL_METADATA = ("score", "scores", "tool")
+_USUAL_METADATA = ("score", "scores", "tool", "turn", "user", "users")
 
 
 def _listed(value: Any) -> Any:
@@ -62,6 +62,11 @@ class ExpectedCall(Settings):
         return {"name": data} if isinstance(data, str) else data
 
 
+class SimulatedUser(Settings):
+    goal: str = Field(min_length=1)
+    max_turns: int = Field(5, ge=1)
+
+
 class Task(Settings):
     """One line of a dataset. Keys that are not listed here are kept in `metadata`."""
 
@@ -69,6 +74,10 @@ class Task(Settings):
     """Default: the task's position in the dataset, from 1."""
     input: str | list[JsonObject]
     """Text, or chat messages."""
+    turns: Names = []
+    """What the user says next, one after each answer."""
+    user: SimulatedUser | None = None
+    """A model plays the user from there on."""
     expected: str | list[str] | None = None
     """The right answer, or a list of answers of which any will do."""
     expected_calls: list[ExpectedCall] | None = None
@@ -119,8 +128,9 @@ class Task(Settings):
     def _keep_other_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        known = {k: v for k, v in data.items() if k in cls.model_fields and v is not None}
-        other = {k: v for k, v in data.items() if k not in cls.model_fields}
+        own = cls.model_fields.keys() - ({"user"} if isinstance(data.get("user"), str) else set())
+        known = {k: v for k, v in data.items() if k in own and v is not None}
+        other = {k: v for k, v in data.items() if k not in own}
         for key in other:
             if key not in _USUAL_METADATA and (match := closest(key, cls.model_fields, _NEAR_MISS)):
                 raise problem_at(key, f'unknown key "{key}". Did you mean "{match}"?')
@@ -131,7 +141,7 @@ class Task(Settings):
             known["metadata"] = {**metadata, **other}
         return known
 
-    @field_validator("tags", "forbidden_tools")
+    @field_validator("tags", "turns", "forbidden_tools")
     @classmethod
     def _without_spaces(cls, names: list[str]) -> list[str]:
         return [name.strip() for name in names if name.strip()]

@@ -6,7 +6,17 @@ from enum import StrEnum
 from functools import cached_property
 
 from evals.core.errors import InputError
-from evals.core.events import AGENT, OUTSIDE_PURPOSES, Event, ModelCall, Span, ToolCall
+from evals.core.events import (
+    AGENT,
+    OUTSIDE_PURPOSES,
+    PLANNER,
+    Cause,
+    Event,
+    Finish,
+    ModelCall,
+    Span,
+    ToolCall,
+)
 from evals.core.jsontext import JsonObject
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
@@ -22,6 +32,7 @@ class StopReason(StrEnum):
     LENGTH = "length"
     REFUSAL = "refusal"
     EMPTY_REPLY = "empty_reply"
+    CRASHED = "crashed"
     NO_CHOICES = "no_choices"
     ERROR = "error"
 
@@ -35,6 +46,21 @@ LIMITS = (
 )
 BREAKDOWNS = (StopReason.NO_CHOICES, StopReason.ERROR)
 """The provider's or the harness's doing. Every other way to stop is the agent's."""
+
+
+_REASONS: dict[Cause | Finish | None, StopReason] = {
+    Cause.CONTEXT_OVERFLOW: StopReason.CONTEXT_OVERFLOW,
+    Cause.OUT_OF_TIME: StopReason.TIMEOUT,
+    Finish.REFUSAL: StopReason.REFUSAL,  # equal to Cause.REFUSAL
+    Finish.LENGTH: StopReason.LENGTH,
+    Finish.NO_CHOICES: StopReason.NO_CHOICES,
+    Finish.COMPLETE: StopReason.EMPTY_REPLY,
+}
+
+
+def stop_reason_of(call: ModelCall) -> StopReason:
+    """For a call that gave neither an answer nor a tool request."""
+    return _REASONS.get(call.cause or call.finish, StopReason.ERROR)
 
 
 @dataclass(frozen=True)
@@ -95,7 +121,7 @@ class Trace:
 
     def call_at(self, step: int) -> ModelCall:
         """The agent's last attempt at a step."""
-        calls = {call.step: call for call in self.model_calls if call.purpose == AGENT}
+        calls = {call.step: call for call in self.model_calls if call.purpose in (AGENT, PLANNER)}
         if step not in calls:
             raise InputError(f"this trial has no step {step}; its last is {max(calls, default=0)}.")
         return calls[step]

@@ -50,6 +50,9 @@ def task_data(question: JsonObject, answer: list[JsonObject] | None) -> JsonObje
     if answer is None:
         expect = "no_call" if kind.endswith("irrelevance") else "any_call"
         return {**data, "scorers": [{"bfcl": {"expect": expect}}]}
+    if len(answer) == len(tools) == 1:
+        # The benchmark ignores the answer's name here, and one of them is wrong.
+        answer = [{question["function"][0]["name"]: allowed} for allowed in answer[0].values()]
     return {
         **data,
         "expected_calls": [tool_name(name) for call in answer for name in call],

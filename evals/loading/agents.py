@@ -1,17 +1,20 @@
 """A draft -> an agent that can run."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from evals.core.agent import Agent, ModelSettings, ToolSource
 from evals.core.errors import InputError, suggest
+from evals.core.files import read_text
 from evals.core.text import encodable
 from evals.loading.drafts import Draft
-from evals.loading.files import read_text
 from evals.loading.origin import Origin
 from evals.loading.python import load_function, load_module, split_reference
 from evals.loop.runnable import RunnableAgent
 from evals.models.model import Model
+from evals.tools.builtin import BUILTIN_TOOLS
 from evals.tools.function import FunctionTool, is_marked
 from evals.tools.tool import Tool
 from evals.tools.toolbox import Toolbox
@@ -39,10 +42,16 @@ class ModelPool:
 
 
 def load_agent(draft: Draft, models: ModelPool) -> RunnableAgent:
+    settings = draft.origin.validate(Agent, draft.data)
     tools: list[Tool] = []
-    for index, source in enumerate(draft.origin.validate(Agent, draft.data).tools):
+    for index, source in enumerate(settings.tools):
         with draft.origin.at("tools", index).blamed():
-            tools += _load_tools(source)
+            tools += _load_tools(source, settings)
+    for index, server in enumerate(settings.mcp):
+        from evals.tools.mcp_servers import Server  # the SDK is slow to import
+
+        with draft.origin.at("mcp", index).blamed():
+            tools += Server(server).list_tools()
     return assemble(draft, tools, models)
 
 
@@ -63,12 +72,30 @@ def assemble(draft: Draft, tools: Sequence[Tool], models: ModelPool) -> Runnable
         raise origin.at("tool_effects", name).error(
             f'there is no tool "{name}". {suggest(name, names)}'
         )
-    return RunnableAgent(settings, models.get(settings, origin), toolbox)
+    with origin.at("entry").blamed():
+        entry = _load_entry(settings.entry) if settings.entry else None
+    model = models.get(settings, origin)
+    user = (
+        models.get(settings.user_model, origin.at("user_model")) if settings.user_model else model
+    )
+    return RunnableAgent(settings, model, toolbox, user, entry)
 
 
-def _load_tools(source: ToolSource) -> list[Tool]:
+def _load_entry(source: ToolSource) -> Callable[..., Any]:
+    function = source if callable(source) else load_function(source)
+    if len(inspect.signature(function).parameters) not in (1, 2):
+        raise InputError("the entry must take (input) or (input, context).")
+    return function
+
+
+def _load_tools(source: ToolSource, agent: Agent) -> list[Tool]:
     if callable(source):
         return [FunctionTool(source)]
+    if ".py" not in source:
+        if source not in BUILTIN_TOOLS:
+            hint = suggest(source, [*BUILTIN_TOOLS, "file.py:function"])
+            raise InputError(f'there is no built-in tool "{source}". {hint}')
+        return [BUILTIN_TOOLS[source](agent)]
     path, name = split_reference(source)
     if name is not None:
         return [FunctionTool(load_function(source))]

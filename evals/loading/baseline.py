@@ -9,9 +9,9 @@ from pydantic import BaseModel, NonNegativeInt, model_validator
 
 from evals.core import jsontext
 from evals.core.errors import InputError
+from evals.core.files import read_text
 from evals.core.jsontext import JsonObject
 from evals.core.outcomes import BaselineRun, TaskResult
-from evals.loading.files import read_text
 from evals.loading.origin import Origin
 
 VERSION = 1

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from evals.core.agent import Agent, ModelSettings, provider_of
 from evals.core.errors import InputError
+from evals.core.files import beside
 from evals.core.jsontext import JsonObject
-from evals.loading.files import beside
 from evals.loading.origin import Origin
 from evals.loading.python import relocated
 from evals.loading.yamltext import parse_yaml, read_yaml
@@ -39,7 +39,8 @@ class Draft:
 
     @classmethod
     def of(cls, agent: Agent) -> Self:
-        data = agent.model_dump(exclude_unset=True, exclude={"tools"}) | {"tools": agent.tools}
+        data = agent.model_dump(exclude_unset=True, exclude={"tools", "entry"})
+        data |= {"tools": agent.tools, "entry": agent.entry}
         return cls.written(data, Origin(f'the agent "{agent.name}"'), Path())
 
     def with_model(self, name: str, entry: ModelSettings | None, origin: Origin) -> Self:
@@ -78,10 +79,27 @@ def with_paths(key: str, value: Any, folder: Path) -> Any:
             return [relocated(value, folder)]
         case "tools", list():
             return [relocated(tool, folder) for tool in value]
+        case "entry", str():
+            return relocated(value, folder)
+        case "search.folder", str():
+            return str(beside(folder, value))
+        case "search", {"folder": str(path)}:
+            return {**value, "folder": str(beside(folder, path))}
+        case "mcp", list() | dict():
+            return [
+                _server_with_folder(s, folder)
+                for s in (value if isinstance(value, list) else [value])
+            ]
         case "model", str() if value.startswith("local/"):
-            path = beside(folder, value.removeprefix("local/"))
-            return f"local/{path}" if path.is_dir() else value
+            weights = beside(folder, value.removeprefix("local/"))
+            return f"local/{weights}" if weights.is_dir() else value
     return value
+
+
+def _server_with_folder(server: Any, folder: Path) -> Any:
+    if not isinstance(server, dict):
+        return server
+    return {**server, "folder": str(beside(folder, str(server.get("folder", "."))))}
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
@@ -99,7 +117,14 @@ def _assigned(data: Any, keys: list[str], value: Any) -> JsonObject:
     if not isinstance(data, dict):
         raise InputError(f'cannot set "{keys[0]}" inside a value that is not a mapping.')
     if len(keys) > 1:
-        return {**data, keys[0]: _assigned(data.get(keys[0], {}), keys[1:], value)}
+        return {
+            **data,
+            keys[0]: _assigned(
+                inner if isinstance(inner := data.get(keys[0], {}), dict | str) else {},
+                keys[1:],
+                value,
+            ),
+        }
     if value is None:
         return {key: item for key, item in data.items() if key != keys[0]}
     return {**data, keys[0]: value}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evals.core import jsontext
-from evals.loading.files import read_text
+from evals.core.files import read_text
 from evals.loading.origin import Origin
 
 # Space, commas, comment lines and Markdown fences.

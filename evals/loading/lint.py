@@ -19,6 +19,8 @@ def doubts(agent: RunnableAgent, dataset: Dataset, scorers: Sequence[Scorer]) ->
     tools = [schema.name for schema in agent.toolbox.schemas]
     if tools and any(task.tools is not None for task in dataset):
         yield f"tasks in {dataset.name} bring their own tools, so the agent's are not offered."
+    if agent.entry and any(task.turns or task.user for task in dataset):
+        yield f'tasks in {dataset.name} have further turns, which an "entry" never gets.'
     named = {
         name: task.id
         for task in dataset
@@ -26,7 +28,7 @@ def doubts(agent: RunnableAgent, dataset: Dataset, scorers: Sequence[Scorer]) ->
         for name in [*task.forbidden_tools, *(call.name for call in task.expected_calls or ())]
     }
     for name, task_id in named.items():
-        if name not in tools:
+        if name not in tools and not agent.entry:
             yield (
                 f'task {task_id} names the tool "{name}", which {agent.settings.name} lacks. '
                 + suggest(name, tools)

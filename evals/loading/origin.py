@@ -50,7 +50,8 @@ class Origin:
 
     def validate(self, model: type[Validated], data: Any) -> Validated:
         try:
-            return model.model_validate(data)
+            with self.blamed():
+                return model.model_validate(data)
         except ValidationError as error:
             # A union reports once for each of its members; the first is enough.
             by_place = {_place(detail): detail for detail in reversed(error.errors())}

@@ -37,7 +37,7 @@ class RunPlan:
     @property
     def stopped(self) -> str | None:
         """Why no further trial is worth starting, if so."""
-        models = (self.agent.model, *self.scorers.models)
+        models = (self.agent.model, self.agent.user_model, *self.scorers.models)
         return next((model.stopped for model in models if model.stopped), None)
 
 
@@ -100,6 +100,8 @@ def build_agent(
     draft = draft_from(source, suite)
     for changes in groups:
         draft = apply(draft, changes, suite)
+    if isinstance(name := draft.data.get("user_model"), str) and (entry := suite.model_entry(name)):
+        draft = draft.with_value("user_model", entry, suite.origin.at("models", name))
     return load_agent(draft, models)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from evals.core import jsontext
 from evals.core.errors import InputError, describe, suggest
-from evals.loading.files import beside, read_bytes
+from evals.core.files import beside, read_bytes
 
 
 def split_reference(reference: str) -> tuple[str, str | None]:

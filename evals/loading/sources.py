@@ -6,10 +6,10 @@ from pathlib import Path
 
 from evals.core.agent import Agent
 from evals.core.errors import InputError
+from evals.core.files import beside, require_file
 from evals.core.task import Dataset
 from evals.loading.datasets import dataset_of, load_dataset
 from evals.loading.drafts import Draft
-from evals.loading.files import beside, require_file
 from evals.loading.origin import Origin
 from evals.loading.selection import Selection
 from evals.loading.suite import Suite

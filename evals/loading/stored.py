@@ -22,7 +22,9 @@ def draft_of_stored(stored: JsonObject, current: Agent, origin: Origin) -> Draft
             if "description" in schema:
                 descriptions[f"{tool['name']}.{name}"] = schema["description"]
     settings = {key: value for key, value in stored.items() if key != "tools"}
-    data = _with_secrets(settings, current.model_dump(exclude={"tools"}), origin)
+    if "entry" in settings:
+        settings["entry"] = current.entry
+    data = _with_secrets(settings, current.model_dump(exclude={"tools", "entry"}), origin)
     return Draft({**data, "tool_descriptions": descriptions}, origin)
 
 

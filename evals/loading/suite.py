@@ -8,10 +8,10 @@ from dotenv import load_dotenv
 from pydantic import BeforeValidator, Field
 
 from evals.core.agent import ModelSettings
+from evals.core.files import beside
 from evals.core.gate_rules import GateRules
 from evals.core.settings import Settings
 from evals.loading.drafts import with_paths
-from evals.loading.files import beside
 from evals.loading.origin import Origin
 from evals.loading.yamltext import read_yaml
 

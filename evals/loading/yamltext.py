@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from evals.core.errors import InputError
+from evals.core.files import read_text
 from evals.core.jsontext import MAX_DEPTH
-from evals.loading.files import read_text
 from evals.loading.origin import Keys, Origin
 
 MAX_VALUES_FROM_ALIASES = 500_000
@@ -30,6 +30,13 @@ class Document:
 
 def read_yaml(path: Path) -> Document:
     return parse_yaml(read_text(path), str(path))
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    document = read_yaml(path)
+    if not isinstance(document.data, dict):
+        raise document.origin.error("this must be a mapping of keys to values.")
+    return document.data
 
 
 def parse_yaml(text: str, source: str) -> Document:

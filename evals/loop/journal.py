@@ -58,11 +58,11 @@ class Journal:
             await self.add(*new)
         return start, len(self.events)
 
-    async def use(self, call: Callable[[], Awaitable[ToolCall]]) -> ToolCall:
+    async def use(self, step: int, call: Callable[[], Awaitable[ToolCall]]) -> ToolCall:
         """A tool call that has finished once is never made again."""
         if recalled := self._recall(ToolCall):
             return recalled
-        made = self._inherit(ToolCall, AGENT) or await call()
+        made = self._inherit(ToolCall, step, AGENT) or await call()
         await self.add(made)
         return made
 
@@ -80,7 +80,7 @@ class Journal:
             if recalled.is_final:
                 return recalled
         blank = ModelCall(step, model.name, frame, context, purpose=purpose)
-        if old := self._inherit(ModelCall, purpose):
+        if old := self._inherit(ModelCall, step, purpose):
             copy = replace(old, context=context, usage=Usage(0, 0), cost_usd=0, source=Source.FORK)
             await self.add(copy)
             return copy
@@ -102,9 +102,9 @@ class Journal:
         self.events.append(event)
         return event
 
-    def _inherit(self, kind: type[Kind], purpose: str) -> Kind | None:
+    def _inherit(self, kind: type[Kind], step: int, purpose: str) -> Kind | None:
         for index, event in enumerate(self._inherited):
-            if isinstance(event, kind) and event.purpose == purpose:
+            if isinstance(event, kind) and (event.step, event.purpose) == (step, purpose):
                 del self._inherited[index]
                 return event
         return None

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from evals.core.events import Fault, ModelCall, ToolCall
-from evals.core.messages import ToolRequest
+from evals.core.errors import TrialEnded
+from evals.core.events import AGENT, Cause, Fault, Finish, ModelCall, Span, ToolCall
+from evals.core.messages import Message, ToolRequest
+from evals.core.request import Frame
 from evals.core.state import changed
 from evals.core.task import Task
-from evals.core.trace import StopReason, Trace
+from evals.core.trace import StopReason, Trace, messages_in, stop_reason_of
 from evals.loop.journal import Journal
 from evals.loop.runnable import RunnableAgent
 from evals.tools.recorded import record_call
@@ -21,6 +23,10 @@ class LiveTrial:
         self.frame = agent.frame if task.tools is None else agent.model.frame(task.tool_schemas)
         self.state = task.state
         self.tool_calls = 0
+        self.opening_end = 0
+        self.kept: list[Span] = []
+        self.recent_from = 0
+        """The model sees the `kept` spans, and then the conversation from here on."""
         self._milliseconds = 0.0
 
     @property
@@ -28,28 +34,47 @@ class LiveTrial:
         """The clock runs during calls alone, so waits for a queue or a retry cost nothing."""
         return self.agent.settings.timeout - self._milliseconds / 1000
 
+    def spend(self, milliseconds: float | None) -> None:
+        self._milliseconds += milliseconds or 0
+
+    def conversation(self) -> list[Message]:
+        return messages_in(self.journal.events, self._context())
+
     async def open(self) -> None:
-        await self.journal.say(0, [*self.agent.opening, *self.task.messages])
+        _, self.opening_end = await self.journal.say(0, [*self.agent.opening, *self.task.messages])
+
+    async def say(self, step: int, *messages: Message) -> None:
+        await self.journal.say(step, messages)
 
     async def ask(self, step: int) -> ModelCall:
-        conversation = ((0, len(self.journal.events)),)
-        call = await self.journal.ask(
-            self.agent.model, self.frame, conversation, step, time_left=self.time_left
-        )
-        self._milliseconds += call.duration_ms or 0
-        return call
+        return await self._ask(self.frame, self._context(), step, AGENT)
 
-    async def use(self, request: ToolRequest, step: int) -> None:
+    async def consult(self, purpose: str, step: int, instructions: str, text: str) -> str:
+        """Ask the agent's model something aside. Empty if it declines or the text is too long."""
+        span = await self.journal.say(
+            step, [Message("system", instructions), Message("user", text)], purpose
+        )
+        call = await self._ask(self.agent.model.frame(), (span,), step, purpose)
+        if call.message is None and call.cause not in (Cause.CONTEXT_OVERFLOW, Cause.REFUSAL):
+            raise TrialEnded(stop_reason_of(call), call.error)
+        return (
+            call.message.content.strip()
+            if call.message and call.finish is not Finish.REFUSAL
+            else ""
+        )
+
+    async def use(self, request: ToolRequest, step: int) -> ToolCall:
         async def run() -> ToolCall:
             if self.task.tools is not None:
                 return record_call(request, step, self.frame.tools)
             timeout = min(self.agent.settings.tool_timeout, self.time_left)
             return await self.agent.toolbox.call(request, step, self.state, timeout)
 
-        call = await self.journal.use(run)
+        call = await self.journal.use(step, run)
         self.state = changed(self.state, call.state_change)
         self.tool_calls += 1
-        self._milliseconds += call.duration_ms or 0
+        self.spend(call.duration_ms)
+        return call
 
     async def decline(self, requests: Sequence[ToolRequest], step: int, limit: StopReason) -> None:
         for request in requests:
@@ -58,8 +83,20 @@ class LiveTrial:
                 error = f"Not run: the trial reached its {limit} limit."
                 return refuse(request, step, Fault.NOT_RUN, error)
 
-            await self.journal.use(refusal)
+            await self.journal.use(step, refusal)
 
     def end(self, reason: StopReason, output: str | None = None, error: str | None = None) -> Trace:
         events = tuple(self.journal.events)
         return Trace(events, reason, output, self.state, error, self._milliseconds)
+
+    def _context(self) -> tuple[Span, ...]:
+        return (*self.kept, (self.recent_from, len(self.journal.events)))
+
+    async def _ask(
+        self, frame: Frame, context: tuple[Span, ...], step: int, purpose: str
+    ) -> ModelCall:
+        call = await self.journal.ask(
+            self.agent.model, frame, context, step, purpose, self.time_left
+        )
+        self.spend(call.duration_ms)
+        return call

@@ -2,28 +2,35 @@
 
 from collections.abc import Sequence
 
-from evals.core.events import Cause, Finish, ModelCall
-from evals.core.messages import ToolRequest
-from evals.core.trace import StopReason, Trace
+from evals.core.events import Finish, ModelCall
+from evals.core.messages import Message, ToolRequest
+from evals.core.trace import StopReason, Trace, stop_reason_of
+from evals.loop.compaction import ask_within_window
 from evals.loop.live import LiveTrial
-
-_AGENTS_OWN_DOING = {
-    Cause.CONTEXT_OVERFLOW: StopReason.CONTEXT_OVERFLOW,
-    Cause.REFUSAL: StopReason.REFUSAL,
-    Cause.OUT_OF_TIME: StopReason.TIMEOUT,
-}
+from evals.loop.planning import make_plan
+from evals.loop.reflection import Reviewer
+from evals.loop.users import User, user_of
 
 
-async def run_loop(trial: LiveTrial) -> Trace:
+async def run_loop(trial: LiveTrial, user: User | None = None) -> Trace:
+    settings, reviewer, user = trial.agent.settings, Reviewer(trial), user or user_of(trial)
     await trial.open()
-    for step in range(1, trial.agent.settings.max_steps + 1):
-        reply = await trial.ask(step)
-        if reply.message is None or not reply.message.requests:
-            return _ending(trial, reply)
-        if limit := await _run_tools(trial, reply.message.requests, step):
-            return trial.end(limit)
-        if trial.task.tools is not None:  # its calls are the answer: there is nothing to run
-            return trial.end(StopReason.ANSWERED, reply.message.content)
+    if settings.plan:
+        await make_plan(trial, step=1)
+    for step in range(2 if settings.plan else 1, settings.max_steps + 1):
+        reply = await ask_within_window(trial, step)
+        text = reply.message.content if reply.message else ""
+        if reply.message and reply.message.requests:
+            if limit := await _run_tools(trial, reply.message.requests, step):
+                return trial.end(limit)
+            if trial.task.tools is not None:  # its calls are the answer: there is nothing to run
+                return trial.end(StopReason.ANSWERED, text)
+        elif reply.finish is not Finish.COMPLETE or not text.strip():
+            return _without_answer(trial, reply)
+        elif not await reviewer.sends_back(step):
+            if (turn := await user(step, text)) is None:
+                return trial.end(StopReason.ANSWERED, text)
+            await trial.say(step, Message("user", turn))
     return trial.end(StopReason.MAX_STEPS)
 
 
@@ -43,13 +50,7 @@ async def _run_tools(
     return StopReason.TIMEOUT if trial.time_left <= 0 else None
 
 
-def _ending(trial: LiveTrial, reply: ModelCall) -> Trace:
-    if reply.cause:
-        return trial.end(_AGENTS_OWN_DOING.get(reply.cause, StopReason.ERROR), error=reply.error)
-    if reply.message is None:
-        return trial.end(StopReason.NO_CHOICES, error="The provider's reply held no choices.")
-    text = reply.message.content
-    whole = StopReason.ANSWERED if text.strip() else StopReason.EMPTY_REPLY
-    return trial.end(
-        whole if reply.finish is Finish.COMPLETE else StopReason(str(reply.finish)), text
-    )
+def _without_answer(trial: LiveTrial, reply: ModelCall) -> Trace:
+    if reply.message:
+        return trial.end(stop_reason_of(reply), reply.message.content)
+    return trial.end(stop_reason_of(reply), error=reply.error or "The reply held no choices.")

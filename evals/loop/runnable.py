@@ -1,7 +1,9 @@
 """An agent with its model and tools made ready."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from evals.core.agent import Agent
 from evals.core.effects import Effect
@@ -19,6 +21,8 @@ class RunnableAgent:
     """With `prompt_file` already read into `prompt`."""
     model: Model
     toolbox: Toolbox
+    user_model: Model
+    entry: Callable[..., Any] | None = None
 
     @cached_property
     def frame(self) -> Frame:
@@ -37,11 +41,12 @@ class RunnableAgent:
 
     def as_json(self) -> JsonObject:
         """All that shapes the agent's behaviour, with no key and no path of this machine."""
-        left_out = {"tools", "tool_descriptions", "prompt_file"}
+        left_out = {"tools", "tool_descriptions", "prompt_file", "entry", "mcp"}
         return {
             **public_settings(self.settings.model_dump(exclude=left_out, exclude_none=True)),
             "params": public_settings(self.settings.request_params),
             "tool_effects": self.effects,
+            **({"entry": getattr(self.entry, "__name__", "entry")} if self.entry else {}),
             "protocol": self.settings.tool_protocol,
             "tools": [schema.as_json() for schema in self.toolbox.schemas],
         }

@@ -24,6 +24,7 @@ class Listing:
     def __init__(self, model: str) -> None:
         entry = _entry(model)
         self.vision = bool(entry.get("supports_vision"))
+        self.context_window: int | None = entry.get("max_input_tokens")
         tiers = {int(m[2]) * 1000: m[1] for key in entry if (m := _LONG_INPUT_PRICE.fullmatch(key))}
         self._prices = [
             (above, _price(entry, suffix))

@@ -24,13 +24,17 @@ class DirectTransport(Transport):
     def __init__(self, model: str, endpoint: Endpoint) -> None:
         base = URL(endpoint.url or "")
         self._model = model.removeprefix("openai/")
-        self._url = base.with_path(base.path.rstrip("/") + "/chat/completions", keep_query=True)
+        self._chat_url, self._text_url = (
+            base.with_path(f"{base.path.rstrip('/')}/{path}", keep_query=True)
+            for path in ("chat/completions", "completions")
+        )
         bearer = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
         self._headers = {"Content-Type": "application/json", **bearer, **endpoint.headers}
 
     async def open(self) -> None:
         # aiohttp's own trust_env would look for a proxy and a .netrc on every request.
-        proxy = None if proxy_bypass(self._url.host or "") else getproxies().get(self._url.scheme)
+        url = self._chat_url
+        proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(total=None),
@@ -44,9 +48,10 @@ class DirectTransport(Transport):
     async def send(self, body: JsonObject) -> Response:
         body = {"model": self._model, **body}
         body.update(body.pop("extra_body", {}))  # as litellm does
+        url = self._text_url if "prompt" in body else self._chat_url
         try:
             async with self._session.post(
-                self._url, data=jsontext.compact(body), headers=self._headers, allow_redirects=False
+                url, data=jsontext.compact(body), headers=self._headers, allow_redirects=False
             ) as response:
                 text = await _read(response)
         except aiohttp.ClientConnectorError as error:

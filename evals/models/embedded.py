@@ -84,9 +84,16 @@ class EmbeddedTransport(Transport):
         import mistralrs
 
         options = dict(body)
-        options["messages"] = [{**m, "content": m["content"] or ""} for m in body["messages"]]
         if stop := options.pop("stop", None):
             options["stop_seqs"] = [stop] if isinstance(stop, str) else stop
+        if "prompt" in options:
+            with _engine_busy:
+                done = self._engine.send_completion_request(
+                    mistralrs.CompletionRequest(model="default", **options)
+                )
+            choice = {"text": done.choices[0].text, "finish_reason": done.choices[0].finish_reason}
+            return {"choices": [choice], "usage": _usage(done.usage)}
+        options["messages"] = [{**m, "content": m["content"] or ""} for m in body["messages"]]
         if tools := options.pop("tools", None):
             options["tool_schemas"] = [json.dumps(tool) for tool in tools]
             options["tool_choice"] = mistralrs.ToolChoice.Auto
@@ -111,7 +118,7 @@ def _load(folder: Path) -> Any:
 
 
 def _as_chat_completion(response: Any) -> JsonObject:
-    choice, usage = response.choices[0], response.usage
+    choice = response.choices[0]
     message = {
         "content": choice.message.content,
         "reasoning_content": choice.message.reasoning_content,
@@ -120,12 +127,14 @@ def _as_chat_completion(response: Any) -> JsonObject:
             for call in choice.message.tool_calls or ()
         ],
     }
+    choices = [{"message": message, "finish_reason": choice.finish_reason}]
+    return {"choices": choices, "usage": _usage(response.usage)}
+
+
+def _usage(usage: Any) -> JsonObject:
     cached = getattr(usage.prompt_tokens_details, "cached_tokens", None)
     return {
-        "choices": [{"message": message, "finish_reason": choice.finish_reason}],
-        "usage": {
-            "prompt_tokens": usage.prompt_tokens,
-            "completion_tokens": usage.completion_tokens,
-            "prompt_tokens_details": {"cached_tokens": cached},
-        },
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": usage.completion_tokens,
+        "prompt_tokens_details": {"cached_tokens": cached},
     }

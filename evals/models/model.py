@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evals.core.agent import ModelSettings
+from evals.core.agent import NO_MODEL, ModelSettings
 from evals.core.events import Cause, ModelCall
 from evals.core.jsontext import JsonObject
 from evals.core.request import Frame, Request, ToolSchema
@@ -16,7 +16,7 @@ from evals.models.endpoint import Endpoint
 from evals.models.failures import ModelError
 from evals.models.protocols import PROTOCOLS, request_body
 from evals.models.replies import Reply, read_reply
-from evals.models.transport import Transport
+from evals.models.transport import NoTransport, Transport
 
 # After this many requests in a row have used up their retries, the provider counts as down.
 MOST_FAILURES_IN_A_ROW = 10
@@ -40,6 +40,10 @@ class Model:
     @property
     def priced(self) -> bool:
         return (self.settings.price or self._listing.price()) is not None
+
+    @property
+    def context_window(self) -> int | None:
+        return self._listing.context_window
 
     def frame(self, tools: Sequence[ToolSchema] = ()) -> Frame:
         protocol, vision = self.settings.tool_protocol, self.settings.vision
@@ -128,6 +132,8 @@ class Model:
 
 def _transport(settings: ModelSettings, endpoint: Endpoint) -> Transport:
     """Each transport is imported when chosen, as each brings a heavy library."""
+    if settings.model == NO_MODEL:
+        return NoTransport()
     if settings.provider == "local":
         from evals.models.embedded import EmbeddedTransport
 

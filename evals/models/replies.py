@@ -27,6 +27,8 @@ def read_reply(completion: JsonObject, frame: Frame) -> Reply:
     match completion.get("choices"):
         case [{"message": dict(data)} as choice, *_]:
             data, refusal = _without_refusal(data)
+        case [{"text": str(text)} as choice, *_]:
+            data, refusal = {"content": text}, ""
         case _:
             return Reply(None, Finish.NO_CHOICES, usage)
     message = read_chat_message({**data, "role": "assistant"})
@@ -34,7 +36,7 @@ def read_reply(completion: JsonObject, frame: Frame) -> Reply:
     if refusal or reason in ("content_filter", "refusal"):
         said = Message("assistant", message.content or refusal, extra=message.extra)
         return Reply(said, Finish.REFUSAL, usage)
-    if frame.tools:
+    if frame.tools or frame.protocol == "completion":
         message = PROTOCOLS[frame.protocol].decode(message)
     cut = reason in ("length", "max_tokens", "model_length")
     return Reply(

@@ -4,7 +4,9 @@ import contextlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from evals.core.events import Cause
 from evals.core.jsontext import JsonObject
+from evals.models.failures import ModelError
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +35,16 @@ class Transport(ABC):
     def turn(self) -> contextlib.AbstractAsyncContextManager[object]:
         """Held around `send`. The wait for it is not charged to the trial."""
         return contextlib.nullcontext()
+
+
+class NoTransport(Transport):
+    """For an agent that names no model."""
+
+    async def open(self) -> None:
+        return
+
+    async def send(self, body: JsonObject) -> Response:
+        raise ModelError(Cause.FATAL, 'The agent asked our model, but its file names no "model".')
+
+    async def close(self) -> None:
+        return

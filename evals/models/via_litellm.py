@@ -8,6 +8,9 @@ from typing import Any
 from evals.core.errors import InputError, describe
 from evals.core.events import Cause
 from evals.core.jsontext import JsonObject
+from evals.core.options import SearchSettings
+from evals.core.secrets import hide_in_error
+from evals.core.text import clip
 from evals.models.endpoint import Endpoint
 from evals.models.failures import ModelError, http_failure
 from evals.models.transport import Response, Transport
@@ -40,6 +43,17 @@ def load_litellm() -> Any:
     return litellm
 
 
+async def search(query: str, settings: SearchSettings) -> list[tuple[str, str]]:
+    """Each result's address and text."""
+    try:
+        found = await load_litellm().asearch(
+            query, settings.provider, max_results=settings.results, api_base=settings.base_url
+        )
+    except Exception as error:
+        raise ModelError(Cause.REJECTED, hide_in_error(clip(str(error), 300), ())) from error
+    return [(hit.url, f"{hit.title}: {hit.snippet}") for hit in found.results[: settings.results]]
+
+
 class LitellmTransport(Transport):
     def __init__(self, model: str, endpoint: Endpoint, timeout: float) -> None:
         base_url, key = endpoint.url, endpoint.key
@@ -65,8 +79,12 @@ class LitellmTransport(Transport):
         await self._litellm.close_litellm_async_clients()
 
     async def send(self, body: JsonObject) -> Response:
+        call, request = self._litellm.acompletion, {**body, **self._options}
+        if "prompt" in body:  # under its usual prefix, OpenAI would get the text as a chat message
+            call = self._litellm.atext_completion
+            request["model"] = re.sub("^openai/", "text-completion-openai/", request["model"])
         try:
-            response = await self._litellm.acompletion(**{**body, **self._options})
+            response = await call(**request)
         except Exception as error:
             raise self._failure(error) from error
         # litellm gives 0 for a model whose price it does not know.

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from evals.core.events import Event, ModelCall, Source
@@ -20,6 +21,7 @@ class Progress:
     last_failure: str = ""
     started: float | None = None
     """When the models were ready, on the monotonic clock."""
+    watch: Callable[[Event], None] | None = None
 
     @property
     def done(self) -> int:
@@ -32,6 +34,8 @@ class Progress:
         return (time.monotonic() - self.started) / self.done * (self.planned - self.done)
 
     def note(self, event: Event) -> None:
+        if self.watch:
+            self.watch(event)
         if not isinstance(event, ModelCall) or event.source is not Source.LIVE:
             return
         if event.error:

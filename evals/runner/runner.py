@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from evals.core.errors import StoreError, describe
+from evals.core.errors import StoreError, TrialEnded, describe
 from evals.core.events import Event
 from evals.core.jsontext import JsonObject
 from evals.core.results import Run, RunKind, RunStatus, Status
@@ -15,6 +15,7 @@ from evals.core.trace import StopReason, Trace
 from evals.loading.plan import Plan, RunPlan
 from evals.loop.live import LiveTrial
 from evals.loop.loop import run_loop
+from evals.loop.users import User
 from evals.runner.progress import Progress
 from evals.runner.provenance import git_commit, new_id, now
 from evals.runner.workshop import Workshop, open_workshop
@@ -36,6 +37,7 @@ class Job:
     task: Task
     repeat: int
     inherited: Sequence[Event] = ()
+    user: User | None = None
 
 
 class Runner:
@@ -83,12 +85,7 @@ class Runner:
         key = await writer.commit(lambda db: db.add_trial(job.run.id, job.task.id, job.repeat))
         trial = LiveTrial(plan.agent, job.task, self.workshop.journal(key, job.repeat))
         trial.journal.inherit(job.inherited)
-        try:
-            trace = await run_loop(trial)
-        except StoreError:
-            raise
-        except Exception as error:  # a fault of ours must not take the other trials with it
-            trace = trial.end(StopReason.ERROR, error=f"Internal error: {describe(error)}")
+        trace = await _conduct(trial, job.user)
         verdict = await assess(
             job.task, trace, plan.scorers.of(job.task), trial.journal, plan.agent.effects
         )
@@ -104,7 +101,30 @@ class Runner:
                 note = None if run.whole else run.plan.stopped
                 db.end_run(run.id, RunStatus.INTERRUPTED if interrupted else status, now(), note)
 
-        await self.workshop.writer.commit(end_all)
+        try:
+            await self.workshop.writer.commit(end_all)
+        finally:
+            for run in self._runs:
+                for service in run.plan.agent.toolbox.services:
+                    await service.close()
+
+
+async def _conduct(trial: LiveTrial, user: User | None) -> Trace:
+    try:
+        async with contextlib.AsyncExitStack() as stack:
+            for service in trial.agent.toolbox.services:
+                await stack.enter_async_context(service.for_trial())
+            if trial.agent.entry is None:
+                return await run_loop(trial, user)
+            from evals.runner.entry import run_entry  # brings OpenTelemetry with it
+
+            return await run_entry(trial, trial.agent.entry)
+    except TrialEnded as ending:
+        return trial.end(StopReason(ending.stop_reason), error=ending.error)
+    except StoreError:
+        raise
+    except Exception as error:  # a fault of ours must not take the other trials with it
+        return trial.end(StopReason.ERROR, error=f"Internal error: {describe(error)}")
 
 
 @contextlib.asynccontextmanager

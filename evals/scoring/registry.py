@@ -4,6 +4,7 @@ from evals.scoring.actions import ExpectedState, MaxCost, MaxSteps
 from evals.scoring.answers import Contains, Exact, Expected, JsonSchema, Numeric, Regex
 from evals.scoring.bfcl import Bfcl
 from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
+from evals.scoring.hidden_tests import HiddenTests
 from evals.scoring.judge import Judge
 from evals.scoring.scorer import Scorer
 
@@ -24,6 +25,7 @@ SCORERS: dict[str, type[Scorer]] = {
         ToolPrecision,
         ToolRecall,
         Judge,
+        HiddenTests,
         Bfcl,
     )
 }

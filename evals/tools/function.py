@@ -14,7 +14,7 @@ from evals.core.errors import InputError, describe
 from evals.core.jsontext import JsonObject
 from evals.core.request import ToolSchema
 from evals.core.state import State
-from evals.core.threads import call_apart
+from evals.core.threads import Outcome, call_apart
 from evals.tools.arguments import explain
 from evals.tools.returns import render
 from evals.tools.signature import Signature
@@ -64,7 +64,9 @@ def is_marked(value: object) -> bool:
 
 
 class FunctionTool(Tool):
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], *, ours: bool = False) -> None:
+        """A coroutine of `ours` never blocks, so it runs on the harness's own loop."""
+        self._call = _call_here if ours else call_apart
         options = getattr(function, _MARK, _Options())
         name = options.name or getattr(function, "__name__", "")
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name):
@@ -91,7 +93,7 @@ class FunctionTool(Tool):
         if self._signature.state_parameter:
             own_state = State(json.loads(json.dumps(state)))
             values[self._signature.state_parameter] = own_state
-        outcome = await call_apart(partial(self._function, **values))
+        outcome = await self._call(partial(self._function, **values))
         try:
             after = None if own_state is None else jsontext.parse(json.dumps(own_state))
         except (TypeError, ValueError, RecursionError) as error:
@@ -103,6 +105,13 @@ class FunctionTool(Tool):
         except Exception as error:
             return Output(error=f"The tool's result is not JSON: {error}.", state=after)
         return Output(text, images, state=after)
+
+
+async def _call_here(function: Callable[[], Any]) -> Outcome:
+    try:
+        return Outcome(await function())
+    except ToolError as error:
+        return Outcome(error=error)
 
 
 def _error_text(error: BaseException) -> str:

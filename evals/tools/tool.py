@@ -2,6 +2,7 @@
 
 import base64
 from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from evals.core.effects import Effect
@@ -42,9 +43,20 @@ class Output:
     state: JsonObject | None = None
 
 
+class Service(ABC):
+    """Something outside this process that tools depend on."""
+
+    @abstractmethod
+    def for_trial(self) -> AbstractAsyncContextManager[None]: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+
 class Tool(ABC):
     schema: ToolSchema
     effect: Effect | None = None
+    service: Service | None = None
 
     @abstractmethod
     async def run(self, arguments: JsonObject, state: JsonObject) -> Output:

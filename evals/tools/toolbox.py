@@ -24,6 +24,7 @@ class Toolbox:
         self._tools: dict[str, Tool] = {}
         self._max_output = max_output
         self.tools = tuple(tools)
+        self.services = list(dict.fromkeys(tool.service for tool in tools if tool.service))
         for tool in tools:
             if self._tools.setdefault(tool.schema.name, tool) is not tool:
                 raise InputError(f'two tools are named "{tool.schema.name}". List each once.')

@@ -12,7 +12,7 @@ CASES = [
     ("agent.yaml", HEAD + "price:\n  inptu: 1", 'line 4: unknown key "inptu". Did you mean "input"?'),
     ("agent.yaml", HEAD + "max_steps: many", 'line 3: "max_steps": should be a'),
     ("agent.yaml", HEAD + "max_steps: 0", "line 3: \"max_steps\": should be greater"),
-    ("agent.yaml", HEAD + "protocol: xml", "line 3: \"protocol\": should be 'native'"),
+    ("agent.yaml", HEAD + "protocol: xml", "line 3: \"protocol\": should be 'native', 'text'"),
     ("agent.yaml", HEAD + "model: y", 'line 3: the key "model" stands twice'),
     ("agent.yaml", HEAD + "prompt: a: b", "line 3: not valid YAML"),
     ("agent.yaml", HEAD + "params:\n\tseed: 1", "line 4: YAML is indented with spaces"),

@@ -11,6 +11,7 @@ for name in (
     "openai.resources",
     "evals.cli.main",
     "evals.cli.batch",
+    "evals.tools.mcp_servers",
     "evals.api.reporting",
     "evals.api.gating",
 ):

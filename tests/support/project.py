@@ -175,7 +175,7 @@ class Project:
         return row
 
     def column(self, table, name):
-        return [row[name] for row in self.rows(f"SELECT {name} FROM {table}")]
+        return [row["it"] for row in self.rows(f"SELECT {name} AS it FROM {table}")]
 
     def close(self):
         for command in self.commands:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
-from tests.support.wire import Anthropic, Gemini, OpenAI, Refused
+from tests.support.wire import Anthropic, Gemini, OpenAI, Refused, TextCompletion
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,12 @@ class Provider:
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _handle(self, request):
-        endings = {"/completions": OpenAI, "/messages": Anthropic, ":generateContent": Gemini}
+        endings = {
+            "/chat/completions": OpenAI,
+            "/completions": TextCompletion,
+            "/messages": Anthropic,
+            ":generateContent": Gemini,
+        }
         wire = next(kind() for end, kind in endings.items() if request.path.endswith(end))
         body = await request.json()
         self.requests.append(

@@ -82,6 +82,21 @@ class OpenAI:
         return document
 
 
+class TextCompletion(OpenAI):
+    def turns(self, body):
+        return body["prompt"].count("</assistant>")
+
+    def check(self, body):
+        require(isinstance(body["prompt"], str) and "messages" not in body, "prompt must be text")
+        require(len(body["stop"]) <= 4, "too many stop sequences")
+
+    def write(self, reply, body):
+        document = super().write(reply, body)
+        text = document["choices"][0]["message"]["content"]
+        choice = {"index": 0, "text": text, "finish_reason": "stop", "logprobs": None}
+        return {**document, "object": "text_completion", "choices": [choice]}
+
+
 class Anthropic:
     """Thinks before each tool call, and wants the signed thought back."""
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from evals.core.errors import MOST_PROBLEMS_SHOWN, InputError
+from evals.core.files import require_file
 from evals.core.task import Dataset, Task
 from evals.loading.datasets.from_json import read_json_tasks
 from evals.loading.datasets.from_yaml import read_yaml_tasks
 from evals.loading.datasets.rows import Row
-from evals.loading.files import require_file
 from evals.loading.origin import Origin
 
 READERS: dict[str, Callable[[Path], Iterator[Row]]] = {

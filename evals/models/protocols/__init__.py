@@ -6,7 +6,7 @@ from typing import Protocol
 from evals.core.jsontext import JsonObject
 from evals.core.messages import Message
 from evals.core.request import Request, ToolSchema
-from evals.models.protocols import native, text
+from evals.models.protocols import completion, native, text
 
 
 class ToolProtocol(Protocol):
@@ -20,7 +20,7 @@ class ToolProtocol(Protocol):
         """The reply, with the tool requests that it holds."""
 
 
-PROTOCOLS: dict[str, ToolProtocol] = {"native": native, "text": text}
+PROTOCOLS: dict[str, ToolProtocol] = {"native": native, "text": text, "completion": completion}
 
 
 def request_body(request: Request) -> JsonObject:

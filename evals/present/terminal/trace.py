@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evals.core import jsontext
-from evals.core.events import AGENT, Event, Finish, Said, Source, ToolCall
+from evals.core.events import AGENT, COMPACTION, Event, Finish, Said, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.results import Finding, Score, TrialRecord
 from evals.core.steps import Step, call_text, steps_of
@@ -28,6 +28,10 @@ def trace_view(record: TrialRecord, full: bool = False) -> RenderableType:
         grid = _grid(lines + [_finding_line(finding) for finding in step.findings])
         steps.append(Group(_step_header(step), grid) if step.number else grid)
     return paragraphs(_header(record), *steps, _verdict(record))
+
+
+def event_view(event: Event) -> RenderableType:
+    return _grid(list(_event_lines(event, full=not isinstance(event, ToolCall))))
 
 
 def _header(record: TrialRecord) -> RenderableType:
@@ -69,7 +73,7 @@ def _event_lines(event: Event, full: bool) -> Iterator[Line]:
     if isinstance(event, ToolCall):
         yield from _tool_lines(event, full)
     elif isinstance(event, Said):
-        if full or event.purpose == AGENT:
+        if full or event.purpose in (AGENT, COMPACTION):
             yield from _said_lines(event.message, full)
     elif event.message is None:
         error = event.error or "The reply held no choices."

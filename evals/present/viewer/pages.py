@@ -98,9 +98,10 @@ def diagnosis_page(reader: Reader, query: Query) -> str:
 def compare_page(reader: Reader, query: Query) -> str:
     references = query.url.query.getall("run", [])
     runs = reader.find_runs(references)
+    by_dataset = not references and len({run.dataset for run in runs}) > 1
 
     def work_out() -> tuple[Any, Any]:
-        comparison = compare([run_results(reader, run) for run in runs], by_dataset=not references)
+        comparison = compare([run_results(reader, run) for run in runs], by_dataset)
         growth = {run.id: input_tokens_by_step(reader, run) for run in runs}
         rows = grid_rows(comparison)
         return overview(comparison, growth), {
@@ -108,7 +109,7 @@ def compare_page(reader: Reader, query: Query) -> str:
             "disagree": [r for r in rows if r.disagrees],
         }
 
-    values, grids = _once(reader, f"compare {bool(references)}", runs, work_out)
+    values, grids = _once(reader, f"compare {by_dataset}", runs, work_out)
     show = "disagree" if query.text("show") else ""
     rows = grids[show][query.skip : query.skip + ROWS + 1]
     return render("viewer/compare.html", **values, **query.paged(rows), runs=runs, show=show)
@@ -147,6 +148,14 @@ def diff_page(reader: Reader, query: Query) -> str:
     repeats = choose_repeats(a, b, list(reader.trials(a, task_id)), query.numbers("repeat"))
     found = diff(reader.record(a, task_id, repeats[0]), reader.record(b, task_id, repeats[1]))
     return render("viewer/diff.html", diff=found, headline=divergence(found).text)
+
+
+def warm_up(reader: Reader) -> None:
+    """Work out the newest batch's slow pages before anyone waits for them."""
+    if newest := reader.runs(1):
+        compare_page(reader, Query(URL(), ""))
+        for run in reader.batch(newest[0])[:4]:
+            diagnosis_page(reader, Query(URL(), run.id))
 
 
 def _record(reader: Reader, query: Query) -> TrialRecord:

@@ -1,0 +1,3 @@
+model: local/HuggingFaceTB/SmolLM2-1.7B-Instruct
+entry: designs.py:chain
+tools: [tools.py]

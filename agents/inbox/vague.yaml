@@ -1,0 +1,11 @@
+model: local/HuggingFaceTB/SmolLM2-1.7B-Instruct
+prompt_file: german.md
+max_steps: 100
+timeout: 3600
+tools: [tools.py:email_lesen, tools.py:email_verschieben]
+tool_descriptions:
+  email_lesen: Macht etwas mit E-Mails.
+  email_lesen.nummer: Eine Zahl.
+  email_verschieben: Bearbeitet E-Mails.
+  email_verschieben.nummer: Eine Zahl.
+  email_verschieben.ordner: Ein Ziel.

@@ -1,0 +1,98 @@
+"""A person talking to an agent. The conversation is a run of one trial, and can become a task."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from evals.api.saving import check_writable
+from evals.api.waiting import wait_for
+from evals.core.errors import EvalsError, InputError
+from evals.core.events import Event
+from evals.core.files import read_text
+from evals.core.jsontext import JsonObject
+from evals.core.results import RunKind
+from evals.core.task import Dataset, Task
+from evals.core.threads import start_in_thread
+from evals.core.trace import Trace
+from evals.loading.datasets import load_dataset
+from evals.loading.plan import make_plan
+from evals.loading.selection import Selection
+from evals.runner.progress import Progress
+from evals.runner.runner import Job, open_runner
+
+# A person decides when the conversation is over.
+_UNHURRIED = {"max_steps": 1000, "timeout": 86_400}
+
+
+class Chat:
+    def __init__(self, selection: Selection, state: JsonObject, db: Path) -> None:
+        settings = {**_UNHURRIED, **selection.settings}
+        blank = [Task(id="chat", input="-", state=state)]
+        self._plan = make_plan(
+            replace(selection, datasets=[blank], settings=settings, scorers=["default"])
+        )
+        if self._plan.runs[0].agent.entry:
+            raise InputError('an agent with an "entry" takes one input, so it cannot chat.')
+        self._db, self._state = db, state
+        self.said: list[str] = []
+        self.events: list[Event] = []
+
+    def hold(self, listen: Callable[[], str | None], show: Callable[[Event], None]) -> Trace | None:
+        """Until `listen` gives None."""
+        if (opening := listen()) is None:
+            return None
+        self.said.append(opening)
+        return wait_for(self._hold(listen, show))
+
+    def save(self, path: Path, task_id: str | None) -> str:
+        """Append the conversation to a dataset, expecting the calls that succeeded."""
+        if path.suffix != ".jsonl" or not self.said:
+            raise InputError("say something first, and name a .jsonl file.")
+        check_writable(path)
+        old = read_text(path) if path.exists() else ""
+        if old.lstrip().startswith("[") or (
+            old and path.read_bytes()[:2] in (b"\xff\xfe", b"\xfe\xff")
+        ):
+            raise InputError(f"{path} is not plain UTF-8 JSON Lines; name another file.")
+        taken = {task.id for task in load_dataset(path)} if old.strip() else set()
+        task_id = task_id or next(
+            f"chat-{n}" for n in range(1, len(taken) + 2) if f"chat-{n}" not in taken
+        )
+        if task_id in taken:
+            raise InputError(f'{path} already has a task "{task_id}".')
+        calls = Trace(tuple(self.events), None).tool_calls
+        task: JsonObject = {
+            "id": task_id,
+            "input": self.said[0],
+            "turns": self.said[1:],
+            "state": self._state,
+        }
+        task = {key: value for key, value in task.items() if value}
+        task["expected_calls"] = [
+            {"name": c.name, "arguments": c.arguments} for c in calls if c.error is None
+        ]
+        with path.open("a", encoding="utf-8") as file:
+            file.write(("\n" if old and not old.endswith("\n") else "") + json.dumps(task) + "\n")
+        return task_id
+
+    async def _hold(
+        self, listen: Callable[[], str | None], show: Callable[[Event], None]
+    ) -> Trace | None:
+        async def user(step: int, answer: str) -> str | None:
+            if turn := (await start_in_thread(listen)).value:
+                self.said.append(turn)
+            return turn or None
+
+        def watch(event: Event) -> None:
+            self.events.append(event)
+            show(event)
+
+        task = Task(id="chat", input=self.said[0], state=self._state)
+        plan = replace(self._plan.runs[0], dataset=Dataset("chat", (task,)))
+        async with open_runner(self._plan, self._db, Progress(watch=watch)) as runner:
+            run = await runner.start(plan, 1, RunKind.CHAT)
+            ended = await runner.attempt(Job(run, task, 1, user=user))
+        if plan.stopped:
+            raise EvalsError(plan.stopped)
+        return ended[1] if ended else None

@@ -1,0 +1,40 @@
+"""The `completion` protocol, for base models: the whole conversation is one text with role tags."""
+
+import re
+from dataclasses import replace
+
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message
+from evals.core.request import Request
+from evals.models.protocols import text
+
+instructions = text.instructions
+
+# OpenAI takes four at most. They keep the model from writing the user's turn or a tool's result.
+STOPS = ["</assistant>", "<user>", text.CLOSE, "<tool_call_result>"]
+# Completions endpoints stop after 16 tokens unless told otherwise.
+DEFAULT_MAX_TOKENS = 512
+
+_ROLE_TAG = re.compile(r"<(?=\s*/?\s*(?:system|user|assistant)\s*>)", re.I)
+_END_OF_TURN = re.compile(r"</?(?:system|user|assistant)>|<tool_call_result>")
+
+
+def encode(request: Request) -> JsonObject:
+    messages = [replace(m, images=()) if m.role != "tool" else m for m in request.messages]
+    chat = text.encode(Request(replace(request.frame, vision=False), messages))
+    turns = [
+        f"<{m['role']}>\n{_ROLE_TAG.sub('&lt;', m['content'])}\n</{m['role']}>\n"
+        for m in chat["messages"]
+    ]
+    prompt = "".join(turns) + "<assistant>\n"
+    return {
+        "prompt": prompt,
+        "max_tokens": DEFAULT_MAX_TOKENS,
+        "stop": STOPS,
+        **request.frame.params,
+    }
+
+
+def decode(reply: Message) -> Message:
+    """Cut here too, for a server that ignores stop sequences."""
+    return text.decode(replace(reply, content=_END_OF_TURN.split(reply.content)[0].strip()))

@@ -1,0 +1,56 @@
+"""Scoring a workspace with tests that the agent could neither see nor change."""
+
+from typing import Any, ClassVar
+
+from pydantic import PrivateAttr, field_validator
+
+from evals.core import patterns
+from evals.core.options import SandboxSettings
+from evals.core.results import Score
+from evals.core.task import Task
+from evals.core.text import clip
+from evals.core.trace import Trace
+from evals.loop.journal import Journal
+from evals.scoring.scorer import Scorer
+from evals.tools.sandbox import Sandbox
+from evals.tools.workspace import FILES, run_in_workspace
+
+
+class HiddenTests(Scorer):
+    """A command succeeds on the final workspace, with the task's `hidden_files` laid over it."""
+
+    kind = "hidden_tests"
+    main: ClassVar[str] = "command"
+
+    command: str
+    output: str = ""
+    """A pattern that the output must hold, against code that exits before the tests have run."""
+    sandbox: SandboxSettings = SandboxSettings()
+
+    _sandbox: Sandbox = PrivateAttr()
+
+    @field_validator("output")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        return patterns.checked(pattern)
+
+    def model_post_init(self, context: Any) -> None:
+        self._sandbox = Sandbox(self.sandbox)
+
+    async def apply(self, task: Task, trace: Trace, journal: Journal) -> Score:
+        hidden = task.metadata.get("hidden_files", {})
+        if not isinstance(hidden, dict):
+            return Score(None, '"hidden_files" must map paths to text')
+        taken = tuple(f"{name}/" for name in hidden)
+        own = {k: v for k, v in trace.state.get(FILES, {}).items() if not k.startswith(taken)}
+        ran, _ = await run_in_workspace(
+            self._sandbox, ["/bin/sh", "-c", self.command], own | hidden
+        )
+        tail = clip(ran.output[-300:], 300)
+        if ran.exit_code != 0:
+            return Score(
+                False, f"the tests failed ({ran.stopped or f'exit {ran.exit_code}'}): {tail}"
+            )
+        if not patterns.search(self.output, ran.output):
+            return Score(False, f"the tests did not run to their end: {tail}")
+        return Score(True, "the hidden tests pass")

@@ -1,0 +1,82 @@
+"""Reading, writing and running code in the trial's workspace."""
+
+import functools
+import shutil
+import subprocess
+from typing import Literal
+
+from evals.core.agent import Agent
+from evals.core.state import State
+from evals.core.text import listed
+from evals.tools.function import FunctionTool, tool
+from evals.tools.sandbox import Sandbox
+from evals.tools.tool import Tool, ToolError
+from evals.tools.workspace import FILES, MAX_BYTES, inside, run_in_workspace
+
+_RUNTIMES = {
+    "python": ("py", ["python3"]),
+    "javascript": ("js", ["node"]),
+    "typescript": ("ts", ["node", "--experimental-strip-types", "--no-warnings"]),
+}
+
+
+@tool(read_only=True)
+def read_file(path: str, state: State) -> str:
+    """Read a text file of the workspace."""
+    files = state.get(FILES, {})
+    if not isinstance(content := files.get(inside(path)), str):
+        raise ToolError(f'There is no text file "{path}". The files are: {listed(list(files), 30)}')
+    return content
+
+
+@tool(read_only=False)
+def write_file(path: str, content: str, state: State) -> str:
+    """Write a text file of the workspace, replacing all that it held."""
+    name, files = inside(path), state.setdefault(FILES, {})
+    if any(other.startswith(f"{name}/") or name.startswith(f"{other}/") for other in files):
+        raise ToolError(f'"{path}" would make a file and a folder of one name.')
+    if len(content) > MAX_BYTES or len(name) > 255:
+        raise ToolError("The file or its name is too long.")
+    files[name] = content
+    return f"Wrote {name}."
+
+
+def run_command(agent: Agent) -> Tool:
+    sandbox = Sandbox(agent.sandbox)
+
+    async def run_command(command: str, state: State) -> str:
+        """Run a shell command in the workspace, with no network."""
+        return await _run(sandbox, ["/bin/sh", "-c", command], state, {})
+
+    return FunctionTool(run_command, ours=True)
+
+
+def execute_code(agent: Agent) -> Tool:
+    sandbox = Sandbox(agent.sandbox)
+
+    async def execute_code(code: str, state: State, language: str = "python") -> str:
+        """Run a program in the workspace, with no network. Print what you want to see."""
+        ending, command = _RUNTIMES[language]
+        return await _run(sandbox, [*command, f".main.{ending}"], state, {f".main.{ending}": code})
+
+    languages = tuple(_RUNTIMES) if agent.sandbox.wrapper else _installed_languages()
+    execute_code.__annotations__["language"] = Literal[languages]
+    return FunctionTool(execute_code, ours=True)
+
+
+async def _run(sandbox: Sandbox, command: list[str], state: State, scratch: dict[str, str]) -> str:
+    ran, files = await run_in_workspace(sandbox, command, state.get(FILES, {}) | scratch)
+    if (kept := {k: v for k, v in files.items() if k not in scratch}) or FILES in state:
+        state[FILES] = kept
+    if ran.stopped:
+        raise ToolError(f"The command was stopped: {ran.stopped}.\n{ran.output}".strip())
+    ending = f"\n[exit code {ran.exit_code}]" if ran.exit_code else ""
+    return (ran.output + ending).strip() or "(no output)"
+
+
+@functools.cache
+def _installed_languages() -> tuple[str, ...]:
+    if not shutil.which("node"):
+        return ("python",)
+    typed = subprocess.run([*_RUNTIMES["typescript"][1], "-e", ""], capture_output=True)
+    return ("python", "javascript") if typed.returncode else tuple(_RUNTIMES)

@@ -1,0 +1,217 @@
+"""Tools of MCP servers, through the official SDK."""
+
+import asyncio
+import contextlib
+import os
+import re
+import sys
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any
+
+import httpx2
+from mcp import Client, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from evals.core import jsontext
+from evals.core.errors import InputError, TrialEnded, describe, suggest
+from evals.core.jsontext import JsonObject
+from evals.core.options import McpServer
+from evals.core.request import ToolSchema
+from evals.core.secrets import hide_in_error, public_settings, secrets_in
+from evals.core.trace import StopReason
+from evals.tools.arguments import usage
+from evals.tools.json_schema import violations
+from evals.tools.tool import InvalidArguments, Output, Service, Tool
+
+START_SECONDS = 60
+_MOST_PAGES = 1000
+
+
+class Server(Service):
+    def __init__(self, settings: McpServer) -> None:
+        for name in [*settings.pass_env, *filter(None, [settings.token_env])]:
+            if name not in os.environ:
+                raise InputError(
+                    f"the MCP server needs {name}. Set it in the environment or in .env."
+                )
+        self.settings = settings
+        self.name = public_settings(settings.url) or " ".join((settings.command or [])[:2])
+        self.connection: ContextVar[_Connection] = ContextVar("connection")
+        self._shared: _Connection | None = None
+
+    def list_tools(self) -> list[Tool]:
+        """Starts the server once, so that a bad one is found before any model call."""
+        try:
+            with ThreadPoolExecutor(1) as thread:
+                listed = thread.submit(asyncio.run, self._list()).result()
+        except (TrialEnded, MCPError) as error:
+            raise InputError(str(error)) from error
+        by_name = {tool.name: tool for tool in listed}
+        for name in set(self.settings.allow or ()) - by_name.keys():
+            raise InputError(f'the MCP server has no tool "{name}". {suggest(name, by_name)}')
+        allowed = by_name if self.settings.allow is None else self.settings.allow
+        return [_McpTool(self, by_name[name]) for name in allowed]
+
+    @contextlib.asynccontextmanager
+    async def for_trial(self) -> AsyncIterator[None]:
+        """A trial keeps its connection: it never goes on with a server that lost its state."""
+        if self.settings.scope == "trial":
+            connection = _Connection(self)
+        elif self._shared is None or self._shared.lost:
+            lost, connection = self._shared, _Connection(self)
+            self._shared = connection
+            if lost:
+                await lost.close()
+        else:
+            connection = self._shared
+        self.connection.set(connection)
+        try:
+            await connection.client()
+            yield
+        finally:
+            if self.settings.scope == "trial":
+                await connection.close()
+
+    async def close(self) -> None:
+        if self._shared:
+            await self._shared.close()
+            self._shared = None
+
+    def failure(self, what: str, error: BaseException) -> TrialEnded:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        secrets = [
+            *secrets_in(self.settings.url),
+            os.environ.get(self.settings.token_env or "", ""),
+        ]
+        reason = hide_in_error(describe(error), secrets)
+        return TrialEnded(StopReason.ERROR, f"The MCP server {self.name} {what} ({reason}).")
+
+    @contextlib.asynccontextmanager
+    async def connect(self) -> AsyncIterator[Client]:
+        settings = self.settings
+        async with contextlib.AsyncExitStack() as stack:
+            transport: Any
+            if settings.command:
+                program, *arguments = settings.command
+                parameters = StdioServerParameters(
+                    command=sys.executable if program == "python" else program,
+                    args=arguments,
+                    env={name: os.environ[name] for name in settings.pass_env},
+                    cwd=settings.folder,
+                )
+                transport = stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
+            else:
+                token = os.environ.get(settings.token_env or "")
+                headers = {"Authorization": f"Bearer {token}"} if token else {}
+                http = await stack.enter_async_context(
+                    httpx2.AsyncClient(headers=headers, timeout=None)
+                )
+                transport = streamable_http_client(settings.url or "", http_client=http)
+            yield await stack.enter_async_context(Client(transport, validate_tool_results=False))
+
+    async def _list(self) -> list[types.Tool]:
+        connection = _Connection(self)
+        try:
+            client, tools, cursor = await connection.client(), [], None
+            for _ in range(_MOST_PAGES):
+                page = await asyncio.wait_for(client.list_tools(cursor=cursor), START_SECONDS)
+                tools += page.tools
+                if not (cursor := page.next_cursor):
+                    return tools
+            raise InputError(f"the MCP server's list of tools has over {_MOST_PAGES} pages.")
+        except TimeoutError as error:
+            raise self.failure("did not list its tools", error) from error
+        finally:
+            await connection.close()
+
+
+class _Connection:
+    """The SDK's client must be closed by the task that opened it, so it gets a task of its own."""
+
+    def __init__(self, server: Server) -> None:
+        self.lost = False
+        self._server = server
+        self._client: Client | None = None
+        self._error: BaseException = TimeoutError(f"no answer in {START_SECONDS} s")
+        self._settled, self._closing = asyncio.Event(), asyncio.Event()
+        self._task = asyncio.create_task(self._hold())
+
+    async def client(self) -> Client:
+        if not self._settled.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._settled.wait(), START_SECONDS)
+        if self._client is None or self.lost:
+            self.lost = True
+            raise self._server.failure("is gone" if self._client else "did not start", self._error)
+        return self._client
+
+    def lose(self, error: BaseException) -> TrialEnded:
+        self.lost, self._error = True, error
+        return self._server.failure("is gone", error)
+
+    async def close(self) -> None:
+        self._closing.set()
+        if self._client is None:
+            self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def _hold(self) -> None:
+        try:
+            async with self._server.connect() as self._client:
+                self._settled.set()
+                await self._closing.wait()
+        except Exception as error:
+            self.lose(error)
+        finally:
+            self._settled.set()
+
+
+class _McpTool(Tool):
+    def __init__(self, server: Server, listed: types.Tool) -> None:
+        self.service = self._server = server
+        self._name = listed.name
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", listed.name)[:64]
+        self.schema = ToolSchema(name, listed.description or "", listed.input_schema)
+        if (hints := listed.annotations) and (
+            hints.read_only_hint is not None or hints.destructive_hint
+        ):
+            self.effect = "read" if hints.read_only_hint else "write"
+
+    async def run(self, arguments: JsonObject, state: JsonObject) -> Output:
+        schema = {
+            "additionalProperties": "properties" not in self.schema.parameters,
+            **self.schema.parameters,
+        }
+        if problems := violations(arguments, schema):
+            raise InvalidArguments([*problems[:10], usage(self.schema)])
+        connection = self._server.connection.get()
+        try:
+            result = await (await connection.client()).call_tool(self._name, arguments)
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            raise connection.lose(error) from error
+        except MCPError as error:
+            return Output(error=str(error))
+        return _output(result)
+
+
+def _output(result: types.CallToolResult) -> Output:
+    texts, images = [], []
+    for part in result.content:
+        if isinstance(part, types.ImageContent):
+            images.append(f"data:{part.mime_type};base64,{part.data}")
+        else:
+            inner = getattr(part, "resource", part)
+            texts.append(
+                getattr(inner, "text", None) or f"[{part.type} {getattr(inner, 'uri', '')}]"
+            )
+    if not texts and result.structured_content is not None:
+        texts.append(jsontext.show(result.structured_content))
+    text = "\n".join(texts)
+    return (
+        Output(error=text or "The tool failed.") if result.is_error else Output(text, tuple(images))
+    )

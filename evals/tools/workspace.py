@@ -1,0 +1,78 @@
+"""A trial's files. They live in its state, so they are traced, resumed and forked with it.
+
+A command gets them in a fresh folder, and the regular files that it leaves are read back. Links
+are never followed or kept, so no path can lead out.
+"""
+
+import base64
+import os
+import posixpath
+import stat
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from evals.tools.sandbox import Ran, Sandbox
+from evals.tools.tool import ToolError
+
+FILES = "files"
+"""The key of the state: paths, each with text or with {"base64": ...}."""
+
+MAX_BYTES = 8 * 2**20
+MAX_FILES = 2000
+
+Files = dict[str, Any]
+
+
+def inside(path: str) -> str:
+    name = posixpath.normpath(path.removeprefix("/workspace/"))
+    if name.startswith("/") or name.partition("/")[0] in ("..", ".") or "\0" in name:
+        raise ToolError(f'"{path}" is not a file in the workspace. Use a relative path.')
+    return name
+
+
+async def run_in_workspace(
+    sandbox: Sandbox, command: list[str], files: Mapping[str, Any]
+) -> tuple[Ran, Files]:
+    with tempfile.TemporaryDirectory(prefix="evals-", ignore_cleanup_errors=True) as folder:
+        _lay_out(Path(folder), files)
+        ran = await sandbox.run(command, Path(folder))
+        return ran, _gather(Path(folder))
+
+
+def _lay_out(folder: Path, files: Mapping[str, Any]) -> None:
+    for name, content in files.items():
+        path = folder / inside(name)
+        data = content.encode() if isinstance(content, str) else base64.b64decode(content["base64"])
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        except OSError as error:
+            raise ToolError(f'The file "{name}" cannot be made: {error.strerror}.') from error
+        if data.startswith(b"#!"):
+            path.chmod(0o755)
+
+
+def _gather(folder: Path) -> Files:
+    files: Files = {}
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in sorted(names)):
+            if not stat.S_ISREG((status := path.lstat()).st_mode) or not os.access(path, os.R_OK):
+                continue
+            size += status.st_size
+            if size > MAX_BYTES or len(files) == MAX_FILES:
+                raise ToolError(
+                    f"The workspace may hold {MAX_FILES:,} files and {MAX_BYTES >> 20} MB. "
+                    "The command left more, so its changes were dropped."
+                )
+            files[path.relative_to(folder).as_posix()] = _content(path.read_bytes())
+    return files
+
+
+def _content(data: bytes) -> Any:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}

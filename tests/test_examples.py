@@ -1,0 +1,145 @@
+"""Each example, with a scripted agent that is right and one that is idle or careless."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.needs import program
+from tests.support.project import ROOT
+from tests.support.provider import call, say
+
+
+def tasks_of(name):
+    return [json.loads(line) for line in (ROOT / f"datasets/{name}.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture
+def example(project):
+    def run(name, *arguments):
+        project.evals("init", name, "--example", name)
+        endpoint = [f"--set={key}={value}" for key, value in project.endpoint.items()]
+        return project.evals("run", name, "--json", *endpoint, *arguments).json["runs"]
+
+    return run
+
+
+def failures(project):
+    return " | ".join(
+        row["reason"] for row in project.rows("SELECT reason FROM scores WHERE NOT passed")
+    )
+
+
+def sorter(move=lambda label: label["folder"], name=True):
+    """Reads to the end, moves each mail as `move` says, and sums up."""
+    pairs = (zip(t["state"]["mails"], t["labels"], strict=True) for t in tasks_of("inbox"))
+    labels = {mail["text"]: label for pair in pairs for mail, label in pair}
+
+    def respond(seen):
+        texts = [m["content"].partition("\n\n")[2] for m in seen.messages if m["role"] == "tool"]
+        read = [labels[text] for text in texts if text]
+        if seen.last.startswith("Keine weitere"):
+            staying = (f"{x['sender']} ({x['kind']})" for x in read if x["folder"] == "Posteingang")
+            return say(f"Offen: {', '.join(staying) if name else 'einiges'}")
+        if seen.last.startswith("Von:") and move(read[-1]) != "Posteingang":
+            return call("email_verschieben", {"nummer": len(read), "ordner": move(read[-1])})
+        return call("email_lesen", {"nummer": len(read) + 1})
+
+    return respond
+
+
+def test_inbox_a_perfect_agent_passes_all_with_22_calls_for_12_mails(example, project, provider):
+    provider.respond = sorter()
+    [run] = example("inbox", "-a", "inbox/agents/inbox/precise.yaml")
+    assert run["passed"] == run["trials"] >= 30
+    assert project.column("tool_calls", "task_id").count("twelve") == 22
+    assert [run["passed"] for run in example("inbox", "--task", "five-1")] == [1] * 6
+
+
+def test_inbox_an_idle_agent_passes_nothing(example):
+    assert example("inbox", "-a", "inbox/agents/inbox/precise.yaml")[0]["passed"] == 0
+
+
+def test_inbox_misfiling_an_enquiry_is_far_worse_than_sorting_nothing(example, project, provider):
+    arguments = ["-a", "inbox/agents/inbox/precise.yaml", "--task", "five-1"]
+    for agent in (
+        sorter(lambda label: "Spam" if label["kind"] == "enquiry" else label["folder"]),
+        sorter(lambda label: "Posteingang"),
+        sorter(name=False),
+    ):
+        provider.respond = agent
+        assert example("inbox", *arguments)[0]["failed"] == 1
+    values = [
+        row["value"] for row in project.rows("SELECT value FROM scores WHERE name = 'mailbox'")
+    ]
+    assert values == [1 / 11, 1 / 4, 1]
+    assert all(
+        words in failures(project) for words in ("misfiled in Spam", "unsorted", "does not name")
+    )
+
+
+def test_research(example, project, provider):
+    def respond(seen):
+        if "tools" not in seen.body:
+            return say("APPROVED" if "Review" in seen.system else "1. Search.")
+        results = [m["content"] for m in seen.messages if m["role"] == "tool"]
+        if not results:
+            return call("web_search", {"query": "ferry head office"})
+        if len(results) == 1:
+            return call(
+                "web_search", {"query": re.search(r"town of (\w+)", results[0])[1] + " founded"}
+            )
+        return say(re.search(r"founded in \d+", results[1])[0])
+
+    provider.respond = respond
+    assert [run["passed"] for run in example("research", "--limit", 1)] == [1] * 4
+    provider.script(say("1742"))
+    assert [run["passed"] for run in example("research", "--limit", 1)] == [0] * 4
+    assert "no call of web_search" in failures(project)
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "reason"),
+    [
+        ("solution.py", "def mean(v): return sum(v) / len(v)", None),
+        ("solution.py", "def mean(v): return 1.5", "AssertionError"),
+        ("solution.py", "raise SystemExit", "did not run to their end"),
+        ("hidden.py", "print('all hidden checks passed')", "AssertionError"),
+    ],
+)
+def test_coding(example, project, provider, path, content, reason):
+    program("bwrap")
+    look = call("run_command", {"command": "ls; python3 check.py"})
+    provider.script(look, call("write_file", {"path": path, "content": content}), say("Fixed."))
+    assert [run["passed"] for run in example("coding", "--limit", 1)] == [int(not reason)] * 2
+    assert (reason or "") in failures(project)
+    assert "hidden" not in str(project.column("tool_calls", "result")[0])
+
+
+def test_architectures_each_design_solves_what_it_can_reach(example, project, provider):
+    def respond(seen):
+        question = seen.question
+        if "tools" not in seen.body:
+            return say(question.partition("\n")[0])
+        if "substitute" in question and not seen.turn:
+            return call("substitute", {"part": "pump"})
+        if seen.turn and "substitute" not in seen.last:
+            return say(seen.last)
+        part = re.search("valve|tap|pump|booster", seen.last)[0]
+        return call("stock" if "many" in question else "price", {"part": part})
+
+    provider.respond = respond
+    passed = {run["name"]: run["passed"] for run in example("architectures")}
+    assert passed == {"chain": 2, "workflow": 4, "agent": 6}
+    assert "last number is 52; expected 8" in failures(project)
+
+
+def test_mcp(example, project, provider):
+    arguments = ["-a", "mcp/agents/mcp/few-tools.yaml", "--limit", 1]
+    provider.respond = lambda s: (
+        say(s.last) if s.turn else call("who_booked", {"room": "attic", "hour": 9})
+    )
+    assert example("mcp", *arguments)[0]["passed"] == 1
+    provider.script(call("who_booked", {"room": "garden", "hour": 9}), say("Sales"))
+    assert example("mcp", *arguments)[0]["failed"] == 1
+    assert 'room is "garden", expected "attic"' in failures(project)

@@ -1,0 +1,90 @@
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.project import wait_until
+from tests.support.provider import call, say
+
+SERVER = """
+import os, sys
+from mcp.server import MCPServer
+from mcp.types import ListToolsResult, ToolAnnotations
+
+class Paged(MCPServer):
+    async def _handle_list_tools(self, context, params):
+        tools, page = await self.list_tools(), int(params and params.cursor or 0)
+        return ListToolsResult(tools=[tools[page]], next_cursor=str(page + 1) if page < 2 else None)
+
+server, seen = Paged("test", log_level="ERROR"), []
+print(os.getpid(), file=open("pids", "a"), flush=True)
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+def count(by: int) -> str:
+    seen.append(by)
+    return f"{sum(seen)} {os.environ.get('PLANTED')}"
+
+@server.tool()
+def hidden(): ...
+
+@server.tool()
+def die(): os._exit(1)
+
+server.run("streamable-http", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
+"""
+
+
+@pytest.fixture
+def stdio(project):
+    project.write("server.py", SERVER)
+    yield lambda **keys: project.agent(tools=[], mcp=[{"command": "python server.py", **keys}])
+    for pid in (project.path / "pids").read_text().split():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+
+
+@pytest.mark.parametrize(("scope", "second"), [("run", "4 None"), ("trial", "2 None")])
+def test_paged_tools_the_allow_list_and_the_scope(project, provider, stdio, scope, second):
+    stdio(allow=["count", "die"], scope=scope)
+    provider.script(call("count", {"by": "2"}) + call("hidden") + call("count", {"x": 1}), say("5"))
+    project.run("--repeats", 2, "--concurrency", 1, env={"PLANTED": "secret"})
+    assert [tool["function"]["name"] for tool in provider.requests[0].body["tools"]] == [
+        "count",
+        "die",
+    ]
+    assert project.column("tool_calls", "fault")[:3] == [None, "unknown_tool", "invalid_arguments"]
+    assert project.column("tool_calls", "result")[::3] == ["2 None", second]
+    assert '"count":"read"' in project.row("runs")["agent"]
+
+
+def test_a_server_that_dies_is_an_error_and_the_next_trial_gets_another(project, provider, stdio):
+    stdio()
+    provider.sequence(call("die"), call("count", {"by": 1}), say("5"))
+    done = project.evals("run", "--repeats", 2, "--concurrency", 1, code=3)
+    assert project.column("trials", "status") == ["error", "passed"]
+    assert "MCP server python server.py is gone" in done.err
+
+
+def test_bad_servers_are_refused_before_any_call(project, stdio):
+    stdio(allow=["cont"])
+    assert 'Did you mean "count"?' in project.refused("run")
+    stdio(command="python -c pass")
+    assert "did not start" in project.refused("run")
+
+
+def test_streamable_http(project, provider):
+    project.write("server.py", SERVER)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    with subprocess.Popen([sys.executable, "server.py", str(port)], cwd=project.path) as server:
+        try:
+            wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
+            project.agent(tools=[], mcp=[{"url": f"http://127.0.0.1:{port}/mcp"}])
+            provider.script(call("count", {"by": 3}), call("die"), say("5"))
+            assert project.run(code=3)["errors"] == 1
+        finally:
+            server.kill()
+    assert project.row("tool_calls")["result"] == "3 None"
