@@ -32,6 +32,8 @@ def _check(results: RunResults, rules: GateRules) -> None:
             f"{run.name} is a {run.kind}'s run, whose trials are no fair sample. "
             "Use `evals baseline` with no RUN."
         )
+    if totals.replayed:
+        raise InputError(f"{run.name} reused replies, which are no fresh evidence for a baseline.")
     missing = totals.errors + totals.unscored + totals.unfinished
     if not totals.scored or missing > rules.max_error_rate * (missing + totals.scored):
         raise EvalsError(

@@ -8,9 +8,10 @@ from evals.api.waiting import with_progress
 from evals.core.diagnosis import Diagnosis, Located
 from evals.core.errors import EvalsError
 from evals.core.results import Run
-from evals.loading.agents import ModelPool
+from evals.loading.agents import load_model
 from evals.loading.origin import Origin
 from evals.loading.suite import load_suite
+from evals.models.pool import ModelPool
 from evals.runner.explaining import explain
 from evals.store.diagnosis import diagnosis_of, findings_of
 from evals.store.reader import Reader
@@ -23,7 +24,7 @@ def diagnose(db: Path, reference: str, judge: str | None) -> Diagnosis:
         if judge is None:
             return diagnosis
         suite, origin = load_suite(None), Origin("--judge")
-        model = ModelPool().get(suite.model(judge, origin), origin)
+        model = load_model(suite.model(judge, origin), origin, ModelPool())
         work = partial(explain, run, diagnosis.unexplained, model, suite.settings.concurrency, db)
         with_progress(work, True)
         if model.stopped:

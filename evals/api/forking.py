@@ -14,7 +14,6 @@ from evals.core.events import JUDGE, Event, ModelCall, ToolCall
 from evals.core.outcomes import BaselineRun
 from evals.core.results import RunKind, TrialRecord
 from evals.core.task import Dataset
-from evals.loading.agents import ModelPool
 from evals.loading.plan import Plan, RunPlan, build_agent
 from evals.loading.recipe import Recipe, recorded
 from evals.loading.scorers import Scorers
@@ -61,7 +60,7 @@ def plan_fork(
             "an agent's own function cannot be entered halfway, so it cannot be forked."
         )
     recipe.enter()
-    suite, models = recipe.load_suite(), ModelPool()
+    suite, models = recipe.load_suite(), selection.spending.model_pool()
     scorers = Scorers(suite, models)
     scorers.prepare(
         [parent.task],

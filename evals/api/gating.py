@@ -32,6 +32,10 @@ class GateOptions:
 
 
 def gate(plan: Plan, options: GateOptions, db: Path) -> GateOutcome:
+    if plan.spending.replay or plan.spending.cache:
+        raise InputError(
+            "reused replies are no fresh evidence, so the gate takes none. Use `evals run`."
+        )
     path = options.baseline or plan.suite.baseline_path
     baseline = read_baseline(path)
     paired = _paired(plan, baseline, path)

@@ -9,11 +9,11 @@ from evals.core.effects import Effect
 from evals.core.errors import InputError, suggest
 from evals.core.task import Task
 from evals.interop.imported import ImportedRun
-from evals.loading.agents import ModelPool
 from evals.loading.datasets import load_dataset
 from evals.loading.scorers import Scorers
 from evals.loading.suite import empty_suite
 from evals.loading.traces import read_traces
+from evals.models.pool import ModelPool
 from evals.runner.importing import Stored, store_imports
 
 

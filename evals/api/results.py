@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from evals.core.errors import InputError
 from evals.core.results import Run, RunSummary, Status, Trial, TrialRecord
-from evals.core.text import clip
 from evals.core.trace import Trace
+from evals.loading.plan import Plan
 from evals.present.documents import run_entry
 from evals.store.database import database_path
 from evals.store.reader import Reader
+from evals.store.results import earlier_cost
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -111,6 +112,16 @@ def problems_of(db: Path, references: Sequence[str]) -> list[str]:
             if run.note:
                 names.setdefault(f"stopped. {run.note}", []).append(run.name)
             elif example := reader.example_trial(run, Status.ERROR):
-                problem = f"had errors, such as: {clip(example[1] or 'unknown', 300)}"
+                problem = f"had errors, such as: {(example[1] or 'unknown')[:2000]}"
                 names.setdefault(problem, []).append(run.name)
     return [f"{', '.join(runs)} {problem}" for problem, runs in names.items()]
+
+
+def estimates(db: Path, plan: Plan) -> list[float | None]:
+    """What each run of the plan should cost, going by an earlier one."""
+    if not db.exists():
+        return [None] * len(plan.runs)
+    with Reader(db) as reader:
+        means = [earlier_cost(reader, run.name, run.agent.model.name) for run in plan.runs]
+    pairs = zip(means, plan.runs, strict=True)
+    return [None if mean is None else mean * len(run.dataset) * plan.repeats for mean, run in pairs]

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evals.api.results import Results
+from evals.api.results import Results, problems_of
 from evals.api.waiting import with_progress
 from evals.core.agent import Agent
 from evals.core.task import Task
 from evals.loading.plan import Plan, make_plan
-from evals.loading.selection import PathLike, Selection
+from evals.loading.selection import PathLike, Selection, Spending
 from evals.runner.runner import run_plan
 from evals.store.database import database_path
 
@@ -32,6 +32,7 @@ def run(
     concurrency: int | None = None,
     limit: int | None = None,
     tags: str | Sequence[str] = (),
+    budget: float | None = None,
     db: PathLike | None = None,
     progress: bool = True,
 ) -> Results:
@@ -55,15 +56,16 @@ def run(
             concurrency=concurrency,
             limit=limit,
             tags=_several(tags),
+            spending=Spending(usd=budget),
         )
     )
     for warning in plan.warnings:
         warnings.warn(warning, stacklevel=2)
     path = database_path(db)
-    results = Results(path, execute(plan, path, progress))
-    if plan.models.stopped:
-        warnings.warn(f"A run stopped early. {plan.models.stopped}", stacklevel=2)
-    return results
+    run_ids = execute(plan, path, progress)
+    for problem in problems_of(path, run_ids):
+        warnings.warn(problem, stacklevel=2)
+    return Results(path, run_ids)
 
 
 def execute(plan: Plan, db: Path, progress: bool = True) -> list[str]:

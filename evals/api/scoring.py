@@ -10,11 +10,11 @@ from evals.core.errors import EvalsError, InputError
 from evals.core.results import Run, Status
 from evals.core.task import Task
 from evals.core.text import listed
-from evals.loading.agents import ModelPool
 from evals.loading.datasets import load_dataset
 from evals.loading.labels import Labels, read_labels
 from evals.loading.scorers import Scorers
 from evals.loading.suite import load_suite
+from evals.models.pool import ModelPool
 from evals.runner.rescoring import rescore
 from evals.scoring.judge import Judge
 from evals.store.reader import Reader

@@ -14,10 +14,19 @@ from evals.runner.progress import Progress
 Result = TypeVar("Result")
 
 
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, run_ids: list[str]) -> None:
+        super().__init__()
+        self.run_ids = run_ids
+
+
 def with_progress(work: Callable[[Progress], Coroutine[Any, Any, Result]], show: bool) -> Result:
     progress = Progress()
     with showing(progress, console_on(sys.stderr)) if show else contextlib.nullcontext():
-        return wait_for(work(progress))
+        try:
+            return wait_for(work(progress))
+        except KeyboardInterrupt:
+            raise Interrupted(progress.resumable) from None
 
 
 def wait_for(work: Coroutine[Any, Any, Result]) -> Result:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from evals.api.results import problems_of, summaries_of, trial_to_see
 from evals.api.running import execute
+from evals.api.waiting import Interrupted
 from evals.cli.output import Output, tell
 from evals.loading.plan import Plan
 from evals.present.blocks import Section, next_commands
@@ -34,8 +35,9 @@ def perform(plan: Plan, output: Output) -> list[str]:
 def interruptible(output: Output) -> Iterator[None]:
     try:
         yield
-    except KeyboardInterrupt:
-        tell(f"\nInterrupted. Every finished call is saved: see `{output.command('runs')}`.")
+    except Interrupted as stop:
+        again = f" Go on with:\n  {output.command('resume', *stop.run_ids)}" if stop.run_ids else ""
+        tell(f"\nInterrupted. Every finished call is saved.{again}")
         raise
 
 
@@ -67,6 +69,10 @@ def show_batch(
     if output.as_json or any(s.totals.steps or not s.run.note for s in summaries):
         output.show(lambda: document, [*sections, next_commands(suggested)])
     tell_problems(run_ids, output)
+    if cut := [
+        s.run.id for s in summaries if not s.complete and s.run.recipe and s.run.kind == "run"
+    ]:
+        tell(f"To go on: {output.command('resume', *cut)}")
     return 0 if all(summary.complete for summary in summaries) else INCOMPLETE
 
 

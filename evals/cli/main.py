@@ -1,5 +1,6 @@
 """The `evals` command: its subcommands, and how it ends."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -14,12 +15,13 @@ from evals.core.text import visible
 from evals.core.version import __version__
 
 INTERNAL_ERROR = 3
+INTERRUPTED = 130
 
 COMMANDS = [
-    *("init", "run", "runs", "score"),
+    *("init", "run", "resume", "runs", "score"),
     *("compare", "report", "baseline", "gate"),
     *("trace", "diagnose", "diff", "fork", "view", "chat"),
-    *("import_",),
+    *("import_", "delete", "prune"),
 ]
 
 app = typer.Typer(
@@ -79,8 +81,18 @@ def _report(error: Exception) -> int:
 
 def _exit(code: int | str | None) -> NoReturn:
     threads = sys.modules.get("evals.core.threads")
-    if threads and threads.any_busy() and isinstance(code, int):
+    if threads and (code == INTERRUPTED or threads.any_busy()) and isinstance(code, int):
         # A hung tool may hold what Python waits for on its way out. Everything is saved by now.
+        _end_children()
         sys.stderr.flush()
         os._exit(code)
     sys.exit(code)
+
+
+def _end_children() -> None:
+    """The processes that abandoned tools started."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            child.kill()

@@ -38,10 +38,24 @@ Sets = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Set an agent's key, as in params.temperature=0."),
 ]
 Repeats = Annotated[int | None, Option(min=1, metavar="N", help="Trials a task.")]
+Concurrency = Annotated[int | None, Option(min=1, metavar="N", help="Trials at once. Default: 8.")]
 Database = Annotated[
     Path | None,
     Option(metavar="PATH", help="The database. Default: $EVALS_DB, else .evals/evals.db."),
 ]
+
+
+@dataclass(frozen=True)
+class SpendOptions:
+    budget: Annotated[
+        float | None, Option(metavar="USD", help="Cap this command's spend, judges included.")
+    ] = None
+    budget_tokens: Annotated[int | None, Option(metavar="N", help="The same in tokens.")] = None
+    record: Annotated[Path | None, Option(metavar="DIR", help="Save the model's replies.")] = None
+    replay: Annotated[
+        Path | None, Option(metavar="DIR", help="Run on saved replies, with no key or network.")
+    ] = None
+    cache: Annotated[bool, Option("--cache", help="Reuse replies from the database.")] = False
 
 
 @dataclass(frozen=True)
@@ -57,9 +71,7 @@ class RunOptions:
     prompt: Prompts = None
     setting: Sets = None
     repeats: Repeats = None
-    concurrency: Annotated[
-        int | None, Option(min=1, metavar="N", help="Trials at once. Default: 8.")
-    ] = None
+    concurrency: Concurrency = None
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Take the first N tasks.")] = None
     tag: Annotated[
         list[str] | None, Option(metavar="T", help="Take the tasks with this tag; repeatable.")
@@ -68,11 +80,19 @@ class RunOptions:
         None
     )
 
-    def selection(self, suite: Path | None) -> "Selection":
+    def selection(self, suite: Path | None, spend: SpendOptions | None = None) -> "Selection":
         from evals.loading.drafts import parse_setting
-        from evals.loading.selection import Selection
+        from evals.loading.selection import Selection, Spending
 
+        spend = spend or SpendOptions()
         return Selection(
+            spending=Spending(
+                usd=spend.budget,
+                tokens=spend.budget_tokens,
+                record=spend.record and spend.record.absolute(),
+                replay=spend.replay and spend.replay.absolute(),
+                cache=spend.cache,
+            ),
             suite=suite,
             agents=self.agent or (),
             datasets=self.dataset or (),

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evals.cli.options import Junit, RunOptions, SuiteArgument
+from evals.cli.options import Junit, RunOptions, SpendOptions, SuiteArgument
 from evals.cli.output import Output
 
 
@@ -10,6 +10,7 @@ def run(
     *,
     suite: SuiteArgument = None,
     options: RunOptions,
+    spend: SpendOptions,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check everything and show the plan; call no model.")
     ] = False,
@@ -17,16 +18,18 @@ def run(
     output: Output,
 ) -> int:
     """Run agents on datasets, and compare them."""
+    from evals.api.results import estimates
     from evals.api.saving import check_writable
     from evals.cli.batch import perform, show_batch, warn
     from evals.loading.plan import make_plan
     from evals.present.documents import plan_document
     from evals.present.runs import plan_sections
 
-    plan = make_plan(options.selection(suite))
+    plan = make_plan(options.selection(suite, spend))
     if dry_run:
         warn(plan)
-        output.show(lambda: plan_document(plan), plan_sections(plan))
+        costs = estimates(output.database, plan)
+        output.show(lambda: plan_document(plan, costs), plan_sections(plan, costs))
         return 0
     if junit:
         check_writable(junit)

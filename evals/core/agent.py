@@ -85,8 +85,10 @@ class ModelSettings(Settings):
     """Whether the model takes the images that tools return. Default: as litellm lists it."""
     request_timeout: float = Field(300, gt=0)
     """Seconds after which one request is given up and retried."""
-    retries: int = Field(5, ge=0)
+    retries: int = Field(6, ge=0)
     """Further attempts after a rate limit, a server error or a lost connection."""
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_minute: int | None = Field(None, ge=1)
 
     @property
     def provider(self) -> str:
@@ -181,6 +183,10 @@ class Agent(ModelSettings):
     """Model calls of the loop in one trial."""
     max_tool_calls: int | None = Field(None, ge=0)
     """Tool calls in one trial."""
+    max_trial_cost: float | None = Field(None, gt=0)
+    """USD after which a trial makes no further model call."""
+    max_trial_tokens: int | None = Field(None, ge=1)
+    """The same in tokens."""
     timeout: float = Field(600, gt=0)
     """Seconds for one trial, not counting waits for a rate limit, a retry or a queue."""
     tool_timeout: float = Field(60, gt=0)

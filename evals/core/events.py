@@ -53,6 +53,8 @@ class Source(StrEnum):
 
     LIVE = "live"
     FORK = "fork"
+    REPLAY = "replay"
+    CACHE = "cache"
 
 
 class Fault(StrEnum):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from evals.core.errors import InputError, closest
 
+MAX_FILE_BYTES = 2**30
+
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -33,7 +35,9 @@ def require_file(path: Path) -> Path:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return require_file(path).read_bytes()
+        if require_file(path).stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GB. Split it.")
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
 

@@ -115,6 +115,8 @@ class Totals:
     limit_hits: int
     unfinished: int
     """Trials that were planned and have no verdict: running, cut short or never started."""
+    replayed: int
+    """Trials with a reply from a recording or the cache."""
     steps: int
     input_tokens: int | None
     output_tokens: int | None

@@ -16,7 +16,7 @@ _URL_VALUE = re.compile(r"([?&](?!api-version=)[^=&\s]+=)[^&\s]+")
 _KEY_SHAPE = re.compile(r"\b(?:sk-|AIza|hf_|gsk_)[\w*-]{16,}|(?<=Bearer )[\w.~+/=-]{8,}")
 
 # A short value, such as the password "postgres", also occurs in honest text.
-_SHORTEST_ENVIRONMENT_SECRET = 16
+SHORTEST_HIDDEN_EVERYWHERE = 16
 
 
 def environment_secrets() -> list[str]:
@@ -25,7 +25,7 @@ def environment_secrets() -> list[str]:
         value
         for name, value in os.environ.items()
         if _SECRET_NAME.search(name)
-        and len(value) >= _SHORTEST_ENVIRONMENT_SECRET
+        and len(value) >= SHORTEST_HIDDEN_EVERYWHERE
         and not value.startswith(("/", "~"))
     ]
 

@@ -27,6 +27,9 @@ class StopReason(StrEnum):
     ANSWERED = "answered"
     MAX_STEPS = "max_steps"
     MAX_TOOL_CALLS = "max_tool_calls"
+    MAX_TRIAL_COST = "max_trial_cost"
+    MAX_TRIAL_TOKENS = "max_trial_tokens"
+    BUDGET = "budget"
     TIMEOUT = "timeout"
     CONTEXT_OVERFLOW = "context_overflow"
     LENGTH = "length"
@@ -40,6 +43,8 @@ class StopReason(StrEnum):
 LIMITS = (
     StopReason.MAX_STEPS,
     StopReason.MAX_TOOL_CALLS,
+    StopReason.MAX_TRIAL_COST,
+    StopReason.MAX_TRIAL_TOKENS,
     StopReason.TIMEOUT,
     StopReason.CONTEXT_OVERFLOW,
     StopReason.LENGTH,

@@ -14,31 +14,16 @@ from evals.loading.origin import Origin
 from evals.loading.python import load_function, load_module, split_reference
 from evals.loop.runnable import RunnableAgent
 from evals.models.model import Model
+from evals.models.pool import ModelPool
 from evals.tools.builtin import BUILTIN_TOOLS
 from evals.tools.function import FunctionTool, is_marked
 from evals.tools.tool import Tool
 from evals.tools.toolbox import Toolbox
 
 
-class ModelPool:
-    """Runs with the same model settings share one Model, with its connections and its health."""
-
-    def __init__(self) -> None:
-        self._models: dict[str, Model] = {}
-
-    def get(self, settings: ModelSettings, origin: Origin) -> Model:
-        key = settings.model_dump_json(include=set(ModelSettings.model_fields))
-        if key not in self._models:
-            with origin.at("api_key_env" if settings.api_key_env else "model").blamed():
-                self._models[key] = Model(settings)
-        return self._models[key]
-
-    def all(self) -> list[Model]:
-        return list(self._models.values())
-
-    @property
-    def stopped(self) -> str | None:
-        return next((model.stopped for model in self.all() if model.stopped), None)
+def load_model(settings: ModelSettings, origin: Origin, models: ModelPool) -> Model:
+    with origin.at("api_key_env" if settings.api_key_env else "model").blamed():
+        return models.get(settings)
 
 
 def load_agent(draft: Draft, models: ModelPool) -> RunnableAgent:
@@ -74,9 +59,15 @@ def assemble(draft: Draft, tools: Sequence[Tool], models: ModelPool) -> Runnable
         )
     with origin.at("entry").blamed():
         entry = _load_entry(settings.entry) if settings.entry else None
-    model = models.get(settings, origin)
+    model = load_model(settings, origin, models)
+    if settings.max_trial_cost and not model.price():
+        raise origin.at("max_trial_cost").error(
+            f'{model.name} has no known price. Give it a "price".'
+        )
     user = (
-        models.get(settings.user_model, origin.at("user_model")) if settings.user_model else model
+        load_model(settings.user_model, origin.at("user_model"), models)
+        if settings.user_model
+        else model
     )
     return RunnableAgent(settings, model, toolbox, user, entry)
 

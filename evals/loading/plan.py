@@ -3,16 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from evals.core import jsontext
 from evals.core.errors import InputError, suggest
+from evals.core.files import read_bytes
 from evals.core.task import Dataset
-from evals.loading.agents import ModelPool, load_agent
+from evals.loading.agents import load_agent
 from evals.loading.lint import doubts
+from evals.loading.python import split_reference
 from evals.loading.recipe import Recipe, recorded
 from evals.loading.scorers import Scorers
-from evals.loading.selection import Selection
+from evals.loading.selection import Selection, Spending
 from evals.loading.sources import (
     AgentSource,
     DatasetSource,
@@ -24,6 +27,7 @@ from evals.loading.sources import (
 from evals.loading.suite import Suite, load_suite
 from evals.loading.variants import Change, apply, combinations
 from evals.loop.runnable import RunnableAgent
+from evals.models.pool import ModelPool
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Plan:
     suite: Suite
     tags: frozenset[str] = frozenset()
     """Of all tasks, chosen or not."""
+    spending: Spending = field(default_factory=Spending)
 
     @property
     def trials(self) -> int:
@@ -58,7 +63,10 @@ class Plan:
     @property
     def warnings(self) -> list[str]:
         found = (doubts(run.agent, run.dataset, run.scorers.common) for run in self.runs)
-        return list(dict.fromkeys(text for texts in found for text in texts))
+        texts = [text for texts in found for text in texts]
+        if self.spending != Spending() and any(run.agent.entry for run in self.runs):
+            texts.append("budgets and recordings do not reach calls that an entry makes by itself.")
+        return list(dict.fromkeys(texts))
 
 
 def make_plan(selection: Selection) -> Plan:
@@ -67,7 +75,7 @@ def make_plan(selection: Selection) -> Plan:
     whole = [dataset_from(source, suite) for source in sources]
     tags = frozenset(tag for dataset in whole for task in dataset for tag in task.tags)
     datasets = _narrowed(whole, selection, tags)
-    models = ModelPool()
+    models = selection.spending.model_pool()
     scorers = Scorers(suite, models, selection.scorers)
     for dataset in datasets:
         scorers.prepare(dataset, dataset.folder)
@@ -82,7 +90,7 @@ def make_plan(selection: Selection) -> Plan:
                 name = "/".join([agent.settings.name, *labels, *[dataset.name][: len(whole) - 1]])
                 names[name] += 1
                 name += f"-{names[name]}" if names[name] > 1 else ""
-                recipe = _recipe(selection, suite, source, groups, place)
+                recipe = _recipe(selection, suite, source, groups, place, agent)
                 runs += [RunPlan(name, agent, dataset, scorers, recipe)] if dataset else []
     return Plan(
         runs=runs,
@@ -91,6 +99,7 @@ def make_plan(selection: Selection) -> Plan:
         models=models,
         suite=suite,
         tags=tags,
+        spending=selection.spending,
     )
 
 
@@ -103,6 +112,13 @@ def build_agent(
     if isinstance(name := draft.data.get("user_model"), str) and (entry := suite.model_entry(name)):
         draft = draft.with_value("user_model", entry, suite.origin.at("models", name))
     return load_agent(draft, models)
+
+
+def code_digests(agent: RunnableAgent) -> dict[str, str]:
+    """Of the files that hold the agent's tools and entry, but not of what those import."""
+    sources = [*agent.settings.tools, agent.settings.entry]
+    paths = [split_reference(s)[0] for s in sources if isinstance(s, str) and ".py" in s]
+    return {path: jsontext.digest(read_bytes(Path(path)).hex()) for path in paths}
 
 
 def _narrowed(datasets: list[Dataset], selection: Selection, tags: frozenset[str]) -> list[Dataset]:
@@ -124,6 +140,7 @@ def _recipe(
     agent: AgentSource,
     groups: Sequence[Sequence[Change]],
     dataset: DatasetSource,
+    built: RunnableAgent,
 ) -> Recipe | None:
     """None where Python objects went into the run, since no file can bring them back."""
     tools = selection.settings.get("tools")
@@ -140,4 +157,6 @@ def _recipe(
         tasks=list(selection.tasks),
         tags=list(selection.tags),
         limit=selection.limit,
+        concurrency=selection.concurrency or suite.settings.concurrency,
+        code=code_digests(built),
     )

@@ -28,6 +28,9 @@ class Recipe(BaseModel, defer_build=True):
     tasks: list[str]
     tags: list[str]
     limit: int | None
+    concurrency: int
+    code: dict[str, str]
+    """A digest of each file of tools."""
 
     @classmethod
     def of(cls, run: Run) -> Self:

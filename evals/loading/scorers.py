@@ -11,10 +11,11 @@ from evals.core.errors import suggest
 from evals.core.events import JUDGE
 from evals.core.jsontext import JsonObject
 from evals.core.task import Task
-from evals.loading.agents import ModelPool
+from evals.loading.agents import load_model
 from evals.loading.origin import Origin
 from evals.loading.python import load_function, relocated
 from evals.loading.suite import Suite
+from evals.models.pool import ModelPool
 from evals.scoring.custom import FunctionScorer
 from evals.scoring.judge import Judge
 from evals.scoring.registry import SCORERS, default_scorers
@@ -94,7 +95,7 @@ def _judge(options: dict[str, Any], origin: Origin, suite: Suite, models: ModelP
     if given is None:
         raise origin.error('a judge needs a "model", or an entry "judge" in the suite\'s models.')
     judge = origin.validate(Judge, {**options, "model": suite.model(given, origin.at("model"))})
-    judge.connect(models.get(judge.model, origin))
+    judge.connect(load_model(judge.model, origin, models))
     return judge
 
 

@@ -1,5 +1,6 @@
 """What a command or a call of the API asks for."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,10 +11,38 @@ from evals.core.agent import Agent
 from evals.core.errors import InputError
 from evals.loading.drafts import with_paths
 from evals.loading.origin import Origin
+from evals.loading.recordings import Recordings
 from evals.loading.suite import Suite
 from evals.loading.variants import Axis, Change, matrix_axes
+from evals.models.budget import Budget
+from evals.models.pool import ModelPool
 
 PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spending:
+    """How much a command may spend, and where it may find replies without spending."""
+
+    usd: float | None = None
+    tokens: int | None = None
+    record: Path | None = None
+    replay: Path | None = None
+    cache: bool = False
+
+    def __post_init__(self) -> None:
+        if any(limit is not None and not 0 < limit < math.inf for limit in (self.usd, self.tokens)):
+            raise InputError("a budget must be above 0.")
+        if self.replay and (self.record or self.cache):
+            raise InputError("--replay calls no model, so it cannot go with --record or --cache.")
+        if self.replay:
+            Recordings(self.replay).check()
+        if self.record and self.record.exists() and not self.record.is_dir():
+            raise InputError(f"{self.record} is a file; --record takes a folder.")
+
+    def model_pool(self) -> ModelPool:
+        limited = (self.usd or self.tokens) and not self.replay
+        return ModelPool(Budget(self.usd, self.tokens) if limited else None, bool(self.replay))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +61,7 @@ class Selection:
     limit: int | None = None
     tags: Sequence[str] = ()
     tasks: Sequence[str] = ()
+    spending: Spending = field(default_factory=Spending)
 
     def __post_init__(self) -> None:
         for name in ("repeats", "concurrency", "limit"):

@@ -6,10 +6,11 @@ from typing import Any
 from evals.core.agent import Agent
 from evals.core.jsontext import JsonObject
 from evals.core.secrets import HIDDEN
-from evals.loading.agents import ModelPool, assemble
+from evals.loading.agents import assemble
 from evals.loading.drafts import Draft
 from evals.loading.origin import Origin
 from evals.loop.runnable import RunnableAgent
+from evals.models.pool import ModelPool
 from evals.tools.tool import Tool
 
 

@@ -7,6 +7,7 @@ from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from evals.core.errors import TrialEnded
+from evals.core.events import AGENT
 from evals.core.jsontext import JsonObject
 from evals.core.messages import Message, ToolRequest, read_chat_message
 from evals.core.references import refer
@@ -58,10 +59,7 @@ class Context:
         step = self._steps = self._steps + 1
         new, spans = refer(trial.journal.events, messages, step - 1)
         await trial.journal.add(*new)
-        reply = await trial.journal.ask(
-            model, model.frame(), spans, step, time_left=trial.time_left
-        )
-        trial.spend(reply.duration_ms)
+        reply = await trial.ask_with(model.frame(), spans, step, AGENT)
         if reply.message is None:
             raise TrialEnded(stop_reason_of(reply), reply.error)
         return reply.message.content

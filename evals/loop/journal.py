@@ -27,6 +27,8 @@ Kind = TypeVar("Kind", bound=Event)
 class Journal:
     def __init__(self, commit: Commit, repeat: int = 1, events: Iterable[Event] = ()) -> None:
         self.events = list(events)
+        self.reuse: Callable[[Request, ModelCall], ModelCall | None] | None = None
+        """Answers a request from a recording or a cache, where it can."""
         self._commit = commit
         self._repeat = repeat
         self._stored: deque[Event] = deque()
@@ -85,13 +87,16 @@ class Journal:
             await self.add(copy)
             return copy
         request = Request(frame, messages_in(self.events, context), self._repeat)
+        if self.reuse and (reused := self.reuse(request, blank)):
+            await self.add(reused)
+            return reused
         while not model.stopped:
             call, retry_in = await model.attempt(request, blank, time_left)
             await self.add(call)
             if retry_in is None:
                 return call
             await asyncio.sleep(retry_in)
-            blank = replace(blank, attempt=blank.attempt + 1)
+            blank = replace(blank, attempt=blank.attempt + 1, started_at=call.started_at)
         return replace(blank, error=model.stopped, cause=Cause.FATAL)
 
     def _recall(self, kind: type[Kind]) -> Kind | None:

@@ -27,7 +27,8 @@ class LiveTrial:
         self.kept: list[Span] = []
         self.recent_from = 0
         """The model sees the `kept` spans, and then the conversation from here on."""
-        self._milliseconds = 0.0
+        self._milliseconds = self._cost = 0.0
+        self._tokens = 0
 
     @property
     def time_left(self) -> float:
@@ -47,14 +48,14 @@ class LiveTrial:
         await self.journal.say(step, messages)
 
     async def ask(self, step: int) -> ModelCall:
-        return await self._ask(self.frame, self._context(), step, AGENT)
+        return await self.ask_with(self.frame, self._context(), step, AGENT)
 
     async def consult(self, purpose: str, step: int, instructions: str, text: str) -> str:
         """Ask the agent's model something aside. Empty if it declines or the text is too long."""
         span = await self.journal.say(
             step, [Message("system", instructions), Message("user", text)], purpose
         )
-        call = await self._ask(self.agent.model.frame(), (span,), step, purpose)
+        call = await self.ask_with(self.agent.model.frame(), (span,), step, purpose)
         if call.message is None and call.cause not in (Cause.CONTEXT_OVERFLOW, Cause.REFUSAL):
             raise TrialEnded(stop_reason_of(call), call.error)
         return (
@@ -92,11 +93,21 @@ class LiveTrial:
     def _context(self) -> tuple[Span, ...]:
         return (*self.kept, (self.recent_from, len(self.journal.events)))
 
-    async def _ask(
+    async def ask_with(
         self, frame: Frame, context: tuple[Span, ...], step: int, purpose: str
     ) -> ModelCall:
+        """Every call on the agent's own account goes through here, and meets its ceilings."""
+        settings = self.agent.settings
+        if settings.max_trial_cost and round(self._cost, 12) >= settings.max_trial_cost:
+            raise TrialEnded(StopReason.MAX_TRIAL_COST)
+        if settings.max_trial_tokens and self._tokens >= settings.max_trial_tokens:
+            raise TrialEnded(StopReason.MAX_TRIAL_TOKENS)
         call = await self.journal.ask(
             self.agent.model, frame, context, step, purpose, self.time_left
         )
         self.spend(call.duration_ms)
+        self._tokens += (call.usage.input_tokens or 0) + (call.usage.output_tokens or 0)
+        if settings.max_trial_cost and (price := self.agent.model.price()):
+            # A replayed reply is free, but the trial must stop where the recorded one did.
+            self._cost += call.cost_usd or price.cost(call.usage) or 0
         return call

@@ -46,7 +46,7 @@ def run_entry(summary: RunSummary) -> JsonObject:
     }
 
 
-def plan_document(plan: Plan) -> JsonObject:
+def plan_document(plan: Plan, costs: Sequence[float | None]) -> JsonObject:
     runs = [
         {
             "name": run.name,
@@ -56,8 +56,9 @@ def plan_document(plan: Plan) -> JsonObject:
             "trials": len(run.dataset) * plan.repeats,
             "agent": run.agent.as_json(),
             "scorers": [scorer.label for scorer in run.scorers.common],
+            "estimated_cost_usd": cost,
         }
-        for run in plan.runs
+        for run, cost in zip(plan.runs, costs, strict=True)
     ]
     baseline = plan.suite.baseline_path
     return {

@@ -15,7 +15,7 @@ def plan_line(plan: Plan) -> str:
     return f"{count(len(plan.runs), 'run')}, {count(plan.trials, 'trial')} on {models}"
 
 
-def plan_sections(plan: Plan) -> list[Section]:
+def plan_sections(plan: Plan, costs: Sequence[float | None]) -> list[Section]:
     rows: list[Sequence[str | Line]] = [
         (
             Line(run.name, "strong"),
@@ -25,8 +25,9 @@ def plan_sections(plan: Plan) -> list[Section]:
             ", ".join(schema.name for schema in run.agent.toolbox.schemas),
             f"{len(run.dataset):,}",
             f"{len(run.dataset) * plan.repeats:,}",
+            figures.money(cost),
         )
-        for run in plan.runs
+        for run, cost in zip(plan.runs, costs, strict=True)
     ]
     scorers = ", ".join(
         dict.fromkeys(scorer.label for run in plan.runs for scorer in run.scorers.common)
@@ -36,7 +37,13 @@ def plan_sections(plan: Plan) -> list[Section]:
         f"{count(plan.trials, 'trial')}, {plan.concurrency} at once, at most {count(most, 'step')}."
     )
     return [
-        [Table(["run", "model", "protocol", "dataset", "tools"], ["tasks", "trials"], rows)],
+        [
+            Table(
+                ["run", "model", "protocol", "dataset", "tools"],
+                ["tasks", "trials", "likely cost"],
+                rows,
+            )
+        ],
         [Line(f"Scorers: {scorers}."), Line(f"{size} Everything is valid; no model was called.")],
     ]
 
@@ -72,6 +79,10 @@ def run_notes(summaries: Sequence[RunSummary]) -> Iterator[Line]:
         name = summary.run.name
         if left_out := _left_out(summary.totals):
             yield Line(f"{name}: the pass rate leaves out {left_out}.", "warn")
+        if replayed := summary.totals.replayed:
+            yield Line(
+                f"{name}: {count(replayed, 'trial')} reused replies, at no new cost.", "warn"
+            )
         if summary.run.kind is RunKind.GATE:
             yield Line(f"{name}: the gate reran its failures, which lowers this pass rate.", "warn")
         if (cost := summary.totals.scoring_cost_usd) is not None:

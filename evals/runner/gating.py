@@ -54,12 +54,12 @@ async def _hear(case: Case, runner: Runner) -> Ruling:
         return Ruling(None, Decision(GateVerdict.INCOMPLETE, [case.obstacle]))
     evidence = case.evidence
     run = await runner.start(_on_tasks(case.plan, evidence.samples), 1, RunKind.GATE)
-    while not case.plan.stopped and (wanted := evidence.wanted()):
+    while not runner.stopped(run) and (wanted := evidence.wanted()):
         for task_id, sample in await _sample(runner, run, wanted):
             evidence.add(task_id, sample)
     decision = decide(evidence, case.protected)
-    if case.plan.stopped:
-        reasons = [f"the run stopped. {case.plan.stopped}"]
+    if stopped := runner.stopped(run):
+        reasons = [f"the run stopped. {stopped}"]
         return Ruling(run.id, replace(decision, verdict=GateVerdict.INCOMPLETE, reasons=reasons))
     if case.witness and decision.verdict is GateVerdict.REGRESSED and (ids := accused(evidence)):
         witness = replace(case.plan, name=f"{case.plan.name}/baseline", agent=case.witness)

@@ -21,6 +21,8 @@ class Progress:
     last_failure: str = ""
     started: float | None = None
     """When the models were ready, on the monotonic clock."""
+    resumable: list[str] = field(default_factory=list)
+    """The ids of the runs that `evals resume` could go on with."""
     watch: Callable[[Event], None] | None = None
 
     @property

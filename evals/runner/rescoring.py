@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evals.core.results import Run, Status, Trial
 from evals.core.task import Task
-from evals.loading.agents import ModelPool
 from evals.loading.scorers import Scorers
+from evals.models.pool import ModelPool
 from evals.runner.progress import Progress
 from evals.runner.provenance import now
 from evals.runner.workshop import open_workshop

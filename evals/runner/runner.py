@@ -1,4 +1,4 @@
-"""Running trials, each through the loop and the scorers into the store."""
+"""The runs of one command: starting them, storing their trials, and ending them."""
 
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from evals.core.errors import StoreError, TrialEnded, describe
-from evals.core.events import Event
+from evals.core.errors import StoreError
+from evals.core.events import Event, Source
 from evals.core.jsontext import JsonObject
 from evals.core.results import Run, RunKind, RunStatus, Status
+from evals.core.secrets import public_settings
 from evals.core.task import Task
-from evals.core.trace import StopReason, Trace
+from evals.core.trace import Trace
 from evals.loading.plan import Plan, RunPlan
-from evals.loop.live import LiveTrial
-from evals.loop.loop import run_loop
+from evals.loading.recordings import Recordings
 from evals.loop.users import User
+from evals.models.recording import entries_of
+from evals.runner.conduct import conduct
 from evals.runner.progress import Progress
 from evals.runner.provenance import git_commit, new_id, now
+from evals.runner.reuse import MOST_EARLIER_RUNS, Reuse, earlier_trials
 from evals.runner.workshop import Workshop, open_workshop
-from evals.scoring.verdict import assess
+from evals.store import locks
 from evals.store.changes import Changes
+from evals.store.reader import Reader
 
 
 @dataclass
@@ -32,22 +36,36 @@ class ActiveRun:
 
 
 @dataclass(frozen=True, slots=True)
+class Stored:
+    """A trial that was begun before."""
+
+    key: int
+    events: Sequence[Event]
+    restart: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Job:
     run: ActiveRun
     task: Task
     repeat: int
     inherited: Sequence[Event] = ()
+    stored: Stored | None = None
     user: User | None = None
 
 
 class Runner:
-    """The batch of one command. Use it through `open_runner`."""
+    """Use it through `open_runner`."""
 
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, plan: Plan, workshop: Workshop, stack: contextlib.AsyncExitStack) -> None:
         self.workshop = workshop
+        self._plan, self._stack = plan, stack
         self._runs: list[ActiveRun] = []
         self._batch_id = new_id()
         self._git_commit = git_commit()
+        if plan.spending.cache:
+            self._reader = stack.enter_context(Reader(workshop.writer.path))
+            self._earlier = [run for run in self._reader.runs() if run.kind is not RunKind.IMPORT]
 
     async def start(
         self,
@@ -71,66 +89,90 @@ class Runner:
             parent=parent,
             recipe=plan.recipe.model_dump(mode="json") if plan.recipe else None,
         )
-        self._runs.append(active := ActiveRun(run.id, plan))
+        active = self._claim(run, plan)
         await self.workshop.writer.commit(lambda db: db.add_run(run, plan.dataset))
+        return active
+
+    async def take_up(self, run: Run, plan: RunPlan) -> ActiveRun:
+        active = self._claim(run, plan)
+        await self.workshop.writer.commit(lambda db: db.reopen_run(run.id))
         return active
 
     async def attempt(self, job: Job) -> tuple[Status, Trace] | None:
         """Run and score one trial. None if its run has stopped."""
         plan, writer, progress = job.run.plan, self.workshop.writer, self.workshop.progress
-        if plan.stopped:
+        if self.stopped(job.run):
             job.run.whole = False
             progress.planned -= 1
             return None
-        key = await writer.commit(lambda db: db.add_trial(job.run.id, job.task.id, job.repeat))
-        trial = LiveTrial(plan.agent, job.task, self.workshop.journal(key, job.repeat))
-        trial.journal.inherit(job.inherited)
-        trace = await _conduct(trial, job.user)
-        verdict = await assess(
-            job.task, trace, plan.scorers.of(job.task), trial.journal, plan.agent.effects
-        )
+        key = await writer.commit(lambda db: _open_trial(db, job))
+        journal = self.workshop.journal(key, job.repeat)
+        journal.resume(job.stored.events if job.stored else ())
+        journal.inherit(job.inherited)
+        journal.reuse = self._reuse(job)
+        trace, verdict = await conduct(plan, job.task, journal, job.user)
+        if folder := self._plan.spending.record:
+            calls = list(entries_of(Trace(tuple(journal.events), None), job.repeat))
+            Recordings(folder).write(plan.name, job.task.id, job.repeat, calls, writer.secrets)
         await writer.commit(lambda db: db.end_trial(key, trace, verdict))
-        progress.statuses[verdict.status] += 1
-        job.run.whole &= verdict.status is not Status.ERROR and not plan.stopped
+        if verdict.status is not Status.RUNNING:
+            progress.statuses[verdict.status] += 1
+        job.run.whole &= verdict.status not in (Status.ERROR, Status.RUNNING) and not plan.stopped
         return verdict.status, trace
 
     async def end(self, interrupted: bool) -> None:
         def end_all(db: Changes) -> None:
             for run in self._runs:
                 status = RunStatus.COMPLETE if run.whole else RunStatus.INCOMPLETE
-                note = None if run.whole else run.plan.stopped
+                note = None if run.whole else self.stopped(run)
                 db.end_run(run.id, RunStatus.INTERRUPTED if interrupted else status, now(), note)
 
-        try:
-            await self.workshop.writer.commit(end_all)
-        finally:
-            for run in self._runs:
-                for service in run.plan.agent.toolbox.services:
-                    await service.close()
+        await self.workshop.writer.commit(end_all)
+
+    def stopped(self, run: ActiveRun) -> str | None:
+        budget = self._plan.models.budget
+        return run.plan.stopped or (budget.used_up if budget else None)
+
+    def _claim(self, run: Run, plan: RunPlan) -> ActiveRun:
+        self._stack.callback(locks.release, locks.claim(self.workshop.writer.path, run.id))
+        for service in plan.agent.toolbox.services:
+            self._stack.push_async_callback(service.close)
+        self._runs.append(ActiveRun(run.id, plan))
+        if run.kind is RunKind.RUN and run.recipe:
+            self.workshop.progress.resumable.append(run.id)
+        return self._runs[-1]
+
+    def _reuse(self, job: Job) -> Reuse | None:
+        spending, plan = self._plan.spending, job.run.plan
+        if spending.replay:
+            recorded = Recordings(spending.replay).read(plan.name, job.task.id, job.repeat)
+            return Reuse(recorded, Source.REPLAY)
+        if spending.cache:
+            where = (plan.agent.model.name, public_settings(plan.agent.settings.base_url))
+            alike = [
+                run for run in self._earlier if (run.model, run.agent.get("base_url")) == where
+            ]
+            trials = earlier_trials(
+                self._reader, alike[:MOST_EARLIER_RUNS], job.task.id, job.repeat
+            )
+            return Reuse(trials, Source.CACHE)
+        return None
 
 
-async def _conduct(trial: LiveTrial, user: User | None) -> Trace:
-    try:
-        async with contextlib.AsyncExitStack() as stack:
-            for service in trial.agent.toolbox.services:
-                await stack.enter_async_context(service.for_trial())
-            if trial.agent.entry is None:
-                return await run_loop(trial, user)
-            from evals.runner.entry import run_entry  # brings OpenTelemetry with it
-
-            return await run_entry(trial, trial.agent.entry)
-    except TrialEnded as ending:
-        return trial.end(StopReason(ending.stop_reason), error=ending.error)
-    except StoreError:
-        raise
-    except Exception as error:  # a fault of ours must not take the other trials with it
-        return trial.end(StopReason.ERROR, error=f"Internal error: {describe(error)}")
+def _open_trial(db: Changes, job: Job) -> int:
+    if job.stored is None:
+        return db.add_trial(job.run.id, job.task.id, job.repeat)
+    db.reopen_trial(job.stored.key, job.stored.restart)
+    return job.stored.key
 
 
 @contextlib.asynccontextmanager
 async def open_runner(plan: Plan, db: Path, progress: Progress) -> AsyncIterator[Runner]:
-    async with open_workshop(db, plan.models.all(), plan.concurrency, progress) as workshop:
-        runner = Runner(workshop)
+    async with (
+        open_workshop(db, plan.models.all(), plan.concurrency, progress) as workshop,
+        contextlib.AsyncExitStack() as stack,
+    ):
+        runner = Runner(plan, workshop, stack)
         try:
             yield runner
         except BaseException:
@@ -145,11 +187,11 @@ async def run_plan(plan: Plan, db: Path, progress: Progress) -> list[str]:
     progress.planned = plan.trials
     async with open_runner(plan, db, progress) as runner:
         runs = [await runner.start(run, plan.repeats) for run in plan.runs]
-        await runner.workshop.each(_in_step(runs, plan.repeats), runner.attempt)
+        await runner.workshop.each(in_step(runs, plan.repeats), runner.attempt)
     return [run.id for run in runs]
 
 
-def _in_step(runs: Sequence[ActiveRun], repeats: int) -> Iterator[Job]:
+def in_step(runs: Sequence[ActiveRun], repeats: int) -> Iterator[Job]:
     """Runs advance together, so they meet the same provider, and a cut-short batch still pairs."""
     for repeat in range(1, repeats + 1):
         for tasks in zip_longest(*(run.plan.dataset for run in runs)):

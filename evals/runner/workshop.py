@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from evals.core.events import Event
+from evals.core.secrets import SHORTEST_HIDDEN_EVERYWHERE
 from evals.loop.journal import Journal
 from evals.models.model import Model
 from evals.runner.progress import Progress
@@ -49,10 +50,13 @@ class Workshop:
 
 @contextlib.asynccontextmanager
 async def open_workshop(
-    db: Path, models: Iterable[Model], concurrency: int, progress: Progress
+    db: Path, models: Sequence[Model], concurrency: int, progress: Progress
 ) -> AsyncIterator[Workshop]:
+    keys = [
+        key for model in models for key in model.secrets if len(key) >= SHORTEST_HIDDEN_EVERYWHERE
+    ]
     async with contextlib.AsyncExitStack() as stack:
-        writer = await stack.enter_async_context(Writer(db))
+        writer = await stack.enter_async_context(Writer(db, keys))
         for model in models:
             await model.open()
             stack.push_async_callback(model.close)

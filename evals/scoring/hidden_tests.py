@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from pydantic import PrivateAttr, field_validator
 
 from evals.core import patterns
+from evals.core.errors import TrialEnded
 from evals.core.options import SandboxSettings
 from evals.core.results import Score
 from evals.core.task import Task
@@ -43,9 +44,11 @@ class HiddenTests(Scorer):
             return Score(None, '"hidden_files" must map paths to text')
         taken = tuple(f"{name}/" for name in hidden)
         own = {k: v for k, v in trace.state.get(FILES, {}).items() if not k.startswith(taken)}
-        ran, _ = await run_in_workspace(
-            self._sandbox, ["/bin/sh", "-c", self.command], own | hidden
-        )
+        command = ["/bin/sh", "-c", self.command]
+        try:
+            ran, _ = await run_in_workspace(self._sandbox, command, own | hidden)
+        except TrialEnded as failure:
+            return Score(None, str(failure))
         tail = clip(ran.output[-300:], 300)
         if ran.exit_code != 0:
             return Score(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from evals.core.effects import Effect
-from evals.core.errors import StoreError, describe
+from evals.core.errors import StoreError, TrialEnded, describe
 from evals.core.results import Finding, Score, Status, Verdict
 from evals.core.task import CallsMode, Task
 from evals.core.text import clip
@@ -54,7 +54,7 @@ def status_of(scores: Sequence[Score]) -> Status:
 async def _score(scorer: Scorer, task: Task, trace: Trace, journal: Journal) -> Score | None:
     try:
         return await scorer.apply(task, trace, journal)
-    except StoreError:
+    except (StoreError, TrialEnded):
         raise
     except Exception as error:
         return Score(None, f"the scorer raised {clip(describe(error), 300)}")

@@ -6,10 +6,10 @@ from dataclasses import astuple, fields
 from typing import Any
 
 from evals.core import jsontext
-from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said
+from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said, Source
 from evals.core.jsontext import JsonObject
 from evals.core.results import Finding, Run, RunStatus, Verdict
-from evals.core.secrets import environment_secrets, hide
+from evals.core.secrets import hide
 from evals.core.task import Task
 from evals.core.text import encodable
 from evals.core.trace import Trace
@@ -47,15 +47,18 @@ _NOT_INDEXED = "run_id = ? AND NOT indexed AND status NOT IN ('running', 'error'
 _NEW_WORDS = (
     f"SELECT id, words FROM _words WHERE id IN (SELECT id FROM _trials WHERE {_NOT_INDEXED})"
 )
+_SET_ASIDE = """
+SET position = position - (SELECT restarts << 24 FROM _trials WHERE id = ?1)
+WHERE trial = ?1 AND position >= 0"""
 _END_TRIAL = """
 UPDATE _trials SET status = ?, stop_reason = ?, output = ?, error = ?, duration_ms = ?
 WHERE id = ?"""
 
 
 class Changes:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, secrets: Sequence[str]) -> None:
         self._db = db
-        self._secrets = environment_secrets()
+        self._secrets = secrets
         self._shared_ids: dict[str, int] = {}
 
     def forget(self) -> None:
@@ -77,6 +80,22 @@ class Changes:
         self._db.execute(f"INSERT INTO _search (rowid, words) {_NEW_WORDS}", (run_id,))
         self._db.execute(f"UPDATE _trials SET indexed = 1 WHERE {_NOT_INDEXED}", (run_id,))
         keep_totals(self._db, run_id)
+
+    def reopen_run(self, run_id: str) -> None:
+        sql = "UPDATE runs SET status = 'running', finished_at = NULL, note = NULL WHERE id = ?"
+        self._execute(sql, (run_id,))
+        self.drop_totals(run_id)
+
+    def reopen_trial(self, trial: int, restart: bool) -> None:
+        """After a restart the earlier events leave the trace, and their spend stays."""
+        sql = "UPDATE _trials SET status = 'running', stop_reason = NULL, error = NULL WHERE id = ?"
+        self._execute(sql, (trial,))
+        if restart:
+            self._execute(
+                "UPDATE _trials SET restarts = restarts + 1, steps = 0 WHERE id = ?", (trial,)
+            )
+            for table in ("_messages", "_model_calls", "_tool_calls"):
+                self._execute(f"UPDATE {table} {_SET_ASIDE}", (trial,))
 
     def drop_totals(self, run_id: str) -> None:
         """Before a finished run's trials change."""
@@ -133,6 +152,8 @@ class Changes:
         elif isinstance(event, ModelCall):
             values = codec.model_call_values(event, self._shared(event.frame.stored))
             self._execute(_INSERT_MODEL_CALL, (trial, position, *values))
+            if event.source in (Source.REPLAY, Source.CACHE):
+                self._db.execute("UPDATE _trials SET replayed = 1 WHERE id = ?", (trial,))
             if event.finish and event.purpose in OUTSIDE_PURPOSES:
                 self._db.execute(_COUNT_SCORING_REPLY, (event.cost_usd, trial))
             elif event.finish:

@@ -45,6 +45,8 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
         connection.execute("PRAGMA foreign_keys = ON")
         # In WAL mode this survives a killed process; a power cut can lose the last commits.
         connection.execute("PRAGMA synchronous = NORMAL")
+        if create:  # a read-only file is better found now than after the first paid call
+            connection.executescript("BEGIN IMMEDIATE; DELETE FROM _totals WHERE 0; ROLLBACK")
     except BaseException as error:
         connection.close()
         if isinstance(error, OSError | sqlite3.Error):
@@ -87,6 +89,6 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
 
     from evals.store.migrations import migrations
 
-    with FileLock(f"{path}-migrate"):
+    with FileLock(f"{path}-migrate.lock"):
         connection.execute("PRAGMA journal_mode = WAL")
         migrations.apply(Database(connection, execute_plugins=False))

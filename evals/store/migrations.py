@@ -58,6 +58,8 @@ CREATE TABLE _trials (
     scoring_replies INTEGER NOT NULL DEFAULT 0,
     scoring_cost_usd REAL,
     duration_ms REAL,
+    replayed INTEGER NOT NULL DEFAULT 0,
+    restarts INTEGER NOT NULL DEFAULT 0,
     indexed INTEGER NOT NULL DEFAULT 0,
     error TEXT,
     output TEXT,
@@ -67,6 +69,7 @@ CREATE TABLE _trials (
 CREATE INDEX _trials_by_run ON _trials (run_id);
 
 -- A trial's events lie in the next three tables; `position` orders them across all three.
+-- It is negative for the events of an attempt that had to start again.
 CREATE TABLE _messages (
     trial INTEGER NOT NULL REFERENCES _trials ON DELETE CASCADE,
     position INTEGER NOT NULL,
@@ -168,7 +171,7 @@ CREATE VIRTUAL TABLE _search USING fts5 (words, content = '', detail = none, col
 
 CREATE VIEW trials AS
 SELECT run_id, task_id, repeat, status, stop_reason, output, error, steps,
-    input_tokens, output_tokens, cost_usd, scoring_cost_usd, duration_ms
+    input_tokens, output_tokens, cost_usd, scoring_cost_usd, duration_ms, replayed, restarts
 FROM _trials;
 
 CREATE VIEW messages AS

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +28,7 @@ from evals.core.text import encodable
 from evals.core.trace import StopReason, Trace
 from evals.store import codec
 from evals.store.database import connect, explain
+from evals.store.locks import is_claimed
 from evals.store.totals import totals_of
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial))
@@ -181,7 +182,9 @@ class Reader:
         return tuple(events[position] for position in sorted(events))
 
     def _of_trial(self, table: str, trial: int) -> sqlite3.Cursor:
-        return self.query(f"SELECT * FROM {table} WHERE trial = ? ORDER BY position", trial)
+        return self.query(
+            f"SELECT * FROM {table} WHERE trial = ? AND position >= 0 ORDER BY position", trial
+        )
 
     def _shared(self, id: int) -> str:
         return str(self.query("SELECT body FROM _shared WHERE id = ?", id).fetchone()[0])
@@ -190,7 +193,15 @@ class Reader:
         return Frame.from_json(json.loads(self._shared(id)))
 
     def _runs(self, clause: str, *values: Any) -> list[Run]:
-        return [_run(row) for row in self.query(f"SELECT * FROM runs {clause}", *values)]
+        return [
+            self._as_it_is(_run(row)) for row in self.query(f"SELECT * FROM runs {clause}", *values)
+        ]
+
+    def _as_it_is(self, run: Run) -> Run:
+        """A process that was killed had no chance to say so."""
+        if run.status is RunStatus.RUNNING and not is_claimed(self.path, run.id):
+            return replace(run, status=RunStatus.INTERRUPTED)
+        return run
 
 
 def read_finding(row: sqlite3.Row) -> Finding:

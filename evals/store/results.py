@@ -69,3 +69,16 @@ def scores_named(reader: Reader, run: Run, name: str) -> dict[tuple[str, int], b
 @lru_cache(maxsize=1024)
 def _tags(text: str) -> tuple[str, ...]:
     return tuple(json.loads(text))
+
+
+def earlier_cost(reader: Reader, name: str, model: str) -> float | None:
+    """The mean cost of a trial, judges included, in the newest paid run of this name and model."""
+    row = reader.query(
+        "SELECT avg(cost_usd + coalesce(scoring_cost_usd, 0)) AS mean"
+        " FROM runs r JOIN _trials t ON t.run_id = r.id"
+        " WHERE name = ? AND model = ? AND kind = 'run' AND NOT replayed"
+        " AND t.status IN ('passed', 'failed', 'unscored')"
+        " GROUP BY r.rowid HAVING mean IS NOT NULL ORDER BY r.rowid DESC LIMIT 1",
+        *(name, model),
+    ).fetchone()
+    return float(row[0]) if row else None

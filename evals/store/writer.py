@@ -6,11 +6,12 @@ and a thread would wait milliseconds to get it back from a busy loop each time.
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from evals.core.errors import StoreError
+from evals.core.secrets import environment_secrets
 from evals.store.changes import Changes
 from evals.store.database import BUSY_SECONDS, connect, explain
 
@@ -20,11 +21,12 @@ _RETRY_SECONDS = 0.005
 
 
 class Writer:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, secrets: Sequence[str] = ()) -> None:
         self.path = path
+        self.secrets = [*environment_secrets(), *secrets]
         self._db = connect(path, create=True)
         self._db.execute("PRAGMA busy_timeout = 0")  # waiting here would stall every trial
-        self._changes = Changes(self._db)
+        self._changes = Changes(self._db, self.secrets)
         self._pending: list[tuple[Callable[[Changes], Any], asyncio.Future[Any]]] = []
 
     async def __aenter__(self) -> Self:

@@ -55,7 +55,7 @@ def test_a_permanent_error_stops_the_run_at_once(either, provider, failure, word
     done = either.evals("run", "--concurrency", 2, code=3)
     assert len(provider.requests) <= 2
     assert done.err.count(words) == 1
-    assert len(done.err.splitlines()) <= 3
+    assert len(done.err.splitlines()) <= 4
     assert done.out == ""
 
 

@@ -80,7 +80,7 @@ class Provider:
     def __init__(self):
         self.requests = []
         self.refusals = []
-        self.most_at_once = self._at_once = 0
+        self.most_at_once = self.at_once = 0
         self.respond = lambda seen: say("Hello.")
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -95,6 +95,13 @@ class Provider:
         """The replies to successive requests, retries included. The last one repeats."""
         start = len(self.requests) + 1
         self.respond = lambda seen: replies[min(len(self.requests) - start, len(replies) - 1)]
+
+    def settle(self):
+        """Wait until the requests of a client that was killed have all been read."""
+        for _ in range(1000):
+            self._wait(asyncio.sleep(0.01))
+            if not self._runner.server.connections:
+                return
 
     def close(self):
         self._wait(self._runner.cleanup())
@@ -136,12 +143,12 @@ class Provider:
         reply = self.respond(seen)
         if isinstance(reply, Failure):
             return await self._fail(request, reply)
-        self._at_once += 1
-        self.most_at_once = max(self.most_at_once, self._at_once)
+        self.at_once += 1
+        self.most_at_once = max(self.most_at_once, self.at_once)
         try:
             await asyncio.sleep(reply.delay)
         finally:
-            self._at_once -= 1
+            self.at_once -= 1
         return web.json_response(wire.write(reply, body))
 
     async def _fail(self, request, failure):

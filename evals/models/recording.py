@@ -1,0 +1,102 @@
+"""A trial's model calls in a form that can answer the same requests again."""
+
+import difflib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+from evals.core import jsontext
+from evals.core.events import Cause, Finish, ModelCall, Source
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message
+from evals.core.request import Request
+from evals.core.secrets import public_settings
+from evals.core.trace import Trace
+from evals.core.usage import Usage
+from evals.models.protocols import request_body
+
+_MOST_DIFF_LINES = 30
+
+
+def full_request(model: str, request: Request) -> JsonObject:
+    frame = replace(request.frame, params=public_settings(request.frame.params))
+    return {"model": model, **request_body(Request(frame, request.messages))}
+
+
+def key_of(model: str, request: Request) -> str:
+    return jsontext.digest([full_request(model, request), request.repeat])
+
+
+def entries_of(trace: Trace, repeat: int) -> Iterator[JsonObject]:
+    """A request is written as what is new since the last of its purpose, so a file stays short."""
+    last: dict[str, JsonObject] = {}
+    for call in trace.model_calls:
+        if not call.is_final or call.source is Source.FORK:
+            continue
+        request = replace(trace.request(call), repeat=repeat)
+        body = full_request(call.model, request)
+        outcome = {
+            "reply": call.message and call.message.as_json(),
+            "finish": call.finish,
+            "cause": call.cause,
+            "error": call.error,
+            "usage": {
+                name: count for name, count in asdict(call.usage).items() if count is not None
+            },
+        }
+        yield {
+            "key": key_of(call.model, request),
+            "step": call.step,
+            "purpose": call.purpose,
+            "request": _news(last.get(call.purpose, {}), body),
+            **{name: value for name, value in outcome.items() if value},
+        }
+        last[call.purpose] = body
+
+
+def as_call(entry: JsonObject, blank: ModelCall, source: Source) -> ModelCall:
+    return replace(
+        blank,
+        message=Message.from_json(entry["reply"]) if "reply" in entry else None,
+        finish=Finish(entry["finish"]) if "finish" in entry else None,
+        cause=Cause(entry["cause"]) if "cause" in entry else None,
+        error=entry.get("error"),
+        usage=Usage(**entry.get("usage", {})),
+        cost_usd=0,
+        source=source,
+    )
+
+
+def explain_miss(entries: list[JsonObject], request: Request, blank: ModelCall) -> str:
+    recorded: JsonObject = {}
+    for entry in (entry for entry in entries if entry["purpose"] == blank.purpose):
+        recorded = _whole(recorded, entry["request"])
+        if entry["step"] == blank.step:
+            sides = (recorded, full_request(blank.model, request))
+            old, new = (json.dumps(s, indent=1, sort_keys=True, ensure_ascii=False) for s in sides)
+            diff = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=2, lineterm=""))
+            shown = "\n".join(line[:300] for line in diff[2 : 2 + _MOST_DIFF_LINES])
+            return f"The request of step {blank.step} differs from the recorded one:\n{shown}"
+    return f"The recording has no {blank.purpose} call for step {blank.step}. Record it again."
+
+
+def _news(before: JsonObject, body: JsonObject) -> JsonObject:
+    news: JsonObject = {
+        key: body.get(key) for key in {**before, **body} if before.get(key) != body.get(key)
+    }
+    if "messages" in news:
+        old: list[Any] = before.get("messages", [])
+        pairs = enumerate(zip(old, body["messages"], strict=False))
+        kept = next((i for i, (a, b) in pairs if a != b), min(len(old), len(body["messages"])))
+        news |= {"after_messages": kept, "messages": body["messages"][kept:]}
+    return news
+
+
+def _whole(before: JsonObject, news: JsonObject) -> JsonObject:
+    body = {key: value for key, value in {**before, **news}.items() if value is not None}
+    if "after_messages" in body:
+        body["messages"] = (
+            before.get("messages", [])[: body.pop("after_messages")] + news["messages"]
+        )
+    return body

@@ -1,0 +1,46 @@
+"""One trial, from its first event to its verdict."""
+
+import contextlib
+
+from evals.core.errors import StoreError, TrialEnded, describe
+from evals.core.results import Status, Verdict
+from evals.core.task import Task
+from evals.core.trace import StopReason, Trace
+from evals.loading.plan import RunPlan
+from evals.loop.journal import Journal
+from evals.loop.live import LiveTrial
+from evals.loop.loop import run_loop
+from evals.loop.users import User
+from evals.scoring.verdict import assess
+
+
+async def conduct(
+    plan: RunPlan, task: Task, journal: Journal, user: User | None = None
+) -> tuple[Trace, Verdict]:
+    """A trial that the budget cuts short has no verdict yet: it stays `running`, to be resumed."""
+    trial = LiveTrial(plan.agent, task, journal)
+    trace = await _act(trial, user)
+    if trace.stop_reason is not StopReason.BUDGET:
+        with contextlib.suppress(TrialEnded):  # by the budget, in a judge's call
+            return trace, await assess(
+                task, trace, plan.scorers.of(task), journal, plan.agent.effects
+            )
+    return trial.end(StopReason.BUDGET), Verdict(Status.RUNNING)
+
+
+async def _act(trial: LiveTrial, user: User | None) -> Trace:
+    try:
+        async with contextlib.AsyncExitStack() as stack:
+            for service in trial.agent.toolbox.services:
+                await stack.enter_async_context(service.for_trial())
+            if trial.agent.entry is None:
+                return await run_loop(trial, user)
+            from evals.runner.entry import run_entry  # brings OpenTelemetry with it
+
+            return await run_entry(trial, trial.agent.entry)
+    except TrialEnded as ending:
+        return trial.end(StopReason(ending.stop_reason), error=ending.error)
+    except StoreError:
+        raise
+    except Exception as error:  # a fault of ours must not take the other trials with it
+        return trial.end(StopReason.ERROR, error=f"Internal error: {describe(error)}")
