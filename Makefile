@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test lint format install lock
+.PHONY: run test bench lint format install lock
 
 run: $(INSTALLED)
 	@echo "To use the evals command yourself: source $(BIN)/activate"
@@ -11,6 +12,15 @@ run: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 $(ARGS)
+
+# The peers get an environment of their own. ARGS picks parts: peers, scale, viewer, ray.
+bench: $(INSTALLED) $(PEERS)/.installed
+	$(BIN)/python -m tests.benchmarks $(PEERS)/bin/python $(ARGS)
+
+$(PEERS)/.installed: tests/benchmarks/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from evals.api.saving import check_writable
 from evals.api.waiting import wait_for
+from evals.core.dataset import Dataset
 from evals.core.errors import EvalsError, InputError
 from evals.core.events import Event
 from evals.core.files import read_text
 from evals.core.jsontext import JsonObject
 from evals.core.results import RunKind
-from evals.core.task import Dataset, Task
+from evals.core.task import Task
 from evals.core.threads import start_in_thread
 from evals.core.trace import Trace
 from evals.loading.datasets import load_dataset

@@ -8,12 +8,12 @@ from pathlib import Path
 from evals.analysis.gate.changes import Changes, changes_since
 from evals.api.results import record_of
 from evals.api.waiting import with_progress
+from evals.core.dataset import Dataset
 from evals.core.effects import guess_effect
 from evals.core.errors import InputError
 from evals.core.events import JUDGE, Event, ModelCall, ToolCall
 from evals.core.outcomes import BaselineRun
 from evals.core.results import RunKind, TrialRecord
-from evals.core.task import Dataset
 from evals.loading.plan import Plan, RunPlan, build_agent
 from evals.loading.recipe import Recipe, recorded
 from evals.loading.scorers import Scorers

@@ -50,6 +50,7 @@ def resume(
         models,
         suite,
         spending=selection.spending,
+        ray=selection.ray,
     )
     with_progress(partial(resume_plan, plan, runs, tell, db), True)
     return [run.id for run in named]

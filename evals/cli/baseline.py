@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evals.cli.options import RunOptions, SpendOptions, SuiteOption
+from evals.cli.options import ExecutionOptions, RunOptions, SuiteOption
 from evals.cli.output import Output
 
 
@@ -19,7 +19,7 @@ def baseline(
     ] = None,
     suite: SuiteOption = None,
     options: RunOptions,
-    spend: SpendOptions,
+    execution: ExecutionOptions,
     output: Output,
 ) -> None:
     """Record per-task results in a small file, for the gate to compare with."""
@@ -39,11 +39,11 @@ def baseline(
     path = file or loaded.baseline_path
     if runs and options != RunOptions():
         raise InputError("give runs that exist, or options for a new one, not both.")
-    if spend.replay or spend.cache:
+    if execution.replay or execution.cache:
         raise InputError("reused replies are no fresh evidence, so a baseline takes none.")
     if not runs:
         plan = make_plan(
-            replace(options.selection(suite, spend), repeats=options.repeats or FULL_REPEATS)
+            replace(options.selection(suite, execution), repeats=options.repeats or FULL_REPEATS)
         )
         check_writable(path)
         runs = perform(plan, output)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evals.cli.options import Junit, RunOptions, SpendOptions, SuiteArgument
+from evals.cli.options import ExecutionOptions, Junit, RunOptions, SuiteArgument
 from evals.cli.output import Output
 
 
@@ -22,7 +22,7 @@ def gate(
     junit: Junit = None,
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown.")] = None,
     options: RunOptions,
-    spend: SpendOptions,
+    execution: ExecutionOptions,
     output: Output,
 ) -> int:
     """Fail if the score fell or a task broke since the baseline."""
@@ -35,7 +35,7 @@ def gate(
     from evals.present.documents import gate_document
     from evals.present.gate import gate_sections
 
-    plan = make_plan(options.selection(suite, spend))
+    plan = make_plan(options.selection(suite, execution))
     for path in filter(None, (junit, markdown)):
         check_writable(path)
     warn(plan)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -46,7 +46,7 @@ Database = Annotated[
 
 
 @dataclass(frozen=True)
-class SpendOptions:
+class ExecutionOptions:
     budget: Annotated[
         float | None, Option(metavar="USD", help="Cap this command's spend, judges included.")
     ] = None
@@ -56,6 +56,10 @@ class SpendOptions:
         Path | None, Option(metavar="DIR", help="Run on saved replies, with no key or network.")
     ] = None
     cache: Annotated[bool, Option("--cache", help="Reuse replies from the database.")] = False
+    executor: Annotated[Literal["local", "ray"], Option(help="Where trials run.")] = "local"
+    ray_address: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Ray cluster. Default: start one here.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -80,18 +84,22 @@ class RunOptions:
         None
     )
 
-    def selection(self, suite: Path | None, spend: SpendOptions | None = None) -> "Selection":
+    def selection(
+        self, suite: Path | None, execution: ExecutionOptions | None = None
+    ) -> "Selection":
         from evals.loading.drafts import parse_setting
-        from evals.loading.selection import Selection, Spending
+        from evals.loading.selection import OWN_CLUSTER, Selection, Spending
 
-        spend = spend or SpendOptions()
+        execution = execution or ExecutionOptions()
+        on_ray = execution.executor == "ray" or execution.ray_address
         return Selection(
+            ray=(execution.ray_address or OWN_CLUSTER) if on_ray else None,
             spending=Spending(
-                usd=spend.budget,
-                tokens=spend.budget_tokens,
-                record=spend.record and spend.record.absolute(),
-                replay=spend.replay and spend.replay.absolute(),
-                cache=spend.cache,
+                usd=execution.budget,
+                tokens=execution.budget_tokens,
+                record=execution.record and execution.record.absolute(),
+                replay=execution.replay and execution.replay.absolute(),
+                cache=execution.cache,
             ),
             suite=suite,
             agents=self.agent or (),

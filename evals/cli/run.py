@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evals.cli.options import Junit, RunOptions, SpendOptions, SuiteArgument
+from evals.cli.options import ExecutionOptions, Junit, RunOptions, SuiteArgument
 from evals.cli.output import Output
 
 
@@ -10,7 +10,7 @@ def run(
     *,
     suite: SuiteArgument = None,
     options: RunOptions,
-    spend: SpendOptions,
+    execution: ExecutionOptions,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check everything and show the plan; call no model.")
     ] = False,
@@ -25,7 +25,7 @@ def run(
     from evals.present.documents import plan_document
     from evals.present.runs import plan_sections
 
-    plan = make_plan(options.selection(suite, spend))
+    plan = make_plan(options.selection(suite, execution))
     if dry_run:
         warn(plan)
         costs = estimates(output.database, plan)

@@ -36,6 +36,9 @@ class TrialEnded(Exception):
         super().__init__(error or stop_reason)
         self.stop_reason, self.error = stop_reason, error
 
+    def __reduce__(self) -> tuple[type, tuple[str, str | None]]:
+        return TrialEnded, (self.stop_reason, self.error)
+
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}

@@ -1,9 +1,5 @@
 """A task: one input, with what is expected of it."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -167,28 +163,3 @@ class Task(Settings):
         if isinstance(value, list):
             return [text(item) for item in value if text(item).strip()] or None
         return text(value) if text(value).strip() else None
-
-
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    tasks: tuple[Task, ...]
-    folder: Path = Path()
-    """What paths in its tasks are relative to."""
-
-    def __iter__(self) -> Iterator[Task]:
-        return iter(self.tasks)
-
-    def __len__(self) -> int:
-        return len(self.tasks)
-
-    def narrowed(
-        self, ids: Collection[str] = (), tags: Sequence[str] = (), limit: int | None = None
-    ) -> "Dataset":
-        """The first `limit` tasks that have one of the ids and any of the tags."""
-        chosen = (
-            task
-            for task in self
-            if (not ids or task.id in ids) and (not tags or any(tag in task.tags for tag in tags))
-        )
-        return replace(self, tasks=tuple(islice(chosen, limit)))

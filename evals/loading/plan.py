@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evals.core import jsontext
+from evals.core.dataset import Dataset
 from evals.core.errors import InputError, suggest
 from evals.core.files import read_bytes
-from evals.core.task import Dataset
 from evals.loading.agents import load_agent
 from evals.loading.lint import doubts
 from evals.loading.python import split_reference
@@ -55,6 +55,7 @@ class Plan:
     tags: frozenset[str] = frozenset()
     """Of all tasks, chosen or not."""
     spending: Spending = field(default_factory=Spending)
+    ray: str | None = None
 
     @property
     def trials(self) -> int:
@@ -73,7 +74,7 @@ def make_plan(selection: Selection) -> Plan:
     suite = load_suite(None if selection.suite is None else Path(selection.suite))
     agents, sources = agent_sources(selection, suite), dataset_sources(selection, suite)
     whole = [dataset_from(source, suite) for source in sources]
-    tags = frozenset(tag for dataset in whole for task in dataset for tag in task.tags)
+    tags = frozenset(tag for dataset in whole for tag in dataset.tags)
     datasets = _narrowed(whole, selection, tags)
     models = selection.spending.model_pool()
     scorers = Scorers(suite, models, selection.scorers)
@@ -100,6 +101,7 @@ def make_plan(selection: Selection) -> Plan:
         suite=suite,
         tags=tags,
         spending=selection.spending,
+        ray=selection.ray,
     )
 
 

@@ -19,6 +19,9 @@ from evals.models.pool import ModelPool
 
 PathLike = str | os.PathLike[str]
 
+OWN_CLUSTER = "local"
+"""The Ray address that starts a cluster on this machine."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Spending:
@@ -62,6 +65,8 @@ class Selection:
     tags: Sequence[str] = ()
     tasks: Sequence[str] = ()
     spending: Spending = field(default_factory=Spending)
+    ray: str | None = None
+    """The address of the Ray cluster to run trials on, if any."""
 
     def __post_init__(self) -> None:
         for name in ("repeats", "concurrency", "limit"):

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from evals.core.agent import Agent
+from evals.core.dataset import Dataset
 from evals.core.errors import InputError
 from evals.core.files import beside, require_file
-from evals.core.task import Dataset
 from evals.loading.datasets import dataset_of, load_dataset
 from evals.loading.drafts import Draft
 from evals.loading.origin import Origin

@@ -30,7 +30,7 @@ class Journal:
         self.reuse: Callable[[Request, ModelCall], ModelCall | None] | None = None
         """Answers a request from a recording or a cache, where it can."""
         self._commit = commit
-        self._repeat = repeat
+        self.repeat = repeat
         self._stored: deque[Event] = deque()
         self._inherited: list[Event] = []
 
@@ -44,6 +44,11 @@ class Journal:
     def resume(self, events: Iterable[Event]) -> None:
         """Go through this trial's own stored events again, without storing them twice."""
         self._stored.extend(events)
+
+    def catch_up(self) -> None:
+        """Take the stored events as read, for a loop that runs elsewhere."""
+        self.events += self._stored
+        self._stored.clear()
 
     def inherit(self, events: Iterable[Event]) -> None:
         """Take replies and results from another trial, and store copies."""
@@ -86,7 +91,7 @@ class Journal:
             copy = replace(old, context=context, usage=Usage(0, 0), cost_usd=0, source=Source.FORK)
             await self.add(copy)
             return copy
-        request = Request(frame, messages_in(self.events, context), self._repeat)
+        request = Request(frame, messages_in(self.events, context), self.repeat)
         if self.reuse and (reused := self.reuse(request, blank)):
             await self.add(reused)
             return reused

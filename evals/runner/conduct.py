@@ -10,6 +10,7 @@ from evals.loading.plan import RunPlan
 from evals.loop.journal import Journal
 from evals.loop.live import LiveTrial
 from evals.loop.loop import run_loop
+from evals.loop.runnable import RunnableAgent
 from evals.loop.users import User
 from evals.scoring.verdict import assess
 
@@ -44,3 +45,9 @@ async def _act(trial: LiveTrial, user: User | None) -> Trace:
         raise
     except Exception as error:  # a fault of ours must not take the other trials with it
         return trial.end(StopReason.ERROR, error=f"Internal error: {describe(error)}")
+
+
+def can_be_restored(trace: Trace, agent: RunnableAgent) -> bool:
+    """Whether all of a trial's world is in its events: none in an MCP server or an entry."""
+    outside = {tool.schema.name for tool in agent.toolbox.tools if tool.service}
+    return not (agent.entry or any(call.ran and call.name in outside for call in trace.tool_calls))

@@ -62,7 +62,9 @@ async def _hear(case: Case, runner: Runner) -> Ruling:
         reasons = [f"the run stopped. {stopped}"]
         return Ruling(run.id, replace(decision, verdict=GateVerdict.INCOMPLETE, reasons=reasons))
     if case.witness and decision.verdict is GateVerdict.REGRESSED and (ids := accused(evidence)):
-        witness = replace(case.plan, name=f"{case.plan.name}/baseline", agent=case.witness)
+        witness = replace(
+            case.plan, name=f"{case.plan.name}/baseline", agent=case.witness, recipe=None
+        )
         fresh = await _rerun(runner, _on_tasks(witness, ids), evidence.stages[-1])
         return Ruling(run.id, decide(evidence, case.protected, fresh), confirmed=True)
     return Ruling(run.id, decision)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from evals.core.results import Run, Status, TrialRecord
+from evals.core.results import Run, Status
 from evals.core.text import count
 from evals.loading.plan import Plan
-from evals.loop.runnable import RunnableAgent
+from evals.runner.conduct import can_be_restored
 from evals.runner.progress import Progress
 from evals.runner.runner import ActiveRun, Job, Stored, in_step, open_runner
 from evals.store.reader import Reader
@@ -31,7 +31,7 @@ async def resume_plan(
                 yield job
             elif status in _UNFINISHED:
                 record = reader.record(run, job.task.id, job.repeat)
-                restart = not _can_be_restored(record, job.run.plan.agent)
+                restart = not can_be_restored(record.trace, job.run.plan.agent)
                 restarted += restart
                 stored = Stored(record.key, () if restart else record.trace.events, restart)
                 yield Job(job.run, job.task, job.repeat, stored=stored)
@@ -47,10 +47,3 @@ async def resume_plan(
             f"{count(restarted, 'trial')} started again, since the state of an MCP server or of "
             "your own agent cannot be restored. What they had spent stays in the totals."
         )
-
-
-def _can_be_restored(record: TrialRecord, agent: RunnableAgent) -> bool:
-    outside = {tool.schema.name for tool in agent.toolbox.tools if tool.service}
-    return not (
-        agent.entry or any(call.ran and call.name in outside for call in record.trace.tool_calls)
-    )

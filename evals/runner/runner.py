@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from evals.loading.recordings import Recordings
 from evals.loop.users import User
 from evals.models.recording import entries_of
 from evals.runner.conduct import conduct
+from evals.runner.on_ray import RayExecutor, open_executor
 from evals.runner.progress import Progress
 from evals.runner.provenance import git_commit, new_id, now
 from evals.runner.reuse import MOST_EARLIER_RUNS, Reuse, earlier_trials
@@ -59,6 +61,7 @@ class Runner:
 
     def __init__(self, plan: Plan, workshop: Workshop, stack: contextlib.AsyncExitStack) -> None:
         self.workshop = workshop
+        self.ray: RayExecutor | None = None
         self._plan, self._stack = plan, stack
         self._runs: list[ActiveRun] = []
         self._batch_id = new_id()
@@ -110,7 +113,11 @@ class Runner:
         journal.resume(job.stored.events if job.stored else ())
         journal.inherit(job.inherited)
         journal.reuse = self._reuse(job)
-        trace, verdict = await conduct(plan, job.task, journal, job.user)
+        if self.ray and plan.recipe:
+            restart = partial(writer.commit, lambda db: db.reopen_trial(key, restart=True))
+            trace, verdict = await self.ray.conduct(plan, job.task, journal, restart)
+        else:
+            trace, verdict = await conduct(plan, job.task, journal, job.user)
         if folder := self._plan.spending.record:
             calls = list(entries_of(Trace(tuple(journal.events), None), job.repeat))
             Recordings(folder).write(plan.name, job.task.id, job.repeat, calls, writer.secrets)
@@ -173,6 +180,8 @@ async def open_runner(plan: Plan, db: Path, progress: Progress) -> AsyncIterator
         contextlib.AsyncExitStack() as stack,
     ):
         runner = Runner(plan, workshop, stack)
+        if plan.ray:
+            runner.ray = await stack.enter_async_context(open_executor(plan, plan.ray))
         try:
             yield runner
         except BaseException:

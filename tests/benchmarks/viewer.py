@@ -1,7 +1,4 @@
-"""How fast the viewer answers on 100,000 trials: two runs of 10,000 tasks at 5 repeats.
-
-python -m tests.benchmarks.viewer
-"""
+"""How fast the viewer answers on 100,000 trials: two runs of 10,000 tasks at 5 repeats."""
 
 import asyncio
 import random
@@ -90,9 +87,8 @@ def measure(path):
             server.terminate()
 
 
-if __name__ == "__main__":
+def main():
+    print("| page | first request, ms | later, ms |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        database = Path(sys.argv[1] if sys.argv[1:] else f"{folder}/evals.db")
-        if not database.exists():
-            asyncio.run(fill(database))
+        asyncio.run(fill(database := Path(folder) / "evals.db"))
         measure(database)

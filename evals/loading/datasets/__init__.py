@@ -1,12 +1,12 @@
 """Dataset files -> tasks. A format is one module here and one line in READERS."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
+from evals.core.dataset import Dataset
 from evals.core.errors import MOST_PROBLEMS_SHOWN, InputError
 from evals.core.files import require_file
-from evals.core.task import Dataset, Task
+from evals.core.task import Task
 from evals.loading.datasets.from_json import read_json_tasks
 from evals.loading.datasets.from_yaml import read_yaml_tasks
 from evals.loading.datasets.rows import Row
@@ -22,7 +22,7 @@ READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
 
 
 def load_dataset(path: Path) -> Dataset:
-    return replace(_dataset(path.stem, str(path), read_rows(path)), folder=path.parent)
+    return Dataset(path.stem, _tasks(str(path), read_rows(path)), path.parent)
 
 
 def read_rows(path: Path) -> Iterator[Row]:
@@ -35,28 +35,27 @@ def read_rows(path: Path) -> Iterator[Row]:
 def dataset_of(tasks: Iterable[object]) -> Dataset:
     """A dataset from Task objects or dicts."""
     rows = (Row(task, Origin(f"task {number}")) for number, task in enumerate(tasks, 1))
-    return _dataset("tasks", "the dataset", rows)
+    return Dataset("tasks", _tasks("the dataset", rows))
 
 
-def _dataset(name: str, source: str, rows: Iterable[Row]) -> Dataset:
-    tasks: dict[str, Task] = {}
-    origins: dict[str, Origin] = {}
+def _tasks(source: str, rows: Iterable[Row]) -> Iterator[Task]:
+    places: dict[str, str] = {}
     problems: list[str] = []
     for position, row in enumerate(rows, 1):
         try:
             task = row.origin.validate(Task, row.data)
             task = task if task.id else task.model_copy(update={"id": str(position)})
-            if task.id in tasks:
+            if task.id in places:
                 raise row.origin.at("id").error(
-                    f'the id "{task.id}" is taken ({origins[task.id]}). Give each task its own.'
+                    f'the id "{task.id}" is taken ({places[task.id]}). Give each task its own.'
                 )
-            tasks[task.id], origins[task.id] = task, row.origin
+            places[task.id] = str(row.origin)
+            yield task
         except InputError as error:
             problems.append(str(error))
             if len(problems) == MOST_PROBLEMS_SHOWN:
                 break
     if problems:
         raise InputError.gather(problems)
-    if not tasks:
+    if not places:
         raise InputError(f'{source} holds no tasks. Add one, such as {{"input": "Hello"}}.')
-    return Dataset(name, tuple(tasks.values()))

@@ -1,0 +1,134 @@
+"""Whole processes, timed on one workload: 5 model calls and 4 tool calls a task."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+HERE = Path(__file__).parent
+EVALS = str(Path(sys.executable).with_name("evals"))
+CALLS_A_TASK = 5
+QUIET = {
+    "PYTHONPATH": str(HERE.parent / "support" / "guard"),  # refuses every host but loopback
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_MODE": "PRODUCTION",
+    "LOGFIRE_SEND_TO_LOGFIRE": "false",
+    "LOGFIRE_IGNORE_NO_CONFIG": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "DO_NOT_TRACK": "1",
+}
+TOOL = 'def add(a: int, b: int) -> int:\n    """Add."""\n    return a + b\n'
+
+
+@dataclass
+class Measured:
+    seconds: float
+    cpu: float
+    megabytes: float
+
+
+def timed(command, folder):
+    start = time.perf_counter()
+    with open(folder / "output.txt", "w") as output:
+        env = {**os.environ, **QUIET, "XDG_DATA_HOME": str(folder)}
+        process = subprocess.Popen(
+            map(str, command), cwd=folder, env=env, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, (folder / "output.txt").read_text()[-2000:]
+    return Measured(
+        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    )
+
+
+@contextlib.contextmanager
+def workbench():
+    """Yields a function that runs a contender in a new folder and checks the work that it did."""
+    command = [sys.executable, HERE / "endpoint.py"]
+    with (
+        tempfile.TemporaryDirectory() as root,
+        subprocess.Popen(command, stdout=subprocess.PIPE) as server,
+    ):
+        address = f"http://127.0.0.1:{int(server.stdout.readline())}"
+
+        def run(contender, tasks, concurrency=64, latency=0):
+            folder = Path(tempfile.mkdtemp(dir=root))
+            measured = timed(
+                contender(folder, f"{address}/{latency}/v1", tasks, concurrency), folder
+            )
+            counts = json.load(urllib.request.urlopen(f"{address}/counts"))
+            assert counts == {"calls": CALLS_A_TASK * tasks, "answers": tasks}, counts
+            return measured, folder
+
+        try:
+            yield run
+        finally:
+            server.terminate()
+
+
+def ours(folder, url, tasks, concurrency, transport=None, tool=TOOL):
+    agent = {"model": "openai/bench", "base_url": url, "transport": transport}
+    agent |= {"prompt": "Use the tool.", "tools": ["tools.py:add"]}
+    (folder / "agent.yaml").write_text(json.dumps(agent))
+    (folder / "tools.py").write_text(tool)
+    with open(folder / "tasks.jsonl", "w") as file:
+        for n in range(tasks):
+            print(json.dumps({"input": f"Count to four, task {n}.", "expected": "4"}), file=file)
+    return [EVALS, "run", "-a", "agent.yaml", "-d", "tasks.jsonl", "--concurrency", concurrency]
+
+
+def other(python, name):
+    return lambda folder, *workload: [
+        os.path.abspath(python),
+        HERE / "contenders.py",
+        name,
+        *workload,
+    ]
+
+
+def beside_peers(peers_python):
+    contenders = {
+        "evals, direct": ours,
+        "evals, through litellm": partial(ours, transport="litellm"),
+        "bare aiohttp loop": other(sys.executable, "aiohttp"),
+        "bare litellm loop": other(sys.executable, "litellm"),
+        "pydantic-evals": other(peers_python, "pydantic_evals"),
+        "Inspect AI": other(peers_python, "inspect"),
+    }
+    print("| | 1 task | 1,000 tasks | CPU a model call | latency case |\n|---|---|---|---|---|")
+    with workbench() as run:
+        for name, contender in contenders.items():
+            run(contender, 1)  # so that no contender pays for compiling its modules
+            one, many, slow = (
+                run(contender, *workload)[0] for workload in ([1], [1000], [2000, 256, 0.2])
+            )
+            each = (many.cpu - one.cpu) / (999 * CALLS_A_TASK) * 1000
+            cells = (
+                f"{one.seconds:.2f} s | {many.seconds:.1f} s | {each:.2f} ms | {slow.seconds:.1f} s"
+            )
+            print(f"| {name} | {cells} |", flush=True)
+
+
+def at_scale():
+    print("| trials | time a trial | memory | database |\n|---|---|---|---|")
+    with workbench() as run:
+        for tasks in (10_000, 100_000):
+            measured, folder = run(ours, tasks)
+            size = (folder / ".evals/evals.db").stat().st_size / 2**20
+            each = measured.seconds / tasks * 1000
+            cells = f"{each:.2f} ms | {measured.megabytes:.0f} MB | {size:.0f} MB"
+            print(f"| {tasks:,} | {cells} |", flush=True)
+        for arguments in (["compare", "last", "last"], ["diagnose", "last"], ["--help"]):
+            print(
+                f"evals {' '.join(arguments)}: {timed([EVALS, *arguments], folder).seconds:.2f} s"
+            )
