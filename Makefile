@@ -4,7 +4,7 @@ PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test bench lint format install lock
+.PHONY: run test bench lint format reference install lock
 
 run: $(INSTALLED)
 	@echo "To use the evals command yourself: source $(BIN)/activate"
@@ -31,6 +31,9 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.support.reference
 
 install: $(INSTALLED)
 

@@ -21,7 +21,7 @@ COMMANDS = [
     *("init", "run", "resume", "runs", "score"),
     *("compare", "report", "baseline", "gate"),
     *("trace", "diagnose", "diff", "fork", "view", "chat"),
-    *("import_", "delete", "prune"),
+    *("import_", "export", "delete", "prune"),
 ]
 
 app = typer.Typer(

@@ -49,7 +49,7 @@ def parse_at(text: str, start: int) -> tuple[Any, int]:
 
 def unfenced(text: str) -> str:
     """The inside of a Markdown code fence, if the whole text is one."""
-    fenced = re.fullmatch(r"```(?:json)?(.*)```", text.strip(), re.S)
+    fenced = re.fullmatch(r"```(?:json|csv|tsv|ya?ml)?(.*)```", text.strip(), re.S)
     return fenced[1] if fenced else text
 
 

@@ -7,12 +7,12 @@ from evals.core.messages import Message
 
 
 def refer(
-    events: Sequence[Event], messages: Sequence[Message], step: int
+    events: Sequence[Event], messages: Sequence[Message], step: int, purpose: str = AGENT
 ) -> tuple[list[Said], tuple[Span, ...]]:
     """The messages that the trace lacks, and the spans of them all once those are appended."""
     known: dict[object, list[int]] = {}
     for position, event in enumerate(events):
-        if event.purpose == AGENT and (held := event.message):
+        if event.purpose == purpose and (held := event.message):
             known.setdefault(_identity(held), []).append(position)
     new: list[Said] = []
     spans: list[Span] = []
@@ -21,7 +21,7 @@ def refer(
             position = places.pop(0)
         else:
             position = len(events) + len(new)
-            new.append(Said(step, message))
+            new.append(Said(step, message, purpose))
         start = spans.pop()[0] if spans and spans[-1][1] == position else position
         spans.append((start, position + 1))
     return new, tuple(spans)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from evals.core.events import Event, Fault, Finish, ModelCall, Said, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
+from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 
 _ERROR = re.compile(r"Error\b:?\s*")
@@ -15,12 +17,14 @@ def trace_of_messages(
     messages: Iterable[Message],
     model: str = "unknown",
     stop_reason: StopReason = StopReason.ANSWERED,
+    given: int = 0,
 ) -> Trace:
+    """The first `given` messages were the input, whatever their roles."""
     events: list[Event] = []
     waiting: list[ToolRequest] = []
     frame, step, output = Frame(), 0, None
-    for message in messages:
-        if message.role == "assistant":
+    for position, message in enumerate(messages):
+        if message.role == "assistant" and position >= given:
             step += 1
             events.append(
                 ModelCall(step, model, frame, ((0, len(events)),), message, Finish.COMPLETE)
@@ -48,4 +52,12 @@ def tool_call(
         result, error, fault = None, match.string[match.end() :], Fault.FAILED
     return ToolCall(
         step, request.id, request.name, request.arguments, request.raw, result, error, fault, images
+    )
+
+
+def task_of(id: str, trace: Trace, expected: Any = None) -> Task:
+    """A task for a trace that came without one: what the user said, turn by turn."""
+    said = [m.content for m in trace.messages if m.role == "user" and m.content.strip()]
+    return Task(
+        id=id, input=said[0] if said else "(not recorded)", turns=said[1:], expected=expected
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from evals.core.task import Task
-from evals.interop import bfcl, tau_bench
+from evals.interop import bfcl, inspect_ai, message_lists, otlp, own, tau_bench
 from evals.interop.imported import ImportedRun
 
 
@@ -16,4 +16,11 @@ class Importer(Protocol):
         """May raise any error that a record of the wrong shape causes."""
 
 
-IMPORTERS: dict[str, Importer] = {"tau-bench": tau_bench, "bfcl": bfcl}
+IMPORTERS: dict[str, Importer] = {
+    "tau-bench": tau_bench,
+    "bfcl": bfcl,
+    "otlp": otlp,
+    "inspect": inspect_ai,
+    "evals": own,
+    "messages": message_lists,
+}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evals.core import jsontext
-from evals.core.events import Cause, Event, Fault, Finish, ModelCall, ToolCall
+from evals.core.events import AGENT, Cause, Event, Fault, Finish, ModelCall, ToolCall
 from evals.core.messages import Message, Role, ToolRequest
 from evals.core.references import refer
 from evals.core.request import Frame, ToolSchema
@@ -36,7 +36,17 @@ NAMES = {
         "gen_ai.usage.cache_creation.input_tokens",
     ),
     "reasoning_tokens": ("gen_ai.usage.reasoning.output_tokens",),
+    "agent": ("gen_ai.agent.name",),
+    # Our own, for what the conventions have no name for.
+    "step": ("evals.step",),
+    "purpose": ("evals.purpose",),
+    "cost": ("evals.cost_usd",),
+    "fault": ("evals.fault",),
 }
+
+
+def attributes(**values: Any) -> dict[str, Any]:
+    return {NAMES[what][0]: value for what, value in values.items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +75,13 @@ def events_of(span: SpanData, events: Sequence[Event]) -> list[Event]:
     """What a finished span adds to a trace. Most spans add nothing."""
     step = next((e.step for e in reversed(events) if isinstance(e, ModelCall) and e.finish), 0)
     if span.get("operation") == TOOL_OPERATION:
-        return [_tool_call(span, max(step, 1))]
+        return [_tool_call(span, span.get("step") or max(step, 1))]
     if span.get("operation") not in MODEL_OPERATIONS:
         return []
     instructions = [{"role": "system", "parts": span.listed("instructions")}]
     sent = [m for entry in [*instructions, *span.listed("input")] for m in _messages(entry)]
-    new, context = refer(events, sent, step)
+    purpose = span.get("purpose") or AGENT
+    new, context = refer(events, sent, step, purpose)
     tools = tuple(
         ToolSchema(tool["name"], tool.get("description") or "", tool.get("parameters") or {})
         for tool in span.listed("tools")
@@ -78,12 +89,14 @@ def events_of(span: SpanData, events: Sequence[Event]) -> list[Event]:
     )
     model = str(span.get("model") or "unknown")
     call = ModelCall(
-        step + 1,
+        span.get("step") or step + 1,
         model,
         Frame(tools=tools),
         context,
         started_at=span.started_at,
         duration_ms=span.duration_ms,
+        cost_usd=span.get("cost"),
+        purpose=purpose,
     )
     if span.error is not None:
         return [*new, replace(call, error=span.error, cause=Cause.REJECTED)]
@@ -108,7 +121,7 @@ def _tool_call(span: SpanData, step: int) -> ToolCall:
         raw_arguments=request.raw,
         result=_text(span.get("result")) if span.error is None else None,
         error=span.error,
-        fault=None if span.error is None else Fault.FAILED,
+        fault=None if span.error is None else Fault(span.get("fault") or Fault.FAILED),
         started_at=span.started_at,
         duration_ms=span.duration_ms,
     )

@@ -13,6 +13,8 @@ from evals.loading.origin import Origin
 
 # Space, commas, comment lines and Markdown fences.
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```)[^\n]*)*")
+_MESSAGE_LIST = re.compile(r'\[\s*\{\s*"(role|content)"\s*:')
+_LENIENT = json.JSONDecoder(parse_constant=lambda name: None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,20 +24,24 @@ class Record:
     origin: Origin
 
 
-def read_records(path: Path) -> Iterator[Record]:
+def read_records(path: Path, strict: bool = True) -> Iterator[Record]:
+    """Other tools' logs are not `strict`: they hold NaN, which is read as null."""
+    parse_at = jsontext.parse_at if strict else _LENIENT.raw_decode
     text = read_text(path)
     line, counted, end, in_array = 1, 0, 0, False
     while (start := _skip(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         origin = Origin(str(path), {(): line})
-        if text[start] == ("]" if in_array else "["):
+        if text[start] == ("]" if in_array else "[") and (
+            strict or not _MESSAGE_LIST.match(text, start)
+        ):
             in_array, end = not in_array, start + 1
             continue
         try:
-            value, end = jsontext.parse_at(text, start)
+            value, end = parse_at(text, start)
         except json.JSONDecodeError as error:
             raise origin.error(_advice(error, line)) from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise origin.error(f"not valid JSON: {error}.") from None
         yield Record(value, text[start:end], origin)
     if in_array:

@@ -9,6 +9,7 @@ from evals.core.dataset import Dataset
 from evals.core.errors import InputError
 from evals.core.files import beside, require_file
 from evals.loading.datasets import dataset_of, load_dataset
+from evals.loading.datasets.layout import Layout
 from evals.loading.drafts import Draft
 from evals.loading.origin import Origin
 from evals.loading.selection import Selection
@@ -52,7 +53,13 @@ def draft_from(source: AgentSource, suite: Suite) -> Draft:
 
 def dataset_from(source: DatasetSource, suite: Suite) -> Dataset:
     if isinstance(source, int):
-        raise _entry(suite, "datasets", source)[1].error("this must be a file's path.")
+        entry, origin = _entry(suite, "datasets", source)
+        layout = origin.validate(Layout, entry)
+        if not layout.path:
+            raise origin.error('the key "path" is missing.')
+        with origin.at("path").blamed():
+            path = require_file(beside(suite.folder, layout.path))
+        return load_dataset(path, layout)
     return load_dataset(Path(source)) if isinstance(source, str) else dataset_of(source)
 
 

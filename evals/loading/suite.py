@@ -28,7 +28,7 @@ class SuiteSettings(Settings):
     agents: Entries = []
     """Agent files, or agents written in place."""
     datasets: Entries = []
-    """Dataset files."""
+    """Dataset files, or entries that also say how to read one."""
     scorers: Entries = []
     """Default: check each expectation that a task has."""
     models: dict[str, ModelSettings] = {}

@@ -6,17 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from evals.core.errors import InputError, describe, suggest
+from evals.core.files import read_bytes
 from evals.core.task import Task
 from evals.core.text import clip
 from evals.interop.formats import IMPORTERS
 from evals.interop.imported import ImportedRun, ImportedTrial
-from evals.loading.jsonfiles import read_records
+from evals.interop.inspect_ai import from_archive
+from evals.interop.otlp import from_protobuf
+from evals.loading.jsonfiles import Record, read_records
+from evals.loading.origin import Origin
 
 
 def read_traces(path: Path, format: str | None, dataset: Mapping[str, Task]) -> ImportedRun:
     if format is not None and format not in IMPORTERS:
         raise InputError(f'unknown format "{format}". {suggest(format, IMPORTERS)}')
-    records = list(read_records(path))
+    records = _records(path)
     if not records:
         raise InputError(f"{path} holds no traces.")
     format = format or next(
@@ -41,7 +45,24 @@ def read_traces(path: Path, format: str | None, dataset: Mapping[str, Task]) -> 
     )
     if number > 1:
         raise InputError(f'{path} holds repeat {repeat} of the task "{task_id}" {number} times.')
-    return replace(run, name=run.name or path.stem)
+    models = (call.model for trial in run.trials for call in trial.trace.model_calls)
+    return replace(run, name=run.name or path.stem, model=next(models, run.model))
+
+
+def _records(path: Path) -> list[Record]:
+    data = read_bytes(path)
+    # Protobuf opens with the byte of a line feed, and has control bytes that JSON never has.
+    is_protobuf = data.startswith(b"\n") and b"\x12" in data[:2000]
+    if not (is_protobuf or data.startswith(b"PK")):
+        return list(read_records(path, strict=False))
+    try:
+        return [
+            Record(
+                from_protobuf(data) if is_protobuf else from_archive(data), "", Origin(str(path))
+            )
+        ]
+    except ValueError as error:
+        raise InputError(f"{path} cannot be read: {error}.") from error
 
 
 def _on_dataset(

@@ -10,7 +10,7 @@ import yaml
 
 from evals.core.errors import InputError
 from evals.core.files import read_text
-from evals.core.jsontext import MAX_DEPTH
+from evals.core.jsontext import MAX_DEPTH, unfenced
 from evals.loading.origin import Keys, Origin
 
 MAX_VALUES_FROM_ALIASES = 500_000
@@ -29,7 +29,7 @@ class Document:
 
 
 def read_yaml(path: Path) -> Document:
-    return parse_yaml(read_text(path), str(path))
+    return parse_yaml(unfenced(read_text(path)), str(path))
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -59,6 +59,10 @@ def _advice(error: yaml.MarkedYAMLError, text: str) -> str:
     line = lines[min(error.problem_mark.line, len(lines) - 1)] if error.problem_mark else ""
     if line.lstrip(" ").startswith("\t"):
         return "YAML is indented with spaces, not tabs."
+    if "\xa0" in "".join(
+        lines[max(error.problem_mark.line - 1, 0) :][:2] if error.problem_mark else ()
+    ):
+        return "a no-break space stands here or just above. Replace it with a plain space."
     return (
         f'not valid YAML: {error.problem}. Check the indentation, and quote text that holds ": ".'
     )

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from evals.analysis.diff import TraceDiff
 from evals.analysis.reliability import pass_at_k, pass_hat_k
 from evals.core.diagnosis import NO_CALL, Diagnosis, Located
-from evals.core.events import Event, ModelCall, Said
+from evals.core.events import ModelCall
 from evals.core.jsontext import JsonObject
 from evals.core.results import RunSummary, TrialRecord
 from evals.core.trace import Trace
+from evals.interop.own import ending_of, event_entry
 from evals.loading.plan import Plan
 from evals.models.protocols import request_body
 
@@ -156,13 +157,8 @@ def _shift(shift: "Shift") -> JsonObject:
 
 def trial_document(record: TrialRecord) -> JsonObject:
     return {
-        **asdict(record.trial),
-        "output": record.trace.output,
-        "error": record.trace.error,
-        "task": record.task.as_json(),
-        "state": record.trace.state,
-        "events": [_event_entry(event) for event in record.trace.events],
-        "scores": [asdict(score) for score in record.scores],
+        **ending_of(record),
+        "events": [event_entry(event) for event in record.trace.events],
         "findings": [asdict(finding) for finding in record.findings],
     }
 
@@ -170,18 +166,3 @@ def trial_document(record: TrialRecord) -> JsonObject:
 def request_document(trace: Trace, call: ModelCall) -> JsonObject:
     """A call's request, in OpenAI's chat format."""
     return {"model": call.model, **request_body(trace.request(call))}
-
-
-def _event_entry(event: Event) -> JsonObject:
-    if isinstance(event, Said):
-        message = event.message.as_json()
-        return {"type": "message", "step": event.step, "purpose": event.purpose, "message": message}
-    if isinstance(event, ModelCall):
-        plain = ("step", "purpose", "attempt", "model", "finish", "cost_usd", "error", "source")
-        return {
-            "type": "model_call",
-            **{key: getattr(event, key) for key in (*plain, "started_at", "duration_ms")},
-            **asdict(event.usage),
-            "message": event.message and event.message.as_json(),
-        }
-    return {"type": "tool_call", **asdict(event)}

@@ -30,7 +30,8 @@ async def assess(
     if trace.stop_reason is not StopReason.ANSWERED and not given:
         reason = f"the trial ended without an answer: {trace.stop_reason}"
         scores.append(Score(False, reason, name="answered"))
-    failing = []
+    failed = {score.name for score in given if score.passed is False}
+    failing: list[Scorer] = [ExpectedCalls()] if ExpectedCalls.kind in failed else []
     for scorer in scorers:
         if (score := await _score(scorer, task, trace, journal)) is not None:
             scores.append(Score(score.passed, score.reason, score.value, scorer.label))

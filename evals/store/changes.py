@@ -72,7 +72,10 @@ class Changes:
         values = [jsontext.compact(v) if isinstance(v, dict | list) else v for v in astuple(run)]
         self._execute(_INSERT_RUN, values)
         for position, task in enumerate(tasks):
-            self._execute(_INSERT_TASK, (*_task_values(task), run.id, task.id, position))
+            self.add_task(run.id, task, position)
+
+    def add_task(self, run_id: str, task: Task, position: int) -> None:
+        self._execute(_INSERT_TASK, (*_task_values(task), run_id, task.id, position))
 
     def end_run(self, run_id: str, status: RunStatus, at: str | None, note: str | None) -> None:
         sql = "UPDATE runs SET status = ?, finished_at = ?, note = ? WHERE id = ?"

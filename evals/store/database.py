@@ -1,7 +1,10 @@
 """Finding, checking and opening the database file."""
 
+import contextlib
 import os
 import sqlite3
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock
@@ -84,11 +87,23 @@ def _version(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    """sqlite-utils imports pandas, so a database that is up to date does without it."""
-    from sqlite_utils import Database
-
-    from evals.store.migrations import migrations
+    with _without_dataframes():
+        from evals.store.migrations import migrate
 
     with FileLock(f"{path}-migrate.lock"):
         connection.execute("PRAGMA journal_mode = WAL")
-        migrations.apply(Database(connection, execute_plugins=False))
+        migrate(connection)
+
+
+@contextlib.contextmanager
+def _without_dataframes() -> Iterator[None]:
+    """sqlite-utils imports pandas and numpy if it can: half a second, for nothing we use."""
+    hidden = {"pandas", "numpy"} - sys.modules.keys() if "sqlite_utils" not in sys.modules else ()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        # Our copy is forgotten too, so that a user's own import gets the whole library.
+        for name in list(sys.modules) if hidden else ():
+            if name in hidden or name.partition(".")[0] == "sqlite_utils":
+                del sys.modules[name]

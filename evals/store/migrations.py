@@ -1,10 +1,17 @@
 """The schema's history. A released migration never changes: add a new one, and raise VERSION."""
 
+import sqlite3
+
 from sqlite_utils import Database, Migrations
 
 from evals.store.database import APPLICATION_ID
 
 migrations = Migrations("evals")
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    migrations.apply(Database(connection, execute_plugins=False))
+
 
 _FIRST_SCHEMA = """
 CREATE TABLE runs (

@@ -1,24 +1,47 @@
-"""JSON Lines, or a JSON array."""
+"""JSON Lines, or a JSON array, bare or as the one list in an object."""
 
 import json
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from evals.interop.bfcl import is_question
 from evals.loading.datasets.from_bfcl import bfcl_rows
-from evals.loading.datasets.rows import TEXT_KEYS, Row
+from evals.loading.datasets.layout import WRAPPERS, Layout
+from evals.loading.datasets.rows import Row
 from evals.loading.jsonfiles import read_records
+from evals.loading.origin import Origin
 
 
-def read_json_tasks(path: Path) -> Iterator[Row]:
+def read_json_tasks(path: Path, layout: Layout) -> Iterator[Row]:
     records = read_records(path)
     for record in records:
         data = record.value
         if is_question(data):
             yield from bfcl_rows(path, chain([record], records))
-            return
-        if isinstance(data, dict) and any(isinstance(data.get(key), float) for key in TEXT_KEYS):
-            typed = json.loads(record.text, parse_float=str)
-            data |= {key: typed[key] for key in TEXT_KEYS if isinstance(data.get(key), float)}
-        yield Row(data, record.origin)
+        elif not isinstance(data, dict):
+            yield Row(data, record.origin)
+        elif (
+            key := next((k for k in WRAPPERS if isinstance(data.get(k), list)), None)
+        ) and not any(map(layout.is_text, data)):
+            pairs = zip(data[key], json.loads(record.text, parse_float=str)[key], strict=True)
+            for number, pair in enumerate(pairs, 1):
+                yield Row(_as_typed(*pair, layout), Origin(f"{path}, task {number}"))
+        elif any(isinstance(value, float | list) for value in data.values()):
+            yield Row(
+                _as_typed(data, json.loads(record.text, parse_float=str), layout), record.origin
+            )
+        else:
+            yield Row(data, record.origin)
+
+
+def _as_typed(data: Any, typed: Any, layout: Layout) -> Any:
+    if not isinstance(data, dict):
+        return data
+    return data | {
+        key: typed[key]
+        for key, value in data.items()
+        if layout.is_text(key)
+        and all(isinstance(v, str | float) for v in (value if isinstance(value, list) else [value]))
+    }

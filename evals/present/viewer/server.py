@@ -12,6 +12,7 @@ from evals.present.viewer.pages import PAGES, Page, Query
 from evals.store.reader import Reader
 
 HOST = "127.0.0.1"
+MAX_REQUEST_BYTES = 64 * 2**20
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -33,7 +34,7 @@ _ASSETS = {
 
 
 def application(db: Path) -> web.Application:
-    app = web.Application(middlewares=[_guard])
+    app = web.Application(middlewares=[_guard], client_max_size=MAX_REQUEST_BYTES)
     for path, page in PAGES.items():
         app.router.add_get(path, _handler(db, page))
     app.router.add_get("/static/{name}", _static)

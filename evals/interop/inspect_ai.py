@@ -1,0 +1,151 @@
+"""Inspect AI's logs, with their scores and epochs."""
+
+import io
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from evals.core.events import Event, ModelCall
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message, read_chat_message
+from evals.core.results import Score
+from evals.core.task import Task
+from evals.core.text import clip
+from evals.core.trace import StopReason
+from evals.core.usage import Usage
+from evals.interop.conversation import task_of, trace_of_messages
+from evals.interop.imported import ImportedRun, ImportedTrial
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+
+_GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+_LIMITS = {
+    "time": StopReason.TIMEOUT,
+    "working": StopReason.TIMEOUT,
+    "token": StopReason.MAX_TRIAL_TOKENS,
+}
+
+
+def recognises(record: Any) -> bool:
+    return isinstance(record, dict) and isinstance(record.get("eval"), dict)
+
+
+def from_archive(data: bytes) -> JsonObject:
+    """An `.eval` file as the `.json` log that it stands for. Raises ValueError for another file."""
+    if sys.version_info >= (3, 14):
+        import zipfile
+    else:
+        from backports.zstd import zipfile  # newer logs are packed with Zstandard
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB")
+            names = dict.fromkeys(archive.namelist())
+            header = json.loads(
+                archive.read("header.json" if "header.json" in names else "_journal/start.json")
+            )
+            return {
+                **header,
+                "samples": [json.loads(archive.read(n)) for n in names if n.startswith("samples/")],
+            }
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise ValueError("it is not an Inspect AI log") from error
+
+
+def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
+    about = records[0]["eval"]
+    trials = [
+        _trial(sample, about["model"]) for log in records for sample in log.get("samples") or ()
+    ]
+    return ImportedRun(trials, about["task"], about["model"])
+
+
+def _trial(sample: JsonObject, model: str) -> ImportedTrial:
+    messages = [
+        _message(message, sample.get("attachments") or {}) for message in sample["messages"]
+    ]
+    given = next(
+        (
+            i
+            for i, m in enumerate(sample["messages"])
+            if m["role"] == "assistant" and m.get("source") != "input"
+        ),
+        0,
+    )
+    reason = StopReason.ANSWERED
+    if limit := sample.get("limit"):
+        reason = _LIMITS.get(limit.get("type"), StopReason.MAX_STEPS)
+    trace = trace_of_messages(
+        messages, model, StopReason.ERROR if sample.get("error") else reason, given
+    )
+    seconds = sample.get("working_time")
+    trace = replace(
+        trace,
+        events=tuple(_with_usage(trace.events, sample, model)),
+        error=(sample.get("error") or {}).get("message"),
+        duration_ms=None if seconds is None else seconds * 1000,
+    )
+    task = task_of(str(sample["id"]), trace, expected=sample.get("target") or None)
+    scores = [
+        s for name, score in (sample.get("scores") or {}).items() for s in _scores(name, score)
+    ]
+    return ImportedTrial(task, sample.get("epoch", 1), trace, scores)
+
+
+def _message(data: JsonObject, attachments: Mapping[str, str]) -> Message:
+    def resolved(text: str) -> str:
+        return (
+            attachments.get(text.removeprefix("attachment://"), text)
+            if text.startswith("attachment://")
+            else text
+        )
+
+    parts = [{"text": data["content"]}] if isinstance(data["content"], str) else data["content"]
+    content = [
+        {"image_url": resolved(p["image"])} if "image" in p else resolved(p["text"])
+        for p in parts
+        if p.keys() & {"image", "text"}
+    ]
+    if error := data.get("error"):
+        content = [f"Error: {error['message'] if isinstance(error, dict) else error}"]
+    calls = [
+        {"id": c["id"], "name": c["function"], "arguments": c["arguments"]}
+        for c in data.get("tool_calls") or ()
+    ]
+    return read_chat_message({**data, "content": content, "tool_calls": calls})
+
+
+def _with_usage(events: Sequence[Event], sample: JsonObject, model: str) -> Iterator[Event]:
+    """Inspect counts cached tokens beside the input, and we count them in it."""
+    outputs: Iterator[Any] = (
+        event["output"]
+        for event in sample.get("events") or ()
+        if event["event"] == "model" and event.get("model") == model and not event.get("error")
+    )
+    for event in events:
+        output: JsonObject = next(outputs, {}) if isinstance(event, ModelCall) else {}
+        if isinstance(event, ModelCall) and (used := output.get("usage")):
+            read, written = (used.get(f"input_tokens_cache_{way}") for way in ("read", "write"))
+            tokens_in = used["input_tokens"] + (read or 0) + (written or 0)
+            usage = Usage(
+                tokens_in, used["output_tokens"], read, written, used.get("reasoning_tokens")
+            )
+            event = replace(
+                event, usage=usage, duration_ms=(output.get("time") or 0) * 1000 or None
+            )
+        yield event
+
+
+def _scores(name: str, score: JsonObject) -> Iterator[Score]:
+    """A trial passes on full marks, since a partial grade says nothing of where the bar is."""
+    given = score["value"]
+    for label, value in (given if isinstance(given, dict) else {"": given}).items():
+        number = value if isinstance(value, int | float) else _GRADES.get(str(value).lower())
+        number = None if number is None or number != number else float(number)
+        reason = f"Inspect AI gave {value}. {clip(score.get('explanation') or '', 200)}".strip()
+        yield Score(
+            None if number is None else number >= 1, reason, number, f"{name}.{label}".rstrip(".")
+        )

@@ -1,0 +1,136 @@
+"""A trial as an OTLP trace with GenAI attributes."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from evals.core import jsontext
+from evals.core.events import ModelCall, Said, ToolCall
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message
+from evals.core.results import TrialRecord
+from evals.core.trace import Trace
+from evals.interop.genai import TOOL_OPERATION, attributes
+from evals.interop.otlp import POSITION, TRIAL
+from evals.interop.own import ending_of
+
+_INTERNAL, _CLIENT, _ERROR = 1, 3, 2
+
+
+def document(records: Iterable[TrialRecord]) -> JsonObject:
+    spans = [span for record in records for span in _spans(record)]
+    resource = {"attributes": _pairs({"service.name": "evals"})}
+    return {
+        "resourceSpans": [
+            {"resource": resource, "scopeSpans": [{"scope": {"name": "evals"}, "spans": spans}]}
+        ]
+    }
+
+
+def as_protobuf(given: JsonObject) -> bytes:
+    """OTLP's JSON has ids in hex, where protobuf's own JSON has base64."""
+    from google.protobuf.json_format import ParseDict
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    def with_base64_ids(node: JsonObject) -> JsonObject:
+        ids = node.keys() & {"traceId", "spanId", "parentSpanId"}
+        return node | {key: base64.b64encode(bytes.fromhex(node[key])).decode() for key in ids}
+
+    converted = json.loads(json.dumps(given), object_hook=with_base64_ids)
+    return bytes(ParseDict(converted, TracesData()).SerializeToString())
+
+
+def _spans(record: TrialRecord) -> Iterator[JsonObject]:
+    trace, trial = record.trace, record.trial
+    root = jsontext.digest([trial.run_id, trial.task_id, trial.repeat])
+    calls = [(position, e) for position, e in enumerate(trace.events) if not isinstance(e, Said)]
+    times = (call.started_at for _, call in calls if call.started_at)
+    begin = end = min(times, default=datetime.fromisoformat(record.run.started_at).timestamp())
+
+    def span(
+        id: str, name: str, start: float, stop: float, values: JsonObject, error: str | None
+    ) -> JsonObject:
+        return {
+            "traceId": jsontext.digest(root) + root,
+            "spanId": id,
+            **({} if id == root else {"parentSpanId": root}),
+            "name": name,
+            "kind": _CLIENT if name.startswith("chat") else _INTERNAL,
+            "startTimeUnixNano": str(round(start * 1e9)),
+            "endTimeUnixNano": str(round(stop * 1e9)),
+            "attributes": _pairs(values),
+            "status": {} if error is None else {"code": _ERROR, "message": error},
+        }
+
+    for position, call in calls:
+        start = call.started_at or end
+        end = max(end, stop := start + (call.duration_ms or 0) / 1000)
+        name, values = _tool(call) if isinstance(call, ToolCall) else _chat(call, trace)
+        yield span(
+            jsontext.digest([root, position]),
+            name,
+            start,
+            stop,
+            values | {POSITION: position},
+            call.error,
+        )
+    values = attributes(operation="invoke_agent", agent=record.run.name) | {
+        TRIAL: ending_of(record)
+    }
+    yield span(root, f"invoke_agent {record.run.name}", begin, end, values, trace.error)
+
+
+def _tool(call: ToolCall) -> tuple[str, JsonObject]:
+    return f"{TOOL_OPERATION} {call.name}", attributes(
+        operation=TOOL_OPERATION,
+        tool=call.name,
+        call_id=call.call_id,
+        arguments=call.arguments or call.raw_arguments,
+        result=call.result,
+        step=call.step,
+        fault=call.fault,
+    )
+
+
+def _chat(call: ModelCall, trace: Trace) -> tuple[str, JsonObject]:
+    return f"chat {call.model}", attributes(
+        operation="chat",
+        model=call.model,
+        input=[_message(message) for message in trace.request(call).messages],
+        output=call.message and [_message(call.message) | {"finish_reason": _finish_reason(call)}],
+        tools=[{"type": "function", **tool.as_json()} for tool in call.frame.tools] or None,
+        step=call.step,
+        purpose=call.purpose,
+        cost=call.cost_usd,
+        **asdict(call.usage),
+    )
+
+
+def _finish_reason(call: ModelCall) -> str:
+    usual = "tool_call" if call.message and call.message.requests else "stop"
+    return {"length": "length", "refusal": "content_filter"}.get(str(call.finish), usual)
+
+
+def _message(message: Message) -> JsonObject:
+    parts: list[JsonObject] = (
+        [{"type": "text", "content": message.content}] if message.content else []
+    )
+    if message.role == "tool":
+        parts = [{"type": "tool_call_response", "id": message.call_id, "response": message.content}]
+    parts += [
+        {"type": "tool_call", "id": r.id, "name": r.name, "arguments": r.arguments}
+        for r in message.requests
+    ]
+    return {"role": message.role, "parts": parts}
+
+
+def _pairs(values: JsonObject) -> list[JsonObject]:
+    def typed(value: Any) -> JsonObject:
+        if isinstance(value, int | float):
+            return {"intValue": str(value)} if isinstance(value, int) else {"doubleValue": value}
+        return {"stringValue": value if isinstance(value, str) else jsontext.compact(value)}
+
+    return [{"key": key, "value": typed(value)} for key, value in values.items()]

@@ -1,0 +1,88 @@
+"""Our own JSON Lines export: a whole trial on each line."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+from evals.core.events import Cause, Event, Fault, Finish, ModelCall, Said, Source, ToolCall
+from evals.core.jsontext import JsonObject
+from evals.core.messages import Message
+from evals.core.request import Frame
+from evals.core.results import TrialRecord
+from evals.core.task import Task
+from evals.core.usage import Usage
+from evals.interop.imported import ImportedRun
+from evals.interop.otlp import exported_trial
+
+VERSION = 1
+
+
+def ending_of(record: TrialRecord) -> JsonObject:
+    trace = record.trace
+    return {
+        **asdict(record.trial),
+        "output": trace.output,
+        "error": trace.error,
+        "task": record.task.as_json(),
+        "state": trace.state,
+        "scores": [asdict(score) for score in record.scores],
+    }
+
+
+def event_entry(event: Event) -> JsonObject:
+    if isinstance(event, Said):
+        message = event.message.as_json()
+        return {"type": "message", "step": event.step, "purpose": event.purpose, "message": message}
+    if isinstance(event, ToolCall):
+        return {"type": "tool_call", **asdict(event)}
+    plain = (f.name for f in fields(event) if f.name not in ("frame", "usage", "message"))
+    return {
+        "type": "model_call",
+        **{name: getattr(event, name) for name in plain},
+        **asdict(event.usage),
+        "message": event.message and event.message.as_json(),
+    }
+
+
+def write(record: TrialRecord) -> JsonObject:
+    frames = {call.frame.stored: asdict(call.frame) for call in record.trace.model_calls}
+    events = [
+        event_entry(e)
+        | ({"frame": list(frames).index(e.frame.stored)} if isinstance(e, ModelCall) else {})
+        for e in record.trace.events
+    ]
+    findings = [asdict(finding) for finding in record.findings]
+    rest = {"events": events, "frames": list(frames.values()), "findings": findings}
+    return {"evals_export": VERSION, **ending_of(record), **rest}
+
+
+def recognises(record: Any) -> bool:
+    return isinstance(record, dict) and "evals_export" in record
+
+
+def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
+    if any(record["evals_export"] > VERSION for record in records):
+        raise ValueError("it was written by a newer version of evals")
+    return ImportedRun(
+        [exported_trial(r, [_event(dict(e), r["frames"]) for e in r["events"]]) for r in records]
+    )
+
+
+def _event(entry: JsonObject, frames: list[JsonObject]) -> Event:
+    kind = entry.pop("type")
+    if entry.get("message"):
+        entry["message"] = Message.from_json(entry["message"])
+    for name, enum in (("fault", Fault), ("finish", Finish), ("cause", Cause), ("source", Source)):
+        if entry.get(name):
+            entry[name] = enum(entry[name])
+    if kind == "message":
+        return Said(**entry)
+    if kind == "tool_call":
+        entry |= {name: tuple(entry[name]) for name in ("images", "state_change")}
+        return ToolCall(**entry)
+    entry["usage"] = Usage(*(entry.pop(name) for name in Usage.__slots__))
+    entry["frame"], entry["context"] = (
+        Frame.from_json(frames[entry["frame"]]),
+        tuple(map(tuple, entry["context"])),
+    )
+    return ModelCall(**entry)
