@@ -2,11 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
 BIN := $(VENV)/bin
+RUNNABLE := $(VENV)/.runnable
 INSTALLED := $(VENV)/.installed
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
 .PHONY: run test bench lint format reference install lock
 
-run: $(INSTALLED)
+run: $(RUNNABLE)
 	@echo "To use the evals command yourself: source $(BIN)/activate"
 	@$(BIN)/evals run $(ARGS)
 
@@ -37,11 +39,16 @@ reference: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): requirements.lock pyproject.toml
+$(RUNNABLE): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -r requirements.lock
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .
+	$(PIP) -c requirements.lock hatchling editables
+	$(PIP) -c requirements.lock --no-build-isolation -e .
+	@touch $@
+
+# The extras and the tools for development, which `make run` does without.
+$(INSTALLED): $(RUNNABLE)
+	$(PIP) --no-deps -r requirements.lock
 	@touch $@
 
 # Needs uv. Keeps the pins that still fit; `make lock ARGS=--upgrade` renews them.

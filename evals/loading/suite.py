@@ -1,5 +1,7 @@
 """The suite file: which agents, datasets and scorers a command uses."""
 
+import io
+from evals.core.files import read_text
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -78,7 +80,8 @@ def load_suite(path: Path | None) -> Suite:
         path = found[0] if found else path and path / DEFAULT_NAMES[0]
     folder = path.parent if path else Path()
     for place in (folder, Path()):
-        load_dotenv(place / ".env", encoding="utf-8-sig")
+        if (place / ".env").is_file():
+            load_dotenv(stream=io.StringIO(read_text(place / ".env")))
     if path is None:
         return empty_suite()
     document = read_yaml(path)

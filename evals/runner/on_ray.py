@@ -112,7 +112,7 @@ async def open_executor(plan: Plan, address: str) -> AsyncIterator[RayExecutor]:
         import ray
     except ImportError:
         raise InputError(
-            '--executor ray needs the extra "ray": pip install "CLONE[ray]".'
+            '--executor ray needs the extra "ray": pip install "path/to/clone[ray]".'
         ) from None
     options = (
         {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}

@@ -1,5 +1,7 @@
 """Running a model's code where it can do no harm: in bubblewrap, or in the user's own wrapper."""
 
+import errno
+from evals.tools.tool import ToolError
 import asyncio
 import contextlib
 import functools
@@ -62,7 +64,9 @@ class Sandbox:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-        except OSError as error:
+        except (OSError, ValueError) as error:
+            if isinstance(error, ValueError) or error.errno == errno.E2BIG:
+                raise ToolError("The command is too long, or holds a NUL character.") from error
             raise TrialEnded(StopReason.ERROR, f"The sandbox did not start: {error}") from error
         output = bytearray()
         try:

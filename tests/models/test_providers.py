@@ -113,7 +113,7 @@ def test_with_a_base_url_no_other_key_is_sent(either, provider):
 
 def test_the_key_comes_from_the_projects_env_file(either, provider):
     either.agent(api_key_env="MY_KEY")
-    either.write(".env", "MY_KEY=from-the-file\n")
+    either.write(".env", "MY_KEY=from-the-file\r\n".encode("utf-16"))
     either.run()
     assert provider.requests[0].key == "from-the-file"
 

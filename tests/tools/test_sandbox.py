@@ -53,6 +53,10 @@ def test_javascript_runs(run_calls):
     ) == ["42"]
 
 
+def test_a_command_that_cannot_start_is_the_models_mistake(run_calls):
+    assert all("too long" in result for result in run_calls(shell("a\0b"), shell("a" * 200_000)))
+
+
 def test_code_cannot_see_the_host(run_calls, project, provider):
     secret = project.write("secret.txt", "planted-value")
     port = provider.url.rpartition(":")[2]

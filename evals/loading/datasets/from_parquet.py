@@ -16,7 +16,7 @@ def read_parquet(path: Path, layout: Layout) -> Iterator[Row]:
         from pyarrow import ArrowException, parquet
     except ImportError:
         raise InputError(
-            f'{path} needs the extra "parquet": pip install "CLONE[parquet]".'
+            f'{path} needs the extra "parquet": pip install "path/to/clone[parquet]".'
         ) from None
     try:
         records = (
