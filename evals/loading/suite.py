@@ -1,7 +1,6 @@
 """The suite file: which agents, datasets and scorers a command uses."""
 
 import io
-from evals.core.files import read_text
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,7 @@ from dotenv import load_dotenv
 from pydantic import BeforeValidator, Field
 
 from evals.core.agent import ModelSettings
-from evals.core.files import beside
+from evals.core.files import beside, read_text
 from evals.core.gate_rules import GateRules
 from evals.core.settings import Settings
 from evals.loading.drafts import with_paths

@@ -1,9 +1,8 @@
 """Running a model's code where it can do no harm: in bubblewrap, or in the user's own wrapper."""
 
-import errno
-from evals.tools.tool import ToolError
 import asyncio
 import contextlib
+import errno
 import functools
 import os
 import shutil
@@ -17,6 +16,7 @@ from evals.core.errors import InputError, TrialEnded
 from evals.core.options import SandboxSettings
 from evals.core.text import clip
 from evals.core.trace import StopReason
+from evals.tools.tool import ToolError
 
 MAX_FILE_BYTES = 16 * 2**20
 
