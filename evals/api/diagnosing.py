@@ -10,25 +10,25 @@ from evals.core.errors import EvalsError
 from evals.core.results import Run
 from evals.loading.agents import load_model
 from evals.loading.origin import Origin
+from evals.loading.selection import Spending
 from evals.loading.suite import load_suite
-from evals.models.pool import ModelPool
 from evals.runner.explaining import explain
 from evals.store.diagnosis import diagnosis_of, findings_of
 from evals.store.reader import Reader
 
 
-def diagnose(db: Path, reference: str, judge: str | None) -> Diagnosis:
+def diagnose(db: Path, reference: str, judge: str | None, spending: Spending) -> Diagnosis:
     with Reader(db) as reader:
         run = reader.find_run(reference)
         diagnosis = diagnosis_of(reader, run)
         if judge is None:
             return diagnosis
-        suite, origin = load_suite(None), Origin("--judge")
-        model = load_model(suite.model(judge, origin), origin, ModelPool())
-        work = partial(explain, run, diagnosis.unexplained, model, suite.settings.concurrency, db)
-        with_progress(work, True)
-        if model.stopped:
-            raise EvalsError(f"the judge stopped. {model.stopped}")
+        suite, origin, models = load_suite(None), Origin("--judge"), spending.model_pool()
+        model = load_model(suite.model(judge, origin), origin, models)
+        concurrency = suite.settings.concurrency
+        with_progress(partial(explain, run, diagnosis.unexplained, model, models, concurrency, db))
+        if reason := models.stopped or models.used_up:
+            raise EvalsError(f"the judge stopped. {reason}")
         return diagnosis_of(reader, run)
 
 

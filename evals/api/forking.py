@@ -83,7 +83,7 @@ def plan_fork(
 
 
 def run_fork(fork: Fork, db: Path) -> list[str]:
-    return with_progress(partial(_run, fork, db), True)
+    return with_progress(partial(_run, fork, db))
 
 
 async def _run(fork: Fork, db: Path, progress: Progress) -> list[str]:

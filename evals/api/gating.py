@@ -40,7 +40,7 @@ def gate(plan: Plan, options: GateOptions, db: Path) -> GateOutcome:
     baseline = read_baseline(path)
     paired = _paired(plan, baseline, path)
     cases = [_case(plan, run, baseline[paired[run.name]], options) for run in plan.runs]
-    rulings = with_progress(partial(run_gate, plan, cases, db), True)
+    rulings = with_progress(partial(run_gate, plan, cases, db))
     outcomes = []
     with Reader(db) as reader:
         for case, ruling in zip(cases, rulings, strict=True):

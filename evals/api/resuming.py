@@ -52,7 +52,7 @@ def resume(
         spending=selection.spending,
         ray=selection.ray,
     )
-    with_progress(partial(resume_plan, plan, runs, tell, db), True)
+    with_progress(partial(resume_plan, plan, runs, tell, db))
     return [run.id for run in named]
 
 

@@ -13,8 +13,8 @@ from evals.core.text import listed
 from evals.loading.datasets import load_dataset
 from evals.loading.labels import Labels, read_labels
 from evals.loading.scorers import Scorers
+from evals.loading.selection import Spending
 from evals.loading.suite import load_suite
-from evals.models.pool import ModelPool
 from evals.runner.rescoring import rescore
 from evals.scoring.judge import Judge
 from evals.store.reader import Reader
@@ -27,8 +27,9 @@ def score_again(
     suite_path: Path | None,
     dataset: Path | None,
     labels_path: Path | None,
+    spending: Spending,
 ) -> tuple[Run, list[Agreement]]:
-    suite, models = load_suite(suite_path), ModelPool()
+    suite, models = load_suite(suite_path), spending.model_pool()
     scorers = Scorers(suite, models)
     with Reader(db) as reader:
         run = reader.find_run(reference)
@@ -37,15 +38,12 @@ def score_again(
     tasks = _tasks(dataset, {task_id for task_id, _ in known}) if dataset else {}
     scorers.prepare(tasks.values(), dataset.parent if dataset else Path())
     labels = read_labels(labels_path) if labels_path else {}
-    if strangers := [
-        f"{id} (repeat {repeat})" for id, repeat in labels if (id, repeat) not in known
-    ]:
+    strangers = [f"{id} (repeat {repeat})" for id, repeat in labels if (id, repeat) not in known]
+    if strangers:
         raise InputError(f"{labels_path} labels trials that {run.name} lacks: {listed(strangers)}.")
-    with_progress(
-        partial(rescore, run, scorers, tasks, models, suite.settings.concurrency, db), True
-    )
-    if models.stopped:
-        raise EvalsError(f"scoring stopped. {models.stopped}")
+    with_progress(partial(rescore, run, scorers, tasks, models, suite.settings.concurrency, db))
+    if reason := models.stopped or models.used_up:
+        raise EvalsError(f"scoring stopped. {reason}")
     judges = [scorer.label for scorer in scorers.common if isinstance(scorer, Judge)]
     return run, _agreements(db, run, judges, labels) if labels else []
 

@@ -12,6 +12,7 @@ from evals.present.terminal.progress import showing
 from evals.runner.progress import Progress
 
 Result = TypeVar("Result")
+Work = Callable[[Progress], Coroutine[Any, Any, Result]]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -20,7 +21,7 @@ class Interrupted(KeyboardInterrupt):
         self.run_ids = run_ids
 
 
-def with_progress(work: Callable[[Progress], Coroutine[Any, Any, Result]], show: bool) -> Result:
+def with_progress(work: Work[Result], show: bool = True) -> Result:
     progress = Progress()
     with showing(progress, console_on(sys.stderr)) if show else contextlib.nullcontext():
         try:

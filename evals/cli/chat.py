@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evals.cli.options import Database, Models, Prompts, RunOptions, Sets
+from evals.cli.options import BudgetOptions, Database, Models, Prompts, RunOptions, Sets
 from evals.cli.output import tell
 
 _HELP = "Type a message. /save FILE.jsonl [ID] keeps the conversation as a task, and /quit ends it."
@@ -31,9 +31,8 @@ def chat(
     from evals.present.terminal.trace import event_view
     from evals.store.database import database_path
 
-    selection = RunOptions(agent=[agent], model=model, prompt=prompt, setting=setting).selection(
-        None
-    )
+    options = RunOptions(agent=[agent], model=model, prompt=prompt, setting=setting)
+    selection = options.selection(None, BudgetOptions())
     talk = Chat(selection, read_mapping(state) if state else {}, database_path(db))
     console = console_on(sys.stdout)
 

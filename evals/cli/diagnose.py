@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evals.cli.options import RunArgument
+from evals.cli.options import BudgetOptions, RunArgument
 from evals.cli.output import Output
 
 
@@ -12,6 +12,7 @@ def diagnose(
     judge: Annotated[
         str | None, Option(metavar="MODEL", help="Ask a model about failures with no cause found.")
     ] = None,
+    budget: BudgetOptions,
     output: Output,
 ) -> None:
     """Rank the causes of a run's failures, and show which tools were confused."""
@@ -20,7 +21,7 @@ def diagnose(
     from evals.present.documents import diagnosis_document
 
     db = output.database
-    found = diagnosing.diagnose(db, run, judge)
+    found = diagnosing.diagnose(db, run, judge, budget.spending())
     output.show(
         lambda: diagnosis_document(found, diagnosing.all_findings(db, found.summary.run)),
         [*diagnosis_sections(found), diagnosis_commands(found, output.command)],

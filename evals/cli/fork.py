@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from evals.cli.options import (
+    BudgetOptions,
     Models,
     Prompts,
     Repeat,
@@ -25,6 +26,7 @@ def fork(
     setting: Sets = None,
     repeat: Repeat = None,
     repeats: Repeats = None,
+    budget: BudgetOptions,
     output: Output,
 ) -> int:
     """Keep a trial's earlier steps, and go on with another model, prompt or tool description."""
@@ -35,7 +37,7 @@ def fork(
 
     prompts = [path.absolute() for path in prompt or ()]
     options = RunOptions(model=model, prompt=prompts, setting=setting, repeats=repeats)
-    planned = plan_fork(output.database, run, task, repeat, step, options.selection(None))
+    planned = plan_fork(output.database, run, task, repeat, step, options.selection(None, budget))
     if planned.unrestored:
         tools = listed(planned.unrestored)
         tell(f"warning: what {tools} did outside the state is not restored.")

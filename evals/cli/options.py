@@ -1,13 +1,13 @@
 """Arguments and options that several commands take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from evals.loading.selection import Selection
+    from evals.loading.selection import Selection, Spending
 
 RunArgument = Annotated[
     str, Argument(metavar="RUN", help="An id, a unique prefix, a name (its newest run) or `last`.")
@@ -37,6 +37,7 @@ Sets = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set an agent's key, as in params.temperature=0."),
 ]
+Tasks = Annotated[list[str] | None, Option(metavar="ID", help="Take this task; repeatable.")]
 Repeats = Annotated[int | None, Option(min=1, metavar="N", help="Trials a task.")]
 Concurrency = Annotated[int | None, Option(min=1, metavar="N", help="Trials at once. Default: 8.")]
 Database = Annotated[
@@ -46,11 +47,23 @@ Database = Annotated[
 
 
 @dataclass(frozen=True)
-class ExecutionOptions:
+class BudgetOptions:
     budget: Annotated[
         float | None, Option(metavar="USD", help="Cap this command's spend, judges included.")
     ] = None
     budget_tokens: Annotated[int | None, Option(metavar="N", help="The same in tokens.")] = None
+
+    def spending(self) -> "Spending":
+        from evals.loading.selection import Spending
+
+        return Spending(usd=self.budget, tokens=self.budget_tokens)
+
+    def cluster(self) -> str | None:
+        return None
+
+
+@dataclass(frozen=True)
+class ExecutionOptions(BudgetOptions):
     record: Annotated[Path | None, Option(metavar="DIR", help="Save the model's replies.")] = None
     replay: Annotated[
         Path | None, Option(metavar="DIR", help="Run on saved replies, with no key or network.")
@@ -60,6 +73,15 @@ class ExecutionOptions:
     ray_address: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Ray cluster. Default: start one here.")
     ] = None
+
+    def spending(self) -> "Spending":
+        record, replay = (folder and folder.absolute() for folder in (self.record, self.replay))
+        return replace(super().spending(), record=record, replay=replay, cache=self.cache)
+
+    def cluster(self) -> str | None:
+        from evals.loading.selection import OWN_CLUSTER
+
+        return self.ray_address or (OWN_CLUSTER if self.executor == "ray" else None)
 
 
 @dataclass(frozen=True)
@@ -80,27 +102,13 @@ class RunOptions:
     tag: Annotated[
         list[str] | None, Option(metavar="T", help="Take the tasks with this tag; repeatable.")
     ] = None
-    task: Annotated[list[str] | None, Option(metavar="ID", help="Take this task; repeatable.")] = (
-        None
-    )
+    task: Tasks = None
 
-    def selection(
-        self, suite: Path | None, execution: ExecutionOptions | None = None
-    ) -> "Selection":
+    def selection(self, suite: Path | None, execution: BudgetOptions) -> "Selection":
         from evals.loading.drafts import parse_setting
-        from evals.loading.selection import OWN_CLUSTER, Selection, Spending
+        from evals.loading.selection import Selection
 
-        execution = execution or ExecutionOptions()
-        on_ray = execution.executor == "ray" or execution.ray_address
         return Selection(
-            ray=(execution.ray_address or OWN_CLUSTER) if on_ray else None,
-            spending=Spending(
-                usd=execution.budget,
-                tokens=execution.budget_tokens,
-                record=execution.record and execution.record.absolute(),
-                replay=execution.replay and execution.replay.absolute(),
-                cache=execution.cache,
-            ),
             suite=suite,
             agents=self.agent or (),
             datasets=self.dataset or (),
@@ -112,4 +120,6 @@ class RunOptions:
             limit=self.limit,
             tags=self.tag or (),
             tasks=self.task or (),
+            spending=execution.spending(),
+            ray=execution.cluster(),
         )

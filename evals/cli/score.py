@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evals.cli.options import RunArgument, SuiteOption
+from evals.cli.options import BudgetOptions, RunArgument, SuiteOption
 from evals.cli.output import Output
 
 
@@ -21,6 +21,7 @@ def score(
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="Report how well the judge agrees with these.")
     ] = None,
+    budget: BudgetOptions,
     output: Output,
 ) -> None:
     """Score a run's stored traces again, with the suite's scorers. The agent is not run."""
@@ -30,7 +31,9 @@ def score(
     from evals.present.documents import runs_document
     from evals.present.runs import results_section
 
-    scored, agreements = score_again(output.database, run, suite, dataset, labels)
+    scored, agreements = score_again(
+        output.database, run, suite, dataset, labels, budget.spending()
+    )
     summaries = summaries_of(output.database, [scored.id])
     output.show(
         lambda: {**runs_document(summaries), "agreement": [asdict(a) for a in agreements]},

@@ -38,3 +38,8 @@ class ModelPool:
     @property
     def stopped(self) -> str | None:
         return next((model.stopped for model in self.all() if model.stopped), None)
+
+    @property
+    def used_up(self) -> str | None:
+        """Which budget has run out, if one has."""
+        return self.budget.used_up if self.budget else None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from evals.core.errors import TrialEnded
 from evals.core.results import Run, Status, Trial
 from evals.core.task import Task
 from evals.loading.scorers import Scorers
@@ -31,12 +32,15 @@ async def rescore(
         async with open_workshop(db, models.all(), concurrency, progress) as workshop:
 
             async def again(trial: Trial) -> None:
-                if models.stopped:
+                if models.stopped or models.used_up:
                     return
                 record = reader.record(run, trial.task_id, trial.repeat)
                 journal = workshop.journal(record.key, trial.repeat, record.trace.events)
                 task = tasks.get(trial.task_id, record.task)
-                verdict = await assess(task, record.trace, scorers.of(task), journal, effects)
+                try:
+                    verdict = await assess(task, record.trace, scorers.of(task), journal, effects)
+                except TrialEnded:  # by the budget
+                    return
                 if not models.stopped:
                     await workshop.writer.commit(
                         lambda db: db.replace_verdict(record.key, record.trace, verdict, now())

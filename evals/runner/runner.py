@@ -137,8 +137,7 @@ class Runner:
         await self.workshop.writer.commit(end_all)
 
     def stopped(self, run: ActiveRun) -> str | None:
-        budget = self._plan.models.budget
-        return run.plan.stopped or (budget.used_up if budget else None)
+        return run.plan.stopped or self._plan.models.used_up
 
     def _claim(self, run: Run, plan: RunPlan) -> ActiveRun:
         self._stack.callback(locks.release, locks.claim(self.workshop.writer.path, run.id))

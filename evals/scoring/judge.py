@@ -1,13 +1,14 @@
 """A model that judges a trial against a rubric."""
 
 import re
+from collections.abc import Iterator
 from typing import ClassVar
 
 from pydantic import Field, PrivateAttr
 
 from evals.core import jsontext
 from evals.core.agent import ModelSettings
-from evals.core.events import JUDGE, Finish
+from evals.core.events import AGENT, JUDGE, Finish
 from evals.core.jsontext import JsonObject
 from evals.core.messages import Message
 from evals.core.results import Score
@@ -31,6 +32,7 @@ Reply with one JSON object and nothing else:
 {{"reason": "one or two sentences", "verdict": "pass" or "fail"}}"""
 
 _LONGEST_RESULT = 2000
+_SPEAKERS = {"user": "user", "assistant": "agent"}
 
 
 class Judge(Scorer):
@@ -89,11 +91,9 @@ async def consult(
         answer = jsontext.parse(jsontext.unfenced(text))
     except ValueError:
         answer = None
-    return (
-        answer
-        if isinstance(answer, dict)
-        else f"the judge's reply is no JSON object: {clip(text, 200)}"
-    )
+    if not isinstance(answer, dict):
+        return f"the judge's reply is no JSON object: {clip(text, 200)}"
+    return answer
 
 
 def case_record(task: Task, trace: Trace) -> JsonObject:
@@ -106,5 +106,18 @@ def case_record(task: Task, trace: Trace) -> JsonObject:
         }
         for call in trace.tool_calls
     ]
-    record = {"input": task.input, "reference_answer": task.expected, "tool_calls": calls}
+    record = {
+        "input": task.input,
+        "reference_answer": task.expected,
+        "tool_calls": calls,
+        "conversation": list(_turns(trace)) if task.turns or task.user else None,
+    }
     return {key: value for key, value in record.items() if value} | {"answer": trace.output}
+
+
+def _turns(trace: Trace) -> Iterator[JsonObject]:
+    """What was said after the input."""
+    for event in trace.events:
+        message = event.message if event.step and event.purpose == AGENT else None
+        if message and message.content and message.role in _SPEAKERS:
+            yield {"step": event.step, _SPEAKERS[message.role]: message.content}

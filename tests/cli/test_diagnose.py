@@ -75,6 +75,22 @@ def test_a_judge_is_asked_once_about_the_unexplained_and_marked(confused, provid
     assert len(provider.requests) == 1
 
 
+def test_a_budget_stops_the_judge_of_the_unexplained(project, provider):
+    project.numbered_tasks(5)
+    provider.script(say("no"))
+    project.run()
+    project.suite(models={"wise": project.endpoint})
+    provider.script(say('{"step": 1, "cause": "It said no."}'))
+    stopped = project.evals("diagnose", "--judge", "wise", "--budget-tokens", 1, code=3)
+    assert "used up" in stopped.err
+    assert project.column("findings", "kind") == ["judge_opinion"]
+
+
+def test_a_budget_stops_a_fork(confused, provider):
+    confused.evals("fork", "last", "a", "--step", 2, "--repeats", 9, "--budget-tokens", 1, code=3)
+    assert len(provider.requests) == 1
+
+
 def test_fork_keeps_the_prefix_and_its_state_and_pays_for_the_rest_alone(confused, provider):
     parent = confused.row("runs")["id"]
     mend = "tool_descriptions.archive=File the mail."

@@ -87,3 +87,24 @@ def test_labels_for_other_trials_are_refused(project):
     project.run()
     project.tasks({"task_id": "t9", "label": "pass"}, file="l.jsonl")
     assert "t9 (repeat 1)" in project.refused("score", "last", "--labels", "l.jsonl")
+
+
+def test_a_budget_stops_rescoring_and_keeps_the_verdicts_that_were_paid_for(project, provider):
+    project.numbered_tasks(10)
+    provider.script(say("no"))
+    project.run()
+    judged(project, lambda seen: say(PASS, tokens=Tokens(1000)))
+    assert "$0.03 is used up" in project.evals("score", "last", "--budget", 0.03, code=3).err
+    assert len(provider.requests) == 10 + 3
+    assert project.column("trials", "status").count("passed") == 3
+
+
+def test_the_judge_sees_every_turn_of_a_conversation(project, provider):
+    project.tasks({"input": "Hello", "turns": ["And now?"]})
+    judged(project, lambda seen: say(PASS), agent=lambda seen: say(f"Reply {seen.turn}"))
+    project.run()
+    assert json.loads(provider.requests[-1].question)["conversation"] == [
+        {"step": 1, "agent": "Reply 0"},
+        {"step": 1, "user": "And now?"},
+        {"step": 2, "agent": "Reply 1"},
+    ]
