@@ -1,6 +1,6 @@
 """Files of other tools' traces -> imported runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from evals.core.errors import InputError, describe, suggest
 from evals.core.files import read_bytes
 from evals.core.task import Task
-from evals.core.text import clip
+from evals.core.text import clip, listed
 from evals.interop.formats import IMPORTERS
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.inspect_ai import from_archive
@@ -23,10 +23,8 @@ def read_traces(path: Path, format: str | None, dataset: Mapping[str, Task]) -> 
     records = _records(path)
     if not records:
         raise InputError(f"{path} holds no traces.")
-    format = format or next(
-        (n for n, i in IMPORTERS.items() if i.recognises(records[0].value)), None
-    )
-    if format is None:
+    fitting = (name for name, one in IMPORTERS.items() if one.recognises(records[0].value))
+    if (format := format or next(fitting, None)) is None:
         raise InputError(f"{path} is in none of the known formats: {', '.join(IMPORTERS)}.")
     for record in records:
         if not IMPORTERS[format].recognises(record.value):
@@ -40,9 +38,8 @@ def read_traces(path: Path, format: str | None, dataset: Mapping[str, Task]) -> 
         raise InputError(f"{path} holds no traces.")
     if dataset:
         run = replace(run, trials=_on_dataset(run.trials, dataset, path))
-    [((task_id, repeat), number)] = Counter((t.task.id, t.repeat) for t in run.trials).most_common(
-        1
-    )
+    uses = Counter((trial.task.id, trial.repeat) for trial in run.trials)
+    [((task_id, repeat), number)] = uses.most_common(1)
     if number > 1:
         raise InputError(f'{path} holds repeat {repeat} of the task "{task_id}" {number} times.')
     models = (call.model for trial in run.trials for call in trial.trace.model_calls)
@@ -56,27 +53,41 @@ def _records(path: Path) -> list[Record]:
     if not (is_protobuf or data.startswith(b"PK")):
         return list(read_records(path, strict=False))
     try:
-        return [
-            Record(
-                from_protobuf(data) if is_protobuf else from_archive(data), "", Origin(str(path))
-            )
-        ]
+        document = from_protobuf(data) if is_protobuf else from_archive(data)
     except ValueError as error:
         raise InputError(f"{path} cannot be read: {error}.") from error
+    return [Record(document, "", Origin(str(path)))]
 
 
 def _on_dataset(
     trials: Sequence[ImportedTrial], dataset: Mapping[str, Task], path: Path
 ) -> list[ImportedTrial]:
-    """Trials find their task by id, else by input, and are then for our scorers to judge."""
-    by_question = {task.question.strip(): task for task in dataset.values()}
+    """Trials that find their task lose their own scores, and are for our scorers to judge."""
+    by_input: dict[str, list[Task]] = defaultdict(list)
+    for task in dataset.values():
+        by_input[task.question.strip()].append(task)
     repeats: Counter[str] = Counter()
     placed = []
     for trial in trials:
-        if task := dataset.get(trial.task.id) or by_question.get(trial.task.question.strip()):
-            repeats[task.id] += 1
-            trial = ImportedTrial(task, repeats[task.id], trial.trace)
+        alike = by_input.get(trial.task.question.strip(), [])
+        if found := _task_for(trial, dataset.get(trial.task.id), alike, path):
+            repeats[found.id] += 1
+            trial = ImportedTrial(found, repeats[found.id], trial.trace)
         placed.append(trial)
     if not repeats:
         raise InputError(f"no trace in {path} has the id or the input of a task in the dataset.")
     return placed
+
+
+def _task_for(
+    trial: ImportedTrial, named: Task | None, alike: list[Task], path: Path
+) -> Task | None:
+    """The input outranks the id, which on both sides may be no more than a position."""
+    if not alike or named in alike:
+        return named
+    if len(alike) > 1:
+        raise InputError(
+            f'{path}: the trace "{trial.task.id}" has the input of the tasks '
+            f"{listed([task.id for task in alike])}. Give it the id of one."
+        )
+    return alike[0]

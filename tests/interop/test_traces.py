@@ -59,6 +59,25 @@ def test_openais_and_anthropics_message_lists_are_scored_against_a_dataset(proje
     ]
 
 
+def logged(question, answer, **keys):
+    turns = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+    return {"messages": turns, **keys}
+
+
+def test_an_id_that_is_a_position_does_not_pair_a_trace_with_another_question(project):
+    project.tasks({"input": "One?", "expected": "1"}, {"input": "Two?", "expected": "2"})
+    project.tasks(logged("One?", "1", id=0), logged("Two?", "2", id=1), file="logs.jsonl")
+    assert project.evals("import", "logs.jsonl", "-d", "tasks.jsonl", "--json").run["passed"] == 2
+
+
+def test_tasks_with_one_input_are_told_apart_by_id_or_refused(project):
+    project.tasks(*({"id": id, "input": "Sort.", "expected": id} for id in "xy"))
+    project.tasks(logged("Sort.", "x"), file="logs.jsonl")
+    assert "tasks x, y" in project.refused("import", "logs.jsonl", "-d", "tasks.jsonl")
+    project.tasks(logged("Sort.", "x", id="x"), file="logs.jsonl")
+    assert project.evals("import", "logs.jsonl", "-d", "tasks.jsonl", "--json").run["passed"] == 1
+
+
 def kept(project, run):
     queries = [
         "SELECT task_id, repeat, status, output, steps, input_tokens, cost_usd FROM trials",
