@@ -69,8 +69,9 @@ class Comparison:
     pairs: list[Pair]
 
 
-def compare(runs: Sequence[RunResults], by_dataset: bool = False) -> Comparison:
-    """The first run is the baseline; with `by_dataset`, the first on each dataset."""
+def compare(runs: Sequence[RunResults]) -> Comparison:
+    """The first run is the baseline; within one batch, the first on each dataset."""
+    by_dataset = len({run.summary.run.batch_id for run in runs}) == 1
     groups = defaultdict(list)
     for run in runs:
         groups[run.summary.run.dataset if by_dataset else ""].append(run)
@@ -91,23 +92,19 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
     """The (cost, quality) points that no other beats on both, cheapest first."""
     front: list[int] = []
     for index in sorted(range(len(points)), key=lambda i: (points[i][0], -points[i][1])):
-        if (
-            not front
-            or points[index][1] > points[front[-1]][1]
-            or points[index] == points[front[-1]]
-        ):
+        best = points[front[-1]] if front else None
+        if best is None or points[index][1] > best[1] or points[index] == best:
             front.append(index)
     return front
 
 
 def _figures(run: RunResults) -> RunFigures:
     totals = run.summary.totals
-    p50, p95 = (
-        np.percentile(run.durations_ms, [50, 95]).tolist() if run.durations_ms else (None, None)
-    )
-    per_solved = (
-        totals.cost_usd / totals.passed if totals.cost_usd is not None and totals.passed else None
-    )
+    p50 = p95 = per_solved = None
+    if run.durations_ms:
+        p50, p95 = np.percentile(run.durations_ms, [50, 95]).tolist()
+    if totals.cost_usd is not None and totals.passed:
+        per_solved = totals.cost_usd / totals.passed
     return RunFigures(run, pass_rate_interval(totals.tallies), per_solved, p50, p95)
 
 

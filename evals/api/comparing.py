@@ -8,8 +8,7 @@ from evals.store.reader import Reader
 from evals.store.results import run_results
 
 
-def comparison_of(db: Path, references: Sequence[str], by_dataset: bool = False) -> Comparison:
-    """With no references, the newest batch, whose runs are compared within each dataset."""
+def comparison_of(db: Path, references: Sequence[str]) -> Comparison:
+    """With no references, the newest batch."""
     with Reader(db) as reader:
-        results = [run_results(reader, run) for run in reader.find_runs(references)]
-    return compare(results, by_dataset or not references)
+        return compare([run_results(reader, run) for run in reader.find_runs(references)])

@@ -9,7 +9,7 @@ from evals.core.errors import InputError
 from evals.core.results import Run, RunSummary, Status, Trial, TrialRecord
 from evals.core.trace import Trace
 from evals.loading.plan import Plan
-from evals.present.documents import run_entry
+from evals.present.documents import comparison_document, run_entry
 from evals.store.database import database_path
 from evals.store.reader import Reader
 from evals.store.results import earlier_cost
@@ -52,6 +52,22 @@ class Results:
     def findings(self) -> "DataFrame":
         return self._frame("findings")
 
+    @property
+    def comparisons(self) -> "DataFrame":
+        """A row for each run against the first, with the keys of `evals compare --json`."""
+        from pandas import DataFrame
+
+        from evals.api.comparing import comparison_of
+
+        comparison = comparison_of(self.db, self._ids)
+        return DataFrame(comparison_document(comparison)["comparisons"])
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Write what `evals report` does, and return where."""
+        from evals.api.reporting import write_report
+
+        return write_report(self.db, self._ids, None if path is None else Path(path))
+
     def trace(self, task_id: str, run: str | None = None, repeat: int | None = None) -> Trace:
         """`run` is a name or an id, needed where there are several."""
         matching = [r for r in self._runs if run in (None, r.id, r.name)]
@@ -66,6 +82,10 @@ class Results:
     @property
     def _runs(self) -> list[Run]:
         return [summary.run for summary in self._summaries]
+
+    @property
+    def _ids(self) -> list[str]:
+        return [run.id for run in self._runs]
 
     def _frame(self, view: str) -> "DataFrame":
         from pandas import DataFrame

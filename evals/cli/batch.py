@@ -8,6 +8,7 @@ from evals.api.results import problems_of, summaries_of, trial_to_see
 from evals.api.running import execute
 from evals.api.waiting import Interrupted
 from evals.cli.output import Output, tell
+from evals.core.results import RunKind
 from evals.loading.plan import Plan
 from evals.present.blocks import Section, next_commands
 from evals.present.documents import comparison_document, runs_document
@@ -57,7 +58,7 @@ def show_batch(
         from evals.api.comparing import comparison_of  # the statistics take a while to import
         from evals.present.comparison import short_sections
 
-        comparison = comparison_of(output.database, run_ids, by_dataset=True)
+        comparison = comparison_of(output.database, run_ids)
         document = comparison_document(comparison)
         sections += short_sections(comparison)
         suggested += [*comparison_commands(comparison, output), output.command("compare", *run_ids)]
@@ -69,9 +70,8 @@ def show_batch(
     if output.as_json or any(s.totals.steps or not s.run.note for s in summaries):
         output.show(lambda: document, [*sections, next_commands(suggested)])
     tell_problems(run_ids, output)
-    if cut := [
-        s.run.id for s in summaries if not s.complete and s.run.recipe and s.run.kind == "run"
-    ]:
+    resumable = [s for s in summaries if s.run.recipe and s.run.kind is RunKind.RUN]
+    if cut := [s.run.id for s in resumable if not s.complete]:
         tell(f"To go on: {output.command('resume', *cut)}")
     return 0 if all(summary.complete for summary in summaries) else INCOMPLETE
 

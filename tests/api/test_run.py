@@ -34,6 +34,15 @@ def test_results_come_as_frames(run):
     assert evals.load("adder").scores.equals(results.scores)
 
 
+def test_stored_runs_are_compared_and_reported(run, provider):
+    before = run().runs.id[0]
+    provider.script(say("6"))
+    results = evals.load(before, run().runs.id[0])
+    [pair] = results.comparisons.to_dict("records")
+    assert (pair["baseline"], pair["worse"], pair["better"]) == (before, ["sum"], ["2"])
+    assert "too small to tell" in results.report("out.md").read_text()
+
+
 def test_run_works_inside_a_running_event_loop(run):
     async def cell():
         return run()

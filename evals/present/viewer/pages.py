@@ -96,20 +96,16 @@ def diagnosis_page(reader: Reader, query: Query) -> str:
 
 
 def compare_page(reader: Reader, query: Query) -> str:
-    references = query.url.query.getall("run", [])
-    runs = reader.find_runs(references)
-    by_dataset = not references and len({run.dataset for run in runs}) > 1
+    runs = reader.find_runs(query.url.query.getall("run", []))
 
     def work_out() -> tuple[Any, Any]:
-        comparison = compare([run_results(reader, run) for run in runs], by_dataset)
+        comparison = compare([run_results(reader, run) for run in runs])
         growth = {run.id: input_tokens_by_step(reader, run) for run in runs}
         rows = grid_rows(comparison)
-        return overview(comparison, growth), {
-            "": rows,
-            "disagree": [r for r in rows if r.disagrees],
-        }
+        grids = {"": rows, "disagree": [row for row in rows if row.disagrees]}
+        return overview(comparison, growth), grids
 
-    values, grids = _once(reader, f"compare {by_dataset}", runs, work_out)
+    values, grids = _once(reader, "comparison", runs, work_out)
     show = "disagree" if query.text("show") else ""
     rows = grids[show][query.skip : query.skip + ROWS + 1]
     return render("viewer/compare.html", **values, **query.paged(rows), runs=runs, show=show)
@@ -140,11 +136,8 @@ def request_page(reader: Reader, query: Query) -> str:
 
 
 def diff_page(reader: Reader, query: Query) -> str:
-    a, b, task_id = (
-        reader.find_run(query.text("a")),
-        reader.find_run(query.text("b")),
-        query.text("task"),
-    )
+    a, b = reader.find_run(query.text("a")), reader.find_run(query.text("b"))
+    task_id = query.text("task")
     repeats = choose_repeats(a, b, list(reader.trials(a, task_id)), query.numbers("repeat"))
     found = diff(reader.record(a, task_id, repeats[0]), reader.record(b, task_id, repeats[1]))
     return render("viewer/diff.html", diff=found, headline=divergence(found).text)
