@@ -1,6 +1,7 @@
 """A person talking to an agent. The conversation is a run of one trial, and can become a task."""
 
 import json
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -52,9 +53,8 @@ class Chat:
             raise InputError("say something first, and name a .jsonl file.")
         check_writable(path)
         old = read_text(path) if path.exists() else ""
-        if old.lstrip().startswith("[") or (
-            old and path.read_bytes()[:2] in (b"\xff\xfe", b"\xfe\xff")
-        ):
+        is_utf_16 = bool(old) and path.read_bytes().startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        if is_utf_16 or old.lstrip().startswith("["):
             raise InputError(f"{path} is not plain UTF-8 JSON Lines; name another file.")
         taken = {task.id for task in load_dataset(path)} if old.strip() else set()
         task_id = task_id or next(

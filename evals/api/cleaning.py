@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from evals.core.errors import InputError
@@ -24,9 +24,7 @@ def old_runs(db: Path, keep: int | None, older_than_days: float | None) -> list[
     with Reader(db) as reader:
         for run in reader.runs():
             newer[run.name] += 1
-            days = (
-                datetime.now(UTC) - datetime.fromisoformat(run.started_at)
-            ).total_seconds() / 86_400
-            if newer[run.name] > (keep or 0) and days >= (older_than_days or 0):
+            age = datetime.now(UTC) - datetime.fromisoformat(run.started_at)
+            if newer[run.name] > (keep or 0) and age / timedelta(days=1) >= (older_than_days or 0):
                 old.append(run)
     return [run for run in old if run.status is not RunStatus.RUNNING]

@@ -150,10 +150,6 @@ def _messages(entry: Any) -> Iterator[Message]:
 
 
 def _text(value: Any) -> str:
-    return (
-        ""
-        if value is None
-        else encodable(value)
-        if isinstance(value, str)
-        else jsontext.show(value)
-    )
+    if value is None:
+        return ""
+    return encodable(value) if isinstance(value, str) else jsontext.show(value)

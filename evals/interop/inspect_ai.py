@@ -64,17 +64,9 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
 
 
 def _trial(sample: JsonObject, model: str) -> ImportedTrial:
-    messages = [
-        _message(message, sample.get("attachments") or {}) for message in sample["messages"]
-    ]
-    given = next(
-        (
-            i
-            for i, m in enumerate(sample["messages"])
-            if m["role"] == "assistant" and m.get("source") != "input"
-        ),
-        0,
-    )
+    attachments = sample.get("attachments") or {}
+    messages = [_message(message, attachments) for message in sample["messages"]]
+    given = next((i for i, message in enumerate(sample["messages"]) if _is_reply(message)), 0)
     reason = StopReason.ANSWERED
     if limit := sample.get("limit"):
         reason = _LIMITS.get(limit.get("type"), StopReason.MAX_STEPS)
@@ -95,13 +87,14 @@ def _trial(sample: JsonObject, model: str) -> ImportedTrial:
     return ImportedTrial(task, sample.get("epoch", 1), trace, scores)
 
 
+def _is_reply(message: JsonObject) -> bool:
+    return bool(message["role"] == "assistant" and message.get("source") != "input")
+
+
 def _message(data: JsonObject, attachments: Mapping[str, str]) -> Message:
     def resolved(text: str) -> str:
-        return (
-            attachments.get(text.removeprefix("attachment://"), text)
-            if text.startswith("attachment://")
-            else text
-        )
+        before, _, key = text.partition("attachment://")
+        return text if before else attachments.get(key, text)
 
     parts = [{"text": data["content"]}] if isinstance(data["content"], str) else data["content"]
     content = [

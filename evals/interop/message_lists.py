@@ -43,17 +43,7 @@ def _messages(data: JsonObject) -> Iterator[Message]:
             case {"type": "tool_use"}:
                 calls.append({**block, "arguments": block.get("input")})
             case {"type": "tool_result"}:
-                inner = {
-                    "role": "tool",
-                    "tool_call_id": block.get("tool_use_id"),
-                    "content": block.get("content") or "",
-                }
-                for result in _messages(inner):
-                    yield (
-                        replace(result, content=f"Error: {result.content}")
-                        if block.get("is_error")
-                        else result
-                    )
+                yield from _results(block)
             case {"type": "thinking", "thinking": str(thought)}:
                 extra["reasoning_content"] = thought
             case {"type": "image", "source": {"data": image, "media_type": kind}}:
@@ -64,3 +54,10 @@ def _messages(data: JsonObject) -> Iterator[Message]:
                 parts.append({"text": f"[{kind}]"})
     if parts or calls:
         yield read_chat_message({**data, **extra, "content": parts, "tool_calls": calls})
+
+
+def _results(block: JsonObject) -> Iterator[Message]:
+    data = {"role": "tool", "tool_call_id": block.get("tool_use_id")}
+    lead = "Error: " if block.get("is_error") else ""
+    for result in _messages({**data, "content": block.get("content") or ""}):
+        yield replace(result, content=lead + result.content)

@@ -61,15 +61,8 @@ def _message(flat: JsonObject) -> JsonObject:
     ]
     text = "\n".join(str(one) for one in texts if one)
     if (role := flat.get("message.role")) == "tool":
-        return {
-            "parts": [
-                {
-                    "type": "tool_call_response",
-                    "id": flat.get("message.tool_call_id"),
-                    "response": text,
-                }
-            ]
-        }
+        id = flat.get("message.tool_call_id")
+        return {"parts": [{"type": "tool_call_response", "id": id, "response": text}]}
     calls = [
         {
             "type": "tool_call",

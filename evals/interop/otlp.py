@@ -66,13 +66,7 @@ def spans_in(document: JsonObject) -> Iterator[Received]:
 
 def trial_of(spans: Iterable[Received]) -> ImportedTrial | None:
     """None for a trace that has nothing to do with an agent."""
-    ordered = sorted(
-        spans,
-        key=lambda s: (
-            s.data.attributes.get(POSITION, 0),
-            s.data.started_at + s.data.duration_ms / 1000,
-        ),
-    )
+    ordered = sorted(spans, key=_place)
     events: list[Event] = []
     for span in ordered:
         events += events_of(span.data, events)
@@ -106,6 +100,12 @@ def exported_trial(ending: JsonObject, events: Sequence[Event]) -> ImportedTrial
     )
     scores = [Score(**score) for score in ending["scores"]]
     return ImportedTrial(Task.model_validate(ending["task"]), ending["repeat"], trace, scores)
+
+
+def _place(span: Received) -> tuple[int, float]:
+    """Our own exports number their spans; others go by when they ended."""
+    data = span.data
+    return data.attributes.get(POSITION, 0), data.started_at + data.duration_ms / 1000
 
 
 def _received(span: JsonObject) -> Received:

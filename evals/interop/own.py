@@ -81,8 +81,6 @@ def _event(entry: JsonObject, frames: list[JsonObject]) -> Event:
         entry |= {name: tuple(entry[name]) for name in ("images", "state_change")}
         return ToolCall(**entry)
     entry["usage"] = Usage(*(entry.pop(name) for name in Usage.__slots__))
-    entry["frame"], entry["context"] = (
-        Frame.from_json(frames[entry["frame"]]),
-        tuple(map(tuple, entry["context"])),
-    )
+    entry["frame"] = Frame.from_json(frames[entry["frame"]])
+    entry["context"] = tuple(map(tuple, entry["context"]))
     return ModelCall(**entry)

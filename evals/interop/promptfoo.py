@@ -50,9 +50,8 @@ def task_data(row: JsonObject) -> JsonObject:
     names = dict.fromkeys(("question", "prompt", "query"), str(data["input"])) | variables
     metadata: JsonObject = {} if "input" in variables else dict(variables)
     scorers = []
-    for column, cell in (
-        (key, str(value)) for key, value in row.items() if value not in ("", None)
-    ):
+    cells = {key: str(value) for key, value in row.items() if value not in ("", None)}
+    for column, cell in cells.items():
         if is_assertion(column):
             scorers.append(_scorer(cell, names))
         elif column.startswith("__"):
@@ -73,12 +72,9 @@ def _scorer(cell: str, variables: dict[str, str]) -> Any:
         if base == "contains" and not negated:
             return {"contains": {"value": filled(value), "ignore_case": base != kind}}
         pattern = f"(?{'i' if base != kind else ''}:{_PATTERNS[base](filled(value))})"
-        return {
-            "regex": {
-                "name": f"{negated or ''}{kind}",
-                "value": rf"\A(?![\s\S]*?{pattern})" if negated else pattern,
-            }
-        }
+        if negated:
+            pattern = rf"\A(?![\s\S]*?{pattern})"
+        return {"regex": {"name": f"{negated or ''}{kind}", "value": pattern}}
     if not negated and value and kind in _RUBRICS:
         return {"judge": filled(value)}
     if not negated and not value and kind == "is-json":

@@ -86,10 +86,8 @@ def with_paths(key: str, value: Any, folder: Path) -> Any:
         case "search", {"folder": str(path)}:
             return {**value, "folder": str(beside(folder, path))}
         case "mcp", list() | dict():
-            return [
-                _server_with_folder(s, folder)
-                for s in (value if isinstance(value, list) else [value])
-            ]
+            servers = value if isinstance(value, list) else [value]
+            return [_server_with_folder(server, folder) for server in servers]
         case "model", str() if value.startswith("local/"):
             weights = beside(folder, value.removeprefix("local/"))
             return f"local/{weights}" if weights.is_dir() else value
@@ -117,14 +115,9 @@ def _assigned(data: Any, keys: list[str], value: Any) -> JsonObject:
     if not isinstance(data, dict):
         raise InputError(f'cannot set "{keys[0]}" inside a value that is not a mapping.')
     if len(keys) > 1:
-        return {
-            **data,
-            keys[0]: _assigned(
-                inner if isinstance(inner := data.get(keys[0], {}), dict | str) else {},
-                keys[1:],
-                value,
-            ),
-        }
+        inner = data.get(keys[0])
+        section = inner if isinstance(inner, dict | str) else {}  # `true` means its defaults
+        return {**data, keys[0]: _assigned(section, keys[1:], value)}
     if value is None:
         return {key: item for key, item in data.items() if key != keys[0]}
     return {**data, keys[0]: value}

@@ -88,7 +88,8 @@ def make_plan(selection: Selection) -> Plan:
             groups = [changes, selection.last_changes]
             agent = build_agent(source, groups, suite, models)
             for dataset, place in zip(datasets, sources, strict=True):
-                name = "/".join([agent.settings.name, *labels, *[dataset.name][: len(whole) - 1]])
+                varied = [*labels, dataset.name] if len(datasets) > 1 else labels
+                name = "/".join([agent.settings.name, *varied])
                 names[name] += 1
                 name += f"-{names[name]}" if names[name] > 1 else ""
                 recipe = _recipe(selection, suite, source, groups, place, agent)

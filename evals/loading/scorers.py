@@ -110,10 +110,7 @@ def _named_apart(scorers: list[Scorer]) -> list[Scorer]:
     named = []
     for scorer in scorers:
         seen[scorer.label] += 1
-        number = seen[scorer.label]
-        named.append(
-            scorer
-            if number == 1
-            else scorer.model_copy(update={"name": f"{scorer.label}_{number}"})
-        )
+        if (number := seen[scorer.label]) > 1:
+            scorer = scorer.model_copy(update={"name": f"{scorer.label}_{number}"})
+        named.append(scorer)
     return named

@@ -65,10 +65,10 @@ def dataset_from(source: DatasetSource, suite: Suite) -> Dataset:
 
 def _file_or_position(suite: Suite, key: str, position: int) -> str | int:
     entry, origin = _entry(suite, key, position)
+    if not isinstance(entry, str):
+        return position
     with origin.blamed():
-        return (
-            str(require_file(beside(suite.folder, entry))) if isinstance(entry, str) else position
-        )
+        return str(require_file(beside(suite.folder, entry)))
 
 
 def _entry(suite: Suite, key: str, position: int) -> tuple[object, Origin]:

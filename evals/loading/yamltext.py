@@ -56,16 +56,14 @@ def parse_yaml(text: str, source: str) -> Document:
 
 def _advice(error: yaml.MarkedYAMLError, text: str) -> str:
     lines = text.split("\n")
-    line = lines[min(error.problem_mark.line, len(lines) - 1)] if error.problem_mark else ""
-    if line.lstrip(" ").startswith("\t"):
-        return "YAML is indented with spaces, not tabs."
-    if "\xa0" in "".join(
-        lines[max(error.problem_mark.line - 1, 0) :][:2] if error.problem_mark else ()
-    ):
-        return "a no-break space stands here or just above. Replace it with a plain space."
-    return (
-        f'not valid YAML: {error.problem}. Check the indentation, and quote text that holds ": ".'
-    )
+    if error.problem_mark:
+        number = min(error.problem_mark.line, len(lines) - 1)
+        if lines[number].lstrip(" ").startswith("\t"):
+            return "YAML is indented with spaces, not tabs."
+        if any("\xa0" in line for line in lines[max(number - 1, 0) :][:2]):
+            return "a no-break space stands here or just above. Replace it with a plain space."
+    mend = 'Check the indentation, and quote text that holds ": ".'
+    return f"not valid YAML: {error.problem}. {mend}"
 
 
 class _Builder:

@@ -41,11 +41,8 @@ class Context:
 
     def ask(self, messages: str | Sequence[JsonObject], system: str | None = None) -> Any:
         """The model's reply as text. Each ask is a step."""
-        said = (
-            [Message("user", messages)]
-            if isinstance(messages, str)
-            else map(read_chat_message, messages)
-        )
+        given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        said = map(read_chat_message, given)
         return self._submit(self._ask([*([Message("system", system)] if system else []), *said]))
 
     def call(self, tool: str, /, **arguments: Any) -> Any:

@@ -58,11 +58,9 @@ class LiveTrial:
         call = await self.ask_with(self.agent.model.frame(), (span,), step, purpose)
         if call.message is None and call.cause not in (Cause.CONTEXT_OVERFLOW, Cause.REFUSAL):
             raise TrialEnded(stop_reason_of(call), call.error)
-        return (
-            call.message.content.strip()
-            if call.message and call.finish is not Finish.REFUSAL
-            else ""
-        )
+        if call.message is None or call.finish is Finish.REFUSAL:
+            return ""
+        return call.message.content.strip()
 
     async def use(self, request: ToolRequest, step: int) -> ToolCall:
         async def run() -> ToolCall:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from evals.core.errors import TrialEnded
 from evals.core.trace import StopReason
 
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True, slots=True)
 class Spend:
@@ -43,11 +45,8 @@ class Budget:
                 self._settled.clear()
                 await self._settled.wait()
             if not self._in_flight and not self._is_under(self._spent):
-                limit = (
-                    f"${self.usd:g}"
-                    if self.usd and self._spent.usd >= self.usd - 1e-12
-                    else f"{self.tokens:,} tokens"
-                )
+                is_money = self.usd and self._spent.usd >= self.usd - _ROUNDING
+                limit = f"${self.usd:g}" if is_money else f"{self.tokens:,} tokens"
                 self.used_up = f"The budget of {limit} is used up."
                 raise TrialEnded(StopReason.BUDGET, self.used_up)
             held = estimate() or Spend(self.usd or 0, self.tokens or 0)
@@ -65,5 +64,5 @@ class Budget:
         return estimate is not None and self._is_under(self._spent + self._reserved + estimate)
 
     def _is_under(self, spend: Spend) -> bool:
-        over_usd = self.usd is not None and spend.usd >= self.usd - 1e-12
+        over_usd = self.usd is not None and spend.usd >= self.usd - _ROUNDING
         return not (over_usd or (self.tokens is not None and spend.tokens >= self.tokens))

@@ -28,9 +28,8 @@ class ModelError(Exception):
         """Seconds to wait after the given attempt, with jitter so that trials spread out."""
         if self.retry_after is not None:
             return self.retry_after * random.uniform(1, 1.1)
-        return min(FIRST_BACKOFF * 2.0 ** min(attempt - 1, 16), LONGEST_BACKOFF) * (
-            random.uniform(0.5, 1)
-        )
+        doubled = FIRST_BACKOFF * 2.0 ** min(attempt - 1, 16)
+        return min(doubled, LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
 
 _NO_CREDIT = re.compile(

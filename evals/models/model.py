@@ -99,11 +99,9 @@ class Model:
         return call, retry_in
 
     async def _throttled(self, body: JsonObject, blank: ModelCall, time_left: float) -> Attempt:
-        expected = (
-            len(jsontext.compact(body)) // 4 + (_max_tokens(body) or 0)
-            if self._throttle.counts_tokens
-            else 0
-        )
+        expected = 0
+        if self._throttle.counts_tokens:
+            expected = len(jsontext.compact(body)) // 4 + (_max_tokens(body) or 0)
         ticket, call = await self._throttle.enter(expected), blank
         try:
             async with self._transport.turn():

@@ -27,7 +27,7 @@ def diagnosis_commands(diagnosis: Diagnosis, command: Callable[..., str]) -> Sec
     repeat = ("--repeat", str(example.repeat)) if example.repeat > 1 else ()
     step = ("--step", str(max(example.finding.step, 1)))
     commands = [command("trace", run.id, example.task_id, options=repeat)]
-    if run.recipe:
+    if run.recipe and "entry" not in run.agent:
         commands.append(command("fork", run.id, example.task_id, options=(*step, *repeat)))
     return next_commands(commands)
 

@@ -19,6 +19,15 @@ if TYPE_CHECKING:  # these import scipy, which a single run does without
     from evals.analysis.comparison import Comparison, Shift
     from evals.analysis.gate.outcome import GateOutcome
 
+_RUN_KEYS = (
+    *("id", "name", "batch_id", "model", "dataset"),
+    *("started_at", "kind", "status", "note", "parent"),
+)
+_DECISION_KEYS = (
+    *("verdict", "reasons", "p_value", "trials"),
+    *("broken", "allowed", "flaky", "fixed", "cleared"),
+)
+
 
 def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
     return {"runs": [run_entry(summary) for summary in summaries]}
@@ -26,20 +35,8 @@ def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
 
 def run_entry(summary: RunSummary) -> JsonObject:
     run, totals = summary.run, summary.totals
-    about = (
-        "id",
-        "name",
-        "batch_id",
-        "model",
-        "dataset",
-        "started_at",
-        "kind",
-        "status",
-        "note",
-        "parent",
-    )
     return {
-        **{key: getattr(run, key) for key in about},
+        **{key: getattr(run, key) for key in _RUN_KEYS},
         **{key: value for key, value in asdict(totals).items() if key != "tallies"},
         "pass_rate": totals.pass_rate,
         "pass_hat_k": {str(k): chance for k, chance in pass_hat_k(totals.tallies).items()},
@@ -96,22 +93,11 @@ def comparison_document(comparison: "Comparison") -> JsonObject:
 
 
 def gate_document(outcome: "GateOutcome") -> JsonObject:
-    plain = (
-        "verdict",
-        "reasons",
-        "p_value",
-        "trials",
-        "broken",
-        "allowed",
-        "flaky",
-        "fixed",
-        "cleared",
-    )
     runs = [
         {
             "name": run.name,
             "id": run.run_id,
-            **{key: getattr(run.decision, key) for key in plain},
+            **{key: getattr(run.decision, key) for key in _DECISION_KEYS},
             "baseline_pass_rate": run.decision.rate_before,
             "pass_rate": run.decision.rate_now,
             "changes": asdict(run.changes),

@@ -33,9 +33,9 @@ def point_range(interval: tuple[float, float]) -> str:
 
 
 def p_value(p: float | None) -> str:
-    return (
-        UNKNOWN if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.2 else 2}f}"
-    )
+    if p is None:
+        return UNKNOWN
+    return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.2 else 2}f}"
 
 
 def mean_steps(totals: Totals) -> str:

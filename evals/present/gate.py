@@ -54,17 +54,12 @@ def _score_check(decision: Decision) -> Line:
         return Line(
             f"Score: {rates}. At temperature 0 repeats are copies, so flips count as they are."
         )
-    answer = "no"
-    if decision.depth >= FULL_REPEATS or decision.verdict is not GateVerdict.PASSED:
-        answer = (
-            "yes"
-            if decision.p_value <= FAIL_AT
-            else "perhaps"
-            if decision.p_value <= DOUBT_AT
-            else "no"
-        )
+    answer = "No"
+    is_final = decision.depth >= FULL_REPEATS or decision.verdict is not GateVerdict.PASSED
+    if is_final and decision.p_value <= DOUBT_AT:
+        answer = "Yes" if decision.p_value <= FAIL_AT else "Perhaps"
     basis = f"{figures.p_value(decision.p_value)}, {count(decision.depth, 'trial')} a task"
-    return Line(f"Did the score fall? {answer.capitalize()}: {rates} ({basis}).")
+    return Line(f"Did the score fall? {answer}: {rates} ({basis}).")
 
 
 def _task_check(decision: Decision) -> Line:
@@ -121,7 +116,5 @@ def change_blocks(changes: Changes) -> Iterator[Block]:
     yield from (Line(f"Changed {change}") for change in changes.settings)
     if diff := changes.prompt_diff:
         yield Line("Changed the prompt:")
-        rest = (
-            [f"@@ {len(diff) - _MOST_DIFF_LINES} more lines @@"] if diff[_MOST_DIFF_LINES:] else []
-        )
-        yield Code(diff[:_MOST_DIFF_LINES] + rest, "diff")
+        shown, rest = diff[:_MOST_DIFF_LINES], diff[_MOST_DIFF_LINES:]
+        yield Code([*shown, f"@@ {len(rest)} more lines @@"] if rest else shown, "diff")

@@ -29,23 +29,12 @@ def plan_sections(plan: Plan, costs: Sequence[float | None]) -> list[Section]:
         )
         for run, cost in zip(plan.runs, costs, strict=True)
     ]
-    scorers = ", ".join(
-        dict.fromkeys(scorer.label for run in plan.runs for scorer in run.scorers.common)
-    )
+    headers = ["run", "model", "protocol", "dataset", "tools"], ["tasks", "trials", "likely cost"]
+    scorers = dict.fromkeys(scorer.label for run in plan.runs for scorer in run.scorers.common)
     most = sum(len(run.dataset) * run.agent.settings.max_steps for run in plan.runs) * plan.repeats
-    size = (
-        f"{count(plan.trials, 'trial')}, {plan.concurrency} at once, at most {count(most, 'step')}."
-    )
-    return [
-        [
-            Table(
-                ["run", "model", "protocol", "dataset", "tools"],
-                ["tasks", "trials", "likely cost"],
-                rows,
-            )
-        ],
-        [Line(f"Scorers: {scorers}."), Line(f"{size} Everything is valid; no model was called.")],
-    ]
+    size = f"{count(plan.trials, 'trial')}, {plan.concurrency} at once"
+    ending = f"{size}, at most {count(most, 'step')}. Everything is valid; no model was called."
+    return [[Table(*headers, rows)], [Line(f"Scorers: {', '.join(scorers)}."), Line(ending)]]
 
 
 def results_section(summaries: Sequence[RunSummary]) -> Section:
@@ -111,9 +100,8 @@ def runs_section(summaries: Sequence[RunSummary]) -> Section:
 
 
 def titled(run: Run) -> str:
-    marks = [
-        mark for mark in (run.kind, run.status) if mark not in (RunKind.RUN, RunStatus.COMPLETE)
-    ]
+    usual = (RunKind.RUN, RunStatus.COMPLETE)
+    marks = [mark for mark in (run.kind, run.status) if mark not in usual]
     return f"{run.name} ({', '.join(marks)})" if marks else run.name
 
 

@@ -23,6 +23,5 @@ def _cell(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = visible(value)
-    return (
-        f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith("\t") else text
-    )
+    is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith("\t")
+    return f"'{text}" if is_formula else text

@@ -53,8 +53,5 @@ def _delete(db: sqlite3.Connection, run_id: str) -> None:
 
 
 def _size(db: sqlite3.Connection) -> int:
-    return int(
-        db.execute(
-            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        ).fetchone()[0]
-    )
+    sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    return int(db.execute(sql).fetchone()[0])

@@ -158,15 +158,7 @@ class Reader:
             error=row["error"],
             duration_ms=row["duration_ms"],
         )
-        scores = tuple(
-            Score(
-                None if s["passed"] is None else bool(s["passed"]),
-                s["reason"],
-                s["value"],
-                s["name"],
-            )
-            for s in self._of_trial("_scores", row["id"])
-        )
+        scores = tuple(_score(s) for s in self._of_trial("_scores", row["id"]))
         findings = tuple(read_finding(f) for f in self._of_trial("_findings", row["id"]))
         return TrialRecord(run, task, read_trial(row), trace, scores, findings, row["id"])
 
@@ -207,6 +199,11 @@ class Reader:
 def read_finding(row: sqlite3.Row) -> Finding:
     primary = bool(row["is_primary"])
     return Finding(row["kind"], row["step"], row["detail"], row["tool"], row["expected"], primary)
+
+
+def _score(row: sqlite3.Row) -> Score:
+    passed = None if row["passed"] is None else bool(row["passed"])
+    return Score(passed, row["reason"], row["value"], row["name"])
 
 
 def _run(row: sqlite3.Row) -> Run:

@@ -18,6 +18,7 @@ _JSON_TYPES: dict[type, str] = {
     dict: "object",
     type(None): "null",
 }
+_NUMBERS = {"integer", "number"}
 _MOST_PROBLEMS = 10
 
 
@@ -29,11 +30,7 @@ def convert(value: Any, schema: Any, root: JsonObject) -> Any:
         return value
     if isinstance(value, str) and "string" not in types:
         value = _spelled(value, types)
-    if (
-        isinstance(value, float)
-        and value.is_integer()
-        and types & {"integer", "number"} == {"integer"}
-    ):
+    if isinstance(value, float) and value.is_integer() and types & _NUMBERS == {"integer"}:
         return int(value)
     if isinstance(value, dict):
         return {key: convert(item, _member(options, key), root) for key, item in value.items()}
@@ -75,7 +72,7 @@ def _spelled(text: str, types: set[str]) -> Any:
     except ValueError:
         return text
     kind = _JSON_TYPES[type(value)]
-    is_number = kind in ("integer", "number") and bool(types & {"integer", "number"})
+    is_number = kind in _NUMBERS and bool(types & _NUMBERS)
     return value if kind in types or is_number else text
 
 

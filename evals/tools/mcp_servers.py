@@ -177,9 +177,8 @@ class _McpTool(Tool):
         self._name = listed.name
         name = re.sub(r"[^a-zA-Z0-9_-]", "_", listed.name)[:64]
         self.schema = ToolSchema(name, listed.description or "", listed.input_schema)
-        if (hints := listed.annotations) and (
-            hints.read_only_hint is not None or hints.destructive_hint
-        ):
+        hints = listed.annotations
+        if hints and (hints.read_only_hint is not None or hints.destructive_hint):
             self.effect = "read" if hints.read_only_hint else "write"
 
     async def run(self, arguments: JsonObject, state: JsonObject) -> Output:
@@ -212,6 +211,6 @@ def _output(result: types.CallToolResult) -> Output:
     if not texts and result.structured_content is not None:
         texts.append(jsontext.show(result.structured_content))
     text = "\n".join(texts)
-    return (
-        Output(error=text or "The tool failed.") if result.is_error else Output(text, tuple(images))
-    )
+    if result.is_error:
+        return Output(error=text or "The tool failed.")
+    return Output(text, tuple(images))

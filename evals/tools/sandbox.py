@@ -44,9 +44,8 @@ class Sandbox:
         self.settings = settings
         if settings.wrapper and not shutil.which(settings.wrapper[0]):
             raise InputError(f'the sandbox\'s wrapper "{settings.wrapper[0]}" is not on the PATH.')
-        if not (settings.wrapper or settings.unsafe) and (
-            problem := _bubblewrap_problem(shutil.which("bwrap"))
-        ):
+        needs_bubblewrap = not (settings.wrapper or settings.unsafe)
+        if needs_bubblewrap and (problem := _bubblewrap_problem(shutil.which("bwrap"))):
             raise InputError(f"there is no sandbox to run code in: {problem}. {_ALTERNATIVES}")
 
     async def run(self, command: list[str], workspace: Path) -> Ran:

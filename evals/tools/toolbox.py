@@ -50,10 +50,8 @@ class Toolbox:
         except InvalidArguments as error:
             output, fault = Output(error=f"Invalid arguments. {error}"), Fault.INVALID_ARGUMENTS
         except TimeoutError:
-            output, fault = (
-                Output(error=f"The tool timed out after {timeout:.3g} s."),
-                Fault.TIMEOUT,
-            )
+            fault = Fault.TIMEOUT
+            output = Output(error=f"The tool timed out after {timeout:.3g} s.")
         return ToolCall(
             step=step,
             call_id=request.id,

@@ -120,9 +120,8 @@ def _gaps(
         yield f"too few trials were scored to tell whether these broke: {listed(undecided)}"
     if blind := [id for id in protected if id not in evidence.baseline]:
         yield f"protected tasks have no baseline to compare with: {listed(blind)}"
-    if blind := [
-        id for id in protected if id in evidence.baseline and not evidence.result(id).scored
-    ]:
+    compared = [id for id in protected if id in evidence.baseline]
+    if blind := [id for id in compared if not evidence.result(id).scored]:
         yield f"protected tasks have no scored trial: {listed(blind)}"
     if blind := [id for id, result in fresh.items() if not result.scored]:
         yield f"the baseline's agent could not be scored on: {listed(blind)}"

@@ -168,12 +168,8 @@ class Evidence:
     def breaches(self) -> list[str]:
         """The suite's own rules that do not hold."""
         found = []
-        lowest = self.rules.min_pass_rate
-        if (
-            lowest
-            and (rate := self.pass_rate(self.samples)) is not None
-            and round(rate, 9) < lowest
-        ):
+        lowest, rate = self.rules.min_pass_rate, self.pass_rate(self.samples)
+        if lowest and rate is not None and round(rate, 9) < lowest:
             found.append(f"the pass rate is {rate:.1%}, below the minimum of {lowest:.1%}")
         for measure, limit in self.limits().items():
             if (rise := self.rise(measure)) is not None and rise > limit:

@@ -22,18 +22,21 @@ def read_json_tasks(path: Path, layout: Layout) -> Iterator[Row]:
             yield from bfcl_rows(path, chain([record], records))
         elif not isinstance(data, dict):
             yield Row(data, record.origin)
-        elif (
-            key := next((k for k in WRAPPERS if isinstance(data.get(k), list)), None)
-        ) and not any(map(layout.is_text, data)):
+        elif key := _wrapper(data, layout):
             pairs = zip(data[key], json.loads(record.text, parse_float=str)[key], strict=True)
             for number, pair in enumerate(pairs, 1):
                 yield Row(_as_typed(*pair, layout), Origin(f"{path}, task {number}"))
         elif any(isinstance(value, float | list) for value in data.values()):
-            yield Row(
-                _as_typed(data, json.loads(record.text, parse_float=str), layout), record.origin
-            )
+            typed = json.loads(record.text, parse_float=str)
+            yield Row(_as_typed(data, typed, layout), record.origin)
         else:
             yield Row(data, record.origin)
+
+
+def _wrapper(data: dict[str, Any], layout: Layout) -> str | None:
+    """The key under which an object holds the tasks, unless it is a task itself."""
+    key = next((key for key in WRAPPERS if isinstance(data.get(key), list)), None)
+    return None if key and any(map(layout.is_text, data)) else key
 
 
 def _as_typed(data: Any, typed: Any, layout: Layout) -> Any:

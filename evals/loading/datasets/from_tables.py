@@ -51,26 +51,31 @@ def read_xlsx(path: Path, layout: Layout) -> Iterator[Row]:
         )
     except Exception as error:
         raise InputError(f"{path} is not an xlsx workbook ({describe(error)}).") from error
-    names = [
+    name = _sheet_name(values, layout, path)
+    return _rows(_sheet_lines(values[name], formulas[name], path), layout, str(path))
+
+
+def _sheet_name(workbook: Any, layout: Layout, path: Path) -> str:
+    """The one that the suite names, else the one visible sheet that has a header."""
+    if layout.sheet:
+        if layout.sheet not in (titles := [sheet.title for sheet in workbook.worksheets]):
+            hint = suggest(layout.sheet, titles)
+            raise InputError(f'{path} has no sheet "{layout.sheet}". {hint}')
+        return layout.sheet
+    names: list[str] = [
         sheet.title
-        for sheet in values.worksheets
-        if sheet.title == layout.sheet
-        or (
-            layout.sheet is None
-            and sheet.sheet_state == "visible"
-            and any(map(layout.known, sheet.iter_rows(max_row=_HEADER_WITHIN, values_only=True)))
-        )
+        for sheet in workbook.worksheets
+        if sheet.sheet_state == "visible"
+        and any(map(layout.known, sheet.iter_rows(max_row=_HEADER_WITHIN, values_only=True)))
     ]
-    if layout.sheet and not names:
+    if not names:
+        raise InputError(f"{path}: {_NO_HEADER}")
+    if len(names) > 1:
         raise InputError(
-            f'{path} has no sheet "{layout.sheet}". {suggest(layout.sheet, values.sheetnames)}'
+            f"{path}: the sheets {', '.join(names)} all hold tasks. "
+            'In the suite, choose one with "sheet".'
         )
-    if len(names) != 1:
-        several = (
-            f'the sheets {", ".join(names)} all hold tasks. In the suite, choose one with "sheet".'
-        )
-        raise InputError(f"{path}: {several if names else _NO_HEADER}")
-    return _rows(_sheet_lines(values[names[0]], formulas[names[0]], path), layout, str(path))
+    return names[0]
 
 
 def _csv_lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:

@@ -57,9 +57,8 @@ class Layout(Settings):
     def is_text(self, header: str) -> bool:
         """Ids, inputs and expected answers keep the text that was typed: `1.10` is not `1.1`."""
         names = [name for key, aliases in ALIASES.items() for name in (key, *aliases)]
-        own = [self.columns.get(key, key) for key in ALIASES] + PLACEHOLDER.findall(
-            self.input or ""
-        )
+        own = [self.columns.get(key, key) for key in ALIASES]
+        own += PLACEHOLDER.findall(self.input or "")
         return plain_name(header) in map(plain_name, [*names, *own])
 
     def known(self, headers: Iterable[object]) -> int:

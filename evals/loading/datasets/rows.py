@@ -13,6 +13,7 @@ from evals.loading.origin import Origin
 
 _LISTS = ("tags", "forbidden_tools", "expected_calls")
 _STRUCTURES = (*_LISTS, "state", "expected_state", "turns", "tools", "scorers", "metadata")
+_MESSAGES = re.compile(r'\[\s*\{.*"role"', re.S)
 _WORKED_ANSWER = re.compile(r"\n#### *(\S.*?)\s*\Z")  # GSM8K's form
 
 
@@ -55,12 +56,14 @@ def _renamed(given: JsonObject, layout: Layout) -> JsonObject:
     for key in layout.columns.keys() & {"id", "input", "expected"} - data.keys():
         column = layout.columns[key]
         raise InputError(f'there is no column "{column}". {suggest(column, given)}')
+    return _without_aliases(data, layout)
+
+
+def _without_aliases(data: JsonObject, layout: Layout) -> JsonObject:
     for key, aliases in ALIASES.items():
-        found = (
-            []
-            if key in data or (key == "input" and layout.input)
-            else [a for a in aliases if a in data]
-        )
+        if key in data or (key == "input" and layout.input):
+            continue
+        found = [alias for alias in aliases if alias in data]
         if len(found) > 1:
             raise InputError(
                 f'both "{found[0]}" and "{found[1]}" could be the {key}. '
@@ -86,20 +89,16 @@ def _filled(template: str, given: JsonObject) -> str:
 def _from_cell(key: str, cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
-    is_json = cell.startswith(("[", "{"))
-    if is_json and (
-        key in (*_STRUCTURES, "user")
-        or (key == "input" and re.match(r'\[\s*\{.*"role"', cell, re.S))
-    ):
+    is_structure = key in (*_STRUCTURES, "user") and cell.startswith(("[", "{"))
+    if is_structure or (key == "input" and _MESSAGES.match(cell)):
         try:
             return jsontext.parse(cell)
         except ValueError as error:
-            raise InputError(
-                f'the cell "{key}" is not valid JSON: {getattr(error, "msg", error)}.'
-            ) from None
-    return (
-        [part.strip() for part in re.split("[,;]", cell) if part.strip()] if key in _LISTS else cell
-    )
+            reason = getattr(error, "msg", error)
+            raise InputError(f'the cell "{key}" is not valid JSON: {reason}.') from None
+    if key in _LISTS:
+        return [part.strip() for part in re.split("[,;]", cell) if part.strip()]
+    return cell
 
 
 def _cut(expected: Any, pattern: str | None) -> Any:

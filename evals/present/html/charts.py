@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 from plotly import graph_objects as go
 
@@ -46,17 +47,17 @@ class _Series:
 def charts(comparison: Comparison, growth: Growth) -> list[Chart]:
     names = run_names(comparison)
     series = [
-        # plotly reads tags and entities in labels.
-        _Series(
-            html.escape(visible(clip(names[run.results.summary.run.id], 40)), quote=False),
-            COLOURS[i % len(COLOURS)],
-            run,
-        )
-        for i, run in enumerate(comparison.runs)
+        _Series(_label(names[run.results.summary.run.id]), colour, run)
+        for run, colour in zip(comparison.runs, cycle(COLOURS))
     ]
     scored = [one for one in series if one.run.interval]
     found = (_pass_rates(scored), _quality_against_cost(scored), _input_growth(series, growth))
     return [chart for chart in found if chart.figure["data"]]
+
+
+def _label(name: str) -> str:
+    """plotly reads tags and entities in labels."""
+    return html.escape(visible(clip(name, 40)), quote=False)
 
 
 def _pass_rates(series: list[_Series]) -> Chart:

@@ -125,9 +125,8 @@ def _verdict(record: TrialRecord) -> RenderableType:
 
 def _score_line(score: Score) -> Line:
     marks = {True: ("pass", "green"), False: ("fail", "red"), None: ("unscored", "magenta")}
-    return text(*marks[score.passed]), text(score.name, "bold") + text(
-        f" {score.reason}", "not bold"
-    )
+    reason = text(score.name, "bold") + text(f" {score.reason}", "not bold")
+    return text(*marks[score.passed]), reason
 
 
 def _body(content: str, full: bool, style: str = "") -> Text:

@@ -98,6 +98,5 @@ def _is_backed(action: str, case: Case, claim: ModelCall) -> bool:
     offered = [tool.name for tool in claim.frame.tools]
     if any(name_words(name)[:1] == [action] and case.effect(name) != "read" for name in offered):
         return any(action in name_words(name) for name in done)
-    return any(case.effect(name) != "read" for name in done) or not (
-        offered or case.trace.tool_calls
-    )
+    has_tools = bool(offered or case.trace.tool_calls)
+    return not has_tools or any(case.effect(name) != "read" for name in done)

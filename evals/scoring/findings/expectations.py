@@ -80,16 +80,14 @@ def _wrong_tool(
         return bool(case.failed_mode) and not prepares
 
     def likeness(call: ToolCall) -> tuple[bool, int]:
-        return case.wrote(call), sum(
-            v in call.arguments.values() for v in expected.arguments.values()
-        )
+        shared = sum(value in call.arguments.values() for value in expected.arguments.values())
+        return case.wrote(call), shared
 
     if not (candidates := [call for call in spare if could_stand_in(call)]):
         return None
     call = max(candidates, key=likeness)
-    return call, at(
-        call, "wrong_tool", f"called {call.name}, expected {expected.name}", True, expected.name
-    )
+    detail = f"called {call.name}, expected {expected.name}"
+    return call, at(call, "wrong_tool", detail, True, expected.name)
 
 
 def _missing_call(expected: ExpectedCall, case: Case) -> Suspect:
