@@ -13,6 +13,7 @@ def add(a: int, b: int) -> int:
 
 if __name__ == "__main__":
     local = partial(ours, tool=BUSY_TOOL)
+    print("| executor | 64 tasks |\n|---|---|")
     with workbench() as run:
         print(f"| local | {run(local, 64, 8)[0].seconds:.1f} s |", flush=True)
         with two_nodes() as cluster:

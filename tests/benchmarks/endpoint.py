@@ -1,4 +1,4 @@
-"""A fast endpoint that asks for four additions and then answers. It counts what it serves."""
+"""A fast endpoint that asks for an addition at each step but the last, and counts its replies."""
 
 import asyncio
 import json
@@ -14,13 +14,13 @@ async def chat(request):
     messages = json.loads(await request.read())["messages"]
     results = [message["content"] for message in messages if message["role"] == "tool"]
     total = int(results[-1]) if results else 0
-    if len(results) < 4:
+    if len(results) < (wanted := int(request.match_info["steps"]) - 1):
         function = {"name": "add", "arguments": json.dumps({"a": total, "b": 1})}
         calls = [{"id": f"call_{len(results)}", "type": "function", "function": function}]
         choice = {"message": {"content": None, "tool_calls": calls}, "finish_reason": "tool_calls"}
     else:
         choice = {"message": {"content": str(total)}, "finish_reason": "stop"}
-        served["answers"] += total == 4
+        served["answers"] += total == wanted
     choice["message"]["role"] = "assistant"
     served["calls"] += 1
     if latency := float(request.match_info["latency"]):
@@ -38,7 +38,7 @@ async def take_counts(request):
 
 if __name__ == "__main__":
     app = web.Application()
-    app.router.add_post("/{latency}/v1/chat/completions", chat)
+    app.router.add_post("/{latency}/{steps}/v1/chat/completions", chat)
     app.router.add_get("/counts", take_counts)
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     print(listener.getsockname()[1], flush=True)

@@ -61,13 +61,11 @@ def workbench():
     ):
         address = f"http://127.0.0.1:{int(server.stdout.readline())}"
 
-        def run(contender, tasks, concurrency=64, latency=0):
-            folder = Path(tempfile.mkdtemp(dir=root))
-            measured = timed(
-                contender(folder, f"{address}/{latency}/v1", tasks, concurrency), folder
-            )
+        def run(contender, tasks, concurrency=64, latency=0, steps=CALLS_A_TASK):
+            folder, url = Path(tempfile.mkdtemp(dir=root)), f"{address}/{latency}/{steps}/v1"
+            measured = timed(contender(folder, url, tasks, concurrency), folder)
             counts = json.load(urllib.request.urlopen(f"{address}/counts"))
-            assert counts == {"calls": CALLS_A_TASK * tasks, "answers": tasks}, counts
+            assert counts == {"calls": steps * tasks, "answers": tasks}, counts
             return measured, folder
 
         try:
@@ -78,7 +76,7 @@ def workbench():
 
 def ours(folder, url, tasks, concurrency, transport=None, tool=TOOL):
     agent = {"model": "openai/bench", "base_url": url, "transport": transport}
-    agent |= {"prompt": "Use the tool.", "tools": ["tools.py:add"]}
+    agent |= {"prompt": "Use the tool.", "tools": ["tools.py:add"], "max_steps": 400}
     (folder / "agent.yaml").write_text(json.dumps(agent))
     (folder / "tools.py").write_text(tool)
     with open(folder / "tasks.jsonl", "w") as file:
@@ -119,16 +117,20 @@ def beside_peers(peers_python):
             print(f"| {name} | {cells} |", flush=True)
 
 
+def megabytes_stored(folder):
+    return (folder / ".evals/evals.db").stat().st_size / 2**20
+
+
 def at_scale():
     print("| trials | time a trial | memory | database |\n|---|---|---|---|")
     with workbench() as run:
         for tasks in (10_000, 100_000):
             measured, folder = run(ours, tasks)
-            size = (folder / ".evals/evals.db").stat().st_size / 2**20
-            each = measured.seconds / tasks * 1000
+            each, size = measured.seconds / tasks * 1000, megabytes_stored(folder)
             cells = f"{each:.2f} ms | {measured.megabytes:.0f} MB | {size:.0f} MB"
             print(f"| {tasks:,} | {cells} |", flush=True)
         for arguments in (["compare", "last", "last"], ["diagnose", "last"], ["--help"]):
-            print(
-                f"evals {' '.join(arguments)}: {timed([EVALS, *arguments], folder).seconds:.2f} s"
-            )
+            seconds = timed([EVALS, *arguments], folder).seconds
+            print(f"evals {' '.join(arguments)}: {seconds:.2f} s")
+        empty, short, long = (megabytes_stored(run(ours, 20, steps=n)[1]) for n in (1, 40, 400))
+        print(f"disk for 400 steps over 40: {(long - empty) / (short - empty):.1f} times")

@@ -35,6 +35,7 @@ PAGES = {
     "diagnosis": "/runs/a/diagnosis",
     "comparison": "/compare?run=a&run=b",
     "comparison, disagreements": "/compare?run=a&run=b&show=disagree&page=20",
+    "a comparison that was not prepared": "/compare?run=b&run=a",
 }
 
 
@@ -77,9 +78,11 @@ def milliseconds(url):
 
 def measure(path):
     command = [sys.executable, "-m", "evals", "view", "--port", "0", "--db", path]
+    start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = re.search(r"http://\S+", server.stdout.readline())[0]
+            print(f"| start, until it listens | {(time.perf_counter() - start) * 1000:.0f} | |")
             for name, page in PAGES.items():
                 first, *later = (milliseconds(url + page) for _ in range(5))
                 print(f"| {name} | {first:.0f} | {max(later):.0f} |")
