@@ -19,6 +19,8 @@ def example(project):
     def run(name, *arguments):
         project.evals("init", name, "--example", name)
         endpoint = [f"--set={key}={value}" for key, value in project.endpoint.items()]
+        project.evals("run", name, "--dry-run", *endpoint)
+        endpoint.append("--set=examples=null")  # the scripted agents count a task's own turns
         return project.evals("run", name, "--json", *endpoint, *arguments).json["runs"]
 
     return run

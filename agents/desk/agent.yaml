@@ -8,6 +8,6 @@ max_steps: 4
 examples:
   - {role: user, content: "Where is order 1001?"}
   - role: assistant
-    tool_calls: [{id: example01, name: order_status, arguments: {order_id: 1001}}]
-  - {role: tool, tool_call_id: example01, content: Order 1001 is packed.}
+    tool_calls: [{name: order_status, arguments: {order_id: 1001}}]
+  - {role: tool, content: Order 1001 is packed.}
   - {role: assistant, content: Order 1001 is packed.}
