@@ -15,6 +15,7 @@ def init(
     """Copy an example suite into a folder. No file is overwritten."""
     from evals.api.examples import STARTER, copy_example
     from evals.api.workflow import add_workflow
+    from evals.core.gate_rules import GateRules
 
     written: list[Path] = []
     kept: list[Path] = []
@@ -24,11 +25,14 @@ def init(
     if ci:
         new, old, todo = add_workflow(folder)
         written, kept = written + new, kept + old
+    command = "run"
+    if ci:
+        command = "gate" if (folder / GateRules().baseline).exists() else "baseline"
     enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
     lines = [
         *(f"wrote  {path}" for path in written),
         *(f"kept   {path} (it exists)" for path in kept),
         *([todo] if todo else []),
-        *("", "Next:", f"  {enter}evals {'baseline' if ci else 'run'}"),
+        *("", "Next:", f"  {enter}evals {command}"),
     ]
     print(visible("\n".join(lines)))

@@ -1,6 +1,8 @@
 """A conversation, in a form that belongs to no provider and no tool protocol."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, Literal, Self
 
 from evals.core import jsontext
@@ -103,6 +105,24 @@ def read_chat_message(data: Any) -> Message:
         call_id=str(data.get("tool_call_id") or ""),
         extra=_provider_fields(data),
     )
+
+
+def read_written_chat(written: Iterable[Any], prefix: str) -> list[Message]:
+    """People leave call ids out and providers need them, so results then go by their order."""
+    messages: list[Message] = []
+    waiting: list[str] = []
+    number = count(1)
+    for message in map(read_chat_message, written):
+        if message.requests:
+            requests = [
+                replace(r, id=r.id or f"{prefix}{next(number):04}") for r in message.requests
+            ]
+            message, waiting = replace(message, requests=tuple(requests)), [r.id for r in requests]
+        elif message.role == "tool" and waiting:
+            message = replace(message, call_id=message.call_id or waiting[0])
+            waiting = [id for id in waiting if id != message.call_id]
+        messages.append(message)
+    return messages
 
 
 def _read_request(call: Any) -> ToolRequest:

@@ -14,8 +14,8 @@ from pydantic import (
 from evals.core import jsontext
 from evals.core.errors import closest, suggest
 from evals.core.jsontext import JsonObject
-from evals.core.matching import check_matchers
-from evals.core.messages import Message, read_chat_message
+from evals.core.matching import check_matchers, shown
+from evals.core.messages import Message, read_chat_message, read_written_chat
 from evals.core.request import ToolSchema
 from evals.core.settings import Settings, problem_at
 
@@ -57,6 +57,9 @@ class ExpectedCall(Settings):
     def _from_name(cls, data: Any) -> Any:
         return {"name": data} if isinstance(data, str) else data
 
+    def __str__(self) -> str:
+        return f"{self.name} {shown(self.arguments)}" if self.arguments else self.name
+
 
 class SimulatedUser(Settings):
     goal: str = Field(min_length=1)
@@ -96,7 +99,7 @@ class Task(Settings):
     def messages(self) -> list[Message]:
         if isinstance(self.input, str):
             return [Message("user", self.input)]
-        return [read_chat_message(message) for message in self.input]
+        return read_written_chat(self.input, "input")
 
     @property
     def tool_schemas(self) -> tuple[ToolSchema, ...]:

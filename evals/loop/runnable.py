@@ -8,7 +8,7 @@ from typing import Any
 from evals.core.agent import Agent
 from evals.core.effects import Effect
 from evals.core.jsontext import JsonObject
-from evals.core.messages import Message, read_chat_message
+from evals.core.messages import Message, read_written_chat
 from evals.core.request import Frame
 from evals.core.secrets import public_settings
 from evals.models.model import Model
@@ -32,7 +32,7 @@ class RunnableAgent:
     def opening(self) -> list[Message]:
         """The messages that come before every task."""
         prompt = [Message("system", self.settings.prompt)] if self.settings.prompt else []
-        return prompt + [read_chat_message(message) for message in self.settings.examples]
+        return prompt + read_written_chat(self.settings.examples, "shown")
 
     @cached_property
     def effects(self) -> dict[str, Effect]:

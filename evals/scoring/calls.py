@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from evals.core.events import ToolCall
-from evals.core.matching import differences, shown
+from evals.core.matching import differences
 from evals.core.results import Score
 from evals.core.task import CallsMode, ExpectedCall, Names, Task
 from evals.core.trace import Trace
@@ -60,7 +60,7 @@ def _miss(expected: ExpectedCall, spare: list[ToolCall]) -> str:
     for call in spare:
         if call.ran and call.name == expected.name:
             return f"{call.name}: {next(differences(expected.arguments, call.arguments))}"
-    return f"no call of {expected.name} {shown(expected.arguments)}"
+    return f"no call of {expected}"
 
 
 class ToolRecall(Scorer):

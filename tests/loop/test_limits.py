@@ -44,6 +44,21 @@ def test_calls_are_stored_as_they_happen(project, provider):
     assert (trial["status"], trial["steps"], trial["input_tokens"]) == ("running", 1, 100)
 
 
+def test_calls_that_were_written_without_ids_get_them(project, provider):
+    exchange = [
+        {"role": "user", "content": "Twice, please."},
+        {"role": "assistant", "tool_calls": [{"name": "ping"}, {"name": "ping"}]},
+        *[{"role": "tool", "content": "pong"}] * 2,
+    ]
+    project.agent(examples=exchange)
+    project.tasks({"input": exchange})
+    project.run()
+    sent = provider.requests[0].messages
+    asked = [call["id"] for message in sent for call in message.get("tool_calls", ())]
+    assert asked == ["shown0001", "shown0002", "input0001", "input0002"]
+    assert [message["tool_call_id"] for message in sent if message["role"] == "tool"] == asked
+
+
 def test_examples_and_input_messages_open_the_conversation(project, provider):
     example = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
     project.agent(examples=example)

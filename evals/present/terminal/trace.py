@@ -125,7 +125,7 @@ def _verdict(record: TrialRecord) -> RenderableType:
 
 def _score_line(score: Score) -> Line:
     marks = {True: ("pass", "green"), False: ("fail", "red"), None: ("unscored", "magenta")}
-    reason = text(score.name, "bold") + text(f" {score.reason}", "not bold")
+    reason = text(score.name, "bold") + text(f": {score.reason}", "not bold")
     return text(*marks[score.passed]), reason
 
 

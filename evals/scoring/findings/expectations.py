@@ -92,7 +92,7 @@ def _wrong_tool(
 
 def _missing_call(expected: ExpectedCall, case: Case) -> Suspect:
     """If the trial was cut short, that is the cause, and the missing call its effect."""
-    detail = f"no call of {expected.name} {shown(expected.arguments)}"
+    detail = f"no call of {expected}"
     finding = Finding("missing_call", case.trace.steps, detail, expected.name, expected.name)
     return Suspect(finding, case.trace.stop_reason is StopReason.ANSWERED)
 
