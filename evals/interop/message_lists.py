@@ -22,9 +22,10 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     for number, given in enumerate(records, 1):
         record = given if isinstance(given, dict) else {"messages": given}
         system = [{"role": "system", "content": record["system"]}] if record.get("system") else []
-        messages = [
-            message for data in [*system, *record["messages"]] for message in _messages(data)
-        ]
+        try:
+            messages = [m for data in [*system, *record["messages"]] for m in _messages(data)]
+        except ValueError as error:
+            raise ValueError(f"in conversation {number}, {error}") from error
         trace = trace_of_messages(messages, str(record.get("model") or "unknown"))
         id = str(record.get("task_id", record.get("id", f"line-{number}")))
         repeats[id] = repeats.get(id, 0) + 1

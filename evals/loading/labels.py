@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from evals.core.errors import InputError
+from evals.core.text import clip
 from evals.loading.datasets import read_rows
 from evals.loading.datasets.layout import Layout, plain_name
 
@@ -16,13 +17,27 @@ _WORDS |= dict.fromkeys(("fail", "failed", "false", "no", "0"), False)
 def read_labels(path: Path) -> Labels:
     labels: Labels = {}
     for row in read_rows(path, Layout()):
-        data = {plain_name(k): v for k, v in row.data.items()} if isinstance(row.data, dict) else {}
-        task_id, repeat = data.get("task_id", data.get("id")), str(data.get("repeat") or 1)
-        word = str(data.get("label", data.get("passed"))).strip().lower()
-        if task_id is None or word not in _WORDS or not repeat.isdecimal():
-            raise row.origin.error('a label reads {"task_id": "t1", "repeat": 1, "label": "pass"}.')
-        if labels.setdefault((str(task_id), int(repeat)), _WORDS[word]) != _WORDS[word]:
-            raise row.origin.error(f'the task "{task_id}" already has the opposite label.')
+        with row.origin.blamed():
+            task_id, repeat, passed = _label(row.data)
+            if labels.setdefault((task_id, repeat), passed) != passed:
+                raise InputError(f'the task "{task_id}" already has the opposite label.')
     if not labels:
         raise InputError(f"{path} holds no labels.")
     return labels
+
+
+def _label(given: object) -> tuple[str, int, bool]:
+    data = {plain_name(k): v for k, v in given.items()} if isinstance(given, dict) else {}
+    task_id, label = data.get("task_id", data.get("id")), data.get("label", data.get("passed"))
+    if task_id in (None, "") or label in (None, ""):
+        raise InputError('a row needs a "task_id" and a "label": pass or fail.')
+    if (word := _plain(label)) not in _WORDS:
+        raise InputError(f'the label is "{clip(str(label))}". Write pass or fail.')
+    if not (repeat := _plain(data.get("repeat") or 1)).isdecimal():
+        raise InputError(f'the repeat is "{clip(repeat)}". Write a whole number.')
+    return str(task_id), int(repeat), _WORDS[word]
+
+
+def _plain(value: object) -> str:
+    """pandas writes whole numbers as 1.0 once their column has a gap."""
+    return str(value).strip().lower().removesuffix(".0")

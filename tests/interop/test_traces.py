@@ -70,6 +70,11 @@ def test_an_id_that_is_a_position_does_not_pair_a_trace_with_another_question(pr
     assert project.evals("import", "logs.jsonl", "-d", "tasks.jsonl", "--json").run["passed"] == 2
 
 
+def test_a_bad_message_is_refused_with_its_conversation(project):
+    project.tasks(logged("One?", "1"), {"messages": [{"role": "human"}]}, file="logs.jsonl")
+    assert "conversation 2" in project.refused("import", "logs.jsonl")
+
+
 def test_tasks_with_one_input_are_told_apart_by_id_or_refused(project):
     project.tasks(*({"id": id, "input": "Sort.", "expected": id} for id in "xy"))
     project.tasks(logged("Sort.", "x"), file="logs.jsonl")

@@ -108,3 +108,14 @@ def test_the_judge_sees_every_turn_of_a_conversation(project, provider):
         {"step": 1, "user": "And now?"},
         {"step": 2, "agent": "Reply 1"},
     ]
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [("t1,1,maybe", 'label is "maybe"'), ("t1,one,pass", 'repeat is "one"'), (",1,1", "task_id")],
+)
+def test_a_bad_label_is_refused_with_its_line_and_cause(project, row, problem):
+    project.run()
+    project.write("l.csv", f"task_id,repeat,label\nt1,1.0,1.0\n{row}\n")
+    message = project.refused("score", "last", "--labels", "l.csv")
+    assert "line 3" in message and problem in message
