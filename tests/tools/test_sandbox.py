@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import subprocess
 import time
 
 import pytest
@@ -51,6 +52,14 @@ def test_javascript_runs(run_calls):
     assert run_calls(
         call("execute_code", {"code": "console.log(6 * 7)", "language": "javascript"})
     ) == ["42"]
+
+
+def test_typescript_runs(run_calls):
+    probe = ["node", "--experimental-strip-types", "-e", ""]
+    if not shutil.which("node") or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("Node.js 22.6 or newer is absent")
+    code = "const answer: number = 6 * 7; console.log(answer)"
+    assert run_calls(call("execute_code", {"code": code, "language": "typescript"})) == ["42"]
 
 
 def test_a_command_that_cannot_start_is_the_models_mistake(run_calls):
