@@ -41,6 +41,12 @@ _UNKNOWN_MODEL = re.compile(
     r"|model \S+ (does not exist|(is |was )?not found)",
     re.I,
 )
+# In the words of Ollama, OpenRouter, llama.cpp (with status 500) and vLLM.
+_NO_TOOLS = re.compile(
+    r"does not support tools|no endpoints found that support tool use"
+    r"|tools param requires|tool choice requires",
+    re.I,
+)
 _OVERFLOW = re.compile(
     r"context[ _]?(length|window|size)|prompt is too long|input is too long"
     r"|exceeds the maximum number of tokens|sequence length is greater|maximum model length",
@@ -58,6 +64,8 @@ def http_failure(status: int, body: str, retry_after: str | None = None) -> Mode
 
     if status == 402 or _NO_CREDIT.search(body):
         return failure(Cause.FATAL, "The account has no quota or credit left")
+    if _NO_TOOLS.search(body):
+        return failure(Cause.FATAL, 'The model takes no native tool calls; set "protocol: text"')
     if status in (408, 409, 429) or status >= 500:
         cause = Cause.RATE_LIMIT if status == 429 else Cause.TRANSIENT
         wait = _seconds(retry_after)

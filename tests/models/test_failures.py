@@ -113,11 +113,20 @@ def test_a_full_context_is_the_agents_failure(either, provider):
         (400, "prompt is too long: 210000 tokens > 200000 maximum", Cause.CONTEXT_OVERFLOW),
         (400, "messages.1: empty text block", Cause.REJECTED),
         (429, "You exceeded your current quota. Please retry in 20s.", Cause.RATE_LIMIT),
+        (400, "smol:latest does not support tools", Cause.FATAL),
+        (500, "tools param requires --jinja flag", Cause.FATAL),
         (529, "Overloaded", Cause.TRANSIENT),
     ],
 )
 def test_providers_words_decide_what_a_failure_is(status, body, cause):
     assert http_failure(status, body).cause is cause
+
+
+def test_a_model_without_tool_calls_stops_the_run_and_names_the_mend(either, provider):
+    either.numbered_tasks(5)
+    provider.script(Failure(400, "smol:latest does not support tools"))
+    assert "protocol: text" in either.evals("run", "--concurrency", 1, code=3).err
+    assert len(provider.requests) == 1
 
 
 def test_keys_appear_in_no_file_and_no_output(either, provider):

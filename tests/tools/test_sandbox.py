@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import subprocess
-import subprocess
 import time
 
 import pytest
