@@ -1,6 +1,7 @@
 """The `evals` command: its subcommands, and how it ends."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -16,6 +17,9 @@ from evals.core.version import __version__
 
 INTERNAL_ERROR = 3
 INTERRUPTED = 130
+
+# Python's default has the collector walk every waiting trial's objects many times a step.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 COMMANDS = [
     *("init", "run", "resume", "runs", "score"),
@@ -53,6 +57,7 @@ def _options(
 
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's "&" turns it off
     code: int | str | None = 0

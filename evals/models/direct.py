@@ -49,9 +49,10 @@ class DirectTransport(Transport):
         body = {"model": self._model, **body}
         body.update(body.pop("extra_body", {}))  # as litellm does
         url = self._text_url if "prompt" in body else self._chat_url
+        data = aiohttp.BytesPayload(jsontext.compact(body).encode())
         try:
             async with self._session.post(
-                url, data=jsontext.compact(body), headers=self._headers, allow_redirects=False
+                url, data=data, headers=self._headers, allow_redirects=False
             ) as response:
                 text = await _read(response)
         except aiohttp.ClientConnectorError as error:

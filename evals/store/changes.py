@@ -80,8 +80,9 @@ class Changes:
     def end_run(self, run_id: str, status: RunStatus, at: str | None, note: str | None) -> None:
         sql = "UPDATE runs SET status = ?, finished_at = ?, note = ? WHERE id = ?"
         self._execute(sql, (status, at, note, run_id))
-        self._db.execute(f"INSERT INTO _search (rowid, words) {_NEW_WORDS}", (run_id,))
-        self._db.execute(f"UPDATE _trials SET indexed = 1 WHERE {_NOT_INDEXED}", (run_id,))
+        if status is not RunStatus.INTERRUPTED:  # indexing a large run would hold up Ctrl-C
+            self._db.execute(f"INSERT INTO _search (rowid, words) {_NEW_WORDS}", (run_id,))
+            self._db.execute(f"UPDATE _trials SET indexed = 1 WHERE {_NOT_INDEXED}", (run_id,))
         keep_totals(self._db, run_id)
 
     def reopen_run(self, run_id: str) -> None:

@@ -17,6 +17,7 @@ EVALS = str(Path(sys.executable).with_name("evals"))
 CALLS_A_TASK = 5
 QUIET = {
     "PYTHONPATH": str(HERE.parent / "support" / "guard"),  # refuses every host but loopback
+    "PYTHONDONTWRITEBYTECODE": "",  # pip compiled the peers, and the warm-up compiles us
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_OFFLINE_MODE": "true",
