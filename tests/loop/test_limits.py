@@ -21,7 +21,7 @@ def test_the_trials_time_runs_out_in_a_model_call(project, provider):
 
 def test_the_trials_time_runs_out_in_a_tool_and_later_calls_do_not_start(project, provider):
     project.tools("import time\n@tool\ndef slow(): time.sleep(60)")
-    project.agent(timeout=1)
+    project.agent(timeout=3)
     provider.script(call("slow", id="a") + call("slow", id="b"))
     project.run()
     assert project.column("tool_calls", "fault") == ["timeout", "not_run"]
@@ -30,7 +30,7 @@ def test_the_trials_time_runs_out_in_a_tool_and_later_calls_do_not_start(project
 
 def test_trials_run_concurrently_up_to_the_limit(project, provider):
     project.numbered_tasks(12)
-    provider.script(say("ok", delay=0.3))
+    provider.script(say("ok", until=provider.crowd_of(4), delay=0.3))
     project.run("--concurrency", 4)
     assert provider.most_at_once == 4
 

@@ -29,11 +29,11 @@ def test_a_request_that_hangs_is_retried(either, provider):
 
 
 def test_retry_after_is_obeyed_and_does_not_count_toward_the_time_out(either, provider):
-    either.agent(timeout=2.5)
-    provider.sequence(Failure(429, headers={"Retry-After": "3"}), say("5"))
+    either.agent(timeout=5)
+    provider.sequence(Failure(429, headers={"Retry-After": "6"}), say("5"))
     assert either.run()["passed"] == 1
     first, second = either.column("model_calls", "started_at")
-    assert second - first >= 3
+    assert second - first >= 6
 
 
 def test_retry_after_may_be_a_date():

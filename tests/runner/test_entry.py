@@ -44,7 +44,8 @@ def test_calls_through_the_context_are_traced(project, provider, kind, wait):
     ],
 )
 def test_how_an_own_agent_ends(project, provider, body, reply, status, stop_reason):
-    own(project, f"def agent(question, context):\n    {body}", timeout=2, max_steps=2)
+    timeout = 1 if stop_reason == "timeout" else None
+    own(project, f"def agent(question, context):\n    {body}", timeout=timeout, max_steps=2)
     provider.script(reply)
     project.run(code=3 if status == "error" else 0)
     trial = project.row("trials")
@@ -82,11 +83,12 @@ def test_a_pydantic_ai_agent_is_traced_trial_by_trial_under_concurrency(project,
 
     def respond(seen):
         n = int(seen.question)
-        return say(seen.last) if seen.turn else call("double", {"n": n}, delay=1 - n / 20)
+        doubling = call("double", {"n": n}, until=provider.crowd_of(12), delay=1 - n / 20)
+        return say(seen.last) if seen.turn else doubling
 
     provider.respond = respond
     run = project.run("--concurrency", 12)
-    assert provider.most_at_once > 1
+    assert provider.most_at_once == 12
     assert (run["passed"], run["steps"], run["input_tokens"]) == (12, 24, 2400)
     assert run["cost_usd"] == pytest.approx(24 * (100 * 0.15 + 10 * 0.6) / 1e6)
     calls = project.rows("SELECT task_id, arguments FROM tool_calls")

@@ -1,5 +1,6 @@
 import random
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -26,9 +27,14 @@ def priced(project, provider):
 def test_at_concurrency_64_a_budget_is_overshot_by_one_call_at_most_and_can_be_topped_up(
     priced, provider
 ):
+    def respond(seen):
+        shows_the_price = len(provider.requests) == 1
+        return replace(two_steps(seen), until=provider.crowd_of(1 if shows_the_price else 32))
+
+    provider.respond = respond
     done = priced.evals("run", "--json", "--concurrency", 64, "--budget", 0.501, code=3)
     assert 0.501 <= len(provider.requests) * CALL <= 0.501 + CALL
-    assert provider.most_at_once > 16
+    assert provider.most_at_once >= 32
     assert done.run["cost_usd"] == pytest.approx(len(provider.requests) * CALL)
     assert (done.run["status"], done.run["failed"], done.run["errors"]) == ("incomplete", 0, 0)
     assert "budget of $0.501 is used up" in done.err
@@ -96,17 +102,21 @@ def test_with_30_percent_of_requests_failing_the_results_are_those_of_a_clean_ru
 
 def test_concurrency_falls_on_rate_limits_and_recovers(project, provider):
     project.numbered_tasks(400)
-    seen_at_once = []
+    refused, late_crowds = [], [0]
 
     def respond(seen):
-        seen_at_once.append(provider.at_once + 1)
-        crowded = len(provider.requests) < 150 and provider.at_once >= 4
-        return Failure(429, headers=AT_ONCE) if crowded else say("ok", delay=0.04)
+        if len(provider.requests) > 330:
+            late_crowds.append(provider.at_once + 1)
+            return say("ok", until=lambda: max(late_crowds) > 10)
+        if len(provider.requests) < 150 and provider.at_once >= 4:
+            refused.append(seen)
+            return Failure(429, headers=AT_ONCE)
+        return say("ok", until=lambda: refused, delay=0.04)
 
     provider.respond = respond
     assert project.run("--concurrency", 32)["passed"] == 400
-    assert len(provider.requests) < 460
-    assert max(seen_at_once[-100:]) > 10
+    assert 0 < len(refused) < 60
+    assert max(late_crowds) > 10
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 3}, {"tokens_per_minute": 3100}])

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from aiohttp import web
@@ -27,6 +29,8 @@ class Reply:
     tokens: Tokens | None = Tokens()
     extra: dict = field(default_factory=dict)
     delay: float = 0
+    until: Callable[[], object] = lambda: True
+    """Holds the reply back, so that a test need not guess how fast the machine is."""
 
     def __add__(self, other):
         return replace(self, text=self.text or other.text, calls=self.calls + other.calls)
@@ -82,6 +86,7 @@ class Provider:
         self.refusals = []
         self.most_at_once = self.at_once = 0
         self.respond = lambda seen: say("Hello.")
+        self._holds_end = time.monotonic() + 60
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -95,6 +100,10 @@ class Provider:
         """The replies to successive requests, retries included. The last one repeats."""
         start = len(self.requests) + 1
         self.respond = lambda seen: replies[min(len(self.requests) - start, len(replies) - 1)]
+
+    def crowd_of(self, number):
+        """For `until`: that many requests have been waiting at once."""
+        return lambda: self.most_at_once >= number
 
     def settle(self):
         """Wait until the requests of a client that was killed have all been read."""
@@ -146,6 +155,8 @@ class Provider:
         self.at_once += 1
         self.most_at_once = max(self.most_at_once, self.at_once)
         try:
+            while not reply.until() and time.monotonic() < self._holds_end:
+                await asyncio.sleep(0.005)
             await asyncio.sleep(reply.delay)
         finally:
             self.at_once -= 1

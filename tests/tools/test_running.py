@@ -85,15 +85,24 @@ def test_each_trial_has_its_own_state_which_the_model_never_sees(project, provid
 
 def test_a_tool_that_timed_out_cannot_change_the_state_later(project, provider):
     project.tools("""
-        import time
+        import os, time
         @tool
         def slow(state: State):
-            time.sleep(0.4)
+            while not os.path.exists("given up"): time.sleep(0.01)
             state["late"] = True
+            open("changed", "w").close()
     """)
     project.agent(tool_timeout=0.1)
-    provider.script(call("slow"), say("5", delay=0.8))
+
+    def respond(seen):
+        if not seen.turn:
+            return call("slow")
+        project.write("given up", "")
+        return say("5", until=(project.path / "changed").exists)
+
+    provider.respond = respond
     project.run()
+    assert (project.path / "changed").exists()
     assert project.evals("trace", "last", "t1", "--json").json["state"] == {}
 
 

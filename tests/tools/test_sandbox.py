@@ -23,7 +23,7 @@ def run_calls(project, provider):
         )
         provider.script(*calls, say("5"))
         project.run(env={"PLANTED": "planted-value"})
-        return project.column("tool_calls", "coalesce(result, 'error: ' || error)")
+        return project.column("tool_calls", "coalesce(result, 'error: ' || error)")[-len(calls) :]
 
     return run
 
@@ -98,12 +98,11 @@ def test_paths_cannot_leave_the_workspace_even_by_a_link(run_calls, project):
 
 def test_code_is_stopped_at_each_limit_and_leaves_no_process(run_calls):
     marker = f"600.{os.getpid()}{time.time_ns()}"
-    slow, loud, greedy, large = run_calls(
-        shell(f"setsid sleep {marker} & echo begun; sleep 60"),
+    [slow] = run_calls(shell(f"setsid sleep {marker} & echo begun; sleep 60"), timeout=3)
+    loud, greedy, large = run_calls(
         shell("yes"),
         python("x = bytearray(300 * 2**20)"),
         shell("head -c 12000000 /dev/zero > big"),
-        timeout=3,
         memory_mb=100,
         max_output=1000,
     )
