@@ -1,37 +1,53 @@
 """A dataset: tasks in order."""
 
-import json
+import pickle
+import tempfile
+import weakref
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
-from evals.core import jsontext
 from evals.core.task import Task
 
-# A task as an object takes several times the memory of its JSON.
-_MOST_KEPT_AS_OBJECTS = 5000
+_MOST_IN_MEMORY = 5000
 
 
 class Dataset:
-    """Beyond the first few thousand, tasks are kept as JSON and made anew as they are read."""
+    """Beyond the first few thousand, tasks wait in a temporary file and stream from there."""
 
     def __init__(self, name: str, tasks: Iterable[Task], folder: Path = Path()) -> None:
         self.name = name
         self.folder = folder
         """What paths in its tasks are relative to."""
         self.tags: set[str] = set()
-        self._tasks: list[Task | str] = []
+        self._first: list[Task] = []
+        self._spilled = 0
         for task in tasks:
             self.tags.update(task.tags)
-            is_kept = len(self._tasks) < _MOST_KEPT_AS_OBJECTS
-            self._tasks.append(task if is_kept else jsontext.compact(task.as_json()))
+            if len(self._first) < _MOST_IN_MEMORY:
+                self._first.append(task)
+            else:
+                pickle.dump(task, self._file)
+                self._spilled += 1
 
     def __iter__(self) -> Iterator[Task]:
-        for task in self._tasks:
-            yield Task.model_validate(json.loads(task)) if isinstance(task, str) else task
+        yield from self._first
+        offset = 0
+        for _ in range(self._spilled):
+            self._file.seek(offset)  # several runs may be reading it
+            task, offset = pickle.load(self._file), self._file.tell()
+            yield task
 
     def __len__(self) -> int:
-        return len(self._tasks)
+        return len(self._first) + self._spilled
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
     def narrowed(
         self, ids: Collection[str] = (), tags: Sequence[str] = (), limit: int | None = None
