@@ -7,8 +7,6 @@ from fractions import Fraction
 from functools import cache
 from statistics import fmean
 
-import numpy as np
-
 from evals.analysis.intervals import Interval, difference_interval, pass_rate_interval
 from evals.analysis.significance import holm, paired_p_value
 from evals.core.outcomes import RunResults, TaskResult
@@ -24,8 +22,6 @@ class RunFigures:
     interval: Interval | None
     cost_per_solved: float | None
     """All that was spent, over the trials that passed."""
-    p50_ms: float | None
-    p95_ms: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,12 +96,10 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
 
 def _figures(run: RunResults) -> RunFigures:
     totals = run.summary.totals
-    p50 = p95 = per_solved = None
-    if run.durations_ms:
-        p50, p95 = np.percentile(run.durations_ms, [50, 95]).tolist()
+    per_solved = None
     if totals.cost_usd is not None and totals.passed:
         per_solved = totals.cost_usd / totals.passed
-    return RunFigures(run, pass_rate_interval(totals.tallies), per_solved, p50, p95)
+    return RunFigures(run, pass_rate_interval(totals.tallies), per_solved)
 
 
 def _pair(baseline: RunResults, candidate: RunResults) -> Pair:

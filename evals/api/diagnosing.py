@@ -27,7 +27,7 @@ def diagnose(db: Path, reference: str, judge: str | None, spending: Spending) ->
         model = load_model(suite.model(judge, origin), origin, models)
         concurrency = suite.settings.concurrency
         with_progress(partial(explain, run, diagnosis.unexplained, model, models, concurrency, db))
-        if reason := models.stopped or models.used_up:
+        if reason := models.halted:
             raise EvalsError(f"the judge stopped. {reason}")
         return diagnosis_of(reader, run)
 

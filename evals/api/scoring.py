@@ -42,7 +42,7 @@ def score_again(
     if strangers:
         raise InputError(f"{labels_path} labels trials that {run.name} lacks: {listed(strangers)}.")
     with_progress(partial(rescore, run, scorers, tasks, models, suite.settings.concurrency, db))
-    if reason := models.stopped or models.used_up:
+    if reason := models.halted:
         raise EvalsError(f"scoring stopped. {reason}")
     judges = [scorer.label for scorer in scorers.common if isinstance(scorer, Judge)]
     return run, _agreements(db, run, judges, labels) if labels else []

@@ -35,9 +35,10 @@ class RunResults:
     summary: RunSummary
     tasks: Mapping[str, TaskResult]
     """Every task of the dataset, in its order, scored or not."""
-    durations_ms: Sequence[float]
     mistakes: Mapping[str, float]
     """For each kind of finding, the share of a task's trials that have one, averaged over tasks."""
+    p50_ms: float | None
+    p95_ms: float | None
 
     @property
     def name(self) -> str:

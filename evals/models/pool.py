@@ -43,3 +43,8 @@ class ModelPool:
     def used_up(self) -> str | None:
         """Which budget has run out, if one has."""
         return self.budget.used_up if self.budget else None
+
+    @property
+    def halted(self) -> str | None:
+        """Why no further call should be made, if so."""
+        return self.stopped or self.used_up

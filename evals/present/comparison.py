@@ -151,7 +151,7 @@ def _spend(figure: RunFigures) -> list[str]:
         figures.mean_steps(totals),
         figures.tokens(totals.tokens),
         *map(figures.money, (totals.cost_usd, figure.cost_per_solved)),
-        *map(figures.duration, (figure.p50_ms, figure.p95_ms)),
+        *map(figures.duration, (figure.results.p50_ms, figure.results.p95_ms)),
     ]
 
 

@@ -73,8 +73,8 @@ def comparison_document(comparison: "Comparison") -> JsonObject:
             **run_entry(figure.results.summary),
             "interval": figure.interval,
             "cost_per_solved_usd": figure.cost_per_solved,
-            "p50_ms": figure.p50_ms,
-            "p95_ms": figure.p95_ms,
+            "p50_ms": figure.results.p50_ms,
+            "p95_ms": figure.results.p95_ms,
         }
         for figure in comparison.runs
     ]

@@ -40,7 +40,7 @@ async def explain(
         async with open_workshop(db, [judge], concurrency, progress) as workshop:
 
             async def ask_about(trial: tuple[str, int]) -> None:
-                if models.stopped or models.used_up:
+                if models.halted:
                     return
                 record = reader.record(run, *trial)
                 journal = workshop.journal(record.key, record.trial.repeat, record.trace.events)
@@ -50,9 +50,9 @@ async def explain(
                         await workshop.writer.commit(lambda db: db.add_finding(*place, found))
                     progress.statuses[record.trial.status] += 1
 
-            await workshop.writer.commit(lambda db: db.drop_totals(run.id))
+            await workshop.writer.commit(lambda db: db.drop_reductions(run.id))
             await workshop.each(trials, ask_about)
-            await workshop.writer.commit(lambda db: db.keep_totals(run.id))
+            await workshop.writer.commit(lambda db: db.keep_reductions(run.id))
 
 
 async def _opinion(record: TrialRecord, judge: Model, journal: Journal) -> Finding | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from evals.core.results import Run, RunKind, RunStatus
+from evals.core.results import Run, RunKind
 from evals.interop.otlp import Received, trial_of
 from evals.loop.journal import Journal
 from evals.runner.provenance import new_id, now
@@ -60,6 +60,6 @@ class Receiver:
                 db.add_task(run.id, task, position)
             db.add_events(key := db.add_trial(run.id, task.id, repeat), 0, trace.events)
             db.end_trial(key, trace, verdict)
-            db.end_run(run.id, RunStatus.COMPLETE, now(), None)
+            db.extend_run(run.id, key, now())
 
         await self._writer.commit(add)

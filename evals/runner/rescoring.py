@@ -32,7 +32,7 @@ async def rescore(
         async with open_workshop(db, models.all(), concurrency, progress) as workshop:
 
             async def again(trial: Trial) -> None:
-                if models.stopped or models.used_up:
+                if models.halted:
                     return
                 record = reader.record(run, trial.task_id, trial.repeat)
                 journal = workshop.journal(record.key, trial.repeat, record.trace.events)
@@ -47,7 +47,7 @@ async def rescore(
                     )
                     progress.statuses[verdict.status] += 1
 
-            await workshop.writer.commit(lambda db: db.drop_totals(run.id))
+            await workshop.writer.commit(lambda db: db.drop_reductions(run.id))
             try:
                 await workshop.each(trials, again)
             finally:
@@ -58,4 +58,4 @@ async def rescore(
                     await workshop.writer.commit(
                         lambda db: db.replace_scoring(run.id, used, tasks.values())
                     )
-                await workshop.writer.commit(lambda db: db.keep_totals(run.id))
+                await workshop.writer.commit(lambda db: db.keep_reductions(run.id))

@@ -13,8 +13,7 @@ from evals.core.secrets import hide
 from evals.core.task import Task
 from evals.core.text import encodable
 from evals.core.trace import Trace
-from evals.store import codec
-from evals.store.totals import keep_totals
+from evals.store import codec, reductions
 
 
 def _insert(table: str, columns: str) -> str:
@@ -43,10 +42,6 @@ _COUNT_SCORING_REPLY = """
 UPDATE _trials SET scoring_replies = scoring_replies + 1,
     scoring_cost_usd = ? + iif(scoring_replies, scoring_cost_usd, 0)
 WHERE id = ?"""
-_NOT_INDEXED = "run_id = ? AND NOT indexed AND status NOT IN ('running', 'error')"
-_NEW_WORDS = (
-    f"SELECT id, words FROM _words WHERE id IN (SELECT id FROM _trials WHERE {_NOT_INDEXED})"
-)
 _SET_ASIDE = """
 SET position = position - (SELECT restarts << 24 FROM _trials WHERE id = ?1)
 WHERE trial = ?1 AND position >= 0"""
@@ -80,15 +75,21 @@ class Changes:
     def end_run(self, run_id: str, status: RunStatus, at: str | None, note: str | None) -> None:
         sql = "UPDATE runs SET status = ?, finished_at = ?, note = ? WHERE id = ?"
         self._execute(sql, (status, at, note, run_id))
-        if status is not RunStatus.INTERRUPTED:  # indexing a large run would hold up Ctrl-C
-            self._db.execute(f"INSERT INTO _search (rowid, words) {_NEW_WORDS}", (run_id,))
-            self._db.execute(f"UPDATE _trials SET indexed = 1 WHERE {_NOT_INDEXED}", (run_id,))
-        keep_totals(self._db, run_id)
+        if status is not RunStatus.INTERRUPTED:  # on a large run this would hold up Ctrl-C
+            self._index("run_id", run_id)
+            reductions.keep(self._db, run_id)
+
+    def extend_run(self, run_id: str, trial: int, at: str) -> None:
+        """For a run that is whole after each trial, at a cost that does not grow with it."""
+        sql = "UPDATE runs SET status = 'complete', finished_at = ? WHERE id = ?"
+        self._execute(sql, (at, run_id))
+        self._index("id", trial)
+        self.drop_reductions(run_id)
 
     def reopen_run(self, run_id: str) -> None:
         sql = "UPDATE runs SET status = 'running', finished_at = NULL, note = NULL WHERE id = ?"
         self._execute(sql, (run_id,))
-        self.drop_totals(run_id)
+        self.drop_reductions(run_id)
 
     def reopen_trial(self, trial: int, restart: bool) -> None:
         """After a restart the earlier events leave the trace, and their spend stays."""
@@ -101,14 +102,14 @@ class Changes:
             for table in ("_messages", "_model_calls", "_tool_calls"):
                 self._execute(f"UPDATE {table} {_SET_ASIDE}", (trial,))
 
-    def drop_totals(self, run_id: str) -> None:
+    def drop_reductions(self, run_id: str) -> None:
         """Before a finished run's trials change."""
-        self._db.execute("DELETE FROM _totals WHERE run_id = ?", (run_id,))
+        self._db.execute("DELETE FROM _reductions WHERE run_id = ?", (run_id,))
 
-    def keep_totals(self, run_id: str) -> None:
+    def keep_reductions(self, run_id: str) -> None:
         sql = "SELECT 1 FROM runs WHERE id = ? AND status != 'running'"
         if self._db.execute(sql, (run_id,)).fetchone():
-            keep_totals(self._db, run_id)
+            reductions.keep(self._db, run_id)
 
     def add_finding(self, trial: int, position: int, found: Finding) -> None:
         values = (found.step, found.kind, found.tool, found.primary, found.detail, found.expected)
@@ -147,6 +148,12 @@ class Changes:
         for task in tasks:
             sql = "UPDATE tasks SET digest = ?, tags = ?, task = ? WHERE run_id = ? AND task_id = ?"
             self._execute(sql, (*_task_values(task), run_id, task.id))
+
+    def _index(self, column: str, value: str | int) -> None:
+        new = f"{column} = ? AND NOT indexed AND status NOT IN ('running', 'error')"
+        words = f"SELECT id, words FROM _words WHERE id IN (SELECT id FROM _trials WHERE {new})"
+        self._db.execute(f"INSERT INTO _search (rowid, words) {words}", (value,))
+        self._db.execute(f"UPDATE _trials SET indexed = 1 WHERE {new}", (value,))
 
     def _add_event(self, trial: int, position: int, event: Event) -> None:
         if isinstance(event, Said):

@@ -47,7 +47,7 @@ def _delete(db: sqlite3.Connection, run_id: str) -> None:
             f"DELETE FROM {table} WHERE trial IN (SELECT id FROM _trials WHERE run_id = ?)",
             (run_id,),
         )
-    for table in ("_trials", "tasks", "_totals"):
+    for table in ("_trials", "tasks", "_reductions"):
         db.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
     db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
 

@@ -49,7 +49,7 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
         # In WAL mode this survives a killed process; a power cut can lose the last commits.
         connection.execute("PRAGMA synchronous = NORMAL")
         if create:  # a read-only file is better found now than after the first paid call
-            connection.executescript("BEGIN IMMEDIATE; DELETE FROM _totals WHERE 0; ROLLBACK")
+            connection.executescript("BEGIN IMMEDIATE; DELETE FROM runs WHERE 0; ROLLBACK")
     except BaseException as error:
         connection.close()
         if isinstance(error, OSError | sqlite3.Error):

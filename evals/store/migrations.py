@@ -33,8 +33,13 @@ CREATE TABLE runs (
     recipe TEXT
 );
 
--- A finished run's totals, so that listing runs need not read their trials.
-CREATE TABLE _totals (run_id TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, totals TEXT);
+-- What the queries in reductions.py gave for a finished run. Any row can be deleted.
+CREATE TABLE _reductions (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    query TEXT NOT NULL,
+    rows TEXT NOT NULL,
+    PRIMARY KEY (run_id, query)
+);
 
 CREATE TABLE tasks (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,

@@ -19,6 +19,7 @@ from evals.core.results import (
     RunSummary,
     Score,
     Status,
+    Totals,
     Trial,
     TrialRecord,
 )
@@ -29,7 +30,7 @@ from evals.core.trace import StopReason, Trace
 from evals.store import codec
 from evals.store.database import connect, explain
 from evals.store.locks import is_claimed
-from evals.store.totals import totals_of
+from evals.store.reductions import Reduction, rows_of
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial))
 
@@ -53,6 +54,9 @@ class Reader:
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """For the modules of this folder."""
         return self._db.execute(sql, [encodable(v) if isinstance(v, str) else v for v in values])
+
+    def reduce(self, run: Run, reduction: Reduction) -> list[Any]:
+        return rows_of(self._db, run.id, reduction)
 
     def runs(self, limit: int | None = None, skip: int = 0) -> list[Run]:
         """Newest first."""
@@ -83,7 +87,9 @@ class Reader:
         return self._runs("WHERE batch_id = ? ORDER BY rowid", run.batch_id)
 
     def summary(self, run: Run) -> RunSummary:
-        return RunSummary(run, totals_of(self._db, run.id))
+        [[*values]] = self.reduce(run, Reduction.TOTALS)
+        values.append({(passed, of): n for passed, of, n in self.reduce(run, Reduction.TALLIES)})
+        return RunSummary(run, Totals(*values))
 
     def task(self, run: Run, task_id: str) -> Task:
         sql = "SELECT task FROM tasks WHERE run_id = ? AND task_id = ?"

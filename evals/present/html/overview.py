@@ -1,6 +1,6 @@
 """The values behind a comparison's page: verdicts, tables, charts and the grid of tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,10 +30,10 @@ class GridRow:
         return next((i for i, rate in enumerate(rates) if i and rate not in (None, rates[0])), 1)
 
 
-def grid_rows(comparison: Comparison) -> list[GridRow]:
+def grid_rows(comparison: Comparison) -> Iterator[GridRow]:
     tasks = [run.results.tasks for run in comparison.runs]
     ids = dict.fromkeys(id for results in tasks for id in results)
-    return [GridRow(id, [results.get(id) for results in tasks]) for id in ids]
+    return (GridRow(id, [results.get(id) for results in tasks]) for id in ids)
 
 
 def overview(comparison: Comparison, growth: Growth) -> Mapping[str, Any]:

@@ -23,7 +23,7 @@ Records = Callable[[Run, str], Iterable[TrialRecord]]
 def report(
     comparison: Comparison, growth: Growth, questions: Mapping[str, str], records: Records
 ) -> str:
-    rows = grid_rows(comparison)
+    rows = list(grid_rows(comparison))
     runs = [figure.results.summary.run for figure in comparison.runs]
     traces: dict[str, str] = {}
     size = 0

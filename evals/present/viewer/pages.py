@@ -3,16 +3,16 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any
 
-from cachetools import LRUCache
 from yarl import URL
 
 from evals.analysis.comparison import compare
 from evals.analysis.diff import choose_repeats, diff
 from evals.core.errors import InputError
 from evals.core.events import ModelCall
-from evals.core.results import Run, RunStatus, Status, TrialRecord
+from evals.core.results import RunStatus, Status, TrialRecord
 from evals.present.diagnosis import diagnosis_sections, divergence
 from evals.present.documents import request_document
 from evals.present.html.overview import grid_rows, overview
@@ -26,10 +26,6 @@ from evals.store.results import input_tokens_by_step, run_results
 from evals.store.search import Filters, search
 
 ROWS = 50
-
-Value = TypeVar("Value")
-
-_worked_out: LRUCache[str, Any] = LRUCache(maxsize=8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,24 +86,18 @@ def run_page(reader: Reader, query: Query) -> str:
 
 def diagnosis_page(reader: Reader, query: Query) -> str:
     run = reader.find_run(query.run)
-    diagnosis = _once(reader, "diagnosis", [run], lambda: diagnosis_of(reader, run))
+    diagnosis = diagnosis_of(reader, run)
     sections = diagnosis_sections(diagnosis)
     return render("viewer/diagnosis.html", run=run, diagnosis=diagnosis, sections=sections)
 
 
 def compare_page(reader: Reader, query: Query) -> str:
     runs = reader.find_runs(query.url.query.getall("run", []))
-
-    def work_out() -> tuple[Any, Any]:
-        comparison = compare([run_results(reader, run) for run in runs])
-        growth = {run.id: input_tokens_by_step(reader, run) for run in runs}
-        rows = grid_rows(comparison)
-        grids = {"": rows, "disagree": [row for row in rows if row.disagrees]}
-        return overview(comparison, growth), grids
-
-    values, grids = _once(reader, "comparison", runs, work_out)
+    comparison = compare([run_results(reader, run) for run in runs])
+    values = overview(comparison, {run.id: input_tokens_by_step(reader, run) for run in runs})
     show = "disagree" if query.text("show") else ""
-    rows = grids[show][query.skip : query.skip + ROWS + 1]
+    shown = (row for row in grid_rows(comparison) if not show or row.disagrees)
+    rows = list(islice(shown, query.skip, query.skip + ROWS + 1))
     return render("viewer/compare.html", **values, **query.paged(rows), runs=runs, show=show)
 
 
@@ -144,23 +134,13 @@ def diff_page(reader: Reader, query: Query) -> str:
 
 
 def warm_up(reader: Reader) -> None:
-    """Work out the newest batch's slow pages before anyone waits for them."""
-    if newest := reader.runs(1):
-        compare_page(reader, Query(URL(), ""))
-        for run in reader.batch(newest[0])[:4]:
-            diagnosis_page(reader, Query(URL(), run.id))
+    """plotly loads its parts on first use, which is better done before anyone waits."""
+    if reader.runs(1):
+        compare_page(reader, Query(URL("?run=last"), ""))
 
 
 def _record(reader: Reader, query: Query) -> TrialRecord:
     return reader.record(reader.find_run(query.run), query.text("task"), query.number("repeat"))
-
-
-def _once(reader: Reader, what: str, runs: Sequence[Run], work: Callable[[], Value]) -> Value:
-    """Reading every trial of a large run takes a while, and its totals change when they do."""
-    key = repr((what, reader.path, [reader.summary(run) for run in runs]))
-    if (value := _worked_out.get(key)) is None:
-        value = _worked_out[key] = work()
-    return value
 
 
 PAGES: dict[str, Page] = {

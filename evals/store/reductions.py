@@ -1,0 +1,124 @@
+"""The queries that read every trial of a run.
+
+When a run ends their rows are kept, so that a large run is compared or diagnosed at once. Rows are
+found by a digest of their query, so a query can be edited here without a migration.
+"""
+
+import json
+import sqlite3
+from enum import StrEnum
+from typing import Any
+
+from evals.core import jsontext
+from evals.core.diagnosis import NO_CALL
+from evals.core.events import AGENT
+from evals.core.trace import LIMITS
+
+_FINDINGS = "_trials t JOIN _findings f ON f.trial = t.id WHERE run_id = ?1"
+
+
+class Reduction(StrEnum):
+    # In the order of the fields of `Totals`.
+    TOTALS = f"""
+    SELECT count(*) AS trials,
+        count(*) FILTER (WHERE status = 'passed') AS passed,
+        count(*) FILTER (WHERE status = 'failed') AS failed,
+        count(*) FILTER (WHERE status = 'error') AS errors,
+        count(*) FILTER (WHERE status = 'unscored') AS unscored,
+        count(*) FILTER (WHERE stop_reason IN ({", ".join(f"'{r}'" for r in LIMITS)})) AS limits,
+        count(*) FILTER (WHERE status = 'running') + max(0, (
+            SELECT iif(status = 'complete', 0, repeats) FROM runs WHERE id = ?1
+        ) * (SELECT count(*) FROM tasks WHERE run_id = ?1) - count(*)) AS unfinished,
+        coalesce(sum(replayed), 0) AS replayed,
+        coalesce(sum(steps), 0) AS steps,
+        iif(max(replies AND input_tokens IS NULL), NULL, sum(input_tokens)) AS input_tokens,
+        iif(max(replies AND output_tokens IS NULL), NULL, sum(output_tokens)) AS output_tokens,
+        iif(max(replies AND cost_usd IS NULL), NULL, sum(cost_usd)) AS cost_usd,
+        iif(max(scoring_replies AND scoring_cost_usd IS NULL), NULL, sum(scoring_cost_usd))
+            AS scoring_cost_usd,
+        sum(duration_ms) AS duration_ms
+    FROM _trials WHERE run_id = ?1"""
+
+    TALLIES = """
+    SELECT passed, scored, count(*) FROM (
+        SELECT sum(status = 'passed') AS passed, count(*) AS scored
+        FROM _trials WHERE run_id = ?1 AND status IN ('passed', 'failed') GROUP BY task_id
+    ) GROUP BY passed, scored"""
+
+    TASKS = """
+    SELECT task_id, coalesce(passed, 0), coalesce(scored, 0), digest, steps, tokens, cost_usd, tags
+    FROM tasks LEFT JOIN (
+        SELECT task_id, sum(status = 'passed') AS passed, count(*) AS scored, avg(steps) AS steps,
+            iif(max(replies AND input_tokens + output_tokens IS NULL), NULL,
+                avg(input_tokens + output_tokens)) AS tokens,
+            iif(max(replies AND cost_usd IS NULL), NULL, avg(cost_usd)) AS cost_usd
+        FROM _trials WHERE run_id = ?1 AND status IN ('passed', 'failed') GROUP BY task_id
+    ) USING (task_id)
+    WHERE run_id = ?1 ORDER BY position"""
+
+    # The median and the 95th percentile, each between the two trials nearest to it.
+    DURATIONS = """
+    WITH ranked AS MATERIALIZED (
+        SELECT duration_ms, row_number() OVER (ORDER BY duration_ms) - 1 AS rank FROM _trials
+        WHERE run_id = ?1 AND status != 'error' AND duration_ms IS NOT NULL
+    ), last AS (SELECT max(rank) AS last FROM ranked)
+    SELECT sum(duration_ms * max(0, 1 - abs(rank - 0.5 * last))),
+        sum(duration_ms * max(0, 1 - abs(rank - 0.95 * last)))
+    FROM last, ranked"""
+
+    # Each task weighs the same, however often the gate reran it.
+    MISTAKES = f"""
+    WITH weights AS MATERIALIZED (
+        SELECT task_id, 1.0 / count(*) AS weight FROM _trials
+        WHERE run_id = ?1 AND status NOT IN ('error', 'running') GROUP BY task_id
+    )
+    SELECT kind, sum(weight) / (SELECT count(*) FROM weights)
+    FROM (SELECT DISTINCT trial, task_id, kind FROM {_FINDINGS}) JOIN weights USING (task_id)
+    GROUP BY kind"""
+
+    INPUT_BY_STEP = f"""
+    SELECT c.step, avg(c.input_tokens), count(*)
+    FROM _trials t JOIN _model_calls c ON c.trial = t.id
+    WHERE run_id = ?1 AND purpose = '{AGENT}' AND c.input_tokens IS NOT NULL
+    GROUP BY c.step ORDER BY c.step"""
+
+    # With one max(), SQLite takes the bare columns from that row: the earliest primary finding.
+    KINDS = f"""
+    SELECT sum(is_primary) AS causes, count(DISTINCT trial) AS trials, task_id, repeat,
+        kind, step, detail, tool, expected, is_primary, max(is_primary * 1e12 - trial)
+    FROM {_FINDINGS} GROUP BY kind ORDER BY causes DESC, trials DESC, kind"""
+
+    UNEXPLAINED = """
+    SELECT task_id, repeat FROM _trials t WHERE run_id = ?1 AND status = 'failed'
+    AND NOT EXISTS (SELECT 1 FROM _findings WHERE trial = t.id AND is_primary) ORDER BY id"""
+
+    TOOL_USE = """
+    SELECT name, count(*), count(c.error) FROM _trials t JOIN _tool_calls c ON c.trial = t.id
+    WHERE run_id = ?1 GROUP BY name ORDER BY 2 DESC, name"""
+
+    # For each trial and expected tool, as many calls as were both expected and made.
+    CHOSEN_RIGHTLY = """
+    SELECT name, name, sum(
+        min(wanted, (SELECT count(*) FROM _tool_calls c WHERE trial = id AND c.name = e.name))
+    ) FROM (
+        SELECT t.id, json_extract(value, '$.name') AS name, count(*) AS wanted
+        FROM _trials t JOIN tasks USING (run_id, task_id), json_each(task, '$.expected_calls')
+        WHERE run_id = ?1 GROUP BY 1, 2
+    ) e GROUP BY name"""
+
+    CHOSEN_WRONGLY = f"""
+    SELECT expected, iif(kind = 'wrong_tool', tool, '{NO_CALL}'), count(*) FROM {_FINDINGS}
+    AND kind IN ('wrong_tool', 'missing_call') AND expected IS NOT NULL GROUP BY 1, 2"""
+
+
+def rows_of(db: sqlite3.Connection, run_id: str, reduction: Reduction) -> list[Any]:
+    sql = "SELECT rows FROM _reductions WHERE run_id = ? AND query = ?"
+    kept = db.execute(sql, (run_id, jsontext.digest(reduction))).fetchone()
+    return json.loads(kept[0]) if kept else db.execute(reduction, (run_id,)).fetchall()
+
+
+def keep(db: sqlite3.Connection, run_id: str) -> None:
+    for reduction in Reduction:
+        rows = ",".join(map(json.dumps, db.execute(reduction, (run_id,))))
+        values = (run_id, jsontext.digest(reduction), f"[{rows}]")
+        db.execute("INSERT OR REPLACE INTO _reductions VALUES (?, ?, ?)", values)
