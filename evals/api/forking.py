@@ -1,26 +1,23 @@
 """Going on from the middle of a stored trial, with a changed agent."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 from evals.analysis.gate.changes import Changes, changes_since
 from evals.api.results import record_of
-from evals.api.waiting import with_progress
+from evals.core.branch import Branch
 from evals.core.dataset import Dataset
 from evals.core.effects import guess_effect
 from evals.core.errors import InputError
-from evals.core.events import JUDGE, Event, ModelCall, ToolCall
 from evals.core.outcomes import BaselineRun
-from evals.core.results import RunKind, TrialRecord
-from evals.loading.plan import Plan, RunPlan, build_agent
+from evals.core.results import Run, TrialRecord
+from evals.loading.plan import Plan, RunPlan, build_agent, code_digests
 from evals.loading.recipe import Recipe, recorded
 from evals.loading.scorers import Scorers
 from evals.loading.selection import Selection
+from evals.loading.suite import Suite
 from evals.loading.variants import combinations
-from evals.runner.progress import Progress
-from evals.runner.runner import Job, open_runner
+from evals.store.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -61,59 +58,31 @@ def plan_fork(
         )
     recipe.enter()
     suite, models = recipe.load_suite(), selection.spending.model_pool()
-    scorers = Scorers(suite, models)
-    scorers.prepare(
-        [parent.task],
-        Path(recipe.dataset).parent if isinstance(recipe.dataset, str) else suite.folder,
-    )
+    branch, scorers = Branch(parent, step), Scorers(suite, models)
+    dataset = forked_dataset(branch, recipe, suite)
+    scorers.prepare(dataset, dataset.folder)
     runs = []
     for changes, labels in combinations(selection.axes(None)):
         groups = recipe.groups([*changes, *selection.last_changes])
-        runs.append(
-            RunPlan(
-                name="/".join([parent.run.name, "fork", *labels]),
-                agent=build_agent(recipe.agent, groups, suite, models),
-                dataset=Dataset(parent.run.dataset, (parent.task,)),
-                scorers=scorers,
-                recipe=recipe.model_copy(update={"changes": [recorded(group) for group in groups]}),
-            )
-        )
+        agent = build_agent(recipe.agent, groups, suite, models)
+        new = {"changes": [recorded(group) for group in groups], "code": code_digests(agent)}
+        name = "/".join([parent.run.name, "fork", *labels])
+        runs.append(RunPlan(name, agent, dataset, scorers, recipe.model_copy(update=new), branch))
     plan = Plan(runs, selection.repeats or 1, suite.settings.concurrency, models, suite)
     return Fork(parent, step, plan)
 
 
-def run_fork(fork: Fork, db: Path) -> list[str]:
-    return with_progress(partial(_run, fork, db))
+def forked_dataset(branch: Branch, recipe: Recipe, suite: Suite) -> Dataset:
+    """The task as the parent had it, whatever has become of its file."""
+    folder = Path(recipe.dataset).parent if isinstance(recipe.dataset, str) else suite.folder
+    return Dataset(branch.parent.run.dataset, [branch.parent.task], folder)
 
 
-async def _run(fork: Fork, db: Path, progress: Progress) -> list[str]:
-    plan, trial = fork.plan, fork.parent.trial
-    parent = {
-        "run_id": trial.run_id,
-        "task_id": trial.task_id,
-        "repeat": trial.repeat,
-        "step": fork.step,
-    }
-    progress.planned = plan.trials
-    async with open_runner(plan, db, progress) as runner:
-        runs = [await runner.start(run, plan.repeats, RunKind.FORK, parent) for run in plan.runs]
-        jobs = (
-            Job(run, fork.parent.task, repeat, list(_prefix(fork, run.plan)))
-            for repeat in range(1, plan.repeats + 1)
-            for run in runs
-        )
-        await runner.workshop.each(jobs, runner.attempt)
-    return [run.id for run in runs]
-
-
-def _prefix(fork: Fork, plan: RunPlan) -> Iterator[Event]:
-    for event in fork.parent.trace.events:
-        if event.step >= fork.step or event.purpose == JUDGE:
-            return
-        if isinstance(event, ToolCall):
-            yield event
-        elif isinstance(event, ModelCall) and (message := event.message):
-            if event.model != plan.agent.model.name:  # one model's signed thoughts upset another
-                requests = tuple(replace(request, extra={}) for request in message.requests)
-                message = replace(message, extra={}, requests=requests)
-            yield replace(event, message=message, attempt=1)
+def branch_of(reader: Reader, run: Run) -> Branch | None:
+    if (place := run.parent) is None:
+        return None
+    try:
+        parent = reader.find_run(place["run_id"])
+    except InputError:
+        raise InputError(f"the run that {run.name} was forked from has been deleted.") from None
+    return Branch(reader.record(parent, place["task_id"], place["repeat"]), place["step"])

@@ -1,6 +1,6 @@
 """The gate: pairing a plan with its baseline, and gathering what was found."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,14 @@ from evals.api.waiting import with_progress
 from evals.core.errors import InputError, suggest
 from evals.core.jsontext import JsonObject
 from evals.core.outcomes import BaselineRun
+from evals.core.results import Run, RunKind, RunStatus
 from evals.core.text import listed
 from evals.loading.baseline import read_baseline
 from evals.loading.origin import Origin
 from evals.loading.plan import Plan, RunPlan
 from evals.loading.stored import draft_of_stored, revive
-from evals.runner.gating import Case, run_gate
+from evals.runner.gating import Case, Ruling, run_gate
+from evals.runner.resuming import check_idle, check_unchanged
 from evals.store.reader import Reader
 from evals.store.results import mistakes
 
@@ -29,9 +31,10 @@ class GateOptions:
     repeats: int | None = None
     thorough: bool = False
     confirm: bool = False
+    resume: bool = False
 
 
-def gate(plan: Plan, options: GateOptions, db: Path) -> GateOutcome:
+def gate(plan: Plan, options: GateOptions, db: Path, tell: Callable[[str], None]) -> GateOutcome:
     if plan.spending.replay or plan.spending.cache:
         raise InputError(
             "reused replies are no fresh evidence, so the gate takes none. Use `evals run`."
@@ -40,30 +43,51 @@ def gate(plan: Plan, options: GateOptions, db: Path) -> GateOutcome:
     baseline = read_baseline(path)
     paired = _paired(plan, baseline, path)
     cases = [_case(plan, run, baseline[paired[run.name]], options) for run in plan.runs]
-    rulings = with_progress(partial(run_gate, plan, cases, db))
-    outcomes = []
+    earlier = _to_resume(cases, db) if options.resume else []
+    rulings = with_progress(partial(run_gate, plan, cases, earlier, tell, db))
     with Reader(db) as reader:
-        for case, ruling in zip(cases, rulings, strict=True):
-            shifts = []
-            if ruling.run_id and case.evidence.samples.keys() == case.baseline.tasks.keys():
-                now = mistakes(reader, reader.find_run(ruling.run_id))
-                shifts = mistake_shifts(case.baseline.mistakes, now)
-            outcomes.append(
-                RunOutcome(
-                    name=case.plan.name,
-                    run_id=ruling.run_id,
-                    baseline=case.baseline,
-                    changes=case.changes,
-                    decision=ruling.decision,
-                    confirmed=ruling.confirmed,
-                    mistakes=shifts,
-                    warnings=[] if case.obstacle else list(_warnings(case)),
-                )
-            )
+        outcomes = [_outcome(reader, *pair) for pair in zip(cases, rulings, strict=True)]
+        resumable = bool(_last_if_cut_short(reader, cases))
     left = [name for name in baseline if name not in paired.values()]
-    return GateOutcome(
-        outcomes, [f"The baseline also has {listed(left)}, not run."] if left else []
+    warnings = [f"The baseline also has {listed(left)}, not run."] if left else []
+    return GateOutcome(outcomes, warnings, resumable)
+
+
+def _outcome(reader: Reader, case: Case, ruling: Ruling) -> RunOutcome:
+    shifts = []
+    if ruling.run_id and case.evidence.samples.keys() == case.baseline.tasks.keys():
+        now = mistakes(reader, reader.find_run(ruling.run_id))
+        shifts = mistake_shifts(case.baseline.mistakes, now)
+    return RunOutcome(
+        name=case.plan.name,
+        run_id=ruling.run_id,
+        baseline=case.baseline,
+        changes=case.changes,
+        decision=ruling.decision,
+        confirmed=ruling.confirmed,
+        mistakes=shifts,
+        warnings=[] if case.obstacle else list(_warnings(case)),
     )
+
+
+def _last_if_cut_short(reader: Reader, cases: Sequence[Case]) -> list[Run]:
+    """The runs of the last gate on these agents. A gate that was whole gets no second chance."""
+    names = {case.plan.name for case in cases if not case.obstacle}
+    last = next((r for r in reader.runs() if r.kind is RunKind.GATE and r.name in names), None)
+    runs = reader.batch(last) if last else []
+    return runs if any(run.status is not RunStatus.COMPLETE for run in runs) else []
+
+
+def _to_resume(cases: Sequence[Case], db: Path) -> list[Run]:
+    plans = {case.plan.name: case.tried for case in cases}
+    with Reader(db) as reader:
+        if not (runs := _last_if_cut_short(reader, cases)):
+            raise InputError("the last gate on this agent was not cut short. Leave out --resume.")
+        for run in runs:
+            check_idle(run)
+            if run.name in plans:
+                check_unchanged(reader, run, plans[run.name])
+    return runs
 
 
 def _paired(plan: Plan, baseline: Mapping[str, BaselineRun], path: Path) -> dict[str, str]:

@@ -8,7 +8,6 @@ from evals.api.results import problems_of, summaries_of, trial_to_see
 from evals.api.running import execute
 from evals.api.waiting import Interrupted
 from evals.cli.output import Output, tell
-from evals.core.results import RunKind
 from evals.loading.plan import Plan
 from evals.present.blocks import Section, next_commands
 from evals.present.documents import comparison_document, runs_document
@@ -33,12 +32,13 @@ def perform(plan: Plan, output: Output) -> list[str]:
 
 
 @contextlib.contextmanager
-def interruptible(output: Output) -> Iterator[None]:
+def interruptible(output: Output, advice: str = "") -> Iterator[None]:
     try:
         yield
     except Interrupted as stop:
-        again = f" Go on with:\n  {output.command('resume', *stop.run_ids)}" if stop.run_ids else ""
-        tell(f"\nInterrupted. Every finished call is saved.{again}")
+        if stop.run_ids:
+            advice = f"Go on with:\n  {output.command('resume', *stop.run_ids)}"
+        tell(f"\nInterrupted. Every finished call is saved. {advice}".rstrip())
         raise
 
 
@@ -70,8 +70,7 @@ def show_batch(
     if output.as_json or any(s.totals.steps or not s.run.note for s in summaries):
         output.show(lambda: document, [*sections, next_commands(suggested)])
     tell_problems(run_ids, output)
-    resumable = [s for s in summaries if s.run.recipe and s.run.kind is RunKind.RUN]
-    if cut := [s.run.id for s in resumable if not s.complete]:
+    if cut := [s.run.id for s in summaries if s.run.is_resumable and not s.complete]:
         tell(f"To go on: {output.command('resume', *cut)}")
     return 0 if all(summary.complete for summary in summaries) else INCOMPLETE
 

@@ -30,7 +30,8 @@ def fork(
     output: Output,
 ) -> int:
     """Keep a trial's earlier steps, and go on with another model, prompt or tool description."""
-    from evals.api.forking import plan_fork, run_fork
+    from evals.api.forking import plan_fork
+    from evals.api.running import execute
     from evals.cli.batch import interruptible, show_batch
     from evals.core.text import listed
     from evals.present.gate import change_blocks
@@ -42,7 +43,7 @@ def fork(
         tools = listed(planned.unrestored)
         tell(f"warning: what {tools} did outside the state is not restored.")
     with interruptible(output):
-        run_ids = run_fork(planned, output.database)
+        run_ids = execute(planned.plan, output.database)
     return show_batch(
         run_ids,
         output,

@@ -5,7 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from evals.cli.options import ExecutionOptions, Junit, RunOptions, SuiteArgument
-from evals.cli.output import Output
+from evals.cli.output import Output, tell
+
+_TO_GO_ON = "To go on, give the same command with --resume."
 
 
 def gate(
@@ -19,6 +21,9 @@ def gate(
     confirm: Annotated[
         bool, Option("--confirm", help="Rerun the baseline's own agent before failing.")
     ] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the last gate, which was cut short.")
+    ] = False,
     junit: Junit = None,
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown.")] = None,
     options: RunOptions,
@@ -26,6 +31,7 @@ def gate(
     output: Output,
 ) -> int:
     """Fail if the score fell or a task broke since the baseline."""
+    from evals.analysis.gate.decision import GateVerdict
     from evals.api import gating
     from evals.api.reporting import write_junit_of_gate
     from evals.api.saving import check_writable, save
@@ -39,11 +45,13 @@ def gate(
     for path in filter(None, (junit, markdown)):
         check_writable(path)
     warn(plan)
-    with interruptible(output):
-        wishes = gating.GateOptions(baseline, options.repeats, thorough, confirm)
-        outcome = gating.gate(plan, wishes, output.database)
+    with interruptible(output, _TO_GO_ON):
+        wishes = gating.GateOptions(baseline, options.repeats, thorough, confirm, resume)
+        outcome = gating.gate(plan, wishes, output.database, tell)
     sections = gate_sections(outcome, output.command)
     output.show(lambda: gate_document(outcome), sections)
+    if outcome.resumable and outcome.verdict is GateVerdict.INCOMPLETE:
+        tell(_TO_GO_ON)
     if junit:
         write_junit_of_gate(output.database, outcome, strict, junit)
     if markdown:

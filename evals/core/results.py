@@ -102,6 +102,11 @@ class Run:
     recipe: JsonObject | None = None
     """The files and flags that it was made from, if it was."""
 
+    @property
+    def is_resumable(self) -> bool:
+        """By `evals resume`. A gate goes on through its own command."""
+        return bool(self.recipe) and self.kind in (RunKind.RUN, RunKind.FORK)
+
 
 @dataclass(frozen=True, slots=True)
 class Totals:

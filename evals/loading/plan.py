@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evals.core import jsontext
+from evals.core.branch import Branch
 from evals.core.dataset import Dataset
 from evals.core.errors import InputError, suggest
 from evals.core.files import read_bytes
@@ -37,6 +38,8 @@ class RunPlan:
     dataset: Dataset
     scorers: Scorers
     recipe: Recipe | None = None
+    branch: Branch | None = None
+    """For a fork."""
 
     @property
     def stopped(self) -> str | None:

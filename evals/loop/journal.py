@@ -109,6 +109,7 @@ class Journal:
             return None
         if not isinstance(event := self._stored.popleft(), kind):
             raise RuntimeError("the stored trace does not fit this agent's loop")
+        self._inherit(kind, event.step, event.purpose)  # a resumed fork has its copy already
         self.events.append(event)
         return event
 

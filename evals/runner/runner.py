@@ -9,7 +9,6 @@ from pathlib import Path
 
 from evals.core.errors import StoreError
 from evals.core.events import Event, Source
-from evals.core.jsontext import JsonObject
 from evals.core.results import Run, RunKind, RunStatus, Status
 from evals.core.secrets import public_settings
 from evals.core.task import Task
@@ -51,7 +50,6 @@ class Job:
     run: ActiveRun
     task: Task
     repeat: int
-    inherited: Sequence[Event] = ()
     stored: Stored | None = None
     user: User | None = None
 
@@ -70,13 +68,7 @@ class Runner:
             self._reader = stack.enter_context(Reader(workshop.writer.path))
             self._earlier = [run for run in self._reader.runs() if run.kind is not RunKind.IMPORT]
 
-    async def start(
-        self,
-        plan: RunPlan,
-        repeats: int,
-        kind: RunKind = RunKind.RUN,
-        parent: JsonObject | None = None,
-    ) -> ActiveRun:
+    async def start(self, plan: RunPlan, repeats: int, kind: RunKind = RunKind.RUN) -> ActiveRun:
         run = Run(
             id=new_id(),
             batch_id=self._batch_id,
@@ -84,12 +76,12 @@ class Runner:
             model=plan.agent.model.name,
             dataset=plan.dataset.name,
             started_at=now(),
-            kind=kind,
+            kind=RunKind.FORK if plan.branch else kind,
             repeats=repeats,
             git_commit=self._git_commit,
             agent=plan.agent.as_json(),
             scorers=plan.scorers.as_json(),
-            parent=parent,
+            parent=plan.branch.as_json() if plan.branch else None,
             recipe=plan.recipe.model_dump(mode="json") if plan.recipe else None,
         )
         active = self._claim(run, plan)
@@ -97,7 +89,7 @@ class Runner:
         return active
 
     async def take_up(self, run: Run, plan: RunPlan) -> ActiveRun:
-        active = self._claim(run, plan)
+        active, self._batch_id = self._claim(run, plan), run.batch_id
         await self.workshop.writer.commit(lambda db: db.reopen_run(run.id))
         return active
 
@@ -111,9 +103,9 @@ class Runner:
         key = await writer.commit(lambda db: _open_trial(db, job))
         journal = self.workshop.journal(key, job.repeat)
         journal.resume(job.stored.events if job.stored else ())
-        journal.inherit(job.inherited)
+        journal.inherit(plan.branch.prefix(plan.agent.model.name) if plan.branch else ())
         journal.reuse = self._reuse(job)
-        if self.ray and plan.recipe:
+        if self.ray and plan.recipe and not plan.branch:
             restart = partial(writer.commit, lambda db: db.reopen_trial(key, restart=True))
             trace, verdict = await self.ray.conduct(plan, job.task, journal, restart)
         else:
@@ -144,7 +136,7 @@ class Runner:
         for service in plan.agent.toolbox.services:
             self._stack.push_async_callback(service.close)
         self._runs.append(ActiveRun(run.id, plan))
-        if run.kind is RunKind.RUN and run.recipe:
+        if run.is_resumable:
             self.workshop.progress.resumable.append(run.id)
         return self._runs[-1]
 

@@ -86,9 +86,20 @@ def test_a_budget_stops_the_judge_of_the_unexplained(project, provider):
     assert project.column("findings", "kind") == ["judge_opinion"]
 
 
-def test_a_budget_stops_a_fork(confused, provider):
-    confused.evals("fork", "last", "a", "--step", 2, "--repeats", 9, "--budget-tokens", 1, code=3)
+def test_a_budget_stops_a_fork_which_then_resumes(confused, provider):
+    mend = ["--set", "tool_descriptions.archive=File the mail.", "--repeats", 20]
+    done = confused.evals("fork", "last", "a", "--step", 2, *mend, "--budget-tokens", 1, code=3)
     assert len(provider.requests) == 1
+    run = confused.evals(*done.err.split("To go on: evals ")[1].split(), "--json").run
+    assert (run["passed"], run["steps"], len(provider.requests)) == (20, 60, 40)
+    assert (confused.path / "notes.log").read_text() == "aaa"
+
+
+def test_a_fork_whose_parent_is_gone_is_not_resumed(confused):
+    parent = confused.row("runs")["id"]
+    confused.evals("fork", "last", "a", "--step", 2, "--budget-tokens", 1, code=3)
+    confused.evals("delete", parent)
+    assert "has been deleted" in confused.refused("resume")
 
 
 def test_fork_keeps_the_prefix_and_its_state_and_pays_for_the_rest_alone(confused, provider):

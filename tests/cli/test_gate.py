@@ -186,6 +186,33 @@ def test_confirm_tells_a_drifting_provider_from_a_bad_prompt(gated, provider):
     assert "Confirmed" in gated.evals("gate", "--confirm", code=1).out
 
 
+@pytest.mark.parametrize("agents", [1, 2])
+def test_a_gate_goes_on_through_budget_after_budget_and_buys_no_call_twice(
+    project, provider, agents
+):
+    project.numbered_tasks(6)
+    project.suite(matrix={"params.seed": list(range(agents))})
+    fails(provider, lambda *_: False)
+    project.evals("baseline")
+    project.agent(prompt="Be rude.")
+    fails(provider, lambda task, _, prompt: task == 0 and "rude" in prompt)
+    command = ["gate", "--confirm", "--json"]
+    whole = project.evals(*command, code=1).json
+    calls = len(provider.requests)
+    assert "not cut short" in project.refused(*command, "--resume")
+
+    provider.requests.clear()
+    budget = ["--budget-tokens", 110 * (calls // 2 - 1)]
+    assert "--resume" in project.evals(*command, *budget, code=3).err
+    assert "--resume" in project.refused("resume")
+    assert "max_steps" in project.refused(*command, "--resume", "--set", "max_steps=3")
+    project.evals(*command, *budget, "--resume", code=3)
+    resumed = project.evals(*command, "--resume", code=1).json
+    assert len(provider.requests) == calls
+    for a, b in zip(whole["runs"], resumed["runs"], strict=True):
+        assert (b["broken"], b["trials"], b["p_value"]) == (["t0"], a["trials"], a["p_value"])
+
+
 def test_at_temperature_zero_flips_count_and_nothing_is_rerun(project, provider):
     project.numbered_tasks(4)
     project.agent(params={"temperature": 0})

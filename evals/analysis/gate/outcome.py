@@ -26,6 +26,8 @@ class RunOutcome:
 class GateOutcome:
     runs: list[RunOutcome]
     warnings: list[str]
+    resumable: bool
+    """Whether some trial was cut short or ended in an error."""
 
     @property
     def verdict(self) -> GateVerdict:
