@@ -88,11 +88,10 @@ class _Hearing:
         if case.witness and regressed and (ids := accused(evidence)):
             name, repeats = f"{case.plan.name}/baseline", evidence.stages[-1]
             plan = replace(_on_tasks(case.plan, ids), name=name, agent=case.witness, recipe=None)
-            fresh = await self._rerun(witness := await self._begin(plan, repeats), repeats)
-            decision, stopped = (
-                decide(evidence, case.protected, fresh),
-                self.runner.stopped(witness),
-            )
+            witness = await self._begin(plan, repeats)
+            fresh = await self._rerun(witness, repeats)
+            decision = decide(evidence, case.protected, fresh)
+            stopped = self.runner.stopped(witness)
         if stopped:
             reasons = [f"the run stopped. {stopped}"]
             decision = replace(decision, verdict=GateVerdict.INCOMPLETE, reasons=reasons)

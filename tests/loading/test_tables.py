@@ -73,6 +73,26 @@ def test_parquet(tmp_path):
     assert load(path) == TASKS
 
 
+def test_parquet_as_pandas_writes_it(tmp_path):
+    import pandas as pd
+
+    calls = [[{"name": "add", "arguments": arguments}] for arguments in ({"a": 1}, {"b": "x"})]
+    frame = pd.DataFrame(
+        {
+            "id": [7, None, 9],
+            " Question": ["Größe ".encode(), None, b"b"],
+            "answer": pd.array([0.1, None, None], "float32"),
+            "expected_calls": [calls[0], None, calls[1]],
+            "day": pd.to_datetime([None, None, "2026-01-31"]),
+        }
+    )
+    frame.set_axis([0, 2, 3]).to_parquet(path := tmp_path / "t.parquet")
+    assert load(path) == [
+        {"id": "7", "input": "Größe", "expected": "0.1", "expected_calls": calls[0]},
+        {"id": "9", "input": "b", "expected_calls": calls[1], "metadata": {"day": "2026-01-31"}},
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
