@@ -10,6 +10,7 @@ from tests.support.project import ROOT
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes every node use the loopback address
+    "RAY_worker_niceness": "0",  # at the default of 15, tests that run alongside starve the workers
 }
 
 
