@@ -51,8 +51,10 @@ def from_archive(data: bytes) -> JsonObject:
                 **header,
                 "samples": [json.loads(archive.read(n)) for n in names if n.startswith("samples/")],
             }
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise ValueError("it is not an Inspect AI log") from error
+    except ValueError:
+        raise
+    except Exception as error:  # each kind of compression has errors of its own
+        raise ValueError("it is damaged, or is not an Inspect AI log") from error
 
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:

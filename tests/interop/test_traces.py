@@ -1,5 +1,6 @@
 import json
 import re
+import zipfile
 
 import pytest
 
@@ -168,3 +169,11 @@ def test_the_official_exporter_delivers_a_trace_span_by_span(project):
     tracing.shutdown()
     trial = project.row("trials")
     assert (trial["output"], trial["input_tokens"]) == ("Hi", 7)
+
+
+def test_a_damaged_inspect_log_is_refused(project):
+    with zipfile.ZipFile(path := project.path / "log.eval", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("header.json", "{}")
+    before, name, packed = path.read_bytes().partition(b"header.json")
+    path.write_bytes(before + name + b"\xff" + packed[1:])
+    assert "it is damaged" in project.refused("import", "log.eval")

@@ -35,7 +35,7 @@ def read_parquet(path: Path, layout: Layout) -> Iterator[Row]:
             }
             if any(cell != "" for cell in cells.values()):
                 yield Row(cells, Origin(f"{path}, row {number}"), of_cells=True)
-    except (ArrowException, OSError, KeyError) as error:
+    except (ArrowException, OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
 
