@@ -15,6 +15,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
+from weakref import WeakKeyDictionary
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,28 +38,11 @@ async def call_apart(function: Callable[[], Any]) -> Outcome:
 
 def start_in_thread(function: Callable[[], Any]) -> asyncio.Future[Outcome]:
     loop = asyncio.get_running_loop()
-    future: asyncio.Future[Outcome] = loop.create_future()
-    context = contextvars.copy_context()
-
-    def settle(outcome: Outcome) -> None:
-        if not future.done():
-            future.set_result(outcome)
-
-    def job(worker: _Worker) -> None:
-        try:
-            outcome = Outcome(context.run(function))
-        except BaseException as error:
-            outcome = Outcome(error=error)
-        _idle.append(worker)
-        with contextlib.suppress(RuntimeError):  # the run is over and its loop closed
-            loop.call_soon_threadsafe(settle, outcome)
-
-    try:
-        worker = _idle.pop()
-    except IndexError:
-        worker = _Worker()
-    worker.jobs.put(job)
-    return future
+    if loop not in _ferries:
+        _ferries[loop] = _Ferry()
+    job = _Job(function, contextvars.copy_context(), loop.create_future(), _ferries[loop])
+    job.ferry.send(job)
+    return job.future
 
 
 def any_busy() -> bool:
@@ -66,15 +50,71 @@ def any_busy() -> bool:
     return sum(isinstance(thread, _Worker) for thread in threading.enumerate()) > len(_idle)
 
 
-class _Worker(threading.Thread):
-    def __init__(self) -> None:
-        super().__init__(name="evals-worker", daemon=True)
-        self.jobs: SimpleQueue[Callable[[_Worker], None]] = SimpleQueue()
-        self.start()
+@dataclass(slots=True)
+class _Job:
+    function: Callable[[], Any]
+    context: contextvars.Context
+    future: asyncio.Future[Outcome]
+    ferry: "_Ferry"
 
+
+class _Ferry:
+    """Carries one loop's jobs to the threads and back in batches, as each crossing is costly."""
+
+    def __init__(self) -> None:
+        self._going: list[_Job] = []
+        self._returning: deque[tuple[_Job, Outcome]] = deque()
+        self._is_called = False
+
+    def send(self, job: _Job) -> None:
+        if not self._going:
+            job.future.get_loop().call_soon(self._hand_out)
+        self._going.append(job)
+
+    def send_back(self, job: _Job, outcome: Outcome) -> None:
+        self._returning.append((job, outcome))
+        if not self._is_called:
+            self._is_called = True
+            with contextlib.suppress(RuntimeError):  # the run is over and its loop closed
+                job.future.get_loop().call_soon_threadsafe(self._settle)
+
+    def _hand_out(self) -> None:
+        jobs, self._going = self._going, []
+        for job in jobs:
+            try:
+                _claim_worker()
+            except RuntimeError as error:  # the system allows no further thread
+                self.send_back(job, Outcome(error=error))
+            else:
+                _jobs.put(job)
+
+    def _settle(self) -> None:
+        self._is_called = False
+        while self._returning:
+            job, outcome = self._returning.popleft()
+            if not job.future.done():
+                job.future.set_result(outcome)
+
+
+def _claim_worker() -> None:
+    try:
+        _idle.pop()
+    except IndexError:
+        _Worker(name="evals-worker", daemon=True).start()
+
+
+class _Worker(threading.Thread):
     def run(self) -> None:
         while True:
-            self.jobs.get()(self)
+            self._do(_jobs.get())
+
+    def _do(self, job: _Job) -> None:
+        try:
+            outcome = Outcome(job.context.run(job.function))
+        except BaseException as error:
+            outcome = Outcome(error=error)
+        _idle.append(None)
+        job.ferry.send_back(job, outcome)
 
 
 class _GuestLoop:
@@ -114,5 +154,7 @@ async def _outcome_of(awaitable: Awaitable[Any]) -> Outcome:
         return Outcome(error=error)
 
 
-_idle: deque[_Worker] = deque()
+_jobs: SimpleQueue[_Job] = SimpleQueue()
+_idle: deque[None] = deque()  # a token for each worker that no job has claimed
+_ferries: WeakKeyDictionary[asyncio.AbstractEventLoop, _Ferry] = WeakKeyDictionary()
 _guest_loop = _GuestLoop()

@@ -24,6 +24,8 @@ _MOST_PROBLEMS = 10
 
 def convert(value: Any, schema: Any, root: JsonObject) -> Any:
     """Read a string as JSON where the schema takes no string but does take what it spells."""
+    if value is None or isinstance(value, int):
+        return value
     options = _alternatives(schema, root)
     types = {name for option in options for name in _types(option)}
     if not all(_types(option) for option in options):
