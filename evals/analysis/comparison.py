@@ -1,10 +1,9 @@
 """Is B better than A, on tasks like these? Runs are paired by task."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
 from statistics import fmean
 
 from evals.analysis.intervals import Interval, difference_interval, pass_rate_interval
@@ -110,7 +109,6 @@ def _pair(baseline: RunResults, candidate: RunResults) -> Pair:
     paired = {
         id: (a, b) for id, (a, b) in both.items() if a.digest == b.digest and a.scored and b.scored
     }
-    changes = {id: _change(a.passed, a.scored, b.passed, b.scored) for id, (a, b) in paired.items()}
     differences = {id: b.rate - a.rate for id, (a, b) in paired.items()}
     return Pair(
         baseline=baseline,
@@ -118,24 +116,28 @@ def _pair(baseline: RunResults, candidate: RunResults) -> Pair:
         tasks=len(paired),
         difference=fmean(differences.values()) if paired else None,
         interval=difference_interval(list(differences.values())) if paired else None,
-        p_value=paired_p_value(list(changes.values())) if paired else None,
+        p_value=paired_p_value(_exact_differences(paired.values())) if paired else None,
         worse=sorted((id for id, d in differences.items() if d < 0), key=differences.__getitem__),
         better=sorted(
             (id for id, d in differences.items() if d > 0), key=lambda id: -differences[id]
         ),
         edited=edited,
         unpaired=len({*baseline.tasks, *candidate.tasks}) - len(paired) - len(edited),
-        by_tag=_by_tag(list(paired.values())),
+        by_tag=_by_tag(paired.values()),
         mistakes=mistake_shifts(baseline.mistakes, candidate.mistakes),
     )
 
 
-@cache
-def _change(passed_before: int, scored_before: int, passed: int, scored: int) -> Fraction:
-    return Fraction(passed, scored) - Fraction(passed_before, scored_before)
+def _exact_differences(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> Counter[Fraction]:
+    """Fractions are slow, so tasks with equal counts are taken together."""
+    differences: Counter[Fraction] = Counter()
+    alike = Counter(((a.passed, a.scored), (b.passed, b.scored)) for a, b in pairs)
+    for (before, after), number in alike.items():
+        differences[Fraction(*after) - Fraction(*before)] += number
+    return differences
 
 
-def _by_tag(pairs: Sequence[tuple[TaskResult, TaskResult]]) -> list[Shift]:
+def _by_tag(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> list[Shift]:
     tagged = defaultdict(list)
     for a, b in pairs:
         for tag in b.tags:

@@ -33,9 +33,12 @@ def fall_p_value(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> float:
     return _chance_of_at_most(observed, parts)
 
 
-def paired_p_value(differences: Sequence[Fraction]) -> float:
-    """Two-sided, flipping the sign of each task's difference. With one trial a task, McNemar's."""
-    counts = Counter(difference for difference in differences if difference)
+def paired_p_value(differences: Mapping[Fraction, int]) -> float:
+    """Two-sided, flipping the sign of each task's difference. With one trial a task, McNemar's.
+
+    Each difference is given with the number of tasks that have it.
+    """
+    counts = {difference: number for difference, number in differences.items() if difference}
     scale = math.lcm(*(difference.denominator for difference in counts))
     gains = sum(int(d * scale) * number for d, number in counts.items() if d > 0)
     losses = sum(int(-d * scale) * number for d, number in counts.items() if d < 0)

@@ -1,6 +1,7 @@
 """Serving the viewer, and beside it the OTLP receiver."""
 
 import asyncio
+import gc
 import json
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -24,6 +25,7 @@ def serve_viewer(db: Path, port: int, otlp: bool, announce: Callable[[str], None
         _receive(app, Writer(db))
     with Reader(db) as reader:
         warm_up(reader)
+    gc.freeze()  # or a large page would pay for collections that walk all of the libraries
     wait_for(serve(app, port, announce))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from evals.core.jsontext import JsonObject
 from evals.core.results import RunSummary
@@ -9,8 +10,7 @@ from evals.core.results import RunSummary
 MEASURES = {"cost": "cost_usd", "tokens": "tokens", "steps": "steps"}
 
 
-@dataclass(frozen=True, slots=True)
-class TaskResult:
+class TaskResult(NamedTuple):
     """Steps, tokens and cost are means over the scored trials."""
 
     passed: int

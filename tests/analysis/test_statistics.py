@@ -1,3 +1,4 @@
+from collections import Counter
 from fractions import Fraction
 
 import numpy as np
@@ -16,7 +17,7 @@ from tests.benchmarks.simulation import NOISE, coverage, gate_figures
 @pytest.mark.parametrize(("better", "worse"), [(0, 6), (3, 12), (5, 5), (400, 460)])
 def test_with_one_trial_a_task_the_p_value_is_mcnemars(better, worse):
     differences = [Fraction(1)] * better + [Fraction(-1)] * worse + [Fraction(0)] * 7
-    assert paired_p_value(differences) == pytest.approx(
+    assert paired_p_value(Counter(differences)) == pytest.approx(
         stats.binomtest(better, better + worse).pvalue
     )
 
@@ -29,7 +30,7 @@ def test_with_repeats_the_p_value_is_scipys_exact_permutation_test(seed):
     ]
     whole = np.array([int(difference * 20) for difference in differences])
     theirs = stats.permutation_test([whole], np.sum, permutation_type="samples", n_resamples=np.inf)
-    assert paired_p_value(differences) == pytest.approx(theirs.pvalue)
+    assert paired_p_value(Counter(differences)) == pytest.approx(theirs.pvalue)
 
 
 def test_on_one_task_the_gates_test_is_fishers():

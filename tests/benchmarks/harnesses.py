@@ -3,18 +3,20 @@
 import contextlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).parent
 EVALS = str(Path(sys.executable).with_name("evals"))
 CALLS_A_TASK = 5
+ROUNDS, LONGEST_REPEATED = 3, 100  # seconds
 QUIET = {
     "PYTHONPATH": str(HERE.parent / "support" / "guard"),  # refuses every host but loopback
     "PYTHONDONTWRITEBYTECODE": "",  # pip compiled the peers, and the warm-up compiles us
@@ -104,18 +106,25 @@ def beside_peers(peers_python):
         "pydantic-evals": other(peers_python, "pydantic_evals"),
         "Inspect AI": other(peers_python, "inspect"),
     }
-    print("| | 1 task | 1,000 tasks | CPU a model call | latency case |\n|---|---|---|---|---|")
+    workloads = ((1,), (1000,), (2000, 256, 0.2))
+    taken = {(name, workload): [] for workload in workloads for name in contenders}
     with workbench() as run:
-        for name, contender in contenders.items():
+        for contender in contenders.values():
             run(contender, 1)  # so that no contender pays for compiling its modules
-            one, many, slow = (
-                run(contender, *workload)[0] for workload in ([1], [1000], [2000, 256, 0.2])
-            )
-            each = (many.cpu - one.cpu) / (999 * CALLS_A_TASK) * 1000
-            cells = (
-                f"{one.seconds:.2f} s | {many.seconds:.1f} s | {each:.2f} ms | {slow.seconds:.1f} s"
-            )
-            print(f"| {name} | {cells} |", flush=True)
+        for _ in range(ROUNDS):  # in turns, so that a slow spell of the machine falls on all
+            for (name, workload), samples in taken.items():
+                if not samples or samples[0].seconds < LONGEST_REPEATED:
+                    samples.append(run(contenders[name], *workload)[0])
+    print("| | 1 task | 1,000 tasks | CPU a model call | latency case |\n|---|---|---|---|---|")
+    for name in contenders:
+        one, many, slow = (median_of(taken[name, workload]) for workload in workloads)
+        each = (many.cpu - one.cpu) / (999 * CALLS_A_TASK) * 1000
+        cells = f"{one.seconds:.2f} s | {many.seconds:.1f} s | {each:.2f} ms | {slow.seconds:.1f} s"
+        print(f"| {name} | {cells} |", flush=True)
+
+
+def median_of(samples):
+    return Measured(*map(statistics.median, zip(*map(astuple, samples), strict=True)))
 
 
 def megabytes_stored(folder):

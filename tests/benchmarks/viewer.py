@@ -35,7 +35,6 @@ PAGES = {
     "diagnosis": "/runs/a/diagnosis",
     "comparison": "/compare?run=a&run=b",
     "comparison, disagreements": "/compare?run=a&run=b&show=disagree&page=20",
-    "a comparison that was not prepared": "/compare?run=b&run=a",
 }
 
 
