@@ -29,14 +29,17 @@ _RESTART_SECONDS = 1
 
 class RayExecutor:
     def __init__(self, ray: Any, plan: Plan) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
         self._ray, self._models = ray, plan.models
-        # They claim no CPU, so that a lost node's actors fit on the nodes that remain.
-        actor = ray.remote(
-            num_cpus=0, max_restarts=-1, max_concurrency=10_000, scheduling_strategy="SPREAD"
-        )(Worker)
-        size = max(min(int(ray.cluster_resources().get("CPU", 1)), plan.concurrency), 1)
-        self.workers = [actor.remote() for _ in range(size)]
-        self._load = Counter(dict.fromkeys(range(size), 0))
+        # They claim no CPU, so that a lost node's actors fit on the nodes that remain. They claim
+        # a little memory, since Ray places an actor that claims nothing at random.
+        claims = {"num_cpus": 0, "memory": 2**20}
+        actor = ray.remote(**claims, max_restarts=-1, max_concurrency=10_000)(Worker)
+        nodes = _node_of_each_cpu(ray.nodes())[: plan.concurrency]
+        wishes = (NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes)
+        self.workers = [actor.options(scheduling_strategy=wish).remote() for wish in wishes]
+        self._load = Counter(dict.fromkeys(range(len(self.workers)), 0))
 
     async def conduct(
         self, plan: RunPlan, task: Task, journal: Journal, restart: Callable[[], Awaitable[None]]
@@ -132,6 +135,13 @@ async def open_executor(plan: Plan, address: str) -> AsyncIterator[RayExecutor]:
             )
     finally:
         ray.shutdown()
+
+
+def _node_of_each_cpu(nodes: list[dict[str, Any]]) -> list[str]:
+    """The nodes take turns. A cluster with no CPU yet gets one worker."""
+    cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]}
+    turns = range(max(cpus.values()))
+    return [id for turn in turns for id in cpus if turn < cpus[id]] or list(cpus)[:1]
 
 
 def _check_shippable(run: RunPlan) -> None:

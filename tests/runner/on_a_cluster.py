@@ -1,7 +1,9 @@
 """Run by test_ray.py, inside a network namespace."""
 
+import multiprocessing
 import os
 import signal
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +13,8 @@ from tests.support.project import Project, wait_until
 from tests.support.provider import call, say
 
 TASKS, STEPS = 24, 4
+
+multiprocessing.set_forkserver_preload(["ray", "evals.cli.batch"])  # litellm is not needed here
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +58,7 @@ def workers(project):
 def test_two_nodes_give_the_local_results_with_budget_and_resume(counting, provider):
     counting.run(*counting.flags, "--budget-tokens", 110 * 30, code=3)
     assert len(provider.requests) == 30
+    counting.log.write_text("")
     counting.evals("resume", *counting.flags)
     assert counting.rows(RESULTS) == counting.local
     assert len(provider.requests) == TASKS * STEPS
@@ -61,10 +66,17 @@ def test_two_nodes_give_the_local_results_with_budget_and_resume(counting, provi
     assert not any(path.startswith(str(counting.path)) for _, _, path in workers(counting))
 
 
-def test_a_killed_workers_trials_go_on_and_are_recorded_once(counting, provider):
+@pytest.mark.parametrize("victim", ["worker", "node"])
+def test_lost_trials_go_on_and_are_recorded_once(counting, provider, cluster, victim):
+    respond, lost = provider.respond, []
+    provider.respond = lambda seen: replace(respond(seen), until=lambda: lost or not seen.turn)
     command = counting.start("run", *counting.flags)
-    wait_until(lambda: len(provider.requests) > TASKS and workers(counting), 60)
-    os.kill(int(min(workers(counting))[0]), signal.SIGKILL)
+    wait_until(lambda: len(workers(counting)) == 2, 60)
+    if victim == "worker":
+        os.kill(int(min(workers(counting))[0]), signal.SIGKILL)
+    else:
+        cluster.remove_node(cluster.second)
+    lost.append(True)
     assert command.wait().code == 0
     assert counting.rows(RESULTS) == counting.local
     assert len(counting.column("model_calls", "step")) == TASKS * STEPS
