@@ -13,7 +13,7 @@ run: $(RUNNABLE)
 	@$(BIN)/evals run $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2 $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
 # The peers get an environment of their own. ARGS picks parts: peers, scale, viewer, ray.
 bench: $(INSTALLED) $(PEERS)/.installed
