@@ -7,7 +7,7 @@ RUNNABLE := $(VENV)/.runnable
 INSTALLED := $(VENV)/.installed
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test frameworks bench lint format reference install lock
+.PHONY: run test frameworks soak fuzz bench lint format reference install lock
 
 run: $(RUNNABLE)
 	@echo "To use the evals command yourself: source $(BIN)/activate"
@@ -27,6 +27,14 @@ $(FRAMEWORKS)/.installed: tests/drivers/clients/requirements.txt
 	npm install --silent --no-audit --no-fund --no-update-notifier --prefix $(FRAMEWORKS) \
 		ai@6.0.347 @ai-sdk/openai@3.0.141 @ai-sdk/anthropic@3.0.146 zod@4.6.7
 	@touch $@
+
+# Kills the harness at seeded points, and compares what it then stores with an undisturbed run.
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.soak $(ARGS)
+
+# Feeds mutated input to the parsers of streams and of calls written as text.
+fuzz: $(INSTALLED)
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 # The peers get an environment of their own. ARGS picks parts: peers, gateway, scale, viewer, ray.
 bench: $(INSTALLED) $(PEERS)/.installed
