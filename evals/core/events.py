@@ -1,8 +1,9 @@
 """What happens in a trial. Each event holds at most one message, and no message is held twice."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import TypeVar
 
 from evals.core.messages import Message
@@ -89,6 +90,9 @@ class Usage:
     reasoning_tokens: int | None = None
 
 
+UNKNOWN_USAGE = Usage()
+
+
 def total(values: Iterable[Number | None]) -> Number | None:
     """The sum; unknown if any part is, or if there are no parts."""
     result: Number | None = None
@@ -118,7 +122,7 @@ class ModelCall:
     context: tuple[Span, ...]
     message: Message | None = None
     finish: Finish | None = None
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = UNKNOWN_USAGE
     cost_usd: float | None = None
     error: str | None = None
     attempt: int = 1
@@ -146,7 +150,7 @@ class ModelCall:
         return self.message is not None or self.cause in own
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolCall:
     """A tool request with what came of it. `arguments` are the ones that the tool was given."""
 
@@ -172,8 +176,9 @@ class ToolCall:
         """Whether the call reached the tool."""
         return self.fault in (None, Fault.FAILED, Fault.TIMEOUT)
 
-    @property
+    @cached_property
     def message(self) -> Message:
+        """Kept, since every later request holds it."""
         content = (self.result or "") if self.error is None else f"Error: {self.error}"
         return Message("tool", content, self.images, call_id=self.call_id)
 

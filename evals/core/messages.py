@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from typing import Any, Literal, Self
 
@@ -32,7 +33,7 @@ _ROLES: dict[str, Role] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolRequest:
     """A tool call as the model wrote it. If `problem` is set, `arguments` is empty."""
 
@@ -52,6 +53,11 @@ class ToolRequest:
         except ValueError as error:
             arguments, problem = {}, f"The arguments are not a valid JSON object: {error}."
         return cls(encodable(id), encodable(name), arguments, raw, problem, extra or {})
+
+    @cached_property
+    def arguments_text(self) -> str:
+        """Valid JSON, whatever was written. Kept, since every later request holds it."""
+        return jsontext.show(self.arguments)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +131,7 @@ def _without_signed(fields: JsonObject) -> JsonObject:
 
 
 def _filled(record: Message | ToolRequest) -> JsonObject:
-    return {name: value for name in record.__slots__ if (value := getattr(record, name))}
+    return {name: value for name in record.__match_args__ if (value := getattr(record, name))}
 
 
 def read_chat_message(data: Any) -> Message:
@@ -195,10 +201,9 @@ def _read_content(content: Any) -> tuple[str, tuple[str, ...]]:
 
 
 def _provider_fields(data: JsonObject) -> JsonObject:
-    fields = {name: data[name] for name in PROVIDER_FIELDS if data.get(name)}
-    if not fields:
-        return fields
-    plain: JsonObject = jsontext.plain(fields)
+    if data.keys().isdisjoint(PROVIDER_FIELDS):
+        return {}
+    plain: JsonObject = jsontext.plain({k: data[k] for k in PROVIDER_FIELDS if data.get(k)})
     return plain
 
 

@@ -176,8 +176,8 @@ def _compare_numbers(answer: str, expected: Number, tolerance: Fraction = Fracti
 
 def _as_structure(expected: str) -> Any:
     """An object or a list in `expected` arrives as its JSON text."""
-    with contextlib.suppress(ValueError):
-        if isinstance(value := jsontext.parse(expected), dict | list):
-            check_matchers(value)
+    if expected.lstrip().startswith(("{", "[")):
+        with contextlib.suppress(ValueError):
+            check_matchers(value := jsontext.parse(expected))
             return value
     return None

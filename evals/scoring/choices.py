@@ -78,8 +78,8 @@ class _Mention:
 
 def score_choice(task: Task, answer: str, expected: str) -> Score | None:
     """None unless the expected value is one of the task's options."""
-    options = task.lettered or _options_in(task)
     letter = as_letter(expected)
+    options = task.lettered or (_options_in(task) if letter else {})
     meant = {letter} & options.keys() if letter else set()
     meant |= {
         key

@@ -36,6 +36,7 @@ _SPELLINGS = [
     )
 ]
 _NESTING = 3
+_EMPHASIS_MARK, _LATEX_MARK = re.compile(r"[*_`<]"), re.compile(r"[\\{$~]")
 
 
 def unmarked(text: str) -> str:
@@ -49,12 +50,14 @@ def without_emphasis(text: str, keep: str = "") -> str:
         around = match.string[max(match.start() - 1, 0) : match.start() + 3]
         return match[0] if match[0][0] in keep or _POWERS.fullmatch(around) else match[2]
 
-    for emphasis in _EMPHASIS:
+    for emphasis in _EMPHASIS if _EMPHASIS_MARK.search(text) else ():
         text = emphasis.sub(inside, text)
     return text
 
 
 def without_latex(text: str) -> str:
+    if not _LATEX_MARK.search(text):
+        return text
     for spelling, plain in _SPELLINGS:
         text = spelling.sub(plain, text)
     for _ in range(_NESTING):

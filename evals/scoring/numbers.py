@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
@@ -72,7 +72,7 @@ class Number:
         """Five million answers both a question for the count and one for the millions."""
         if self.value is None:
             return ()
-        return (self.value, self.value * _SCALES.get(self.unit, 1))
+        return (self.value, self.value * _SCALES[self.unit] if self.unit in _SCALES else self.value)
 
     @property
     def is_fraction(self) -> bool:
@@ -84,6 +84,8 @@ class Number:
 
 def respelled(text: str) -> str:
     """With one spelling for each digit and mark of a number. `numbers_in` reads such text."""
+    if text.isascii():
+        return text
 
     def plain(found: str) -> str:
         return unicodedata.normalize("NFKC", found)
@@ -117,7 +119,7 @@ def as_number(text: str) -> Number | None:
 def stated_numbers(answer: str) -> tuple[list[Number], bool]:
     """Those of the last \\boxed{...} if it has any, and whether it has. Footnote marks are none."""
     box = boxed(answer) or ""
-    for text in (box, _FOOTNOTE.sub(" ", answer), answer):
+    for text in filter(None, (box, _FOOTNOTE.sub(" ", answer), answer)):
         if found := [n for n in numbers_in(respelled(unmarked(text))) if n.written]:
             return found, text is box
     return [], False
@@ -144,19 +146,19 @@ def _parts(token: re.Match[str], part: str) -> Iterator[Number]:
 
 def _in_context(token: re.Match[str], comma_in_use: bool) -> Number:
     text, (start, end) = token.string, token.span()
-    number = Number(start, end, token[0])
     before = text[max(start - 4, 0) : start]
     is_minutes = re.search(r"(?<!\d)\d\d?:$", before) and re.fullmatch(r"\d\d", token[0])
     if is_minutes or _PART_AFTER.search(before) or _PART_BEFORE.match(text, end):
-        return number
+        return Number(start, end, token[0])
     if (value := _value(token)) is None:
-        return number
-    sign = -1 if token["sign"] else 1
-    doubts = [sign * other for other in _other_readings(token, comma_in_use)]
+        return Number(start, end, token[0])
+    doubts = list(_other_readings(token, comma_in_use))
+    if token["sign"]:
+        value, doubts = -value, [-other for other in doubts]
     unit = found[1].lower() if (found := _UNIT.match(text, end)) else ""
     if unit and unit not in _SCALES:
-        unit, doubts = "%", [*doubts, sign * value / 100]
-    return replace(number, value=sign * value, doubts=tuple(doubts), unit=unit)
+        unit, doubts = "%", [*doubts, value / 100]
+    return Number(start, end, token[0], value, tuple(doubts), unit)
 
 
 def _value(token: re.Match[str]) -> Fraction | None:
@@ -191,6 +193,8 @@ def _other_readings(token: re.Match[str], comma_in_use: bool) -> Iterator[Fracti
 
 def _decimal(digits: str) -> Fraction | None:
     """Where a point or a comma can be read either way, as in 3,500, it is read as in English."""
+    if digits.isdecimal():
+        return Fraction(int(digits))
     plain = re.sub(r"[^\d.,]", "", digits)
     if _POINT_DECIMAL.fullmatch(plain) and (plain == digits or "," not in plain):
         return Fraction(Decimal(plain.replace(",", "")))

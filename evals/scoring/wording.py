@@ -10,6 +10,7 @@ from evals.scoring.numbers import WORD, Number, number_around, numbers_in, respe
 _NEGATION = re.compile(
     r"(?:\b(?:not|never|cannot|no longer)|n't)\s+(?:(?:yet|been|be|being|currently|a|an)\s+){0,3}$"
 )
+_NEGATING_WORD = re.compile(r"not|never|longer|n['’]t", re.I)
 _UNIT = re.compile(r" ?((?:[^\W\d]|[%°$€£])\D*\d?)")
 _NO_CENTS = re.compile(r"\.00?")
 # Joined by one space, the numbers of two lines or columns would be read as one.
@@ -34,6 +35,8 @@ def has_text(answer: str, part: str, fold: Callable[[str], str]) -> bool:
 
 def negation_of(answer: str, phrase: str) -> str | None:
     """The words that deny the phrase, if every mention of it is denied."""
+    if not _NEGATING_WORD.search(answer):
+        return None
     denial = None
     for text, start, end in _mentions(without_emphasis(answer), phrase):
         if not (negation := _NEGATION.search(text, max(start - 60, 0), start)):

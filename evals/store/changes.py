@@ -220,14 +220,14 @@ class Changes:
             [self._shared_ids[body]] = found.fetchone()
         return self._shared_ids[body]
 
-    def _execute(self, sql: str, values: Iterable[Any]) -> int:
-        safe = [self._safe(value) if isinstance(value, str) else value for value in values]
-        return self._db.execute(sql, safe).lastrowid or 0
-
-    def _safe(self, text: str) -> str:
-        if found := [secret for secret in self._secrets if secret in text]:
+    def _execute(self, sql: str, values: Sequence[Any]) -> int:
+        """All of a row's text is looked at in one go, as it seldom needs a change."""
+        text = "\0".join([value for value in values if isinstance(value, str)])
+        found = [secret for secret in self._secrets if secret in text]
+        if found or not text.isascii():
             self.hidden.update(found)
-        return hide(encodable(text), found)
+            values = [hide(encodable(v), found) if isinstance(v, str) else v for v in values]
+        return self._db.execute(sql, values).lastrowid or 0
 
 
 def _task_values(task: Task) -> tuple[str, str, str]:

@@ -53,25 +53,30 @@ _stopwatch: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
 @contextlib.asynccontextmanager
 async def time_limit(seconds: float | None, watch: Stopwatch) -> AsyncIterator[None]:
     """Like `asyncio.timeout`, by this stopwatch."""
-    loop = asyncio.get_running_loop()
-    timer: asyncio.TimerHandle | None
-
-    def check(seconds: float) -> None:
-        nonlocal timer
-        if (left := seconds - watch.seconds) > 0:
-            timer = loop.call_later(max(left, 0.01), check, seconds)
-        else:
-            timeout.reschedule(loop.time())
-
     async with asyncio.timeout(None) as timeout:
-        timer = None if seconds is None else loop.call_later(seconds, check, seconds)
+        alarm = None if seconds is None else _Alarm(seconds, watch, timeout)
         token = _stopwatch.set(watch)
         try:
             yield
         finally:
             _stopwatch.reset(token)
-            if timer:
-                timer.cancel()
+            if alarm:
+                alarm.timer.cancel()
+
+
+class _Alarm:
+    """Ends the timeout once the stopwatch, which may stand still, shows these seconds."""
+
+    def __init__(self, seconds: float, watch: Stopwatch, timeout: asyncio.Timeout) -> None:
+        self._seconds, self._watch, self._timeout = seconds, watch, timeout
+        self.timer = asyncio.get_running_loop().call_later(seconds, self._check)
+
+    def _check(self) -> None:
+        loop = asyncio.get_running_loop()
+        if (left := self._seconds - self._watch.seconds) > 0:
+            self.timer = loop.call_later(max(left, 0.01), self._check)
+        else:
+            self._timeout.reschedule(loop.time())
 
 
 async def call_apart(function: Callable[[], Any]) -> Outcome:

@@ -25,6 +25,8 @@ def repeated_calls(facts: Facts) -> Iterator[Suspect]:
     stuck = facts.trace.stop_reason in LIMITS
     seen: dict[tuple[str, str, str | None, str | None], int] = {}
     calls = facts.trace.tool_calls
+    if len({(call.name, call.result, call.error) for call in calls}) == len(calls):
+        return
     for position, call in enumerate(calls):
         key = (call.name, _meaning(call, facts), call.result, call.error)
         if call.state_change or (key not in seen and facts.wrote(call)):

@@ -7,7 +7,6 @@ from itertools import groupby
 
 from evals.core.messages import Message, ToolRequest, is_pdf
 from evals.core.request import Request, ToolSchema
-from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
 _NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
@@ -65,7 +64,7 @@ def _call(request: ToolRequest) -> JsonObject:
     """Providers refuse a history with a broken name or broken arguments, even their own."""
     function = {
         "name": _NOT_IN_A_NAME.sub("_", request.name)[:64] or "unnamed",
-        "arguments": jsontext.show(request.arguments),
+        "arguments": request.arguments_text,
     }
     return {"id": request.id, "type": "function", "function": function, **request.extra}
 
