@@ -71,7 +71,7 @@ class Command:
         for path, content in zip(self._files, (stdin, "", ""), strict=True):
             path.write_text(content)
         arguments = [str(argument) for argument in arguments]
-        self.process = _forks.Process(
+        self.process = project.new_process(
             target=_main, args=(project.path, arguments, {**os.environ, **env}, self._files)
         )
         self.process.start()
@@ -105,7 +105,8 @@ def _main(folder, arguments, env, files):
 
 
 class Project:
-    def __init__(self, path, provider):
+    def __init__(self, path, provider, new_process=_forks.Process):
+        self.new_process = new_process
         self.path, self.logs = path / "project", path / "logs"
         self.path.mkdir()
         self.logs.mkdir()
