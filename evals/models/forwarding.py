@@ -26,7 +26,7 @@ from evals.models.replies import Reply, reported_cost
 from evals.models.translation import translated
 from evals.models.transport import Endpoint, Heard, Transport
 from evals.models.wire import WIRES, Wire, chat
-from evals.models.wire.parts import BAD_SHAPE, read_event
+from evals.models.wire.parts import BAD_SHAPE, EVENT_ENDINGS, read_event
 from evals.models.wire.stored import with_document
 from evals.util import jsontext
 from evals.util.errors import describe
@@ -197,17 +197,17 @@ async def _relay_stream(
     events: list[JsonObject] = []
     has_ended = False
     async for part in parts:
-        now, later = b"", b""
+        now, later = [], []
         for data in part:
             events.append(event := read_event(data))
-            has_ended |= wire.is_last(event) or not data.endswith((b"\n\n", b"\r\n\r\n", b"\r\r"))
+            has_ended |= wire.is_last(event) or not data.endswith(EVENT_ENDINGS)
             if has_ended:
-                later += data
+                later.append(data)
             elif not (hides_usage and event.get("usage") and not event.get("choices")):
-                now += data
+                now.append(data)
         if out:
-            await out.write(now)
-            out.hold(later)
+            await out.write(b"".join(now))
+            out.hold(b"".join(later))
     return events
 
 

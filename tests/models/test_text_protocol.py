@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.core.messages import Message
-from evals.core.request import ToolSchema
-from evals.models.protocols import text
+from evals.core.request import Frame, Request, ToolSchema
+from evals.models.protocols import PROTOCOLS, text
 from tests.support.provider import say
 from tests.support.strategies import json_objects
 
@@ -22,57 +22,57 @@ def read(written):
     return text.decode(Message("assistant", written), TOOLS)
 
 
-@pytest.mark.parametrize(
-    ("written", "number"),
-    [
-        (f"<tool_call>{ADD}</tool_call>", 1),
-        (f"<tool_call>\n{ADD}\n", 1),
-        (f"<tool_call>[{ADD}, {ADD}]", 2),
-        (f"<tool_call>{ADD}</tool_call>\n<tool_call>{ADD}</tool_call>", 2),
-        (f"<tool_call>```json\n{ADD}\n```</tool_call>", 1),
-        ('<tool_call>{"tool": "add", "args": {"a": 1}}', 1),
-        ('<tool_call>{"name": "add", "arguments": "{\\"a\\": 1}"}', 1),
-        (f"<think>Use <tool_call>?</think><tool_call>{ADD}", 1),
-        (f"<tool_call>{ADD}</tool_call><tool_call_result>9</tool_call_result><tool_call>{ADD}", 1),
-        (f"<tool_call>{ADD}\n{ADD}</tool_call>", 2),
-        ("<tool_call>{'name': 'add', 'arguments': {'a': 1}}", 1),
-        ("<tool_call>add(1)", 1),
-        (f"<think>I could <tool_call>{ADD}", 1),
-        (f"<think><tool_call>{ADD}</tool_call> No.</think>It is 5.", 0),
-        ("<tool_call>\n<function=add>\n<parameter=a>\n1\n</parameter>\n</function>\n", 1),
-        ("<tool_call>add\n<arg_key>a</arg_key>\n<arg_value>1</arg_value>\n</tool_call>", 1),
-        (f"<function=add>{A}</function><function=add>{A}</function>", 2),
-        ('<function_calls><invoke name="add"><parameter name="a">1</parameter></invoke>', 1),
-        ('<function name="add"><param name="a">1</param></function>', 1),
-        ("Adding.\n<add>\n<a>1</a>\n</add>", 1),
-        (f"[TOOL_CALLS]add[ARGS]{A}[TOOL_CALLS]add{A}", 2),
-        (f"[TOOL_CALLS] [{ADD}]", 1),
-        (f"[TOOL_REQUEST]{ADD}[END_TOOL_REQUEST]", 1),
-        (f"<|tool_call|>[{ADD}]", 1),
-        (f"<TOOLCALL>[{ADD}]</TOOLCALL>", 1),
-        (f"functools[{ADD}]", 1),
-        (f'<|python_tag|>{{"type": "function", "name": "add", "parameters": {A}}}; {ADD}', 2),
-        (f"<|action_start|><|plugin|>{ADD}<|action_end|>", 1),
-        (f'<|START_ACTION|>[{{"tool_name": "add", "parameters": {A}}}]<|END_ACTION|>', 1),
-        (
-            f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>add\n```json\n{A}\n```",
-            1,
-        ),
-        (f"<|tool_call_begin|>functions.add:0<|tool_call_argument_begin|>{A}<|tool_call_end|>", 1),
-        (f"<|channel|>commentary to=functions.add <|constrain|>json<|message|>{A}<|call|>", 1),
-        ("<|tool_call_start|>[add(a=1)]<|tool_call_end|>Adding.", 1),
-        ("```tool_code\nprint(default_api.add(a=1))\n```", 1),
-        (f"```tool_call\n{ADD}\n```", 1),
-        (f"Let me add.\n```json\n{ADD}\n```", 1),
-        (f"Thought: I add.\nAction: add\nAction Input: {A}\nObservation: 7", 1),
-        (f'{{"action": "add", "action_input": {A}}}', 1),
-        (f'{{"tool_calls": [{{"id": "1", "function": {ADD}}}]}}', 1),
-        (f'{{"add": {A}}}', 1),
-        (f"{ADD}\nThe sum is 7.", 1),
-        ("[add(a=1), add(a=1)]", 2),
-        ("add(a=1)", 1),
-    ],
-)
+CALLS = [
+    (f"<tool_call>{ADD}</tool_call>", 1),
+    (f"<tool_call>\n{ADD}\n", 1),
+    (f"<tool_call>[{ADD}, {ADD}]", 2),
+    (f"<tool_call>{ADD}</tool_call>\n<tool_call>{ADD}</tool_call>", 2),
+    (f"<tool_call>```json\n{ADD}\n```</tool_call>", 1),
+    ('<tool_call>{"tool": "add", "args": {"a": 1}}', 1),
+    ('<tool_call>{"name": "add", "arguments": "{\\"a\\": 1}"}', 1),
+    (f"<think>Use <tool_call>?</think><tool_call>{ADD}", 1),
+    (f"<tool_call>{ADD}</tool_call><tool_call_result>9</tool_call_result><tool_call>{ADD}", 1),
+    (f"<tool_call>{ADD}\n{ADD}</tool_call>", 2),
+    ("<tool_call>{'name': 'add', 'arguments': {'a': 1}}", 1),
+    ("<tool_call>add(1)", 1),
+    (f"<think>I could <tool_call>{ADD}", 1),
+    (f"<think><tool_call>{ADD}</tool_call> No.</think>It is 5.", 0),
+    ("<tool_call>\n<function=add>\n<parameter=a>\n1\n</parameter>\n</function>\n", 1),
+    ("<tool_call>add\n<arg_key>a</arg_key>\n<arg_value>1</arg_value>\n</tool_call>", 1),
+    (f"<function=add>{A}</function><function=add>{A}</function>", 2),
+    ('<function_calls><invoke name="add"><parameter name="a">1</parameter></invoke>', 1),
+    ('<function name="add"><param name="a">1</param></function>', 1),
+    ("Adding.\n<add>\n<a>1</a>\n</add>", 1),
+    (f"[TOOL_CALLS]add[ARGS]{A}[TOOL_CALLS]add{A}", 2),
+    (f"[TOOL_CALLS] [{ADD}]", 1),
+    (f"[TOOL_REQUEST]{ADD}[END_TOOL_REQUEST]", 1),
+    (f"<|tool_call|>[{ADD}]", 1),
+    (f"<TOOLCALL>[{ADD}]</TOOLCALL>", 1),
+    (f"functools[{ADD}]", 1),
+    (f'<|python_tag|>{{"type": "function", "name": "add", "parameters": {A}}}; {ADD}', 2),
+    (f"<|action_start|><|plugin|>{ADD}<|action_end|>", 1),
+    (f'<|START_ACTION|>[{{"tool_name": "add", "parameters": {A}}}]<|END_ACTION|>', 1),
+    (
+        f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>add\n```json\n{A}\n```",
+        1,
+    ),
+    (f"<|tool_call_begin|>functions.add:0<|tool_call_argument_begin|>{A}<|tool_call_end|>", 1),
+    (f"<|channel|>commentary to=functions.add <|constrain|>json<|message|>{A}<|call|>", 1),
+    ("<|tool_call_start|>[add(a=1)]<|tool_call_end|>Adding.", 1),
+    ("```tool_code\nprint(default_api.add(a=1))\n```", 1),
+    (f"```tool_call\n{ADD}\n```", 1),
+    (f"Let me add.\n```json\n{ADD}\n```", 1),
+    (f"Thought: I add.\nAction: add\nAction Input: {A}\nObservation: 7", 1),
+    (f'{{"action": "add", "action_input": {A}}}', 1),
+    (f'{{"tool_calls": [{{"id": "1", "function": {ADD}}}]}}', 1),
+    (f'{{"add": {A}}}', 1),
+    (f"{ADD}\nThe sum is 7.", 1),
+    ("[add(a=1), add(a=1)]", 2),
+    ("add(a=1)", 1),
+]
+
+
+@pytest.mark.parametrize(("written", "number"), CALLS)
 def test_calls_are_read_in_each_accepted_form(written, number):
     requests = read(written).requests
     assert [(r.name, r.arguments, r.problem) for r in requests] == [
@@ -80,49 +80,49 @@ def test_calls_are_read_in_each_accepted_form(written, number):
     ] * number
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "Just an answer.",
-        "add",
-        "I use add for sums, given a: a number.",
-        "add(a=1) gives the sum.",
-        "Your script could use `add(a=1)`.",
-        "Write:\n```python\nadd(a=1)\n```",
-        "Write:\nadd(a=1)",
-        f"A call looks like this:\n{ADD}\nand then the result follows.",
-        "Models put calls in <tool_call> tags, or after the [TOOL_CALLS] marker.",
-        "Use `<tool_call>`.",
-        '{"name": "pump", "parameters": {"litres": 40}}',
-        '{"name": "add", "description": "Adds.", "parameters": {"a": "integer"}}',
-        '{"add": "yes", "a": 1}',
-        '```json\n["add", "ping"]\n```',
-        '<parameter name="timeout">30</parameter>',
-        "<sum><add>yes</add><a>1</a></sum>",
-        "<b>add</b> takes a: a number.",
-        "[add](docs.md) takes a number.",
-        "<function>main</function>",
-        "print(1)",
-    ],
-)
+ANSWERS = [
+    "Just an answer.",
+    "add",
+    "I use add for sums, given a: a number.",
+    "add(a=1) gives the sum.",
+    "Your script could use `add(a=1)`.",
+    "Write:\n```python\nadd(a=1)\n```",
+    "Write:\nadd(a=1)",
+    f"A call looks like this:\n{ADD}\nand then the result follows.",
+    "Models put calls in <tool_call> tags, or after the [TOOL_CALLS] marker.",
+    "Use `<tool_call>`.",
+    '{"name": "pump", "parameters": {"litres": 40}}',
+    '{"name": "add", "description": "Adds.", "parameters": {"a": "integer"}}',
+    '{"add": "yes", "a": 1}',
+    '```json\n["add", "ping"]\n```',
+    '<parameter name="timeout">30</parameter>',
+    "<sum><add>yes</add><a>1</a></sum>",
+    "<b>add</b> takes a: a number.",
+    "[add](docs.md) takes a number.",
+    "<function>main</function>",
+    "print(1)",
+]
+
+
+@pytest.mark.parametrize("answer", ANSWERS)
 def test_what_merely_looks_like_a_call_stays_an_answer(answer):
     assert read(answer) == Message("assistant", answer)
 
 
-@pytest.mark.parametrize(
-    "attempt",
-    [
-        "<start_function_call>call:add{a:<escape>1<escape>}<end_function_call>",
-        "<|tool_call>call:add{a:1}<tool_call|>",
-        '<function=add{"a": 1</function>',
-        '<use name="add" a="1"/>',
-        '<add a="1"/>',
-        '[TOOL_CALLS]add[ARGS]{"a":',
-        '{"name": "add", "arguments": {"a": 1',
-        '{"name": "add", "a": 1}',
-        "[add(a=__import__('os').getpid())]",
-    ],
-)
+ATTEMPTS = [
+    "<start_function_call>call:add{a:<escape>1<escape>}<end_function_call>",
+    "<|tool_call>call:add{a:1}<tool_call|>",
+    '<function=add{"a": 1</function>',
+    '<use name="add" a="1"/>',
+    '<add a="1"/>',
+    '[TOOL_CALLS]add[ARGS]{"a":',
+    '{"name": "add", "arguments": {"a": 1',
+    '{"name": "add", "a": 1}',
+    "[add(a=__import__('os').getpid())]",
+]
+
+
+@pytest.mark.parametrize("attempt", ATTEMPTS)
 def test_an_attempt_that_cannot_be_read_is_a_bad_call(attempt):
     [request] = read(attempt).requests
     assert (request.name, request.raw) == ("add", attempt)
@@ -140,6 +140,21 @@ def test_values_between_tags_take_the_types_of_the_schema():
 def test_a_long_run_of_markup_is_read_in_good_time(piece):
     """Quadratic work would pass the suite's time limit."""
     assert len(read(piece * 200_000).requests) <= 1
+
+
+@pytest.mark.parametrize("protocol", ["text", "completion"])
+@pytest.mark.parametrize(
+    "written", ["<" + " " * 400_000, "{'" + "\\'" * 200_000], ids=["tag", "quote"]
+)
+def test_what_is_never_closed_is_read_and_sent_back_in_good_time(protocol, written):
+    assert PROTOCOLS[protocol].decode(Message("assistant", written), TOOLS).requests == ()
+    body = PROTOCOLS[protocol].encode(Request(Frame(protocol), [Message("tool", written)]))
+    assert json.dumps(written)[1:-1] in json.dumps(body)
+
+
+def test_every_good_call_of_a_reply_is_read_and_twenty_broken_ones():
+    assert len(read("<tool_call>add(1)</tool_call>" * 300).requests) == 300
+    assert len(read("<tool_call>{</tool_call>" * 300).requests) == 20
 
 
 @pytest.mark.parametrize("transport", [None, "litellm"])

@@ -127,7 +127,7 @@ class GatewayCalls:
         if call.frame.protocol == "responses":
             document = document_of(reply, body)
             output = document["output"]
-            self._known_items |= {item["id"]: [item] for item in output if item.get("id")}
+            self._known_items |= {str(item["id"]): [item] for item in output if item.get("id")}
             self._known_items[str(document.get("id"))] = [
                 *responses.items_of(raw.whole or body),
                 *output,

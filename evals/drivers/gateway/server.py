@@ -113,14 +113,14 @@ class _Outlet:
     def __init__(self, request: web.BaseRequest) -> None:
         self._request = request
         self._stream: web.StreamResponse | None = None
-        self.status, self.headers, self.held = 0, dict[str, str](), b""
+        self.status, self.headers, self.held = 0, dict[str, str](), bytearray()
 
     @property
     def has_begun(self) -> bool:
         return self._stream is not None
 
     def expect(self, status: int, headers: Mapping[str, str]) -> None:
-        self.status, self.headers, self.held = status, dict(headers), b""
+        self.status, self.headers, self.held = status, dict(headers), bytearray()
 
     def hold(self, data: bytes) -> None:
         self.held += data
@@ -136,7 +136,7 @@ class _Outlet:
     async def finish(self) -> web.StreamResponse:
         if self._stream is None:
             return web.Response(status=self.status, headers=self.headers, body=self.held)
-        await self.write(self.held)
+        await self.write(bytes(self.held))
         return self._stream
 
     async def fail(self, status: int, message: str) -> web.StreamResponse:

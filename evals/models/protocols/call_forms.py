@@ -31,7 +31,7 @@ _ARGUMENT_KEYS = (
 )
 _IDLE_KEYS = ("id", "type", "tool_call_id", "thought")
 _NAMED = re.compile(r'"(?:name|tool)"\s*:\s*"([\w.-]+)"')
-_BRACKET = re.compile(r"""[()\[\]{}]|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.S)
+_BRACKET = re.compile(r"""[()\[\]{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.S)
 _PYTHON_START = re.compile(r"[\[{]|[\w.]++\(")
 _HEAD = re.compile(
     r"<[\w:|｜]{0,30}(?:function|invoke|tool)\w{0,10}(?:=| name=)[\"']?(?P<tagged>[\w.-]++)[\"']?>?"
@@ -64,9 +64,17 @@ def malformed(raw: str, fault: str, name: str = "") -> ToolRequest:
 
 
 def _as_json(text: str, start: int, tools: Tools) -> Found | None:
-    value, end = jsontext.parse_at(text, start)
+    if not text.startswith(("[", "{"), start):
+        return None
+    value, end = _json_at(text, start)
     requests = _of_data(value, tools)
     return (requests, end) if requests else None
+
+
+def _json_at(text: str, start: int) -> tuple[Any, int]:
+    """Cut out first, as the parser counts the lines of all the text before each fault."""
+    end = _end_of_brackets(text, start)
+    return jsontext.parse(text[start:end]), end
 
 
 def _of_data(value: Any, tools: Tools) -> list[ToolRequest]:
@@ -147,7 +155,7 @@ def _after_its_name(text: str, start: int, tools: Tools) -> Found | None:
     name = head[head.lastgroup or 0]
     gap = _BEFORE_ARGUMENTS.match(text, head.end())
     if text.startswith("{", position := gap.end() if gap else head.end()):
-        arguments, end = jsontext.parse_at(text, position)
+        arguments, end = _json_at(text, position)
     else:
         arguments, end = _tagged_arguments(text, head.end(), _parameters(tools, name))
         if not (arguments or _END_TAG.match(text, end)):

@@ -17,7 +17,7 @@ STOPS = ["</assistant>", "<user>", CLOSE, "<tool_call_result>"]
 # Completions endpoints stop after 16 tokens unless told otherwise.
 DEFAULT_MAX_TOKENS = 512
 
-_ROLE_TAG = re.compile(r"<(?=\s*/?\s*(?:system|user|assistant)\s*>)", re.I)
+_ROLE_TAG = re.compile(r"<(?=\s*+/?\s*+(?:system|user|assistant)\s*>)", re.I)
 _END_OF_TURN = re.compile(r"</?(?:system|user|assistant)>|<tool_call_result>")
 
 

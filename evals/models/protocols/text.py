@@ -23,7 +23,7 @@ The result comes back in <tool_call_result> tags. Once you know enough, answer i
 """
 
 # Our tags, and the role markers of chat templates.
-_MARKUP = re.compile(r"<(?=\s*/?\s*tool_call|\|\w+\|>)", re.I)
+_MARKUP = re.compile(r"<(?=\s*+/?\s*+tool_call|\|\w+\|>)", re.I)
 
 
 def instructions(tools: Sequence[ToolSchema]) -> str:

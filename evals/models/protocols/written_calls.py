@@ -35,6 +35,8 @@ _SEPARATORS = re.compile(
 _PROSE = re.compile(r"[.,;:)\"'`]| [a-z]+[ .,]")
 _OUR_END = re.compile(rf"\s*(?:```\s*)?(?:{CLOSE}|\Z)")
 _MOST_OPENINGS = 200
+_MOST_BROKEN_CALLS = 20
+"""Each may cost a search of the rest of the reply."""
 _REACH = 300
 """How far into unknown markup the name of a tool, and then one of its parameters, may stand."""
 
@@ -81,18 +83,19 @@ def _without_thoughts(text: str) -> str:
 def _in_our_form(text: str, start: int, tools: Tools) -> WrittenCalls | None:
     """Whatever follows our tag is a call, if a broken one, unless it is the rest of a sentence."""
     requests: list[ToolRequest] = []
-    end = start
-    while text.startswith(OPEN, block := _skip_spaces(text, end)):
+    end, broken = start, 0
+    while broken < _MOST_BROKEN_CALLS and text.startswith(OPEN, block := _skip_spaces(text, end)):
         inside = block + len(OPEN)
         found, end = _calls_at(text, inside, tools, until=CLOSE)
         if found and (ending := _OUR_END.match(text, end)):
-            requests, end = [*requests, *found], ending.end()
+            requests += found
+            end = ending.end()
         elif not requests and _PROSE.match(text, inside) and not _attempted(text, start, tools):
             return None
         else:
             raw, close, _ = text[inside:].partition(CLOSE)
             requests.append(malformed(raw, _fault_of(raw), _attempted(text, block, tools) or ""))
-            end = inside + len(raw + close)
+            end, broken = inside + len(raw + close), broken + 1
     return WrittenCalls(start, end, tuple(requests))
 
 
@@ -126,7 +129,8 @@ def _calls_at(
     while not (until and requests and _OUR_END.match(text, position)):
         if (found := read_call(text, _skip_separators(text, position), tools)) is None:
             break
-        requests, position = [*requests, *found[0]], found[1]
+        requests += found[0]
+        position = found[1]
     return requests, position
 
 

@@ -1,6 +1,8 @@
 """OpenAI's Chat Completions, which most other providers speak too."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from evals.core.messages import Message
@@ -31,27 +33,23 @@ def read_response(document: JsonObject) -> Reply:
 
 
 def is_last(event: JsonObject) -> bool:
-    return event.get("type") == "done" or "error" in event
+    return event.get("type") == "done" or bool(event.get("error"))
 
 
 def assemble(events: Sequence[JsonObject]) -> JsonObject:
     document: JsonObject = {}
-    choices: dict[int, JsonObject] = {}
+    chunks: defaultdict[int, list[JsonObject]] = defaultdict(list)
     for event in (event for event in events if event.get("type") != "done"):
         document |= {key: value for key, value in event.items() if value is not None}
         for chunk in event.get("choices") or ():
-            choice = choices.setdefault(chunk.get("index", 0), {"message": {"role": "assistant"}})
-            _merge(choice["message"], chunk.get("delta") or {})
-            choice["finish_reason"] = chunk.get("finish_reason") or choice.get("finish_reason")
-    is_finished = any(choice["finish_reason"] for choice in choices.values())
+            chunks[chunk.get("index", 0)].append(chunk)
+    choices = [_choice(index, parts) for index, parts in chunks.items()]
+    is_finished = choices and all(choice["finish_reason"] for choice in choices)
     if not (is_finished or any(map(is_last, events))):
         raise ValueError("the stream was cut off")
     if "usage" in document.get("x_groq", {}):
         document.setdefault("usage", document["x_groq"]["usage"])
-    listed = [{"index": index, **choice} for index, choice in choices.items()]
-    for call in (call for choice in listed for call in choice["message"].get("tool_calls", ())):
-        call.pop("index", None)
-    return {**document, "object": "chat.completion", "choices": listed}
+    return {**document, "object": "chat.completion", "choices": choices}
 
 
 def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
@@ -87,29 +85,45 @@ def _with_tool_calls(message: JsonObject) -> JsonObject:
     return {**message, "tool_calls": usual}
 
 
-def _merge(whole: JsonObject, delta: JsonObject) -> None:
-    for key, value in delta.items():
-        if key == "tool_calls":
-            for call in value or ():
-                _merge(_call_for(call, whole.setdefault(key, [])), call)
-        elif isinstance(value, dict):
-            _merge(whole.setdefault(key, {}), value)
-        elif key in _WHOLE_IN_EACH_CHUNK:
-            whole[key] = whole.get(key) or value
-        elif isinstance(value, str | list) and type(whole.get(key)) is type(value):
-            whole[key] = whole[key] + value
-        elif value is not None:
-            whole[key] = value
+def _choice(index: int, chunks: Sequence[JsonObject]) -> JsonObject:
+    message = _merged([{"role": "assistant"}, *(chunk.get("delta") or {} for chunk in chunks)])
+    if calls := _by_call(message.pop("tool_calls", None) or ()):
+        message["tool_calls"] = [_merged(deltas) for deltas in calls]
+    reasons = (chunk.get("finish_reason") for chunk in reversed(chunks))
+    return {"index": index, "message": message, "finish_reason": next(filter(None, reasons), None)}
 
 
-def _call_for(delta: JsonObject, calls: list[Any]) -> Any:
+def _merged(deltas: Iterable[JsonObject]) -> JsonObject:
+    values: defaultdict[str, list[Any]] = defaultdict(list)
+    for key, value in chain.from_iterable(delta.items() for delta in deltas):
+        if value is not None:
+            values[key].append(value)
+    return {key: _joined(key, parts) for key, parts in values.items()}
+
+
+def _joined(key: str, parts: Sequence[Any]) -> Any:
+    if key in _WHOLE_IN_EACH_CHUNK:
+        return next(filter(None, parts), parts[0])
+    last = next(filter(None, reversed(parts)), parts[-1])
+    alike = [part for part in parts if type(part) is type(last)]
+    match last:
+        case str():
+            return "".join(alike)
+        case list():
+            return list(chain.from_iterable(alike))
+        case dict():
+            return _merged(alike)
+    return last
+
+
+def _by_call(deltas: Iterable[JsonObject]) -> list[list[JsonObject]]:
     """Some providers give every call the index 0, or none: then a new id starts a new call."""
-    for call in reversed(calls):
-        if call.get("index") == delta.get("index") and delta.get("id") in (
-            None,
-            "",
-            call.get("id"),
-        ):
-            return call
-    calls.append({})
-    return calls[-1]
+    calls: list[list[JsonObject]] = []
+    known: dict[tuple[Any, Any], list[JsonObject]] = {}
+    for delta in deltas:
+        index, id = delta.get("index"), delta.get("id") or None
+        if (index, id) not in known:
+            calls.append([])
+            known[index, id] = known[index, None] = calls[-1]
+        known[index, id].append({**delta, "index": None})
+    return calls

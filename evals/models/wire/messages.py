@@ -1,6 +1,7 @@
 """Anthropic's Messages."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from evals.core.events import Finish
@@ -48,15 +49,15 @@ def is_last(event: JsonObject) -> bool:
 
 def assemble(events: Sequence[JsonObject]) -> JsonObject:
     document: JsonObject = {}
-    blocks: dict[int, JsonObject] = {}
+    blocks: dict[int, list[JsonObject]] = {}
     for event in events:
         match event:
             case {"type": "message_start", "message": message}:
                 document = dict(message)
             case {"type": "content_block_start", "index": index, "content_block": block}:
-                blocks[index] = dict(block)
+                blocks[index] = [block]
             case {"type": "content_block_delta", "index": index, "delta": delta}:
-                _extend(blocks[index], delta)
+                blocks[index].append(delta)
             case {"type": "message_delta", "delta": delta}:
                 counts = {k: v for k, v in (event.get("usage") or {}).items() if v is not None}
                 document |= {**delta, "usage": (document.get("usage") or {}) | counts}
@@ -64,12 +65,7 @@ def assemble(events: Sequence[JsonObject]) -> JsonObject:
                 document["error"] = error
     if not any(map(is_last, events)):
         raise ValueError("the stream was cut off")
-    for block in blocks.values():
-        if written := block.pop("partial_json", ""):
-            block["input"] = written
-            with contextlib.suppress(ValueError):
-                block["input"] = jsontext.parse(written)
-    return {**document, "content": list(blocks.values())}
+    return {**document, "content": [_block(parts[0], parts[1:]) for parts in blocks.values()]}
 
 
 def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
@@ -93,9 +89,17 @@ def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
     yield write_event({"type": "message_stop"})
 
 
-def _extend(block: JsonObject, delta: JsonObject) -> None:
-    if "citation" in delta:
-        block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
-    for key, text in delta.items():
-        if key != "type" and isinstance(text, str):
-            block[key] = (block.get(key) or "") + text
+def _block(opening: JsonObject, deltas: Sequence[JsonObject]) -> JsonObject:
+    texts: defaultdict[str, list[str]] = defaultdict(list)
+    for delta in deltas:
+        for key, text in delta.items():
+            if key != "type" and isinstance(text, str):
+                texts[key].append(text)
+    block = opening | {key: (opening.get(key) or "") + "".join(texts[key]) for key in texts}
+    if cited := [delta["citation"] for delta in deltas if "citation" in delta]:
+        block["citations"] = [*(opening.get("citations") or ()), *cited]
+    if written := block.pop("partial_json", ""):
+        block["input"] = written
+        with contextlib.suppress(ValueError):
+            block["input"] = jsontext.parse(written)
+    return block

@@ -1,5 +1,6 @@
 """What the wire formats have in common: blocks of content, tools, and server-sent events."""
 
+import codecs
 import copy
 import re
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,8 @@ from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
 SYSTEM_ROLES = ("system", "developer")
-_END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+EVENT_ENDINGS = (b"\n\n", b"\n\r\n", b"\r\r")
+_END_OF_EVENT = re.compile(b"|".join(EVENT_ENDINGS))
 _SCHEMA_KEYS = ("parameters", "input_schema")
 BAD_SHAPE = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
@@ -89,9 +91,20 @@ def split_events(buffer: bytes) -> tuple[list[bytes], bytes]:
     return [buffer[start:end] for start, end in pairwise(ends)], buffer[ends[-1] :]
 
 
+def take_events(buffer: bytearray, chunk: bytes) -> list[bytes]:
+    """The events that a chunk completes, each with its blank line. The rest stays in `buffer`."""
+    unsearched = max(len(buffer) - 2, 0)  # an ending may have begun there
+    buffer += chunk
+    ends = [0, *(match.end() for match in _END_OF_EVENT.finditer(buffer, unsearched))]
+    events = [bytes(buffer[start:end]) for start, end in pairwise(ends)]
+    del buffer[: ends[-1]]
+    return events
+
+
 def read_event(event: bytes) -> JsonObject:
     """Empty for a comment, or for data that is no JSON object."""
-    data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:")).strip()
+    lines = event.removeprefix(codecs.BOM_UTF8).splitlines()
+    data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
     if data == b"[DONE]":
         return {"type": "done"}
     try:

@@ -97,22 +97,30 @@ def _item_events(item: JsonObject) -> Iterator[JsonObject]:
     def event(kind: str, **fields: Any) -> JsonObject:
         return {"type": f"response.{kind}", "item_id": item.get("id"), **fields}
 
-    empties: dict[str, JsonObject] = {
-        "message": {"content": []},
-        "function_call": {"arguments": ""},
-    }
-    yield {"type": "response.output_item.added", "item": item | empties.get(item["type"], {})}
-    if item["type"] == "function_call":
-        yield event("function_call_arguments.delta", delta=item["arguments"])
-        yield event("function_call_arguments.done", arguments=item["arguments"], name=item["name"])
-    for index, part in enumerate(item["content"] if item["type"] == "message" else ()):
-        is_text, place = part["type"] == "output_text", {"content_index": index}
-        yield event("content_part.added", part={**part, "text": ""} if is_text else part, **place)
-        if is_text:
-            yield event("output_text.delta", delta=part["text"], logprobs=[], **place)
-            yield event("output_text.done", text=part["text"], logprobs=[], **place)
-        yield event("content_part.done", part=part, **place)
+    match item:
+        case {"type": "function_call", "arguments": arguments, "name": name}:
+            yield {"type": "response.output_item.added", "item": {**item, "arguments": ""}}
+            yield event("function_call_arguments.delta", delta=arguments)
+            yield event("function_call_arguments.done", arguments=arguments, name=name)
+        case {"type": "message", "content": list(parts)}:
+            yield {"type": "response.output_item.added", "item": {**item, "content": []}}
+            for index, part in enumerate(parts):
+                for kind, fields in _part_events(part):
+                    yield event(kind, **fields, content_index=index)
+        case _:
+            yield {"type": "response.output_item.added", "item": item}
     yield {"type": "response.output_item.done", "item": item}
+
+
+def _part_events(part: JsonObject) -> Iterator[tuple[str, JsonObject]]:
+    match part:
+        case {"type": "output_text", "text": text}:
+            yield "content_part.added", {"part": {**part, "text": ""}}
+            yield "output_text.delta", {"delta": text, "logprobs": []}
+            yield "output_text.done", {"text": text, "logprobs": []}
+        case _:
+            yield "content_part.added", {"part": part}
+    yield "content_part.done", {"part": part}
 
 
 def _is_of_a_reply(item: JsonObject) -> bool:

@@ -4,8 +4,10 @@ A request is a JSON Patch to an earlier one. In it, and in a response, a text th
 anyway is a reference: the event's position, which of its texts, and which lines of that.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from typing import Any, cast
 
 from evals.core.events import ModelCall
@@ -18,12 +20,18 @@ from evals.util.jsontext import JsonObject
 
 _MARK = "$evals"
 _SHORTEST_REFERRED = 24
+_MOST_REFERRED = 200
+"""Of the texts in one response, as each costs a search of the whole reply."""
 
 
 def with_document(reply: Message, document: JsonObject, body: JsonObject) -> Message:
     echoed = [key for key in responses.ECHOED if document.get(key) and key in body]
-    kept = _folded({**document, **dict.fromkeys(echoed)}, {0: reply})
-    return replace(reply, document=kept)
+    searches = count()
+
+    def refer(text: str) -> JsonObject | str:
+        return _reference({0: reply}, text) if next(searches) < _MOST_REFERRED else text
+
+    return replace(reply, document=_folded({**document, **dict.fromkeys(echoed)}, refer))
 
 
 def document_of(reply: Message, body: JsonObject) -> JsonObject:
@@ -40,7 +48,8 @@ def sent_json(
     body: JsonObject, base: JsonObject, position: int | None, near: Mapping[int, Message]
 ) -> JsonObject:
     """`base` is the body of the call at `position`, and `near` has the messages to refer to."""
-    return {"base": position, "patch": _folded(list(patch_between(base, body)), near)}
+    patch = _folded(list(patch_between(base, body)), partial(_reference, near))
+    return {"base": position, "patch": patch}
 
 
 def request_of(trace: Trace, call: ModelCall, repeat: int = 1) -> Request:
@@ -72,18 +81,21 @@ def _strings(values: Iterable[Any]) -> Iterator[str]:
             yield value
 
 
-def _folded(value: Any, messages: Mapping[int, Message]) -> Any:
+def _folded(value: Any, refer: Callable[[str], Any]) -> Any:
     if isinstance(value, list):
-        return [_folded(item, messages) for item in value]
+        return [_folded(item, refer) for item in value]
     if isinstance(value, dict):
-        folded = {key: _folded(item, messages) for key, item in value.items()}
+        folded = {key: _folded(item, refer) for key, item in value.items()}
         return {_MARK: folded} if _MARK in value else folded
-    if isinstance(value, str) and len(value) >= _SHORTEST_REFERRED:
-        for position, message in messages.items():
-            for index, text in enumerate(_texts(message)):
-                if len(text) >= len(value) and (at := f"\n{text}\n".find(f"\n{value}\n")) >= 0:
-                    lines = text.count("\n", 0, at), value.count("\n") + 1
-                    return {_MARK: [position, index, *lines]}
+    return refer(value) if isinstance(value, str) and len(value) >= _SHORTEST_REFERRED else value
+
+
+def _reference(messages: Mapping[int, Message], value: str) -> JsonObject | str:
+    for position, message in messages.items():
+        for index, text in enumerate(_texts(message)):
+            if len(text) >= len(value) and (at := f"\n{text}\n".find(f"\n{value}\n")) >= 0:
+                lines = text.count("\n", 0, at), value.count("\n") + 1
+                return {_MARK: [position, index, *lines]}
     return value
 
 
