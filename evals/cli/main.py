@@ -1,7 +1,6 @@
 """The `evals` command: how its subcommands are registered, and how it ends."""
 
 import dataclasses
-import gc
 import inspect
 import signal
 import sys
@@ -13,15 +12,13 @@ import typer
 from evals import __version__
 from evals.cli import bisecting, chat, gating, init, inspecting, reporting, running, storing
 from evals.cli.output import show_warnings, tell_held
+from evals.util.collector import collect_seldom, skip_collections_at_exit
 from evals.util.errors import EvalsError, describe
 from evals.util.processes import watch_exit
 from evals.util.text import visible
 
 INTERNAL_ERROR = 3
 INTERRUPTED = 130
-
-# Python's default has the collector walk every waiting trial's objects many times a step.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 COMMANDS: list[Callable[..., int | None]] = [
     *(init.init, running.run, running.resume, reporting.runs, running.score),
@@ -95,7 +92,7 @@ def _options(
 
 
 def main() -> NoReturn:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's "&" turns it off
     show_warnings()
@@ -144,4 +141,5 @@ def _exit(code: int | str | None) -> NoReturn:
     if threads and (code == INTERRUPTED or threads.any_busy()) and isinstance(code, int):
         # A hung tool may hold what Python waits for on its way out. Everything is saved by now.
         threads.exit_now(code)
+    skip_collections_at_exit()
     sys.exit(code)

@@ -2,8 +2,11 @@
 
 import contextlib
 import copy
+import functools
 import os
 import re
+import shlex
+import sys
 import warnings
 from collections.abc import Callable
 from itertools import accumulate
@@ -17,8 +20,10 @@ from evals.core.options import SearchSettings
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY
 from evals.models.transport import Endpoint, Heard, Response, Transport
-from evals.util.errors import InputError, describe
+from evals.util.collector import making_lasting_objects
+from evals.util.errors import InputError, describe, warn
 from evals.util.jsontext import JsonObject
+from evals.util.lazy_packages import lazy_packages
 from evals.util.secrets import hide_in_error
 from evals.util.text import clip
 
@@ -39,12 +44,20 @@ _CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "messag
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception[\w ]* - )+")
 
 
+@functools.cache
 def load_litellm() -> Any:
     for name, value in _OFFLINE.items():
         os.environ.setdefault(name, value)
-    import litellm
-    from litellm.litellm_core_utils.llm_response_utils import convert_dict_to_response
+    with making_lasting_objects(), lazy_packages("openai.types"):
+        import litellm
+        from litellm.litellm_core_utils.llm_response_utils import convert_dict_to_response
 
+    if not os.path.exists(litellm.__cached__):
+        packages = os.path.dirname(litellm.__path__[0])
+        warn(
+            "litellm has no bytecode, and Python writes none here, so each start is slow. "
+            f"To mend it: {shlex.join([sys.executable, '-m', 'compileall', '-q', packages])}"
+        )
     litellm.suppress_debug_info = True
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings|Items? .* `ReadOnly`")
     # This step turns a call of an invented tool into valid calls, which hides the model's
