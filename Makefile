@@ -3,15 +3,21 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 FRAMEWORKS ?= .venv-frameworks
 BIN := $(VENV)/bin
+STARTER := $(VENV)/.starter
 RUNNABLE := $(VENV)/.runnable
 INSTALLED := $(VENV)/.installed
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test frameworks soak fuzz bench lint format reference install lock
+# All that the starter suite needs.
+STARTER_MODEL = $(shell sed -n 's|^model: local/||p' agents/desk/agent.yaml)
+STARTER_PACKAGES := chardet docstring-parser filelock huggingface-hub mistralrs numpy psutil \
+	pydantic python-dotenv pyyaml regex rich scipy typer
 
-run: $(RUNNABLE)
-	@echo "To use the evals command yourself: source $(BIN)/activate"
-	@$(BIN)/evals run $(ARGS)
+.PHONY: run starter-model starter-packages test frameworks soak fuzz bench lint format reference install lock
+
+run: $(if $(ARGS),$(RUNNABLE),$(STARTER))
+	@echo "To use the evals command yourself: source $(BIN)/activate && pip install -e ."
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/evals run $(ARGS)
 
 # Many tests wait for a server or a timeout, so two cores keep three workers busy.
 test: $(INSTALLED)
@@ -60,14 +66,31 @@ reference: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(RUNNABLE): requirements.lock pyproject.toml
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
+
+$(STARTER): requirements.lock pyproject.toml | $(BIN)/pip
+	@echo "Installing what the starter suite needs."
+	@$(PIP) --no-compile -c requirements.lock huggingface-hub
+	@$(MAKE) --no-print-directory -j2 starter-model starter-packages
+	@touch $@
+
+starter-model:
+	@$(BIN)/python -m evals.models.hub $(STARTER_MODEL)
+
+# The lock's lines say on which platforms a package exists.
+starter-packages:
+	@grep $(STARTER_PACKAGES:%=-e ^%==) requirements.lock > $(VENV)/starter.txt
+	@$(PIP) --no-compile -c requirements.lock -r $(VENV)/starter.txt hatchling editables
+	@$(PIP) --no-deps --no-build-isolation -e .
+
+$(RUNNABLE): requirements.lock pyproject.toml | $(BIN)/pip
 	$(PIP) -c requirements.lock hatchling editables
 	$(PIP) -c requirements.lock --no-build-isolation -e .
 	@touch $@
 
-# The extras and the tools for development, which `make run` does without.
+# The extras and the tools for development.
 $(INSTALLED): $(RUNNABLE)
 	$(PIP) --no-deps -r requirements.lock
 	@touch $@

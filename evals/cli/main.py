@@ -13,12 +13,14 @@ from evals import __version__
 from evals.cli import bisecting, chat, gating, init, inspecting, reporting, running, storing
 from evals.cli.output import show_warnings, tell_held
 from evals.util.collector import collect_seldom, skip_collections_at_exit
-from evals.util.errors import EvalsError, describe
+from evals.util.errors import EvalsError, InputError, describe
 from evals.util.processes import watch_exit
 from evals.util.text import visible
 
 INTERNAL_ERROR = 3
 INTERRUPTED = 130
+
+_TO_INSTALL_THE_REST = "After `make run`, install the rest with `pip install -e .` in the clone."
 
 COMMANDS: list[Callable[..., int | None]] = [
     *(init.init, running.run, running.resume, reporting.runs, running.score),
@@ -126,6 +128,8 @@ def _report(error: Exception) -> int:
     """Python's own exit code for a crash is 1, which would read as a failed gate."""
     if "--debug" in sys.argv:
         sys.excepthook(type(error), error, error.__traceback__)
+    if isinstance(error, ModuleNotFoundError) and (name := str(error.name)).isidentifier():
+        error = InputError(f"this needs {name}, which is not installed. {_TO_INSTALL_THE_REST}")
     if isinstance(error, EvalsError):
         print(f"error: {visible(str(error))}", file=sys.stderr)
         return error.exit_code

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from evals.core.events import Event, ModelCall, Source
 from evals.core.results import Status
 
+_FEWEST_FOR_AN_ESTIMATE = 10
+
 
 @dataclass
 class Progress:
     planned: int = 0
+    at_once: int = 1
     statuses: Counter[Status] = field(default_factory=Counter)
     cost_usd: float = 0.0
     tokens: int = 0
@@ -29,7 +32,8 @@ class Progress:
 
     @property
     def seconds_left(self) -> float | None:
-        if self.started is None or not self.done:
+        """None at first, when the time so far went mostly into trials that are under way."""
+        if self.started is None or self.done < max(2 * self.at_once, _FEWEST_FOR_AN_ESTIMATE):
             return None
         return (time.monotonic() - self.started) / self.done * (self.planned - self.done)
 

@@ -100,6 +100,7 @@ class Session:
             runner = Relay(key, spec, profile, self.models, [process])
         models = [model_in(spec.folder, settings, self.models) for settings in profile.models]
         concurrency = within_file_limit(spec.concurrency)
+        self.progress.at_once = concurrency
         spec = replace(spec, fingerprint=profile.fingerprint, concurrency=concurrency)
         self._loaded.append(LoadedSpec(spec, profile, models, runner))
         return self._loaded[-1]

@@ -7,7 +7,6 @@ import importlib.util
 import json
 import os
 import re
-import sys
 import threading
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -15,10 +14,10 @@ from typing import Any
 
 from evals.core.events import Cause
 from evals.models.failures import ModelError
+from evals.models.hub import model_folder
 from evals.models.transport import Heard, Response, Transport
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
-from evals.util.text import clip
 from evals.util.threads import start_in_thread
 
 _PARAMS = (
@@ -37,9 +36,6 @@ _PARAMS = (
 
 # The engine uses every core, so requests take turns, whichever model they are for.
 _engine_busy = threading.Lock()
-
-_WANTED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "tokenizer.model"]
-_IN_SUBFOLDERS = ["*/*"]
 
 
 class EmbeddedTransport(Transport):
@@ -142,43 +138,3 @@ def _usage(usage: Any) -> JsonObject:
         "completion_tokens": usage.completion_tokens,
         "prompt_tokens_details": {"cached_tokens": cached},
     }
-
-
-def model_folder(name: str) -> Path:
-    """A model that is already on disk is used with no network request."""
-    if Path(name).is_dir():
-        return Path(name).resolve()
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    with contextlib.suppress(OSError):
-        if _is_whole(folder := _snapshot(name, offline=True)):
-            return folder
-    print(f"Downloading {name} from Hugging Face; later runs reuse it.", file=sys.stderr)
-    try:
-        folder = _snapshot(name, offline=False)
-    except Exception as error:
-        raise ModelError(
-            Cause.FATAL,
-            f"Cannot download {name}: check the name and the network, and set HF_TOKEN if the "
-            f"model is gated. ({clip(str(error), 160)})",
-        ) from error
-    if not _is_whole(folder):
-        raise ModelError(Cause.FATAL, f"{name} lacks safetensors weights or a tokenizer.json.")
-    return folder
-
-
-def _snapshot(name: str, offline: bool) -> Path:
-    from huggingface_hub import snapshot_download
-
-    return Path(
-        snapshot_download(
-            name, allow_patterns=_WANTED, ignore_patterns=_IN_SUBFOLDERS, local_files_only=offline
-        )
-    )
-
-
-def _is_whole(folder: Path) -> bool:
-    """An interrupted download leaves a folder with some of the files."""
-    index = folder / "model.safetensors.index.json"
-    shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
-    needed = {"config.json", "tokenizer.json", *(shards or ["model.safetensors"])}
-    return all((folder / name).exists() for name in needed)

@@ -1,0 +1,62 @@
+"""Finding a `local/` model's files, on disk or at Hugging Face.
+
+`make run` calls this while it installs, so it needs no library but huggingface_hub.
+"""
+
+import contextlib
+import json
+import os
+import sys
+from pathlib import Path
+
+from evals.core.events import Cause
+from evals.models.failures import ModelError
+from evals.util.text import clip
+
+_WANTED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "tokenizer.model"]
+_IN_SUBFOLDERS = ["*/*"]
+
+
+def model_folder(name: str) -> Path:
+    """A model that is already on disk is used with no network request."""
+    if Path(name).is_dir():
+        return Path(name).resolve()
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    with contextlib.suppress(OSError):
+        if _is_whole(folder := _snapshot(name, offline=True)):
+            return folder
+    print(f"Downloading {name} from Hugging Face; later runs reuse it.", file=sys.stderr)
+    try:
+        folder = _snapshot(name, offline=False)
+    except Exception as error:
+        raise ModelError(
+            Cause.FATAL,
+            f"Cannot download {name}: check the name and the network, and set HF_TOKEN if the "
+            f"model is gated. ({clip(str(error), 160)})",
+        ) from error
+    if not _is_whole(folder):
+        raise ModelError(Cause.FATAL, f"{name} lacks safetensors weights or a tokenizer.json.")
+    return folder
+
+
+def _snapshot(name: str, offline: bool) -> Path:
+    from huggingface_hub import snapshot_download
+
+    return Path(
+        snapshot_download(
+            name, allow_patterns=_WANTED, ignore_patterns=_IN_SUBFOLDERS, local_files_only=offline
+        )
+    )
+
+
+def _is_whole(folder: Path) -> bool:
+    """An interrupted download leaves a folder with some of the files."""
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
+    needed = {"config.json", "tokenizer.json", *(shards or ["model.safetensors"])}
+    return all((folder / name).exists() for name in needed)
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(ModelError):  # the run that needs the model reports it
+        model_folder(sys.argv[1])
