@@ -179,14 +179,19 @@ def attributes(**values: Any) -> JsonObject:
 
 
 def lookup(given: Mapping[str, Any], what: str) -> Any:
-    return next((given[name] for name in NAMES[what] if given.get(name) is not None), None)
+    for name in NAMES[what]:
+        if (value := given.get(name)) is not None:
+            return value
+    return None
 
 
 def numbered(flat: Mapping[str, Any], prefix: str) -> list[JsonObject]:
     """`prefix.0.a` and `prefix.1.a` are the key `a` of two items."""
     items: dict[int, JsonObject] = {}
-    for key, value in flat.items():
-        index, _, rest = key.removeprefix(f"{prefix}.").partition(".")
-        if key.startswith(f"{prefix}.") and index.isdecimal():
-            items.setdefault(int(index), {})[rest] = value
+    start = f"{prefix}."
+    for key in flat:
+        if key.startswith(start):
+            index, _, rest = key[len(start) :].partition(".")
+            if index.isdecimal():
+                items.setdefault(int(index), {})[rest] = flat[key]
     return [items[index] for index in sorted(items)]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 from evals.core.events import AGENT, Cause, Event, Fault, Finish, ModelCall, Source, ToolCall, Usage
 from evals.core.messages import Message, ToolRequest
@@ -12,6 +14,8 @@ from evals.drivers.span_data import SpanData
 from evals.drivers.span_messages import listed, parsed, text_of
 
 __all__ = ["MODEL_OPERATIONS", "SpanData", "events_of", "is_same_tool_call", "reply_of"]
+
+_NO_TOOLS = Frame()
 
 
 def events_of(span: SpanData, history: History) -> list[Event]:
@@ -27,7 +31,7 @@ def events_of(span: SpanData, history: History) -> list[Event]:
     call = ModelCall(
         span.get("step") or step + 1,
         str(span.get("model") or "unknown"),
-        Frame(tools=tuple(_tools(span))),
+        _frame(span),
         context,
         started_at=span.started_at,
         duration_ms=span.duration_ms,
@@ -61,8 +65,21 @@ def is_same_tool_call(outer: SpanData, inner: SpanData) -> bool:
     return one.name == other.name and (one.arguments == other.arguments or not is_known)
 
 
-def _tools(span: SpanData) -> Iterator[ToolSchema]:
-    for entry in listed(span.get("tools")) or numbered(span.attributes, NAMES["functions"][0]):
+def _frame(span: SpanData) -> Frame:
+    given = span.get("tools")
+    if isinstance(given, str) and (frame := _frame_in(given)).tools:
+        return frame
+    entries = listed(given) or numbered(span.attributes, NAMES["functions"][0])
+    return Frame(tools=tuple(_tools(entries))) if entries else _NO_TOOLS
+
+
+@lru_cache(maxsize=16)  # nearly every call of an agent has the same tools
+def _frame_in(text: str) -> Frame:
+    return Frame(tools=tuple(_tools(listed(text))))
+
+
+def _tools(entries: list[Any]) -> Iterator[ToolSchema]:
+    for entry in entries:
         tool = entry.get("function", entry) if isinstance(entry, Mapping) else None
         if isinstance(tool, Mapping) and "name" in tool:
             keys = ("parameters", "inputSchema", "input_schema", "arguments")

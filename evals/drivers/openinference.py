@@ -2,10 +2,11 @@
 
 import ast
 import contextlib
+from functools import lru_cache
 from typing import Any
 
 from evals.drivers.conventions import TOOL_OPERATION, attributes, numbered
-from evals.drivers.span_messages import parsed
+from evals.drivers.span_messages import parsed, text_of
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -33,18 +34,22 @@ def as_genai(given: JsonObject) -> JsonObject:
         )
     if kind != "LLM":
         return given
-    schemas = [
-        arguments_in(tool.get("tool.json_schema")) or {} for tool in numbered(given, "llm.tools")
-    ]
+    schemas = (tool.get("tool.json_schema") for tool in numbered(given, "llm.tools"))
     return given | attributes(
         operation="chat",
         model=given.get("llm.model_name"),
         input=[_message(message) for message in numbered(given, "llm.input_messages")] or None,
         output=[_message(message) for message in numbered(given, "llm.output_messages")] or None,
         finish=given.get("llm.finish_reason") or _finish_reason(given.get("output.value")),
-        tools=[schema.get("function", schema) for schema in schemas] or None,
+        tools=_tools(*map(text_of, schemas)),
         **{ours: given.get(f"llm.token_count.{theirs}") for ours, theirs in _COUNTS.items()},
     )
+
+
+@lru_cache(maxsize=16)  # nearly every call of an agent has the same tools
+def _tools(*texts: str) -> str | None:
+    schemas = [arguments_in(text) for text in texts]
+    return jsontext.compact([one.get("function", one) for one in schemas]) if schemas else None
 
 
 def _message(flat: JsonObject) -> JsonObject:
@@ -92,5 +97,5 @@ def arguments_in(value: Any) -> Any:
             ValueError, SyntaxError, TypeError, AttributeError, RecursionError, MemoryError
         ):
             if isinstance(read := parse(value), dict):
-                return jsontext.parse(jsontext.show(read))
+                return read if parse is jsontext.parse else jsontext.parse(jsontext.show(read))
     return value if value is None or isinstance(value, dict) else {"input": value}

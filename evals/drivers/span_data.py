@@ -61,8 +61,32 @@ class SpanData:
         return bool(self.get("operation") == TOOL_OPERATION)
 
 
+class Requests:
+    """Those of one trace. Each mostly repeats the last, so only what it adds is parsed."""
+
+    def __init__(self) -> None:
+        self._start = ""
+        self._messages: list[Message] = []
+
+    def messages_in(self, text: Any) -> list[Message] | None:
+        """None unless the text is a whole list in JSON."""
+        if not (isinstance(text, str) and text.startswith("[") and text.endswith("]")):
+            return None
+        goes_on = self._start and text.startswith(self._start)
+        if not (entries := listed(f"[{text[len(self._start) :]}" if goes_on else text)):
+            return None
+        added = [message for entry in entries for message in messages_of(entry)]
+        self._start, self._messages = f"{text[:-1]},", self._messages + added if goes_on else added
+        return self._messages
+
+
 def read_span(
-    given: Mapping[str, Any], events: Iterable[SpanEvent], start: int, end: int, error: str | None
+    given: Mapping[str, Any],
+    events: Iterable[SpanEvent],
+    start: int,
+    end: int,
+    error: str | None,
+    requests: Requests | None = None,
 ) -> SpanData:
     """The times are in nanoseconds."""
     events = list(events)
@@ -72,12 +96,14 @@ def read_span(
     values = {k: v for k, v in {**lifted, **given}.items() if v not in WITHHELD}
     values = openinference.as_genai(values)
     said, choices = _in_events(values, events)
-    entries, choices = _input(values) or said, _output(values) or choices
-    operation = _operation(values, bool(entries or choices))
+    sent = requests.messages_in(lookup(values, "input")) if requests else None
+    entries = _input(values) or said if sent is None else []
+    choices = _output(values) or choices
+    operation = _operation(values, bool(sent is not None or entries or choices))
     if operation == TOOL_OPERATION:
         values = values | _of_tool(values, said, choices)
-        entries, choices = [], []
-    sent = [message for entry in entries for message in messages_of(entry)]
+        sent, entries, choices = [], [], []
+    sent = sent or [message for entry in entries for message in messages_of(entry)]
     instructions = [m for m in _instructions(values) if m.content and m not in sent]
     reply = reply_in(choices)
     return SpanData(
@@ -168,6 +194,8 @@ def _are_messages(entries: list[Any]) -> bool:
 
 def _before_the_cut(text: Any) -> list[Any]:
     """The whole messages in JSON that was cut short."""
+    if text is None:
+        return []
     try:
         entries = from_json(text, allow_partial=True)
     except (TypeError, ValueError):
@@ -180,7 +208,8 @@ def _saying(text: Any) -> JsonObject:
 
 
 def _instructions(values: JsonObject) -> Iterable[Message]:
-    given = lookup(values, "instructions")
+    if (given := lookup(values, "instructions")) is None:
+        return ()
     parts = listed(given)
     entries = parts if _are_messages(parts) else [{"parts": parts} if parts else _saying(given)]
     return (message for entry in entries for message in messages_of(entry, "system"))

@@ -1,6 +1,5 @@
 """A message as tracing libraries write it: in the conventions' parts, or in a provider's form."""
 
-import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -32,6 +31,8 @@ _KEYED = {
     "function_response": "tool_result",
     "reasoningContent": "reasoning",
 }
+_OF_PARTS = {"role", "parts", "finish_reason", "id"}
+"""The keys of a message that has nothing beside its parts."""
 _IDS = ("tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "id")
 
 
@@ -77,14 +78,16 @@ def reply_in(choices: list[Any]) -> Message | None:
 
 def parsed(value: Any) -> Any:
     """What JSON text stands for; anything else, as it is."""
-    if isinstance(value, str):
-        with contextlib.suppress(ValueError):
-            return jsontext.parse(value)
-    return value
+    try:
+        return jsontext.parse(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
 
 
 def listed(value: Any) -> list[Any]:
     """A list, which may be JSON text, as may each of its items."""
+    if value is None:
+        return []
     value = parsed(value)
     if isinstance(value, list | tuple):
         return [item if isinstance(inner := parsed(item), str) else inner for item in value]
@@ -112,6 +115,8 @@ def _message_in(choice: Any) -> Any:
 def _parts(entry: Mapping[str, Any]) -> list[Any]:
     if entry.get("type") in (*_CALLS, *_RESULTS):  # an item of the Responses API
         return [entry]
+    if entry.keys() <= _OF_PARTS and (parts := listed(entry.get("parts"))):
+        return parts
     calls = listed(entry.get("tool_calls")) or numbered(entry, "tool_calls")
     calls += listed(entry.get("function_call") or _under(entry, "function_call") or None)
     return [
@@ -177,9 +182,12 @@ def _id(data: Mapping[str, Any]) -> str:
 
 
 def _first(data: Mapping[str, Any], *keys: str) -> Any:
-    return next((data[key] for key in keys if data.get(key) not in (None, *WITHHELD)), None)
+    for key in keys:
+        if (value := data.get(key)) is not None and value not in WITHHELD:
+            return value
+    return None
 
 
 def _under(flat: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    keys = (key for key in flat if key.startswith(f"{prefix}."))
-    return {key.removeprefix(f"{prefix}."): flat[key] for key in keys}
+    start = f"{prefix}."
+    return {key.removeprefix(start): flat[key] for key in flat if key.startswith(start)}

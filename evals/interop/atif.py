@@ -12,7 +12,6 @@ from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
 from evals.interop.transcript import Transcript, message_of, seconds_of
 from evals.models.wire.parts import tool_schemas
 from evals.util.jsontext import JsonObject
-from evals.util.spool import Spool
 
 
 def recognises(record: Any) -> bool:
@@ -24,7 +23,7 @@ def recognises(record: Any) -> bool:
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     trials = (t for n, one in enumerate(records, 1) for t in _trials(one, f"trajectory-{n}"))
-    return ImportedRun(Spool(numbered_repeats(trials)))
+    return ImportedRun(numbered_repeats(trials))
 
 
 def _trials(trajectory: JsonObject, default_id: str, parent: str = "") -> Iterator[ImportedTrial]:

@@ -9,7 +9,7 @@ from evals.drivers.conventions import FINISHES
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.transcript import Transcript, message_of, seconds_of
 from evals.util.jsontext import JsonObject
-from evals.util.spool import Spool, grouped
+from evals.util.spool import grouped
 
 _OWN_KEYS = ("sessionId", "parentUuid", "leafUuid", "messageId")
 _NOT_TYPED = (
@@ -34,7 +34,7 @@ def recognises(record: Any) -> bool:
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     threads = grouped(_with_threads(records), key=lambda pair: pair[0])
     trials = (_trial(*pairs[0][0], [line for _, line in pairs]) for pairs in threads)
-    return ImportedRun(Spool(trial for trial in trials if trial.trace.model_calls))
+    return ImportedRun(trial for trial in trials if trial.trace.model_calls)
 
 
 def _with_threads(lines: Sequence[JsonObject]) -> Iterator[tuple[tuple[str, str], JsonObject]]:

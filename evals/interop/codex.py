@@ -10,7 +10,6 @@ from evals.core.task import Task
 from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
 from evals.interop.transcript import Transcript, message_of, seconds_of
 from evals.util.jsontext import JsonObject
-from evals.util.spool import Spool
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _COUNTS = ("input", "output", "cached_input", "cache_write_input", "reasoning_output")
@@ -52,7 +51,7 @@ def recognises(record: Any) -> bool:
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     trials = (_trial(lines) for lines in _sessions(records))
-    return ImportedRun(Spool(numbered_repeats(t for t in trials if t.trace.model_calls)))
+    return ImportedRun(numbered_repeats(t for t in trials if t.trace.model_calls))
 
 
 def _is_early_header(record: JsonObject) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -25,6 +26,7 @@ from evals.interop import (
     tau_bench,
 )
 from evals.interop.imported import UNKNOWN, ImportedRun, ImportedTrial
+from evals.interop.otlp_spans import is_logs
 from evals.interop.trace_files import files_in, records_in
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest, warn
@@ -142,7 +144,7 @@ def _format_of(record: Any, path: Path, chosen: str | None) -> str:
 
 def _with_related(sources: list[_Source], together: bool) -> Iterator[_Source]:
     """Files of OTLP log records go with each file of spans."""
-    logs = [one for one in sources if one.format == "otlp" and all(map(otlp.is_logs, one.records))]
+    logs = [one for one in sources if one.format == "otlp" and all(map(is_logs, one.records))]
     groups: dict[object, list[_Source]] = defaultdict(list)
     for one in sources:
         if one not in logs:
@@ -162,16 +164,12 @@ def _run_of(
 ) -> ImportedRun:
     """Its trials are moved to `kept`, so that a folder does not take an open file for each run."""
     path, format = source.path, source.format
-    try:
+    with _shape_blamed(source):
         run = IMPORTERS[format].read(source.records, tasks)
-        for trial in run.trials:
-            jsontext.compact(jsontext.plain(trial.metadata))  # raises if it cannot be stored
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        reason = clip(str(error) if type(error) is ValueError else describe(error), 200)
-        raise InputError(f"{path} cannot be read as {format}: {reason}.") from error
+    trials = _storable(run.trials, source)
     start, model, datasets = len(kept), None, {}
     uses: Counter[tuple[str, int]] = Counter()
-    for trial in _on_dataset(run.trials, tasks, path) if tasks and run.trials else run.trials:
+    for trial in _on_dataset(trials, tasks, path) if tasks else trials:
         uses[trial.task.id, trial.repeat] += 1
         models = (call.model for call in trial.trace.model_calls if call.model != UNKNOWN)
         model = model or next(models, None)
@@ -189,6 +187,22 @@ def _run_of(
     )
 
 
+@contextmanager
+def _shape_blamed(source: _Source) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        reason = clip(str(error) if type(error) is ValueError else describe(error), 200)
+        raise InputError(f"{source.path} cannot be read as {source.format}: {reason}.") from error
+
+
+def _storable(trials: Iterable[ImportedTrial], source: _Source) -> Iterator[ImportedTrial]:
+    with _shape_blamed(source):
+        for trial in trials:
+            jsontext.compact(jsontext.plain(trial.metadata))  # raises if it cannot be stored
+            yield trial
+
+
 def _on_dataset(
     trials: Iterable[ImportedTrial], dataset: Mapping[str, Task], path: Path
 ) -> Iterator[ImportedTrial]:
@@ -197,13 +211,14 @@ def _on_dataset(
     for task in dataset.values():
         by_input[task.question.strip()].append(task)
     repeats: Counter[str] = Counter()
+    trial = None
     for trial in trials:
         alike = by_input.get(trial.task.question.strip(), [])
         if found := _task_for(trial, dataset.get(trial.task.id), alike, path):
             repeats[found.id] += 1
             trial = ImportedTrial(found, repeats[found.id], trial.trace)
         yield trial
-    if not repeats:
+    if trial and not repeats:
         raise InputError(f"no trace in {path} has the id or the input of a task in the dataset.")
 
 

@@ -35,7 +35,8 @@ class ImportedTrial:
 
 @dataclass(frozen=True, slots=True)
 class ImportedRun:
-    trials: Sequence[ImportedTrial]
+    trials: Iterable[ImportedTrial]
+    """An importer may make them as they are asked for, since its run is gone through once."""
     name: str | None = None
     model: str = UNKNOWN
     agent: JsonObject = field(default_factory=dict)

@@ -1,11 +1,10 @@
 """Inspect AI's logs, with their scores and epochs."""
 
-import io
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any
 
 from evals.core.events import Event, ModelCall, Usage
 from evals.core.messages import Message, read_chat_message
@@ -30,25 +29,28 @@ def recognises(record: Any) -> bool:
     return isinstance(record, dict) and isinstance(record.get("eval"), dict)
 
 
-def from_archive(data: bytes) -> JsonObject:
-    """An `.eval` file as the `.json` log that it stands for. Raises ValueError for another file."""
+def from_archive(file: IO[bytes]) -> Iterator[JsonObject]:
+    """An `.eval` file as a `.json` log for each sample. Raises ValueError for another file."""
     if sys.version_info >= (3, 14):
         import zipfile
     else:
         from backports.zstd import zipfile  # newer logs are packed with Zstandard
 
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(file) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_FILE_BYTES >> 30} GB")
             names = dict.fromkeys(archive.namelist())
-            header = json.loads(
-                archive.read("header.json" if "header.json" in names else "_journal/start.json")
-            )
-            return {
-                **header,
-                "samples": [json.loads(archive.read(n)) for n in names if n.startswith("samples/")],
-            }
+
+            def entry(name: str) -> Any:
+                with archive.open(name) as packed:  # in pieces, as its stated size may be false
+                    return json.loads(b"".join(iter(lambda: packed.read(2**12), b"")))
+
+            header = entry("header.json" if "header.json" in names else "_journal/start.json")
+            yield {**header, "samples": []}
+            for name in names:
+                if name.startswith("samples/"):
+                    yield {"eval": {}, "samples": [entry(name)]}
     except ValueError:
         raise
     except Exception as error:  # each kind of compression has errors of its own
@@ -57,9 +59,9 @@ def from_archive(data: bytes) -> JsonObject:
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     about = records[0]["eval"]
-    trials = [
+    trials = (
         _trial(sample, about["model"]) for log in records for sample in log.get("samples") or ()
-    ]
+    )
     dataset_name = (about.get("dataset") or {}).get("name") or about["task"]
     return ImportedRun(trials, about["task"], about["model"], dataset=dataset_name)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from evals.core.task import Task
 from evals.interop.imported import ImportedRun
-from evals.interop.otlp import Received, trials_of
+from evals.interop.otlp import trials_of
+from evals.interop.otlp_spans import FAILED, Received, parent_of
 from evals.util.jsontext import JsonObject
 
 
@@ -26,20 +27,17 @@ def _spans(trace: JsonObject) -> Iterator[Received]:
         tags, start = _mapping(span.get("tags")), span["startTime"]
         references = span.get("references") or ()
         parents = (one["spanID"] for one in references if one.get("refType") != "FOLLOWS_FROM")
-        fields = {
-            "parentSpanId": next(parents, span.get("parentSpanID")),
-            "startTimeUnixNano": start * 1000,
-            "endTimeUnixNano": (start + span.get("duration", 0)) * 1000,
-        }
-        if tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR":
-            fields["status"] = {"code": 2, "message": tags.get("otel.status_description")}
+        failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
         logs = (_mapping(log.get("fields")) for log in span.get("logs") or ())
         process = span.get("process") or (trace.get("processes") or {}).get(span.get("processID"))
         yield Received(
             trace["traceID"],
             span["spanID"].lower(),
-            fields,
+            parent_of(next(parents, span.get("parentSpanID"))),
+            int(start * 1000),
+            int((start + span.get("duration", 0)) * 1000),
             tags,
+            error=(tags.get("otel.status_description") or FAILED) if failed else None,
             events=[(str(log.get("event")), log) for log in logs],
             library=tags.get("otel.scope.name") or tags.get("otel.library.name") or "",
             metadata={"service": (process or {}).get("serviceName")},

@@ -12,11 +12,12 @@ from evals.drivers.conventions import AGENT_OPERATION, NAMES, TOOL_OPERATION, at
 from evals.drivers.span_data import read_span
 from evals.drivers.span_messages import parsed
 from evals.interop.imported import ImportedRun, ImportedTrial
-from evals.interop.otlp import Received, trials_of
+from evals.interop.otlp import trials_of
+from evals.interop.otlp_spans import FAILED, Received, parent_of
 from evals.interop.span_bodies import attributes_of
 from evals.interop.transcript import seconds_of
 from evals.util.jsontext import JsonObject
-from evals.util.spool import Spool, grouped
+from evals.util.spool import grouped
 
 _ABOUT = {"sessionId": "session", "userId": "user"} | {
     key: key for key in ("name", "tags", "release", "version", "environment")
@@ -40,7 +41,7 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     pairs = (pair for record in records for pair in _observations(record))
     traces = grouped(pairs, key=lambda pair: pair[1]["traceId"])
     spans = (span for pairs in traces for span in _spans(pairs[0][0], [one for _, one in pairs]))
-    return ImportedRun(Spool(map(_with_metrics, trials_of(spans, dataset))))
+    return ImportedRun(map(_with_metrics, trials_of(spans, dataset)))
 
 
 def _observations(record: JsonObject) -> Iterator[tuple[JsonObject, JsonObject]]:
@@ -75,16 +76,16 @@ def _spans(about: JsonObject, observations: list[JsonObject]) -> Iterator[Receiv
         else:
             values = calls.get(one["id"]) or _attributes(one)
         start = seconds_of(one.get("startTime")) or 0
-        fields: JsonObject = {
-            "parentSpanId": _as_hex(one.get("parentObservationId") or ""),
-            "startTimeUnixNano": round(start * 1e6) * 1000,
-            "endTimeUnixNano": round((seconds_of(one.get("endTime")) or start) * 1e6) * 1000,
-        }
-        if one.get("level") == "ERROR":
-            fields["status"] = {"code": 2, "message": one.get("statusMessage")}
-        library = (parsed(_metadata(one).get("scope")) or {}).get("name", "")
         yield Received(
-            one["traceId"], _as_hex(one["id"]), fields, values, (), library, False, about
+            one["traceId"],
+            _as_hex(one["id"]),
+            parent_of(_as_hex(one.get("parentObservationId") or "")),
+            round(start * 1e6) * 1000,
+            round((seconds_of(one.get("endTime")) or start) * 1e6) * 1000,
+            values,
+            error=(one.get("statusMessage") or FAILED) if one.get("level") == "ERROR" else None,
+            library=(parsed(_metadata(one).get("scope")) or {}).get("name", ""),
+            metadata=about,
         )
 
 

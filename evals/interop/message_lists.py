@@ -15,7 +15,6 @@ from evals.interop.imported import (
     trace_of_messages,
 )
 from evals.models.wire.parts import read_blocks, tool_schemas
-from evals.util.spool import Spool
 
 _READ = ("messages", "system", "tools", "model", "task_id", "id")
 
@@ -26,7 +25,7 @@ def recognises(record: Any) -> bool:
 
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
-    return ImportedRun(Spool(numbered_repeats(starmap(_trial, enumerate(records, 1)))))
+    return ImportedRun(numbered_repeats(starmap(_trial, enumerate(records, 1))))
 
 
 def _trial(number: int, given: Any) -> ImportedTrial:

@@ -14,7 +14,6 @@ from evals.interop.otlp import exported_trial
 from evals.scoring.judge_names import judges_of
 from evals.store.labels import Label, TrialId
 from evals.util.jsontext import JsonObject
-from evals.util.spool import Spool
 
 VERSION = 1
 
@@ -79,7 +78,7 @@ def recognises(record: Any) -> bool:
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     if any(record["evals_export"] > VERSION for record in records):
         raise ValueError("it was written by a newer version of evals")
-    return ImportedRun(Spool(map(_trial, records)), dataset=records[0].get("dataset"))
+    return ImportedRun(map(_trial, records), dataset=records[0].get("dataset"))
 
 
 def _trial(record: JsonObject) -> ImportedTrial:

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field, replace
 from evals.core.results import Run, RunKind
 from evals.interop.imported import ImportedRun
 from evals.interop.importing import store_trial, task_to_store, verdict_of
-from evals.interop.otlp import Received, trial_of
+from evals.interop.otlp import trial_of
+from evals.interop.otlp_spans import Received
 from evals.store.changes import Changes, new_id, now
 from evals.store.writer import Writer
 

@@ -13,7 +13,6 @@ from evals.core.trace import StopReason
 from evals.interop.imported import NOT_RECORDED, UNKNOWN, ImportedRun, ImportedTrial
 from evals.interop.transcript import Transcript, message_of
 from evals.util.jsontext import JsonObject
-from evals.util.spool import Spool
 
 _FULL_REWARD = 1 - 1e-6
 _STOP_REASONS = {
@@ -35,7 +34,7 @@ def recognises(record: Any) -> bool:
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     model, world = _setting(records[0])
     return ImportedRun(
-        Spool(trial for record in records for trial in _trials(record)),
+        (trial for record in records for trial in _trials(record)),
         model=model,
         agent={"prompt": world.get("policy") or ""},
         dataset=world.get("domain_name"),

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import IO
 
 from evals.interop.inspect_ai import from_archive
-from evals.interop.otlp import from_protobuf
+from evals.interop.long_documents import in_pieces
+from evals.interop.otlp_spans import from_protobuf
 from evals.util.errors import InputError
 from evals.util.files import MAX_FILE_BYTES, require_file
 from evals.util.jsonfiles import Record, stream_records
@@ -35,14 +36,18 @@ def records_in(path: Path) -> Iterator[Record]:
         file.seek(0)
         # Protobuf opens with the byte of a line feed, and has control bytes that JSON never has.
         is_protobuf = start.startswith(b"\n") and b"\x12" in start
-        if not (is_protobuf or start.startswith(b"PK")):
+        if is_protobuf or start.startswith(b"PK"):
+            documents = from_protobuf(file.read()) if is_protobuf else from_archive(file)
+        elif pieces := in_pieces(file, path):
+            documents = pieces
+        else:
+            file.seek(0)
             yield from stream_records(file, path)
             return
         try:
-            document = (from_protobuf if is_protobuf else from_archive)(file.read())
+            yield from (Record(document, "", Origin(str(path))) for document in documents)
         except ValueError as error:
             raise InputError(f"{path} cannot be read: {error}.") from error
-        yield Record(document, "", Origin(str(path)))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 import evals
-from evals.interop.otlp import received_in
+from evals.interop.otlp_spans import received_in
 from evals.interop.receiver import Receiver
 from evals.store.writer import Writer
 from evals.util.errors import EvalsError, EvalsWarning

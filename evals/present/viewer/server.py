@@ -10,7 +10,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from evals.interop.otlp import from_protobuf, received_in
+from evals.interop.otlp_spans import from_protobuf, received_in
 from evals.interop.receiver import QUIET_SECONDS, Receiver
 from evals.present.html.templating import asset, asset_names, render
 from evals.present.viewer.judges import judges_page
@@ -139,8 +139,8 @@ def _receive(app: web.Application, writer: Writer) -> None:
         body = await request.read()
         try:
             is_logs = request.path == _LOGS
-            document = json.loads(body) if kind == _JSON else from_protobuf(body, is_logs)
-            await receiver.take(list(received_in(document)))
+            documents = [json.loads(body)] if kind == _JSON else from_protobuf(body, is_logs)
+            await receiver.take([part for one in documents for part in received_in(one)])
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             raise web.HTTPBadRequest(text=f"This is not an OTLP export: {error}") from error
         return web.Response(body=b"{}" if kind == _JSON else b"", content_type=kind)

@@ -1,0 +1,165 @@
+"""OTLP documents, in the shapes that real tools write them -> their spans and log records."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from evals.drivers.conventions import lookup
+from evals.drivers.span_data import SpanEvent
+from evals.drivers.span_messages import parsed
+from evals.util import jsontext
+from evals.util.jsontext import JsonObject
+
+FAILED = "It failed."
+_HEX = re.compile(r"[0-9a-fA-F]+")
+_SPANS_AT_ONCE = 100
+
+
+@dataclass(slots=True)
+class Received:
+    """A span, or a log record that belongs to one. The times are in nanoseconds."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str
+    start: int
+    end: int
+    attributes: JsonObject
+    events: Sequence[SpanEvent] = ()
+    error: str | None = None
+    library: str = ""
+    metadata: JsonObject = field(default_factory=dict)
+    """What is known of its trace besides."""
+    log_digest: str = ""
+
+    @property
+    def is_log(self) -> bool:
+        return bool(self.log_digest)
+
+    @property
+    def is_root(self) -> bool:
+        return not (self.log_digest or self.parent_id)
+
+    @property
+    def key(self) -> str:
+        """Equal for what was sent twice."""
+        return self.log_digest or self.span_id
+
+
+def is_document(record: Any) -> bool:
+    keys = ("resourceSpans", "resource_spans", "batches")
+    return isinstance(record, dict) and (not record.keys().isdisjoint(keys) or is_logs(record))
+
+
+def is_logs(record: Any) -> bool:
+    """Whether it holds log records and no spans."""
+    return isinstance(record, dict) and [*record] in (["resourceLogs"], ["resource_logs"])
+
+
+def document_of(resource: JsonObject, scope: JsonObject, spans: list[Any]) -> JsonObject:
+    return {"resourceSpans": [{"resource": resource, "scopeSpans": [{**scope, "spans": spans}]}]}
+
+
+def from_protobuf(data: bytes, logs: bool = False) -> Iterator[JsonObject]:
+    """A few spans in each, since they take far more memory as JSON. May raise ValueError."""
+    from google.protobuf.json_format import MessageToDict
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    try:
+        message = (LogsData if logs else TracesData).FromString(data)
+    except DecodeError as error:
+        raise ValueError("it is not OTLP protobuf") from error
+    if isinstance(message, LogsData):
+        yield MessageToDict(message)
+        return
+    for entry in message.resource_spans:
+        resource = MessageToDict(entry.resource)
+        for scope in entry.scope_spans:
+            for at in range(0, len(scope.spans), _SPANS_AT_ONCE):
+                spans = list(map(MessageToDict, scope.spans[at : at + _SPANS_AT_ONCE]))
+                yield document_of(resource, {"scope": {"name": scope.scope.name}}, spans)
+
+
+def scopes_in(document: JsonObject) -> Iterator[tuple[JsonObject, JsonObject]]:
+    """Each that holds spans, after its resource."""
+    for entry in _field(document, "resourceSpans") or document.get("batches") or ():
+        scopes = _field(entry, "scopeSpans") or _field(entry, "instrumentationLibrarySpans") or ()
+        yield from ((entry.get("resource") or {}, scope) for scope in scopes)
+
+
+def received_in(document: JsonObject) -> Iterator[Received]:
+    for resource, scope in scopes_in(document):
+        source = _mapping(resource.get("attributes"))
+        about = {"service": source.get("service.name"), "version": source.get("service.version")}
+        library = (scope.get("scope") or {}).get("name", "")
+        yield from (_span(span, library, about) for span in scope.get("spans") or ())
+    for resource in _field(document, "resourceLogs") or ():
+        for scope in _field(resource, "scopeLogs") or ():
+            records = _field(scope, "logRecords") or ()
+            yield from (_log(record) for record in records if _field(record, "spanId"))
+
+
+def parent_of(id: str | None) -> str:
+    """Some libraries write zeros for none."""
+    return parent if (parent := _hex(id or "")).strip("0") else ""
+
+
+def _span(span: JsonObject, library: str, about: JsonObject) -> Received:
+    status = span.get("status") or {}
+    failed = status.get("code") in (2, "2", "STATUS_CODE_ERROR")
+    return Received(
+        *_ids(span),
+        parent_of(_field(span, "parentSpanId")),
+        int(_field(span, "startTimeUnixNano") or 0),
+        int(_field(span, "endTimeUnixNano") or 0),
+        _mapping(span.get("attributes")),
+        [(e.get("name", ""), _mapping(e.get("attributes"))) for e in span.get("events") or ()],
+        (status.get("message") or FAILED) if failed else None,
+        library,
+        about,
+    )
+
+
+def _log(record: JsonObject) -> Received:
+    fields, body = _mapping(record.get("attributes")), parsed(_value(record.get("body") or {}))
+    name = str(_field(record, "eventName") or lookup(fields, "event_name"))
+    event = (name, fields | body if isinstance(body, dict) else fields)
+    time = int(_field(record, "timeUnixNano") or 0)
+    return Received(*_ids(record), "", time, time, {}, [event], log_digest=jsontext.digest(record))
+
+
+def _ids(fields: JsonObject) -> tuple[str, str]:
+    return _hex(_field(fields, "traceId")), _hex(_field(fields, "spanId"))
+
+
+def _field(data: JsonObject, name: str) -> Any:
+    return data.get(name, data.get(_in_snake_case(name)))
+
+
+@cache
+def _in_snake_case(name: str) -> str:
+    return re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", name)
+
+
+def _hex(id: str) -> str:
+    return id.lower() if _HEX.fullmatch(id) else base64.b64decode(id).hex()
+
+
+def _mapping(pairs: Any) -> JsonObject:
+    return {pair["key"]: _value(pair.get("value") or {}) for pair in pairs or ()}
+
+
+def _value(typed: JsonObject) -> Any:
+    if (text := typed.get("stringValue")) is not None:
+        return text
+    kind, value = next(iter(typed.items()), ("", None))
+    if kind.startswith("array"):
+        return [_value(item) for item in (value or {}).get("values", ())]
+    if kind.startswith("kvlist"):
+        return _mapping((value or {}).get("values"))
+    return int(value or 0) if kind.startswith("int") else value
