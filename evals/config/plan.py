@@ -23,6 +23,9 @@ from evals.config.suite import Suite, load_suite
 from evals.config.variants import Change, combinations, resolved
 from evals.util.errors import InputError, suggest
 
+ROWS_ALWAYS_CHECKED = 5000
+"""So that a run with a small limit still shows what is wrong with its dataset."""
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -35,10 +38,12 @@ class Plan:
     """By a run's name, its dataset before any tasks were chosen."""
 
 
-def make_plan(selection: Selection) -> Plan:
+def make_plan(selection: Selection, needs_whole: bool = True) -> Plan:
+    """Without `needs_whole`, its `tags` and `whole` may lack tasks that lie far past the limit."""
     suite = load_suite(None if selection.suite is None else Path(selection.suite))
     agents, places = agent_sources(selection, suite), dataset_sources(selection, suite)
-    whole = [dataset_from(place, suite) for place in places]
+    most = None if needs_whole else _rows_to_read(selection)
+    whole = [dataset_from(place, suite, most) for place in places]
     tags = frozenset(tag for dataset in whole for tag in dataset.tags)
     datasets = _narrowed(whole, selection, tags)
     specs, unnarrowed = [], {}
@@ -89,7 +94,7 @@ def resolve_again(stored: RunSpec, selection: Selection, changes: Sequence[Chang
         folder = Path(source.dataset).parent if isinstance(source.dataset, str) else suite.folder
         dataset = Dataset(stored.dataset.name, stored.dataset, folder)
     else:
-        whole = dataset_from(source.dataset, suite)
+        whole = dataset_from(source.dataset, suite, _rows_to_read(source))
         dataset = whole.narrowed(set(source.tasks), source.tags, source.limit)
     return replace(
         spec,
@@ -98,6 +103,12 @@ def resolve_again(stored: RunSpec, selection: Selection, changes: Sequence[Chang
         scoring=suite.scoring(selection.scorers),
         source=source.model_copy(update={"changes": [recorded(group) for group in groups]}),
     )
+
+
+def _rows_to_read(choice: Selection | RunSource) -> int | None:
+    if choice.limit is None or choice.tasks or choice.tags:
+        return None
+    return max(choice.limit, ROWS_ALWAYS_CHECKED)
 
 
 def _warnings(selection: Selection, suite: Suite) -> Iterator[str]:

@@ -57,7 +57,7 @@ def agent_from(source: AgentSource, suite: Suite) -> AgentConfig:
     return AgentConfig.of(source) if isinstance(source, Agent) else AgentConfig.read(Path(source))
 
 
-def dataset_from(source: DatasetSource, suite: Suite) -> Dataset:
+def dataset_from(source: DatasetSource, suite: Suite, most: int | None = None) -> Dataset:
     if isinstance(source, int):
         entry, origin = _entry(suite, "datasets", source)
         layout = origin.validate(Layout, entry)
@@ -65,8 +65,8 @@ def dataset_from(source: DatasetSource, suite: Suite) -> Dataset:
             raise origin.error('the key "path" is missing.')
         with origin.at("path").blamed():
             path = require_file(beside(suite.folder, layout.path))
-        return load_dataset(path, layout)
-    return load_dataset(Path(source)) if isinstance(source, str) else dataset_of(source)
+        return load_dataset(path, layout, most)
+    return load_dataset(Path(source), most=most) if isinstance(source, str) else dataset_of(source)
 
 
 def chosen_datasets(selection: Selection) -> list[Dataset]:

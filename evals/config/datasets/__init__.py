@@ -1,6 +1,7 @@
 """Dataset files -> tasks. A format is one module here and one line in READERS."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from evals.config.attachments import with_digests
@@ -29,11 +30,11 @@ READERS: dict[str, Callable[[Path, Layout], Iterator[Row]]] = {
 }
 
 
-def load_dataset(path: Path, layout: Layout | None = None) -> Dataset:
+def load_dataset(path: Path, layout: Layout | None = None, most: int | None = None) -> Dataset:
+    """Rows past the first `most` are not looked at."""
     layout = layout or Layout()
-    return Dataset(
-        path.stem, _tasks(path, read_rows(path, layout), layout, path.parent), path.parent
-    )
+    rows = islice(read_rows(path, layout), most)
+    return Dataset(path.stem, _tasks(path, rows, layout, path.parent), path.parent)
 
 
 def read_rows(path: Path, layout: Layout) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from evals.config.datasets.cells import structure
@@ -19,7 +20,12 @@ def is_blank(value: Any) -> bool:
 
 def header_of(record: JsonObject, *names: str) -> str | None:
     """The first of these plain names that the record has, as the record spells it."""
-    headers = {plain_name(header): header for header in record}
+    return _header_among(tuple(record), names)
+
+
+@lru_cache(maxsize=1024)  # the rows of a file mostly have the same fields
+def _header_among(given: tuple[str, ...], names: tuple[str, ...]) -> str | None:
+    headers = {plain_name(header): header for header in given}
     return next((headers[name] for name in names if name in headers), None)
 
 

@@ -82,9 +82,13 @@ class Layout(Settings):
 
     def is_text(self, header: str) -> bool:
         """Ids, inputs and expected answers keep the text that was typed: `1.10` is not `1.1`."""
+        return plain_name(header) in self._texts
+
+    @cached_property
+    def _texts(self) -> frozenset[str]:
         names = [name for key, aliases in ALIASES.items() for name in (key, *aliases)]
         own = [self.columns.get(key, key) for key in ALIASES]
-        return self.is_in_template(header) or plain_name(header) in map(plain_name, [*names, *own])
+        return self._placeholders.union(map(plain_name, [*names, *own]))
 
     def header_for(self, key: str, headers: Iterable[str]) -> str | None:
         """The column that holds a task's id, input or expected answer."""
