@@ -92,17 +92,19 @@ def gate(
     output: Output,
 ) -> int:
     """Fail if the score fell or a task broke since the baseline."""
+    from evals.commands.gating import giving_verdict
+    from evals.gating.gate import GateOptions
     from evals.present.documents import gate_document
     from evals.present.gate import gate_sections
 
-    keywords = options.keywords() | execution.keywords()
-    keywords |= {"thorough": thorough, "strict": strict, "confirm": confirm, "resume": resume}
-    with interruptible(output, _TO_GO_ON):
-        results = evals.gate(
-            suite, baseline=baseline, junit=junit, markdown=markdown, db=output.db, **keywords
-        )
-    outcome = results._outcome
-    output.show(lambda: gate_document(outcome), gate_sections(outcome, output.command))
+    keywords = options.keywords() | execution.keywords() | {"db": output.db}
+    wishes = GateOptions(baseline, keywords.get("repeats"), thorough, strict, confirm, resume)
+    with (
+        interruptible(output, _TO_GO_ON),
+        giving_verdict(suite, wishes, junit, markdown, keywords) as results,
+    ):
+        outcome = results._outcome
+        output.show(lambda: gate_document(outcome), gate_sections(outcome, output.command))
     if outcome.resumable and results.verdict == "incomplete":
         tell(_TO_GO_ON)
     return results.exit_code

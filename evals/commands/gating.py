@@ -1,10 +1,11 @@
 """The commands that write a baseline, and hold new runs against it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from evals.commands.shared import check_outputs, load_plan, results_of
 from evals.config.plan import make_plan
@@ -24,6 +25,9 @@ from evals.present.frames import (
 from evals.present.runs import plan_line
 from evals.util.errors import InputError
 from evals.util.files import PathLike
+
+if TYPE_CHECKING:
+    from evals.gating.gate import GateOptions
 
 
 def baseline(
@@ -81,7 +85,24 @@ def gate(
     **options: Unpack[RunKeywords],
 ) -> GateResults:
     """Find whether the score fell or a task broke since the baseline."""
-    from evals.gating.gate import GateOptions, run_gate
+    from evals.gating.gate import GateOptions
+
+    wishes = GateOptions(baseline, options.get("repeats"), thorough, strict, confirm, resume)
+    with giving_verdict(suite, wishes, junit, markdown, options) as results:
+        return results
+
+
+@contextmanager
+def giving_verdict(
+    suite: PathLike | None,
+    wishes: "GateOptions",
+    junit: PathLike | None,
+    markdown: PathLike | None,
+    options: Mapping[str, Any],
+) -> Iterator[GateResults]:
+    """Until the block has ended, the gate counts as cut short, and can be resumed."""
+    from evals.gating.gate import run_gate
+    from evals.gating.resuming import verdict_mark
     from evals.present.reports import write_gate_files
 
     with session_of(options, RunKeywords) as session:
@@ -92,9 +113,8 @@ def gate(
         plan = make_plan(selection_of(options, suite))
         loaded, _ = load_plan(session, plan)
         check_outputs(junit, markdown)
-        path = Path(baseline or plan.suite.baseline_path)
-        wishes = GateOptions(path, options.get("repeats"), thorough, strict, confirm, resume)
         outcome = run_gate(session, plan, loaded, wishes)
         command = partial(figures.command, db=options.get("db"))
         write_gate_files(session.reader, outcome, command, junit, markdown)
-    return GateResults(outcome)
+    yield GateResults(outcome)
+    verdict_mark(session.db, session.batch_id).unlink(missing_ok=True)

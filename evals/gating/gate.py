@@ -1,6 +1,6 @@
 """Running the gate: pairing runs with the baseline, and buying the trials that it asks for."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,25 +12,27 @@ from evals.config.spec import RunSpec
 from evals.core.events import total
 from evals.core.results import Run, RunKind, Status, Trial
 from evals.core.trace import Trace
-from evals.engine.resuming import changes_since, check_idle, check_unchanged
+from evals.engine.resuming import changes_since
 from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, each
 from evals.gating.baseline import BaselineRun, names_in_baseline, read_baseline
 from evals.gating.causes import likeliest_causes
 from evals.gating.evidence import FULL_REPEATS, Evidence
 from evals.gating.old_agent import OldCodeMissing, load_old_agent
+from evals.gating.resuming import has_trials_left, runs_to_resume, verdict_mark
 from evals.gating.samples import Sample, Wanted
 from evals.gating.verdict import Decision, decide, worst
 from evals.models.catalog import repeats_are_copies
-from evals.store.reader import Reader
-from evals.store.results import has_work_left, mistakes
+from evals.store.results import mistakes
 from evals.util.errors import InputError, suggest
+from evals.util.files import PathLike
 from evals.util.text import listed
 
 
 @dataclass(frozen=True, slots=True)
 class GateOptions:
-    baseline: Path
+    baseline: PathLike | None
+    """By default, the suite's."""
     repeats: int | None = None
     thorough: bool = False
     strict: bool = False
@@ -69,17 +71,17 @@ class GateOutcome:
 def run_gate(
     session: Session, plan: Plan, loaded: Sequence[LoadedSpec], options: GateOptions
 ) -> GateOutcome:
-    baseline = read_baseline(options.baseline)
-    names = _paired(plan, baseline, options.baseline)
+    baseline = read_baseline(path := Path(options.baseline or plan.suite.baseline_path))
+    names = _paired(plan, baseline, path)
     gated = [_gated(one.spec, baseline[names[one.spec.name]], plan, options) for one in loaded]
     tried = {
         run.name: replace(one, spec=_on_tasks(one.spec, run.evidence.new))
         for run, one in zip(gated, loaded, strict=True)
         if not run.evidence.obstacle
     }
-    gate = _Gate(session, options, _to_resume(session.reader, tried) if options.resume else [])
+    gate = _Gate(session, options, runs_to_resume(session.reader, tried) if options.resume else [])
     olds = {
-        run.name: _old_agent(session, run, tried[run.name].spec, options.baseline)
+        run.name: _old_agent(session, run, tried[run.name].spec, path)
         for run in gated
         if run.name in tried
     }
@@ -90,6 +92,7 @@ def run_gate(
                 await gate.gather(run, tried[run.name], olds[run.name])
                 run.warnings[:0] = _warnings(run)
             run.decision = decide(run.evidence, options.strict)
+        verdict_mark(session.db, session.batch_id).touch()
 
     session.execute(work)
     for run in (run for run in gated if run.run_id):
@@ -100,7 +103,7 @@ def run_gate(
             run.mistakes = mistake_shifts(run.baseline.mistakes, found)
     left = [name for name in baseline if name not in names.values()]
     warnings = [f"The baseline also has {listed(left)}, not run."] if left else []
-    return GateOutcome(gated, warnings, bool(_last_if_cut_short(session.reader, tried)))
+    return GateOutcome(gated, warnings, has_trials_left(session.reader, tried))
 
 
 @dataclass(frozen=True)
@@ -261,20 +264,3 @@ def _warnings(run: GatedRun) -> Iterator[str]:
         yield f"These tasks may be worse, but too few pairs were scored: {listed(unsettled)}."
     if unscored := [id for id, before in run.baseline.tasks.items() if not before.scored]:
         yield f"The baseline has no scored trial of {listed(unscored)}, so they are not compared."
-
-
-def _last_if_cut_short(reader: Reader, names: Collection[str]) -> list[Run]:
-    """The runs of the last gate on these agents. A gate that was whole gets no second chance."""
-    last = next((r for r in reader.runs() if r.kind is RunKind.GATE and r.name in names), None)
-    runs = reader.batch(last) if last else []
-    return runs if any(has_work_left(reader, run) for run in runs) else []
-
-
-def _to_resume(reader: Reader, tried: Mapping[str, LoadedSpec]) -> list[Run]:
-    if not (runs := _last_if_cut_short(reader, tried)):
-        raise InputError("the last gate on this agent was not cut short. Leave out --resume.")
-    for run in runs:
-        check_idle(run)
-        if run.name in tried:
-            check_unchanged(reader, run, tried[run.name].spec)
-    return runs

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import evals
 from tests.support.provider import Failure, Tokens, say
 
 BASELINE = "reports/baseline.json"
@@ -212,6 +213,23 @@ def test_a_gate_goes_on_through_budget_after_budget_and_buys_no_call_twice(
     assert len(provider.requests) == calls
     for a, b in zip(whole["runs"], resumed["runs"], strict=True):
         assert (b["broken"], b["trials"], b["p_value"]) == (["t0"], a["trials"], a["p_value"])
+
+
+def test_a_gate_that_ends_between_its_last_trial_and_its_verdict_resumes(
+    here, provider, monkeypatch
+):
+    here.numbered_tasks(2)
+    here.agent(params={"temperature": 0})
+    fails(provider, lambda *_: False)
+    evals.baseline(repeats=1)
+    fails(provider, lambda task, *_: task == 0)
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(here.logs))
+    with pytest.raises(IsADirectoryError):
+        evals.gate()
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY")
+    assert (evals.gate(resume=True).runs.broken[0], len(provider.requests)) == (["t0"], 2)
+    with pytest.raises(evals.InputError, match="not cut short"):
+        evals.gate(resume=True)
 
 
 def test_at_temperature_zero_flips_count_and_nothing_is_rerun(project, provider):
