@@ -8,7 +8,7 @@ import pytest
 
 from evals.core.events import Cause
 from evals.models.wire import WIRES
-from evals.models.wire.parts import read_event, take_events
+from evals.models.wire.parts import read_event, take_events, write_event
 from tests.fuzz.__main__ import PARTS
 from tests.fuzz.streams import through_gateway
 
@@ -68,6 +68,12 @@ def test_calls_that_share_an_index_are_told_apart_by_their_ids(index):
 def test_a_response_that_lacks_a_field_can_be_streamed_again(item):
     events = [read_event(event) for event in WIRES["responses"].stream({"output": [item]}, {})]
     assert WIRES["responses"].assemble(events)["output"] == [item]
+
+
+@pytest.mark.parametrize("kind", ["a\n\nb", "\ud800", None])
+def test_an_odd_type_stays_inside_its_event(kind):
+    [event] = take_events(bytearray(), write_event({"type": kind}))
+    assert read_event(event) == {"type": kind}
 
 
 def test_a_long_event_in_small_chunks_is_read_in_good_time():

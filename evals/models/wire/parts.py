@@ -115,7 +115,8 @@ def read_event(event: bytes) -> JsonObject:
 
 
 def write_event(data: JsonObject) -> bytes:
-    name = f"event: {data['type']}\n" if "type" in data else ""
+    kind = data.get("type")
+    name = f"event: {kind}\n" if isinstance(kind, str) and kind.isprintable() else ""
     return f"{name}data: {jsontext.compact(data)}\n\n".encode()
 
 
