@@ -6,8 +6,9 @@ answers an earlier reply becomes that reply's tool call.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, takewhile
 
 from evals.core.events import AGENT, Event, Fault, Finish, ModelCall, Said, Span, ToolCall
 from evals.core.messages import Message, ToolRequest
@@ -24,6 +25,7 @@ class _Asked:
     reply: ModelCall
     request: ToolRequest
     answered_at: int | None = None
+    result: Message | None = None
     is_reported: bool = False
     """Whether its result was read from a later request, and the call itself was never seen."""
 
@@ -53,7 +55,10 @@ class History:
         for index, message in enumerate(messages):
             asked = self._answered_by(message, echoed) if message.role == "tool" else None
             key = (purpose, identity(message))
-            position = asked.answered_at if asked else self._position(key, seen, index == last)
+            results = _results_after(index, messages)
+            position = (
+                asked.answered_at if asked else self._position(key, seen, index == last, results)
+            )
             if position is None:
                 event: Event = _made(asked, message) if asked else Said(step, message, purpose)
                 if replies and message.role == "assistant":
@@ -90,27 +95,42 @@ class History:
         for event in self.events[self._noted :]:
             waiting = self._all(waiting=True) if isinstance(event, ToolCall) else []
             if isinstance(event, ToolCall) and (asked := self._request_of(event, waiting)):
-                asked.answered_at = self._noted
+                asked.answered_at, asked.result = self._noted, event.message
             self._note(event, None)
 
     def _note(self, event: Event, asked: _Asked | None) -> int:
         position, self._noted = self._noted, self._noted + 1
         if asked:
-            asked.answered_at, asked.is_reported = position, True
+            asked.answered_at, asked.result, asked.is_reported = position, event.message, True
         elif message := event.message:
             self._places.setdefault((event.purpose, identity(message)), []).append(position)
             if isinstance(event, ModelCall) and event.purpose == AGENT and message.requests:
                 self._asked[position] = [_Asked(event, request) for request in message.requests]
         return position
 
-    def _position(self, key: object, seen: Counter[object], is_last: bool) -> int | None:
-        """Equal messages go by their order, but a history may have lost its beginning."""
+    def _position(
+        self, key: object, seen: Counter[object], is_last: bool, results: Iterable[Message]
+    ) -> int | None:
+        """Equal messages go by their order, but a history may have lost its beginning.
+
+        So the last reply is one that still waits for a result, and any other is one that had
+        the results which follow it here.
+        """
         left = self._places.get(key, [])[seen[key] :]
-        seen[key] += 1
-        for position in left if is_last else ():
-            if any(one.answered_at is None for one in self._asked.get(position, ())):
-                return position
-        return left[0] if left else None
+        skipped = 0
+        if len(left) > 1:
+            texts = sorted(result.content for result in results)
+            waiting = (n for n, at in enumerate(left) if is_last and self._is_waiting(at))
+            fitting = (n for n, at in enumerate(left) if texts and self._results_of(at) == texts)
+            skipped = next(chain(waiting, fitting), 0)
+        seen[key] += skipped + 1
+        return left[skipped] if left else None
+
+    def _is_waiting(self, position: int) -> bool:
+        return any(one.answered_at is None for one in self._asked.get(position, ()))
+
+    def _results_of(self, position: int) -> list[str]:
+        return sorted(one.result.content for one in self._asked.get(position, ()) if one.result)
 
     def _answered_by(self, result: Message, echoed: list[tuple[str, _Asked]]) -> _Asked | None:
         """By its place after its reply, since ids may be reused, or made up by the client."""
@@ -142,6 +162,11 @@ def identity(message: Message) -> object:
     if message.requests:
         return tuple((r.name, jsontext.canonical(r.arguments)) for r in message.requests)
     return message.role, message.content.strip(), message.images
+
+
+def _results_after(index: int, messages: Sequence[Message]) -> Iterator[Message]:
+    later = (messages[at] for at in range(index + 1, len(messages)))
+    yield from takewhile(lambda message: message.role == "tool", later)
 
 
 def _made(asked: _Asked, result: Message) -> ToolCall:

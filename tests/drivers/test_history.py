@@ -1,0 +1,28 @@
+"""Replies that are alike down to their call ids each keep their own result."""
+
+import pytest
+
+from evals.core.trace import messages_in
+from tests.interop.otlp_documents import ANSWER, ASKED, chat, said, span
+from tests.interop.test_span_messages import CALLING, RAN, trace_of
+
+
+def result(text):
+    return {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c", "response": text}]}
+
+
+@pytest.mark.parametrize("results", ["abcd", "abab", "aaba", "aaaa"])
+@pytest.mark.parametrize("window", [1, 2, 9])
+@pytest.mark.parametrize("has_tool_spans", [False, True])
+def test_each_request_keeps_the_results_that_it_held(results, window, has_tool_spans):
+    held, spans = [results[:n][-window:] for n in range(len(results) + 1)], []
+    for n, texts in enumerate(held):
+        sent = [ASKED, *(message for text in texts for message in (CALLING, result(text)))]
+        is_last = n == len(results)
+        spans.append(span(2 * n + 1, chat(sent, said("assistant", ANSWER) if is_last else CALLING)))
+        if has_tool_spans and not is_last:
+            spans.append(span(2 * n + 2, RAN | {"gen_ai.tool.call.result": results[n]}))
+    trace = trace_of(*spans)
+    assert [(call.step, call.result) for call in trace.tool_calls] == list(enumerate(results, 1))
+    requests = (messages_in(trace.events, call.context) for call in trace.model_calls)
+    assert ["".join(m.content for m in one if m.role == "tool") for one in requests] == held
