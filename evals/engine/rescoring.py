@@ -1,6 +1,6 @@
 """Scoring stored traces again, without running the agent."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from evals.config.selection import Selection
 from evals.config.sources import chosen_datasets
 from evals.config.spec import RunSpec
 from evals.config.suite import load_suite
-from evals.core.results import Run, Status, Trial
+from evals.core.results import Run, Score, Status, Trial, TrialRecord, Verdict
 from evals.core.task import Task
 from evals.core.trace import TrialEnded
 from evals.engine.session import Session, each
@@ -18,6 +18,8 @@ from evals.scoring.verdict import assess
 from evals.store.changes import Changes, now
 from evals.util.errors import EvalsError, InputError
 from evals.util.text import listed
+
+_FOUND_BY_A_COMMAND = ("bisected", "judge_opinion")
 
 
 def rescore(session: Session, run: Run, selection: Selection) -> None:
@@ -45,6 +47,7 @@ def rescore(session: Session, run: Run, selection: Selection) -> None:
             verdict = await assess(task, record.trace, scorers.of(task), journal, effects)
         except TrialEnded:  # by the budget
             return
+        verdict = _with_found_cause(verdict, record, task)
         if not models.stopped:
             await session.writer.commit(
                 lambda db: db.replace_verdict(record.key, record.trace, verdict, now())
@@ -69,6 +72,20 @@ def rescore(session: Session, run: Run, selection: Selection) -> None:
     session.execute(work)
     if reason := models.halted:
         raise EvalsError(f"scoring stopped. {reason}")
+
+
+def _with_found_cause(verdict: Verdict, record: TrialRecord, task: Task) -> Verdict:
+    """A cause that was paid for holds while the same task fails the same checks."""
+
+    def failed(scores: Iterable[Score]) -> set[str]:
+        return {score.name for score in scores if score.passed is False}
+
+    found = [finding for finding in record.findings if finding.kind in _FOUND_BY_A_COMMAND]
+    is_same = task.digest == record.task.digest and failed(verdict.scores) == failed(record.scores)
+    if not (found and is_same and verdict.status is Status.FAILED):
+        return verdict
+    by_rules = (replace(finding, primary=False) for finding in verdict.findings)
+    return replace(verdict, findings=(*by_rules, *found))
 
 
 def _replacements(given: Dataset, stored: Dataset) -> Mapping[str, Task]:

@@ -30,6 +30,18 @@ def test_the_planted_step_becomes_the_cause_and_the_forks_stay_out_of_sight(here
     assert here.rows("SELECT id FROM runs") == []
 
 
+def test_the_cause_outlasts_scoring_again_unless_the_trial_then_fails_otherwise(here, provider):
+    plant(here, provider, 1)
+    evals.run()
+    evals.bisect("last")
+    evals.score("last")
+    assert evals.diagnose().causes == {"bisected": 1}
+    evals.score("last", scorers=["default", {"max_steps": 99}])
+    assert evals.diagnose().causes == {"bisected": 1}
+    evals.score("last", scorers=[{"max_steps": 1}])
+    assert "bisected" not in evals.diagnose().causes
+
+
 def test_it_goes_on_after_its_budget_and_a_dry_run_calls_nothing(here, provider):
     faults = plant(here, provider, 1, price={"input": 1, "output": 1})
     evals.run()
