@@ -6,13 +6,16 @@ import psutil
 import pytest
 
 import evals
-from tests.benchmarks.kills import CONCURRENCY, kill_and_resume
+from tests.soak.killing import Soak, Tally
+from tests.soak.scenarios import PARTS
 from tests.support.project import wait_until
 from tests.support.provider import Failure, call, say
 
 
-def test_killed_runs_resume_to_the_same_results_and_lose_only_calls_in_flight(project):
-    assert max(kill_and_resume(project, kills=4, tasks=100)) <= CONCURRENCY
+@pytest.mark.parametrize("part", PARTS)
+def test_killed_commands_go_on_to_the_same_results_and_lose_only_calls_in_flight(project, part):
+    Soak(project, PARTS[part][0], seed=1, size=1).run(3, tally := Tally())
+    assert len(tally.lost) == 3
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

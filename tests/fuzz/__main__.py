@@ -4,7 +4,7 @@ python -m tests.fuzz [--seconds S] [--seed N] [--part NAME] [--case N]
 """
 
 import argparse
-import itertools
+import contextlib
 import random
 import sys
 import time
@@ -23,17 +23,18 @@ def check_case(part, seed, number):
 
 
 def fuzz(part, seed, seconds):
-    """Returns how many cases ran, and at how many places they failed."""
-    places, end = set(), time.process_time() + seconds
-    for number in itertools.takewhile(lambda _: time.process_time() < end, itertools.count(1)):
-        try:
-            check_case(part, seed, number)
-        except Exception as error:
-            place = tuple((f.name, f.lineno) for f in traceback.extract_tb(error.__traceback__))
-            if place not in places or isinstance(error, TimeoutError):
-                print(f"--part {part} --case {number}: {error!r:.400}", file=sys.stderr)
-            places.add(place)
-    return number, len(places)
+    """Returns the seconds that it took, its cases, and at how many places they failed."""
+    places, start, number = set(), time.process_time(), 0
+    with contextlib.suppress(KeyboardInterrupt):  # which ends this part early
+        while time.process_time() < start + seconds:
+            try:
+                check_case(part, seed, number := number + 1)
+            except Exception as error:
+                place = tuple((f.name, f.lineno) for f in traceback.extract_tb(error.__traceback__))
+                if place not in places or isinstance(error, TimeoutError):
+                    print(f"--part {part} --case {number}: {error!r:.400}", file=sys.stderr)
+                places.add(place)
+    return time.process_time() - start, number, len(places)
 
 
 def main():
@@ -49,10 +50,8 @@ def main():
         return 0
     print("| part | seed | CPU seconds | cases | failures |\n|---|---|---|---|---|")
     for part in options.part or PARTS:
-        cases, failed = fuzz(part, options.seed, options.seconds)
-        print(
-            f"| {part} | {options.seed} | {options.seconds:g} | {cases:,} | {failed} |", flush=True
-        )
+        seconds, cases, failed = fuzz(part, options.seed, options.seconds)
+        print(f"| {part} | {options.seed} | {seconds:.0f} | {cases:,} | {failed} |", flush=True)
         failures += failed
     return int(failures > 0)
 

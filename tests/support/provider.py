@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -31,6 +32,8 @@ class Reply:
     delay: float = 0
     pause: float = 0
     """Between the events of a stream."""
+    cut_after: int | None = None
+    """The stream ends after that many bytes, as when a proxy gives up."""
     change: Callable[[dict], object] = lambda document: None
     until: Callable[[], object] = lambda: True
     """Holds the reply back, so that a test need not guess how fast the machine is."""
@@ -169,12 +172,18 @@ class Provider:
         reply.change(document := wire.write(reply, body))
         if not body.get("stream"):
             return web.json_response(document)
+        return await self._stream(request, wire.stream(document, body), reply)
+
+    async def _stream(self, request, events, reply):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        for event in wire.stream(document, body):
+        left = reply.cut_after or sys.maxsize
+        for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
             data = event if isinstance(event, str) else json.dumps(event)
-            await response.write(f"{name}data: {data}\n\n".encode())
+            await response.write(written := f"{name}data: {data}\n\n".encode()[:left])
+            if not (left := left - len(written)):
+                break
             await asyncio.sleep(reply.pause)
         return response
 
