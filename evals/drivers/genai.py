@@ -11,7 +11,7 @@ from evals.core.request import Frame, ToolSchema
 from evals.drivers.conventions import FINISHES, MODEL_OPERATIONS, NAMES, numbered
 from evals.drivers.history import History
 from evals.drivers.span_data import SpanData
-from evals.drivers.span_messages import listed, parsed, text_of
+from evals.drivers.span_messages import listed, parsed, text_of, usage_of
 
 __all__ = ["MODEL_OPERATIONS", "SpanData", "events_of", "is_same_tool_call", "reply_of"]
 
@@ -43,8 +43,7 @@ def events_of(span: SpanData, history: History) -> list[Event]:
     if span.error is not None or span.get("finish") == "error":
         error = span.error or "The reply ended with an error."
         return [*new, replace(call, error=error, cause=Cause.REJECTED)]
-    counts = (str(span.get(name)).removesuffix(".0") for name in Usage.__slots__)
-    usage = Usage(*(int(count) if count.isdecimal() else None for count in counts))
+    usage = usage_of(*map(span.get, Usage.__slots__))
     finish = FINISHES.get(str(span.get("finish")), Finish.COMPLETE)
     message = span.reply or Message("assistant")
     return [*new, replace(call, message=message, finish=finish, usage=usage)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from evals.core.events import Usage
 from evals.core.messages import Message, Role, ToolRequest
 from evals.drivers.conventions import WITHHELD, numbered
 from evals.util import jsontext
@@ -92,6 +93,17 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return [item if isinstance(inner := parsed(item), str) else inner for item in value]
     return [value] if isinstance(value, Mapping) else []
+
+
+def whole_number(value: Any) -> int | None:
+    """12, 12.0 and "12" alike. Anything else, such as "n/a", is unknown."""
+    digits = str(value).strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 19 else None
+
+
+def usage_of(*counts: Any) -> Usage:
+    """From counts of tokens as a file has them, in the order of its fields."""
+    return Usage(*map(whole_number, counts))
 
 
 def text_of(value: Any) -> str:

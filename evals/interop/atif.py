@@ -8,6 +8,7 @@ from evals.core.events import Usage
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.core.task import Task
+from evals.drivers.span_messages import usage_of
 from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
 from evals.interop.transcript import Transcript, message_of, seconds_of
 from evals.models.wire.parts import tool_schemas
@@ -99,10 +100,8 @@ def _results(step: JsonObject, requests: list[ToolRequest]) -> Iterator[Message]
 
 def _usage(metrics: JsonObject) -> Usage:
     extra = metrics.get("extra") or {}
-    return Usage(
-        input_tokens=metrics.get("prompt_tokens"),
-        output_tokens=metrics.get("completion_tokens"),
-        cached_tokens=metrics.get("cached_tokens"),
-        cache_write_tokens=extra.get("cache_creation_input_tokens"),
-        reasoning_tokens=extra.get("reasoning_tokens"),
+    return usage_of(
+        *(metrics.get(f"{kind}_tokens") for kind in ("prompt", "completion", "cached")),
+        extra.get("cache_creation_input_tokens"),
+        extra.get("reasoning_tokens"),
     )

@@ -6,6 +6,7 @@ from typing import Any
 from evals.core.events import Finish, Usage
 from evals.core.task import Task
 from evals.drivers.conventions import FINISHES
+from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.transcript import Transcript, message_of, seconds_of
 from evals.util.jsontext import JsonObject
@@ -124,7 +125,7 @@ def _blocks(message: JsonObject) -> list[JsonObject]:
 
 def _usage(used: JsonObject) -> Usage:
     """Anthropic counts cached tokens beside the input, and we count them in it."""
-    read, written = (used.get(f"cache_{way}_input_tokens") for way in ("read", "creation"))
-    fresh = used.get("input_tokens")
+    kinds = ("input", "output", "cache_read_input", "cache_creation_input")
+    fresh, output, read, written = (whole_number(used.get(f"{kind}_tokens")) for kind in kinds)
     tokens_in = None if fresh is None else fresh + (read or 0) + (written or 0)
-    return Usage(tokens_in, used.get("output_tokens"), read, written)
+    return Usage(tokens_in, output, read, written)

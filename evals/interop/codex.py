@@ -7,6 +7,7 @@ from typing import Any
 from evals.core.events import SUMMARISER, Usage, total
 from evals.core.messages import Message, ToolRequest
 from evals.core.task import Task
+from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
 from evals.interop.transcript import Transcript, message_of, seconds_of
 from evals.util.jsontext import JsonObject
@@ -143,11 +144,17 @@ def _new_counts(lines: list[_Line]) -> Iterator[tuple[int, JsonObject]]:
     before: JsonObject = {}
     for position, line in enumerate(lines):
         info = line.payload.get("info") if line.payload.get("type") == "token_count" else None
-        now = (info or {}).get("total_token_usage")
-        if info and now and now != before and now.get("input_tokens"):
+        now = _counts(info.get("total_token_usage")) if info else {}
+        if info and now.get("input_tokens") and now != before:
             added = {key: count - before.get(key, 0) for key, count in now.items()}
-            yield position, info.get("last_token_usage") or added
+            yield position, _counts(info.get("last_token_usage")) or added
             before = now
+
+
+def _counts(given: JsonObject | None) -> JsonObject:
+    """Those that are known."""
+    counts = {key: whole_number(value) for key, value in (given or {}).items()}
+    return {key: count for key, count in counts.items() if count is not None}
 
 
 def _add_reply(transcript: Transcript, reply: _Reply) -> None:

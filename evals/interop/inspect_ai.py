@@ -11,6 +11,7 @@ from evals.core.messages import Message, read_chat_message
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason
+from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun, ImportedTrial, task_of, trace_of_messages
 from evals.models.wire.parts import tool_schemas
 from evals.util.files import MAX_FILE_BYTES
@@ -18,6 +19,10 @@ from evals.util.jsontext import JsonObject
 from evals.util.text import clip
 
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+_COUNTS = (
+    *("input_tokens", "output_tokens"),
+    *("input_tokens_cache_read", "input_tokens_cache_write", "reasoning_tokens"),
+)
 _LIMITS = {
     "time": StopReason.TIMEOUT,
     "working": StopReason.TIMEOUT,
@@ -129,11 +134,9 @@ def _with_usage(events: Sequence[Event], sample: JsonObject, model: str) -> Iter
     for event in events:
         output: JsonObject = next(outputs, {}) if isinstance(event, ModelCall) else {}
         if isinstance(event, ModelCall) and (used := output.get("usage")):
-            read, written = (used.get(f"input_tokens_cache_{way}") for way in ("read", "write"))
-            tokens_in = used["input_tokens"] + (read or 0) + (written or 0)
-            usage = Usage(
-                tokens_in, used["output_tokens"], read, written, used.get("reasoning_tokens")
-            )
+            fresh, out, read, written, reasoning = (whole_number(used.get(k)) for k in _COUNTS)
+            tokens_in = None if fresh is None else fresh + (read or 0) + (written or 0)
+            usage = Usage(tokens_in, out, read, written, reasoning)
             event = replace(
                 event, usage=usage, duration_ms=(output.get("time") or 0) * 1000 or None
             )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evals.core.task import Task
+from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun
 from evals.interop.otlp import trials_of
 from evals.interop.otlp_spans import FAILED, Received, parent_of
@@ -24,7 +25,12 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
 
 def _spans(trace: JsonObject) -> Iterator[Received]:
     for span in trace["spans"] or ():
-        tags, start = _mapping(span.get("tags")), span["startTime"]
+        tags = _mapping(span.get("tags"))
+        start, duration = whole_number(span["startTime"]), whole_number(span.get("duration", 0))
+        if start is None or duration is None:
+            raise ValueError(
+                f'the span {span["spanID"]} needs a "startTime" and a "duration" in microseconds'
+            )
         references = span.get("references") or ()
         parents = (one["spanID"] for one in references if one.get("refType") != "FOLLOWS_FROM")
         failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
@@ -34,8 +40,8 @@ def _spans(trace: JsonObject) -> Iterator[Received]:
             trace["traceID"],
             span["spanID"].lower(),
             parent_of(next(parents, span.get("parentSpanID"))),
-            int(start * 1000),
-            int((start + span.get("duration", 0)) * 1000),
+            start * 1000,
+            (start + duration) * 1000,
             tags,
             error=(tags.get("otel.status_description") or FAILED) if failed else None,
             events=[(str(log.get("event")), log) for log in logs],

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from evals.core.events import Usage
 from evals.core.messages import Message, read_chat_message
 from evals.core.request import Frame, ToolSchema
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason
+from evals.drivers.span_messages import usage_of
 from evals.interop.imported import NOT_RECORDED, UNKNOWN, ImportedRun, ImportedTrial
 from evals.interop.transcript import Transcript, message_of
 from evals.util.jsontext import JsonObject
@@ -82,7 +82,7 @@ def _add(transcript: Transcript, data: JsonObject, model: str, is_first: bool) -
     elif role != "assistant" or (is_first and not used and not calls):  # the fixed greeting
         transcript.say(read_chat_message(data))
     else:
-        usage = Usage(used.get("prompt_tokens"), used.get("completion_tokens"))
+        usage = usage_of(used.get("prompt_tokens"), used.get("completion_tokens"))
         cost = data.get("cost") or None  # it writes 0 for a model that has no price
         transcript.reply(read_chat_message(data), model, usage, cost_usd=cost)
 
