@@ -3,12 +3,14 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from evals.core.events import Event, Said, ToolCall
+from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.core.results import (
     DURATION,
@@ -47,6 +49,7 @@ class Reader:
         self._db.execute("PRAGMA query_only = ON")
         texts.add_functions(self._db)
         self._frame = lru_cache(maxsize=256)(self._read_frame)
+        self._shared_message = lru_cache(maxsize=8)(self._read_shared_message)
 
     def __enter__(self) -> Self:
         return self
@@ -59,6 +62,18 @@ class Reader:
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """For the modules of this folder."""
         return self._db.execute(sql, [encodable(v) if isinstance(v, str) else v for v in values])
+
+    @contextmanager
+    def at_one_moment(self) -> Iterator[None]:
+        """Queries within it see one state of the database, and need not each take its lock."""
+        if self._db.in_transaction:
+            yield
+            return
+        self._db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.rollback()
 
     def reduce(self, run: Run, reduction: Reduction) -> list[Any]:
         return rows_of(self._db, run.id, reduction)
@@ -169,6 +184,15 @@ class Reader:
             raise InputError(f'the task "{task_id}" has no repeat {repeat}. It has: {repeats}.')
         return self._record(run, task, row)
 
+    def records(self, run: Run, task_id: str) -> list[TrialRecord]:
+        """A task's trials in full."""
+        task, sql = (
+            self.task(run, task_id),
+            "SELECT * FROM _trials WHERE run_id = ? AND task_id = ?",
+        )
+        rows = self.query(f"{sql} ORDER BY repeat", run.id, task_id).fetchall()
+        return [self._record(run, task, row) for row in rows]
+
     def table(self, name: str, runs: Sequence[Run]) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The columns and rows of a documented view, with each run's name in front."""
         rows = self.query(
@@ -180,11 +204,8 @@ class Reader:
         return [column[0] for column in rows.description], [tuple(row) for row in rows]
 
     def _record(self, run: Run, task: Task, row: sqlite3.Row) -> TrialRecord:
-        self._db.execute("BEGIN")  # a running trial's three tables, as of one moment
-        try:
+        with self.at_one_moment():  # a running trial's events are in three tables
             events = self._events(row["id"])
-        finally:
-            self._db.rollback()
         state, source = _final_state(task, events, row["state"])
         trace = Trace(
             events=events,
@@ -208,7 +229,8 @@ class Reader:
     def _events(self, trial: int, first: int = 0) -> tuple[Event, ...]:
         events: dict[int, Event] = {}
         for row in self._of_trial("_messages", trial, first):
-            message = codec.read_message(row["message"] or self._shared(row["shared"]))
+            own = row["message"]
+            message = codec.read_message(own) if own else self._shared_message(row["shared"])
             events[row["position"]] = Said(row["step"], message, row["purpose"])
         for row in self._of_trial("_model_calls", trial, first):
             events[row["position"]] = codec.read_model_call(row, self._frame(row["frame"]))
@@ -222,6 +244,9 @@ class Reader:
 
     def _shared(self, id: int) -> str:
         return str(self.query("SELECT body FROM _shared WHERE id = ?", id).fetchone()[0])
+
+    def _read_shared_message(self, id: int) -> Message:
+        return codec.read_message(self._shared(id))
 
     def _read_frame(self, id: int) -> Frame:
         return Frame.from_json(json.loads(self._shared(id)))

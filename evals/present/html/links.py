@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
-from urllib.parse import urlencode
+from urllib.parse import quote_plus, urlencode
 
 from evals.util.text import encodable
 
@@ -58,12 +59,13 @@ class ReportLinks:
         return self.tasks(run, mark(**filters))
 
     def trial(self, run: str, task: str, repeat: int) -> str:
-        return f"#{_query(run=run, task=task, repeat=repeat)}"
+        return f"#run={run}&task={quote_plus(encodable(task))}&repeat={repeat}"
 
     def diff(self, old: str, new: str, task: str) -> str:
         return f"#{_query(run=new, task=task, against=old)}"
 
 
+@lru_cache(maxsize=4096)
 def mark(**filters: str | None) -> str:
     """A search filter as words. The report has no database, so each trial carries its own."""
     return next((text.format(**filters) for key, text in _MARKS.items() if key in filters), "")

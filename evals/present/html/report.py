@@ -57,7 +57,8 @@ def report(reader: Reader, references: Sequence[str]) -> str:
     page = overview(reader, comparison_of(reader, references), ReportLinks)
     bundles = _Bundles()
     tasks = [(part, key) for part in page.parts for key in part.grid.tasks]
-    rows = {task: _row(reader, *task, bundles) for task in sorted(tasks, key=_dullness)}
+    with reader.at_one_moment():
+        rows = {task: _row(reader, *task, bundles) for task in sorted(tasks, key=_dullness)}
     bundles.close()
     grids = [[rows[part, key] for key in part.grid.tasks] for part in page.parts]
     return render(
@@ -79,9 +80,8 @@ def _dullness(task: tuple[Part, TaskKey]) -> tuple[bool, bool]:
 
 
 def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObject:
-    row = part.grid.row(key)
+    row, records = part.grid.row_in_full(key)
     cells = [cell for cell in row.cells if cell]
-    records = [reader.record(c.run, row.task_id, t.repeat) for c in cells for t in c.trials]
     where = None
     if not bundles.is_full:
         traces = [_trace(reader, part, record) for record in records]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from evals.core.steps import call_text, steps_of
@@ -23,6 +24,7 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
+@cache
 def macro(template: str, name: str) -> Callable[..., str]:
     found: Callable[..., str] = getattr(_environment().get_template(template).module, name)
     return found
@@ -51,12 +53,38 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        finalize=lambda value: visible(value) if type(value) is str else value,
+        finalize=_spelled_out,
     )
+    environment.context_class = _PlainCalls
     environment.globals |= {"figures": figures, "asset": asset, "count": count}
     environment.globals["shown_status"] = shown_status
     environment.globals |= {"steps_of": steps_of, "call_text": call_text, "traces": trace_view}
     environment.filters |= {"json": jsontext.show, "clip": clip, "kind": lambda v: type(v).__name__}
     # An image from a URL would make the page tell a stranger's server that it was opened.
     environment.tests["inline_image"] = lambda url: url.startswith(_IMAGE_STARTS)
+    environment.tests["longer_than"] = _is_longer_than
     return environment
+
+
+def _spelled_out(value: Any) -> Any:
+    return visible(value) if type(value) is str and not value.isprintable() else value
+
+
+def _is_longer_than(text: str, most: int) -> bool:
+    """In characters, of which a line counts for 50."""
+    return len(text) > most or text.count("\n") > most // 50
+
+
+class _PlainCalls(Context):
+    """Jinja asks each function whether it wants the context, which is slow. None of ours does."""
+
+    def call(  # type: ignore[override]
+        self,
+        function: Any,
+        /,
+        *args: Any,
+        _loop_vars: Any = None,
+        _block_vars: Any = None,
+        **keys: Any,
+    ) -> Any:
+        return function(*args, **keys)

@@ -19,6 +19,8 @@ MAX_MARKDOWN = 20_000
 _ONE_LINE = 72
 _SCHEMES = ("http://", "https://", "mailto:")
 _PLAIN_TOKENS = {"paragraph_open", "paragraph_close", "inline"}
+_MAY_BE_MARKDOWN = re.compile(r"[\n\t*_`~<\[\\]|\A(?:[\s#>+-]|\d++[.)])")
+"""A line without these is plain, and the parser is slow to say so."""
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\{\s*+\}|\[\s*+\]|[{}\[\],:]|[^\s{}\[\],:"]++')
 
 
@@ -37,7 +39,7 @@ def _parser() -> MarkdownIt:
 @lru_cache(maxsize=64)  # every trial of a run has the same prompt
 def markdown(text: str) -> Markup | None:
     """None for a text that has no Markdown in it."""
-    if len(text) > MAX_MARKDOWN:
+    if len(text) > MAX_MARKDOWN or not _MAY_BE_MARKDOWN.search(text):
         return None
     parser = _parser()
     blocks = parser.parse(visible(text))
