@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
-        """A record is made again from its fields in a third of the time that its state takes."""
+        """A frozen record is made from its fields much sooner than its state is set."""
         names = getattr(type(item), "__slots__", None)
         if names and names == getattr(item, "__match_args__", None):
             return type(item), tuple([getattr(item, name) for name in names])
