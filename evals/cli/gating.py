@@ -97,8 +97,8 @@ def gate(
     from evals.present.documents import gate_document
     from evals.present.gate import gate_sections
 
-    keywords = options.keywords() | execution.keywords() | {"db": output.db}
-    wishes = GateOptions(baseline, keywords.get("repeats"), thorough, strict, confirm, resume)
+    keywords = {**options.keywords(), **execution.keywords(), "db": output.db}
+    wishes = GateOptions(baseline, options.repeats, thorough, strict, confirm, resume)
     with (
         interruptible(output, _TO_GO_ON),
         giving_verdict(suite, wishes, junit, markdown, keywords) as results,
