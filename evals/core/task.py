@@ -141,11 +141,11 @@ class Task(Settings):
     """Default: the task's position in the dataset, from 1."""
     input: str | list[JsonObject]
     """Text, or chat messages."""
-    choices: list[str] = []
+    choices: list[str] = Field(default_factory=list)
     """Shown after the input, lettered from A. `expected` is then a letter or a choice's text."""
-    attachments: Annotated[list[Attachment], BeforeValidator(_listed)] = []
+    attachments: Annotated[list[Attachment], BeforeValidator(_listed)] = Field(default_factory=list)
     """Images, PDFs and text files, relative to the dataset, that are sent with the input."""
-    turns: Names = []
+    turns: Names = Field(default_factory=list)
     """What the user says next, one after each answer."""
     user: SimulatedUser | None = None
     """A model plays the user from there on."""
@@ -157,19 +157,19 @@ class Task(Settings):
     """Tool calls that must occur. An empty list means that none may."""
     calls_mode: CallsMode | None = None
     """How `expected_calls` are matched. Default: `any_order`."""
-    forbidden_tools: Names = []
-    state: dict[str, JsonValue] = {}
+    forbidden_tools: Names = Field(default_factory=list)
+    state: dict[str, JsonValue] = Field(default_factory=dict)
     """The world at the start. Tools see a copy; the model never does."""
-    expected_state: Expectation = {}
+    expected_state: Expectation = Field(default_factory=dict)
     """Values that the state must hold at the end."""
     tools: list[TaskTool] | None = None
     """Offered in place of the agent's. The first reply's calls are recorded, and end the trial."""
     mocks: list[Mock] | None = None
     """A matching call gets the mock's result, any other an error, and no real tool runs."""
-    scorers: list[JsonValue] = []
+    scorers: list[JsonValue] = Field(default_factory=list)
     """Applied to this task besides the suite's, and written as there."""
-    tags: Names = []
-    metadata: dict[str, JsonValue] = {}
+    tags: Names = Field(default_factory=list)
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
 
     @property
     def messages(self) -> list[Message]:

@@ -13,7 +13,7 @@ from evals.core.events import Cause
 from evals.models.failures import ModelError, http_failure
 from evals.models.transport import Endpoint, Heard, Response, Transport
 from evals.models.wire import chat
-from evals.models.wire.parts import BAD_SHAPE, read_event, split_events
+from evals.models.wire.parts import BAD_SHAPE, read_event, take_events
 from evals.util import jsontext
 from evals.util.errors import describe
 from evals.util.jsontext import JsonObject
@@ -97,14 +97,13 @@ def is_stream(response: aiohttp.ClientResponse) -> bool:
 
 async def read_stream(response: aiohttp.ClientResponse, heard: Heard) -> AsyncIterator[list[bytes]]:
     """The whole events of each chunk, and at the end whatever is left."""
-    buffer, size = b"", 0
+    buffer, size = bytearray(), 0
     async for chunk in response.content.iter_any():
         if (size := size + len(chunk)) > MAX_STREAM_BYTES:
             raise ModelError(Cause.REJECTED, f"The stream is over {MAX_STREAM_BYTES >> 20} MB.")
         heard()
-        whole, buffer = split_events(buffer + chunk)
-        yield whole
-    yield [buffer]
+        yield take_events(buffer, chunk)
+    yield [bytes(buffer)]
 
 
 def readable(reading: Callable[[], Any]) -> JsonObject:

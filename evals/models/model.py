@@ -1,9 +1,7 @@
 """A model as the loop sees it: one interface over transports, protocols, prices and limits."""
 
-import asyncio
-import contextlib
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +12,7 @@ from evals.core.request import Frame, Request, ToolSchema
 from evals.models.budget import Budget, Spend
 from evals.models.catalog import listing_of
 from evals.models.failures import Health, ModelError
+from evals.models.patience import Patience
 from evals.models.protocols import PROTOCOLS, request_body
 from evals.models.replies import Reply, read_reply, refused_call
 from evals.models.sending import ask, max_tokens_of
@@ -178,8 +177,12 @@ class Model:
     ) -> JsonObject:
         if self.stopped:  # while this request waited for its turn
             raise ModelError(Cause.FATAL, self.stopped)
-        async with _waiting(self.settings.request_timeout, time_left) as heard:
-            reply, reported = await self._exchange(request, body, heard)
+        patience = Patience(self.settings.request_timeout, time_left)
+        try:
+            async with patience.limit:
+                reply, reported = await self._exchange(request, body, patience.heard)
+        except TimeoutError:
+            raise patience.failure() from None
         usage, (most_in, most_out) = reply.usage, self._largest or (0, 0)
         self._largest = (
             max(most_in, usage.input_tokens or 0),
@@ -224,28 +227,6 @@ class Model:
         price = self.price(tokens_in, name)
         usd = price and price.cost(Usage(tokens_in, tokens_out))
         return Spend(usd or 0, tokens_in + tokens_out)
-
-
-@contextlib.asynccontextmanager
-async def _waiting(patience: float, time_left: float) -> AsyncIterator[Heard]:
-    """Gives up after `patience` seconds of silence, or when the trial's time runs out."""
-    clock = asyncio.get_running_loop().time
-    end = clock() + time_left
-    try:
-        async with asyncio.timeout_at(min(clock() + patience, end)) as limit:
-
-            def heard() -> None:
-                if not limit.expired():
-                    limit.reschedule(min(clock() + patience, end))
-
-            yield heard
-    except TimeoutError:
-        if limit.when() == end:
-            error = ModelError(Cause.OUT_OF_TIME, "The trial's time ran out.")
-        else:
-            error = ModelError(Cause.TRANSIENT, f"No reply within {patience:g} s.")
-        error.usage = Usage()  # unknown: the provider may have gone on, and billed it
-        raise error from None
 
 
 def _tokens(usage: Usage) -> int | None:

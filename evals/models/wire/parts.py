@@ -85,12 +85,6 @@ def described(tool: JsonObject, descriptions: Mapping[str, str]) -> JsonObject:
     return tool
 
 
-def split_events(buffer: bytes) -> tuple[list[bytes], bytes]:
-    """The whole events, each with the blank line that ends it, and the rest."""
-    ends = [0, *(match.end() for match in _END_OF_EVENT.finditer(buffer))]
-    return [buffer[start:end] for start, end in pairwise(ends)], buffer[ends[-1] :]
-
-
 def take_events(buffer: bytearray, chunk: bytes) -> list[bytes]:
     """The events that a chunk completes, each with its blank line. The rest stays in `buffer`."""
     unsearched = max(len(buffer) - 2, 0)  # an ending may have begun there
