@@ -42,8 +42,9 @@ soak: $(INSTALLED)
 fuzz: $(INSTALLED)
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
-# The peers get an environment of their own. ARGS picks parts: peers, gateway, scale, viewer, ray.
-bench: $(INSTALLED) $(PEERS)/.installed
+# ARGS picks parts: floor, first-run, peers, gateway, scale, sizes, viewer, ray.
+# The peers get an environment of their own.
+bench: $(INSTALLED) $(if $(filter peers,$(or $(ARGS),peers)),$(PEERS)/.installed)
 	$(BIN)/python -m tests.benchmarks $(PEERS)/bin/python $(ARGS)
 
 $(PEERS)/.installed: tests/benchmarks/peers.txt

@@ -18,7 +18,7 @@ needs_engine = pytest.mark.skipif(
 @pytest.fixture(scope="module")
 def downloaded():
     """The one request that may leave this machine, made by a process without the guard."""
-    code = f"from evals.models.embedded import model_folder; print(model_folder({MODEL!r}))"
+    code = f"from evals.models.hub import model_folder; print(model_folder({MODEL!r}))"
     env = {**os.environ, "PYTHONPATH": ""}
     return subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip()
 

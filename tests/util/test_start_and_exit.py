@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from evals.models.via_litellm import load_litellm
+from evals.util.errors import EvalsWarning
 from evals.util.lazy_packages import lazy_packages
 from tests.support.project import ROOT
 from tests.support.provider import call, say
@@ -49,3 +51,9 @@ def test_a_file_that_a_tool_leaves_open_is_written_at_exit(project):
     command = [sys.executable, ROOT / "evals_harness.py", "run"]
     subprocess.run(command, cwd=project.path, check=True, capture_output=True)
     assert gzip.decompress((project.path / "log.gz").read_bytes()) == b"noted"
+
+
+def test_litellm_without_bytecode_gets_a_warning_with_the_mend(monkeypatch, tmp_path):
+    monkeypatch.setattr(load_litellm(), "__cached__", str(tmp_path / "absent.pyc"))
+    with pytest.warns(EvalsWarning, match=r"no bytecode.* -m compileall -q \S*site-packages"):
+        load_litellm.__wrapped__()
