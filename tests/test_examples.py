@@ -16,11 +16,14 @@ def tasks_of(name):
 
 @pytest.fixture
 def example(project):
-    def run(name, *arguments):
-        project.evals("init", name, "--example", name)
+    def run(name, *arguments, as_it_is=False):
         endpoint = [f"--set={key}={value}" for key, value in project.endpoint.items()]
-        project.evals("run", name, "--dry-run", *endpoint)
-        endpoint.append("--set=examples=null")  # the scripted agents count a task's own turns
+        if not (project.path / name).exists():
+            project.evals("init", name, "--example", name)
+            if not as_it_is:
+                project.evals("run", name, "--dry-run", *endpoint)
+        if not as_it_is:
+            endpoint.append("--set=examples=null")  # the scripted agents count a task's own turns
         return project.evals("run", name, "--json", *endpoint, *arguments).json["runs"]
 
     return run
@@ -137,13 +140,15 @@ def test_architectures_each_design_solves_what_it_can_reach(example, project, pr
 
 
 def test_mcp(example, project, provider):
-    arguments = ["-a", "mcp/agents/mcp/few-tools.yaml", "--limit", 1]
-    provider.respond = lambda s: (
-        say(s.last) if s.turn else call("who_booked", {"room": "attic", "hour": 9})
-    )
-    assert example("mcp", *arguments)[0]["passed"] == 1
-    provider.script(call("who_booked", {"room": "garden", "hour": 9}), say("Sales"))
-    assert example("mcp", *arguments)[0]["failed"] == 1
+    def respond(seen):
+        if seen.messages[-1]["role"] == "tool":
+            return say(seen.last)
+        room = "attic" if len(seen.body["tools"]) == 2 else "garden"
+        return call("who_booked", {"room": room, "hour": 9})
+
+    provider.respond = respond
+    runs = example("mcp", "--limit", 1, as_it_is=True)
+    assert {run["name"]: run["passed"] for run in runs} == {"all-tools": 0, "few-tools": 1}
     assert 'room is "garden", expected "attic"' in failures(project)
 
 
@@ -160,6 +165,8 @@ def test_own_agent_changes_its_real_database_as_the_simulated_user_asks(example,
         return call("cancel_order" if wants else "find_order", {"number": int(number[0])})
 
     provider.respond = respond
-    runs = example("own-agent", "--task", "no-number", "--task", "only-asking")
-    assert [(run["name"], run["passed"]) for run in runs] == [("shop/brief", 1), ("shop/rules", 2)]
+    runs = example("own-agent", "--task", "only-asking")
+    assert [(run["name"], run["passed"]) for run in runs] == [("shop/brief", 0), ("shop/rules", 1)]
     assert '102 is "cancelled", expected "packed"' in failures(project)
+    rules = "own-agent/agents/own-agent/rules.md"
+    assert example("own-agent", "--task", "no-number", "--prompt", rules)[0]["passed"] == 1

@@ -1,5 +1,6 @@
 """Run by test_ray.py, inside a network namespace."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -7,17 +8,20 @@ from dataclasses import replace
 
 import pytest
 
-from tests.benchmarks.kills import RESULTS
 from tests.support.namespace import two_nodes
 from tests.support.project import Project, wait_until
 from tests.support.provider import call, say
 
 TASKS, STEPS = 24, 4
+RESULTS = """
+SELECT task_id, status, output, steps, input_tokens,
+    (SELECT group_concat(result) FROM tool_calls c WHERE c.task_id = t.task_id) AS results
+FROM trials t ORDER BY task_id"""
 
 multiprocessing.set_forkserver_preload(["ray", "evals.commands"])  # litellm is not needed here
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster():
     with two_nodes() as started:
         yield started
@@ -55,29 +59,31 @@ def workers(project):
     return {tuple(line.split()) for line in project.log.read_text().splitlines()}
 
 
-def test_two_nodes_give_the_local_results_with_budget_and_resume(counting, provider):
+@pytest.mark.timeout(280)
+def test_two_nodes_give_the_local_results_through_a_budget_and_two_losses(
+    counting, provider, cluster
+):
     counting.run(*counting.flags, "--budget-tokens", 110 * 30, code=3)
     assert len(provider.requests) == 30
+    bought = [seen.body for seen in provider.requests]
     counting.log.write_text("")
-    counting.evals("resume", *counting.flags)
-    assert counting.rows(RESULTS) == counting.local
-    assert len(provider.requests) == TASKS * STEPS
-    assert len({node for _, node, _ in workers(counting)}) == 2
-    assert not any(path.startswith(str(counting.path)) for _, _, path in workers(counting))
 
-
-@pytest.mark.parametrize("victim", ["worker", "node"])
-def test_lost_trials_go_on_and_are_recorded_once(counting, provider, cluster, victim):
-    respond, lost = provider.respond, []
-    provider.respond = lambda seen: replace(respond(seen), until=lambda: lost or not seen.turn)
-    command = counting.start("run", *counting.flags)
+    respond, open_turns = provider.respond, {0}
+    provider._holds_end = math.inf  # on a slow machine, Ray's starts alone take over a minute
+    provider.respond = lambda seen: replace(respond(seen), until=lambda: seen.turn in open_turns)
+    command = counting.start("resume", *counting.flags, "--concurrency", TASKS)
     wait_until(lambda: len(workers(counting)) == 2, 60)
-    if victim == "worker":
-        os.kill(int(min(workers(counting))[0]), signal.SIGKILL)
-    else:
-        cluster.remove_node(cluster.second)
-    lost.append(True)
+    on_node = {int(node): int(worker) for worker, node, _ in workers(counting)}
+    assert len(on_node) == 2
+    os.kill(on_node[cluster.head_node.all_processes["raylet"][0].process.pid], signal.SIGKILL)
+    open_turns.add(1)
+    wait_until(lambda: len(workers(counting)) == 3, 60)
+    cluster.remove_node(cluster.second)
+    open_turns.update(range(STEPS))
+
     assert command.wait().code == 0
     assert counting.rows(RESULTS) == counting.local
+    assert not any(seen.body in bought for seen in provider.requests[30:])
     assert len(counting.column("model_calls", "step")) == TASKS * STEPS
-    assert len(workers(counting)) == 3
+    assert len(workers(counting)) == 4
+    assert not any(path.startswith(str(counting.path)) for _, _, path in workers(counting))

@@ -17,7 +17,7 @@ import pytest
 
 import evals
 from tests.release import manual
-from tests.support.project import Project, wait_until
+from tests.support.project import wait_until
 from tests.support.provider import Provider, call, say
 
 AGENTS = {
@@ -63,8 +63,8 @@ TASKS = [
 EXPORTS = ["jsonl", "otlp", "otlp-protobuf", "csv", "dataset"]
 OUTCOMES = """
     SELECT name, task_id, trials.status, stop_reason, output, steps FROM trials
-    JOIN runs ON runs.id = run_id WHERE batch_id = (SELECT batch_id FROM runs ORDER BY started_at DESC)
-    ORDER BY 1, 2"""
+    JOIN runs ON runs.id = run_id
+    WHERE batch_id = (SELECT batch_id FROM runs ORDER BY started_at DESC) ORDER BY 1, 2"""
 
 
 def respond(seen):

@@ -1,24 +1,27 @@
 """Imported once by the process that commands are forked from."""
 
-import gc
 import importlib
 import pkgutil
 
 import evals
-from evals.core.settings import Settings
 from evals.models.via_litellm import load_litellm
+from evals.present.html import templating
+from tests.support.warming import warm_up
 
-
-def build(model):
-    """pydantic would otherwise build each validator anew in every command."""
-    model.model_rebuild()
-    for subclass in model.__subclasses__():
-        build(subclass)
-
+# What litellm imports during its first call takes several times as long as a command.
+LATE = [
+    "litellm._service_logger",
+    "litellm.litellm_core_utils.logging_callback_manager",
+    "litellm.llms.github_copilot.per_user_auth",
+    "litellm.proxy.openai_files_endpoints.common_utils",
+    "litellm.proxy.spend_tracking.savings",
+]
 
 load_litellm()
 ours = [m.name for m in pkgutil.walk_packages(evals.__path__, "evals.") if "__main__" not in m.name]
-for name in ("scipy.stats", "openai.resources", *ours):
+for name in ("scipy.stats", "openai.resources", *LATE, *ours):
     importlib.import_module(name)
-build(Settings)
-gc.freeze()  # or each command's collections would copy all of these pages
+templates = templating._environment()
+for name in templates.list_templates():
+    templates.get_template(name)
+warm_up()

@@ -6,6 +6,7 @@ import gc
 import chardet
 import docstring_parser
 import typer
+from plotly import graph_objects as go
 
 
 def build(model):
@@ -23,6 +24,7 @@ def warm_up():
     build(Settings)
     Listing("openai/any")
     chardet.detect(b"model: any", include_encodings=["utf-8", "utf-16", "cp1252"])
+    go.Figure(go.Scatter(), {"xaxis": {}, "yaxis": {}}).to_json()
     docstring_parser.parse("Add.\n\nArgs:\n    a: A number.")
     typer.main.get_command = functools.cache(typer.main.get_command)
     typer.main.get_command(app)

@@ -8,31 +8,52 @@ import pytest
 from tests.support.project import wait_until
 from tests.support.provider import call, say
 
-SERVER = """
+# The SDK takes seconds to start, so its server is used here for HTTP, and in an example for stdio.
+SDK_SERVER = """
 import os, sys
 from mcp.server import MCPServer
-from mcp.types import ListToolsResult, ToolAnnotations
 
-class Paged(MCPServer):
-    async def _handle_list_tools(self, context, params):
-        tools, page = await self.list_tools(), int(params and params.cursor or 0)
-        return ListToolsResult(tools=[tools[page]], next_cursor=str(page + 1) if page < 2 else None)
-
-server, seen = Paged("test", log_level="ERROR"), []
-print(os.getpid(), file=open("pids", "a"), flush=True)
-
-@server.tool(annotations=ToolAnnotations(read_only_hint=True))
-def count(by: int) -> str:
-    seen.append(by)
-    return f"{sum(seen)} {os.environ.get('PLANTED')}"
+server = MCPServer("test", log_level="ERROR")
 
 @server.tool()
-def hidden(): ...
+def count(by: int) -> str:
+    return str(by)
 
 @server.tool()
 def die(): os._exit(1)
 
-server.run("streamable-http", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
+server.run("streamable-http", port=int(sys.argv[1]))
+"""
+SERVER = """
+import json, os, sys
+
+print(os.getpid(), file=open("pids", "a"), flush=True)
+total = 0
+schema = {"type": "object", "properties": {"by": {"type": "integer"}}, "required": ["by"]}
+tools = [
+    {"name": "count", "inputSchema": schema, "annotations": {"readOnlyHint": True}},
+    *({"name": name, "inputSchema": {"type": "object"}} for name in ("hidden", "die")),
+]
+for message in map(json.loads, sys.stdin):
+    params = message.get("params") or {}
+    match message["method"], params.get("name"):
+        case "initialize", _:
+            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "test", "version": "1"}}
+            reply = {"result": {"protocolVersion": "2025-06-18", **about}}
+        case "tools/list", _:
+            page = int(params.get("cursor") or 0)
+            more = {"nextCursor": str(page + 1)} if page < 2 else {}
+            reply = {"result": {"tools": [tools[page]], **more}}
+        case "tools/call", "count":
+            total += params["arguments"]["by"]
+            text = f"{total} {os.environ.get('PLANTED')}"
+            reply = {"result": {"content": [{"type": "text", "text": text}]}}
+        case "tools/call", "die":
+            os._exit(1)
+        case _:
+            reply = {"error": {"code": -32601, "message": "Method not found"}}
+    if "id" in message:
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
 """
 
 
@@ -75,7 +96,7 @@ def test_bad_servers_are_refused_before_any_call(project, stdio):
 
 
 def test_streamable_http(project, provider):
-    project.write("server.py", SERVER)
+    project.write("server.py", SDK_SERVER)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -87,7 +108,7 @@ def test_streamable_http(project, provider):
             assert project.run(code=3)["errors"] == 1
         finally:
             server.kill()
-    assert project.row("tool_calls")["result"] == "3 None"
+    assert project.row("tool_calls")["result"] == "3"
 
 
 def test_a_trials_server_lives_until_the_trial_is_scored(project, stdio):
