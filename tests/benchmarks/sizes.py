@@ -20,7 +20,7 @@ from tests.benchmarks.harnesses import EVALS, ours, timed, workbench
 
 MOST_GROWTH = 11
 """Of CPU time, memory and output, from a tenth of the size to the size."""
-STOPPED = 'ulimit -d 3000000; timeout 150 "$@"'
+STOPPED = 'ulimit -d 3000000; timeout --signal KILL 150 "$@"'
 """Far past every cap, so that a miss is measured and still leaves the machine usable."""
 DATABASE = ".evals/evals.db"
 POP = '''
@@ -58,10 +58,11 @@ class Project:
         return [self.query(f"SELECT count(*) FROM {view}")[0][0] for view in views]
 
     def plan(self, *arguments):
-        agent = {"model": "openai/gpt-4o", "base_url": "http://127.0.0.1:9/v1"}
+        agent = {"model": "openai/bench", "base_url": "http://127.0.0.1:9/v1"}
         (self.folder / "agent.yaml").write_text(json.dumps(agent))
         measured = self.run("run", "--dry-run", "--json", "-a", "agent.yaml", *arguments)
-        return measured, json.loads(self.printed())["runs"][0]
+        plan, _ = json.JSONDecoder().raw_decode(text := self.printed(), text.index("{"))
+        return measured, plan["runs"][0]
 
 
 def expect(found, wanted):
@@ -103,7 +104,9 @@ def first_of_list(project, items):
             sizes.append((folder / DATABASE).stat().st_size)
             sql = "SELECT count(state_change) FROM tool_calls"
             expect(project.query(sql, folder / DATABASE), [(199,)])
-    return measured, sizes[1]
+    last, first = sizes
+    assert first < 1.5 * last, f"{first:,} bytes, against {last:,} for popping the last"
+    return measured, first
 
 
 def long_chat(project, steps):

@@ -78,7 +78,7 @@ def _is_longer_than(text: str, most: int) -> bool:
 class _PlainCalls(Context):
     """Jinja asks each function whether it wants the context, which is slow. None of ours does."""
 
-    def call(  # type: ignore[override]
+    def call(
         self,
         function: Any,
         /,
