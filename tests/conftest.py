@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.browser import opened_page
+from tests.support.browser import opened_browser, page_in
 from tests.support.project import Project
 from tests.support.provider import Provider
 
@@ -30,10 +30,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """While it is open, its event loop keeps `asyncio.run` from this thread."""
+    with opened_browser() as opened:
+        yield opened
+
+
 @pytest.fixture
-def page():
+def page(browser):
     """A page in the system's Chromium. A console error or an outside request fails the test."""
-    with opened_page() as opened:
+    with page_in(browser) as opened:
         yield opened
 
 

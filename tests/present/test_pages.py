@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.present.material import DEAR, STEADY, UNPRICED, run_matrix
-from tests.support.browser import opened_browser, page_in, serious_faults
+from tests.support.browser import page_in, serious_faults
 from tests.support.project import Project, wait_until
 from tests.support.provider import Failure, Provider, say
 
@@ -41,20 +41,22 @@ def made(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser(made):
-    with opened_browser() as opened:
-        yield opened
-
-
-@pytest.fixture
 def page(browser):
+    """One for all, since a page that has compiled plotly loads the next much sooner."""
     with page_in(browser) as opened:
         yield opened
 
 
-@pytest.fixture(params=["report", "viewer"])
-def matrix(request, made, page):
-    page.goto(made.matrix[request.param])
+@pytest.fixture(scope="module", params=["report", "viewer"])
+def address(request, made):
+    return made.matrix[request.param]
+
+
+@pytest.fixture
+def matrix(address, page):
+    """The report starts afresh when what follows its # does."""
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.goto(f"{address}#" if page.url.startswith(f"{address}#") else address)
     page.wait_for_selector("#tasks-2 tbody tr")
     return page
 

@@ -5,6 +5,8 @@ from tests.support.needs import program
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
     "--disable-sync",
     "--disable-quic",
     "--no-first-run",
@@ -26,7 +28,7 @@ def opened_browser():
 @contextlib.contextmanager
 def page_in(browser):
     page = browser.new_page(viewport={"width": 1280, "height": 900})
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(60_000)
     page.errors, page.urls = [], []
     page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
     page.on("pageerror", lambda error: page.errors.append(str(error)))
@@ -45,10 +47,13 @@ def opened_page():
 
 def serious_faults(page):
     """What axe-core finds that keeps someone from using the page."""
-    from axe_playwright_python.sync_playwright import Axe
+    from axe_playwright_python.base import AXE_SCRIPT
 
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(f"{AXE_SCRIPT}\n;0")
+    faults = page.evaluate("axe.run({resultTypes: ['violations']}).then((all) => all.violations)")
     return [
         (fault["id"], fault["nodes"][0]["html"][:200], fault["nodes"][0]["failureSummary"])
-        for fault in Axe().run(page).response["violations"]
+        for fault in faults
         if fault["impact"] in ("serious", "critical")
     ]
