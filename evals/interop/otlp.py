@@ -80,8 +80,12 @@ def trial_of(*traces: Sequence[Received]) -> ImportedTrial | None:
     each = [nodes for nodes in each if any(node.is_call for node in nodes)] or each
     roots = [next((node.data for node in nodes if not node.parent_id), None) for nodes in each]
     if (root := roots[-1]) and TRIAL in root.attributes:
-        events = events_by_position(node.data for node in each[-1])
+        events = events_by_position([node.data for node in each[-1]], each[-1][0].trace_id)
         return exported_trial(jsontext.parse(root.attributes[TRIAL]), events)
+    for nodes in filter(None, each):
+        whole = restored([node.data for node in nodes], nodes[0].trace_id)
+        for node, data in zip(nodes, whole, strict=True):
+            node.data = data
     # The reply on an earlier trace's agent is not the session's answer.
     earlier = [
         n for nodes in each[:-1] for n in nodes if n.data.get("operation") != AGENT_OPERATION
@@ -104,9 +108,6 @@ def _nodes(parts: Sequence[Received]) -> list[Node]:
     nodes = [_node(one, logged[one.span_id], requests) for one in spans]
     if not any(node.data.sent for node in nodes if node.data.is_model_call):
         nodes = [_node(_with_bodies(one), logged[one.span_id], requests) for one in spans]
-    whole = restored([node.data for node in nodes], parts[0].trace_id)
-    for node, data in zip(nodes, whole, strict=True):
-        node.data = data
     return nodes
 
 
@@ -171,6 +172,7 @@ def _node(span: Received, logged: Sequence[SpanEvent], requests: Requests) -> No
     named = {name for name, _ in span.events}  # some libraries write both
     events = [*span.events, *(event for event in logged if event[0] not in named)]
     return Node(
+        span.trace_id,
         span.trace_id + span.span_id,
         span.parent_id and span.trace_id + span.parent_id,
         span.library,

@@ -5,6 +5,7 @@ The messages of each purpose are numbered from 0, in the order in which they wer
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from evals.core.events import Event, ModelCall, Said, Span
 from evals.core.messages import Message
@@ -65,71 +66,103 @@ def _positions(events: Sequence[Event], call: ModelCall) -> Iterable[int]:
     return (at for span in spans for at in span if events[at].purpose == events[span[0]].purpose)
 
 
+class _Held:
+    """The messages and the tools that the spans of one trace hold for each other."""
+
+    def __init__(self, spans: Iterable[SpanData]) -> None:
+        self._messages: dict[tuple[str, int], list[tuple[int, Message]]] = {}
+        self._tools: dict[int | None, Any] = {}
+        self._is_whole = True
+        for span in filter(_refers, spans):
+            self._tools[span.attributes.get(POSITION)] = span.get("tools")
+            purpose, positions = span.get("purpose"), listed(span.get("input_positions"))
+            entries = zip(positions, listed(span.get("input")), strict=False)
+            for number, (at, entry) in enumerate(entries, span.get("input_first")):
+                self._messages[purpose, number] = [(at, one) for one in messages_of(entry)]
+
+    def messages(self, purpose: str, start: int, end: int) -> list[tuple[int, Message]]:
+        """Each after its position. A damaged range may be of any length."""
+        numbers = range(start, end)[: len(self._messages) + 1]
+        found = [self._messages.get((purpose, number)) for number in numbers]
+        self._is_whole &= None not in found
+        return [pair for one in found for pair in one or ()]
+
+    def filled(self, span: SpanData, sent: Iterable[Message]) -> SpanData:
+        tools_at = span.get("tools_at")
+        self._is_whole &= tools_at is None or tools_at in self._tools
+        known = {**span.attributes, **attributes(tools=self._tools.get(tools_at))}
+        return replace(span, attributes=known, sent=tuple(sent))
+
+    def warn_of_gaps(self, trace_id: str) -> None:
+        if not self._is_whole:
+            warn(
+                f"spans of the trace {trace_id} are missing or cut short, so later requests lack "
+                "their messages or tools. Import the whole export, or make one with "
+                "--whole-histories."
+            )
+
+
 def restored(spans: Sequence[SpanData], trace_id: str) -> list[SpanData]:
     """One trace's spans with their whole requests. A span that refers to none stays as it is."""
-    messages: dict[tuple[str, int], list[tuple[int, Message]]] = {}
-    tools = {}
-    for span in filter(_refers, spans):
-        tools[span.attributes.get(POSITION)] = span.get("tools")
-        entries = zip(listed(span.get("input_positions")), listed(span.get("input")), strict=False)
-        for number, (at, entry) in enumerate(entries, span.get("input_first")):
-            messages[span.get("purpose"), number] = [(at, one) for one in messages_of(entry)]
-    is_whole = True
+    held = _Held(spans)
 
     def whole(span: SpanData) -> SpanData:
-        nonlocal is_whole
-        purpose, tools_at = span.get("purpose"), span.get("tools_at")
-        ranges = [range(start, end) for start, end in listed(span.get("input_ranges"))]
-        # Cut to what the trace holds, since a damaged range may be of any length.
-        found = [messages.get((purpose, n)) for one in ranges for n in one[: len(messages) + 1]]
-        is_whole &= None not in found and (tools_at is None or tools_at in tools)
-        sent = [pair for one in found for pair in one or ()]
-        known = attributes(tools=tools.get(tools_at), input_positions=[at for at, _ in sent])
-        return replace(
-            span, attributes={**span.attributes, **known}, sent=tuple(m for _, m in sent)
-        )
+        parts = (held.messages(span.get("purpose"), *one) for one in _ranges(span))
+        return held.filled(span, (message for part in parts for _, message in part))
 
     result = [whole(span) if _refers(span) else span for span in spans]
-    if not is_whole:
-        warn(
-            f"spans of the trace {trace_id} are missing or cut short, so later requests lack their "
-            "messages or tools. Import the whole export, or make one with --whole-histories."
-        )
+    held.warn_of_gaps(trace_id)
     return result
 
 
-def events_by_position(spans: Iterable[SpanData]) -> list[Event]:
-    """Of restored spans. Only positions tell equal replies apart once a history is compacted."""
+def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
+    """Only positions tell equal replies apart once a history is compacted."""
     events: list[Event] = []
-    history = History(events)
+    held, history = _Held(spans), History(events)
     calls: dict[int | None, int] = {}
     said: dict[tuple[str, int], int] = {}
+    reached: dict[tuple[str, int], tuple[int, tuple[Span, ...]]] = {}
     step = 0
+
+    def context_of(purpose: str, start: int, end: int) -> tuple[Span, ...]:
+        """A range mostly goes on from one of the last request, so only its end is looked up."""
+        earlier = reached.get((purpose, start))
+        done, context = earlier if earlier and earlier[0] <= end else (start, ())
+        places = []
+        for at, message in held.messages(purpose, done, end):
+            if at not in calls and (purpose, at) not in said:
+                said[purpose, at] = len(events)
+                events.append(Said(step, message, purpose))
+            places.append(calls[at] if at in calls else said[purpose, at])
+        context = _joined(events, [*context, *((at, at + 1) for at in places)])
+        reached[purpose, start] = end, context
+        return context
+
     for span in sorted(spans, key=lambda one: one.attributes.get(POSITION, 0)):
         if _refers(span):
-            purpose, places = span.get("purpose"), []
-            for at, message in zip(span.get("input_positions"), span.sent, strict=True):
-                if at not in calls and (purpose, at) not in said:
-                    said[purpose, at] = len(events)
-                    events.append(Said(step, message, purpose))
-                places.append(calls[at] if at in calls else said[purpose, at])
-            for call in events_of(replace(span, sent=()), history):
+            parts = [at for one in _ranges(span) for at in context_of(span.get("purpose"), *one)]
+            for call in events_of(held.filled(span, ()), history):
                 if isinstance(call, ModelCall):
-                    events.append(replace(call, context=_context(events, places)))
+                    events.append(replace(call, context=_joined(events, parts)))
                     step = call.step if call.finish else step
         else:  # a tool's span, or one from before there were positions
             events += events_of(span, history)
         if span.is_model_call or span.is_tool_call:
             calls[span.attributes.get(POSITION)] = len(events) - 1
+    held.warn_of_gaps(trace_id)
     return events
 
 
-def _context(events: Sequence[Event], places: Iterable[int]) -> tuple[Span, ...]:
+def _joined(events: Sequence[Event], parts: Iterable[Span]) -> tuple[Span, ...]:
     spans: list[Span] = []
-    for at in places:
+    for at, end in parts:
         joins = spans and spans[-1][1] == at and events[at - 1].purpose == events[at].purpose
-        spans.append((spans.pop()[0] if joins else at, at + 1))
+        spans.append((spans.pop()[0] if joins else at, end))
     return tuple(spans)
+
+
+def _ranges(span: SpanData) -> list[tuple[int, int]]:
+    return [(start, end) for start, end in listed(span.get("input_ranges"))]
 
 
 def _refers(span: SpanData) -> bool:

@@ -13,6 +13,7 @@ from evals.drivers.span_data import SpanData
 
 @dataclass(slots=True)
 class Node:
+    trace_id: str
     id: str
     parent_id: str
     library: str
