@@ -12,6 +12,7 @@ JsonObject = dict[str, Any]
 
 MAX_DEPTH = 64
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_SURROGATE = re.compile(r"\\u[dD]")
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -62,7 +63,13 @@ def parse_at(text: str, start: int) -> tuple[Any, int]:
         value, end = _DECODER.raw_decode(text, start)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    return plain(value), end
+    return (value if _is_plain(text, start, end) else plain(value)), end
+
+
+def _is_plain(text: str, start: int, end: int) -> bool:
+    """Whether it has too few brackets to nest too deep, and no surrogate. Most texts are so."""
+    brackets = text.count("[", start, end) + text.count("{", start, end)
+    return text.isascii() and brackets <= MAX_DEPTH and not _SURROGATE.search(text, start, end)
 
 
 def unfenced(text: str) -> str:
