@@ -11,6 +11,7 @@ from evals.config.suite import ScorerConfig
 from evals.core.options import Effect
 from evals.core.results import Run, RunKind, RunStatus, Verdict
 from evals.core.task import IMPORTED, Task
+from evals.core.trace import BREAKDOWNS
 from evals.drivers.journal import Journal
 from evals.engine.session import Session
 from evals.interop.formats import read_traces
@@ -95,7 +96,8 @@ def _survey(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Sur
     is_judge: dict[str, bool] = {}
     tools: set[str] = set()
     for trial in run.trials:
-        scorers.prepare([trial.task], Path())
+        if _is_ours_to_score(trial):
+            scorers.prepare([trial.task], Path())
         digests.append(_digest(trial))
         repeats, has_labels = max(repeats, trial.repeat), has_labels or bool(trial.label)
         for score in trial.scores:
@@ -109,9 +111,14 @@ def _survey(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Sur
     return _Survey(run_id, repeats, entries or scorers.as_json(), tools, has_labels)
 
 
+def _is_ours_to_score(trial: ImportedTrial) -> bool:
+    """If not, its task's scorers stay unloaded: they may name a judge or a file that we lack."""
+    return not trial.scores and trial.trace.stop_reason not in BREAKDOWNS
+
+
 async def verdict_of(trial: ImportedTrial, run: ImportedRun, scorers: Scorers | None) -> Verdict:
     """No model is called on import; `evals score` is for that."""
-    ours = scorers.of(trial.task) if scorers and not trial.scores else ()
+    ours = scorers.of(trial.task) if scorers and _is_ours_to_score(trial) else ()
     free, effects = [s for s in ours if not s.models], run.agent.get("tool_effects", {})
     return await assess(trial.task, trial.trace, free, Journal.unsaved(), effects, trial.scores)
 
