@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evals.core.results import Finding
 from evals.diagnosis.findings import answers, calls, claims, expectations
-from evals.diagnosis.findings.facts import Facts, Suspect
+from evals.diagnosis.findings.facts import MOST_OF_A_KIND, Facts, Suspect
 
 RULES = (
     calls.refused_calls,
@@ -30,8 +30,6 @@ KINDS = (
     *("judge_opinion", "bisected"),
 )
 
-_MOST_OF_A_KIND = 20
-
 
 def diagnose(
     facts: Facts, failed: bool, from_scorers: Iterable[Finding] = ()
@@ -48,6 +46,6 @@ def diagnose(
     for suspect in suspects:
         if suspect is cause:
             findings.append(replace(suspect.finding, primary=True))
-        elif sum(found.kind == suspect.finding.kind for found in findings) < _MOST_OF_A_KIND:
+        elif sum(found.kind == suspect.finding.kind for found in findings) < MOST_OF_A_KIND:
             findings.append(suspect.finding)
     return tuple(findings)

@@ -1,12 +1,15 @@
 """Things that the model states, or passes to a tool, with nothing behind them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 from evals.core.events import AGENT, Event, ModelCall, ToolCall
 from evals.core.results import Finding
-from evals.diagnosis.findings.facts import Facts, Suspect, at
+from evals.diagnosis.findings.facts import MOST_OF_A_KIND, Facts, Suspect, at
 from evals.diagnosis.findings.passages import leaves
 from evals.scoring.wording import negation_of
 from evals.tools.effects import WRITING, name_words
@@ -25,22 +28,53 @@ _CONDITION = re.compile(r"\b(if|once|when|after|until|unless|whether|before)\b[^
 _IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "written": "write"}
 
 
+@dataclass
+class _Told:
+    """Looks for texts in what the model was told, at places that only move on."""
+
+    events: Sequence[Event]
+    without_prompt: bool = False
+    _searched: dict[str, int] = field(default_factory=dict)
+    _found: set[str] = field(default_factory=set)
+
+    def holds(self, sought: str, before: int) -> bool:
+        if sought not in self._found:
+            text, starts = self._text
+            if text.rfind(sought, self._searched.get(sought, 0), starts[before]) >= 0:
+                self._found.add(sought)
+            self._searched[sought] = starts[before]
+        return sought in self._found
+
+    @cached_property
+    def _text(self) -> tuple[str, list[int]]:
+        """With where each event starts in it."""
+        texts = [_told(e) if e.step or not self.without_prompt else "" for e in self.events]
+        return "\0".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
+
+
 def invented_identifiers(facts: Facts) -> Iterator[Suspect]:
     """Decisive only without expected calls, which say more exactly what was wrong."""
     events = facts.trace.events
     calls = ((index, event) for index, event in enumerate(events) if isinstance(event, ToolCall))
+    told, found, has_cause = _Told(events), 0, False
     for position, (index, call) in enumerate(calls):
-        for name, value in _identifiers(call) if call.ran else ():
-            if not any(value.lower() in _told(event) for event in reversed(events[:index])):
-                harmful = facts.wrote(call) or not facts.recovered(position, call.name)
+        if not (identifiers := call.ran and _identifiers(call)):
+            continue
+        harmful = facts.wrote(call) or not facts.recovered(position, call.name)
+        decisive = harmful and facts.task.expected_calls is None
+        if found >= MOST_OF_A_KIND and (has_cause or not decisive):
+            continue  # it would not be kept, and looking in vain reads the whole trace
+        for name, value in identifiers:
+            if not told.holds(value.lower(), before=index):
                 detail = f'{name} is "{clip(value)}", which appears nowhere earlier'
-                decisive = harmful and facts.task.expected_calls is None
                 yield at(call, "invented_identifier", detail, decisive)
+                found, has_cause = found + 1, has_cause or decisive
                 break
 
 
 def false_claims(facts: Facts) -> Iterator[Suspect]:
     events = facts.trace.events
+    told = _Told(events, without_prompt=True)
     for index, event in enumerate(events):
         if not (isinstance(event, ModelCall) and event.purpose == AGENT and event.message):
             continue
@@ -49,7 +83,7 @@ def false_claims(facts: Facts) -> Iterator[Suspect]:
             verb = claim["verb"].lower()
             if _is_conditional(claim):
                 continue
-            if not claim["own"] and any(verb in _told(e) for e in events[:index] if e.step):
+            if not claim["own"] and told.holds(verb, before=index):
                 continue  # it may be passing on what a tool or the user said
             if (action := _action(verb)) and not _is_backed(action, facts, event):
                 quote = clip(text[claim.start() :].partition(".")[0])
@@ -105,7 +139,7 @@ def _action(participle: str) -> str | None:
 
 def _is_backed(action: str, facts: Facts, claim: ModelCall) -> bool:
     """By the tool that is named for the action; where none is, by any tool that may write."""
-    done = [c.name for c in facts.trace.tool_calls if c.step < claim.step and c.error is None]
+    done = [name for name, step in facts.first_successes.items() if step < claim.step]
     offered = [tool.name for tool in claim.frame.tools]
     if any(name_words(name)[:1] == [action] and facts.effect(name) != "read" for name in offered):
         return any(action in name_words(name) for name in done)

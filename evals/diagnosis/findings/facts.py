@@ -13,6 +13,8 @@ from evals.diagnosis.findings.passages import Passage, folded, passages_of
 from evals.scoring.made_calls import MadeCalls
 from evals.tools.effects import guess_effect
 
+MOST_OF_A_KIND = 20
+
 
 @dataclass(frozen=True, slots=True)
 class Suspect:
@@ -50,6 +52,11 @@ class Facts:
         task = self.task
         said = [message.content for message in task.messages if message.role == "user"]
         return folded("\n".join([*said, *task.turns, task.user.goal if task.user else ""]))
+
+    @cached_property
+    def first_successes(self) -> dict[str, int]:
+        """By tool, the step."""
+        return {c.name: c.step for c in reversed(self.trace.tool_calls) if c.error is None}
 
     @cached_property
     def _changed_state(self) -> set[str]:
