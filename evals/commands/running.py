@@ -56,7 +56,7 @@ def run(
     with session_of(options, BatchKeywords) as session:
         selection, race = selection_of(options, suite), options.get("race", False)
         if (failed_in := options.get("failed_in")) is None:
-            plan = make_plan(selection)
+            plan = make_plan(selection, needs_whole=False)
         else:
             plan = plan_of_failures(session.reader, failed_in, selection)
         plan = replace(plan, specs=[replace(spec, race=race) for spec in plan.specs])
