@@ -1,17 +1,14 @@
 """Finding the files to import, and reading their records without holding them all."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
 
 from evals.interop.inspect_ai import from_archive
 from evals.interop.long_documents import in_pieces
 from evals.interop.otlp_spans import from_protobuf
 from evals.util.errors import InputError
-from evals.util.files import MAX_FILE_BYTES, require_file
+from evals.util.files import opened
 from evals.util.jsonfiles import Record, stream_records
 from evals.util.origin import Origin
 
@@ -31,7 +28,7 @@ def files_in(paths: Sequence[Path]) -> dict[Path, bool]:
 
 
 def records_in(path: Path) -> Iterator[Record]:
-    with _opened(path) as file:
+    with opened(path) as file:
         start = file.read(2000)
         file.seek(0)
         # Protobuf opens with the byte of a line feed, and has control bytes that JSON never has.
@@ -48,21 +45,3 @@ def records_in(path: Path) -> Iterator[Record]:
             yield from (Record(document, "", Origin(str(path))) for document in documents)
         except ValueError as error:
             raise InputError(f"{path} cannot be read: {error}.") from error
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
-    """A pipe is copied first, so that an endless one is refused before any of it is parsed."""
-    try:
-        with ExitStack() as stack:
-            file: IO[bytes] = stack.enter_context(require_file(path).open("rb"))
-            if not path.is_file():
-                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
-                while file.tell() <= MAX_FILE_BYTES and (chunk := pipe.read(2**20)):
-                    file.write(chunk)
-            if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
-                raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GB. Split it.")
-            file.seek(0)
-            yield file
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from error

@@ -4,8 +4,9 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 import chardet
 
@@ -34,13 +35,27 @@ def require_file(path: Path) -> Path:
     return path
 
 
-def read_bytes(path: Path) -> bytes:
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """A pipe is copied first, so that an endless one is refused before it fills the memory."""
     try:
-        if require_file(path).stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GB. Split it.")
-        return path.read_bytes()
+        with contextlib.ExitStack() as stack:
+            file: IO[bytes] = stack.enter_context(require_file(path).open("rb"))
+            if not path.is_file():
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                while file.tell() <= MAX_FILE_BYTES and (chunk := pipe.read(2**20)):
+                    file.write(chunk)
+            if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
+                raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GB. Split it.")
+            file.seek(0)
+            yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
 
 
 def read_text(path: Path) -> str:
