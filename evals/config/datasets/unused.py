@@ -88,7 +88,7 @@ def doubtful_answer(expected: object) -> Iterator[str]:
     value = structure(expected)
     if isinstance(value, dict) and value:
         yield (
-            'an object in "expected" is matched as text. To compare its fields, make it '
+            'an object in "expected" asks for an answer in JSON. If you mean that, make it '
             '"expected_json"; to take one of them, give its dotted name under "columns".'
         )
     elif isinstance(expected, str) and isinstance(value, list) and len(value) > 1:
