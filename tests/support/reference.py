@@ -1,13 +1,11 @@
 """The generated pages and schemas. `make reference` writes them, and a test keeps them current."""
 
 import json
-import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
+
+from typer.testing import CliRunner
 
 from evals import Agent, Task
-from evals.cli.main import COMMANDS
+from evals.cli.main import COMMANDS, app
 from evals.config.datasets.layout import Layout
 from evals.config.suite import SuiteSettings
 from tests.support.project import ROOT
@@ -19,14 +17,10 @@ SHORT_FORMS |= {"forbidden_tools", "protected_tags", "agents", "datasets", "scor
 
 def commands():
     def usage(name):
-        command = [sys.executable, "-m", "evals", name, "--help"]
-        text = subprocess.check_output(command, env={**os.environ, "COLUMNS": "102"}, text=True)
-        return f"\n## evals {name}\n\n```text\n{text}```\n"
+        shown = CliRunner().invoke(app, [name, "--help"], prog_name="evals", terminal_width=100)
+        return f"\n## evals {name}\n\n```text\n{shown.output}```\n"
 
-    with ThreadPoolExecutor(2) as pool:
-        return f"# Commands\n\n{NOTE}" + "".join(
-            pool.map(usage, (c.__name__.rstrip("_") for c in COMMANDS))
-        )
+    return f"# Commands\n\n{NOTE}" + "".join(usage(c.__name__.rstrip("_")) for c in COMMANDS)
 
 
 def keys():
