@@ -26,7 +26,7 @@ AGENTS = {
     "planning": {"plan": True},
     "reflecting": {"reflection": True},
     "summarising": {
-        "compaction": {"strategy": "summarise", "context_window": 200, "keep_steps": 1}
+        "compaction": {"strategy": "summarise", "context_window": 150, "keep_steps": 1}
     },
 }
 TOOLS = '''
@@ -145,27 +145,27 @@ def written(release, tmp_path_factory):
     made.addresses = addresses_in(viewer_of(project))
     project.close()
 
-    provider.requests.clear()
-    provider.respond = lambda seen: replace(respond(seen), until=lambda: not is_second(seen))
-    command = project.start("run", "--db", "killed.db")
-    wait_until(
-        lambda: (
-            provider.at_once == len(AGENTS) * len(TASKS) == sum(map(is_second, provider.requests))
-        )
-    )
-    command.signal(signal.SIGKILL)
-    command.wait()
-    provider.settle()
-    provider.requests[:] = [seen for seen in provider.requests if not is_second(seen)]
-    made.finished = requests_of(provider)
+    made.finished = kill_a_run(project, provider)
     yield made
     provider.close()
     assert not provider.refusals
 
 
-def is_second(seen):
-    """Whether the request follows an earlier one of its trial."""
-    return len(seen.messages) > 2 or "Summarise" in seen.system
+def kill_a_run(project, provider):
+    """When every trial waits for its second reply. Returns the requests that were answered."""
+
+    def is_first(seen):
+        return len(seen.messages) == 2 and "Summarise" not in seen.system
+
+    provider.requests.clear()
+    provider.respond = lambda seen: replace(respond(seen), until=lambda: is_first(seen))
+    command = project.start("run", "--db", "killed.db")
+    wait_until(lambda: len(provider.requests) == 2 * len(AGENTS) * len(TASKS))
+    command.signal(signal.SIGKILL)
+    command.wait()
+    provider.settle()
+    provider.requests[:] = filter(is_first, provider.requests)
+    return requests_of(provider)
 
 
 @pytest.fixture
@@ -196,6 +196,8 @@ def test_a_database_keeps_its_rows_figures_and_traces(source, written, today):
     assert cut_to(today.evals("runs", "--json").json["runs"], written.runs) == written.runs
     for (name, task, *flags), then in written.traces.items():
         assert cut_to(today.evals("trace", name, task, *flags, "--json").json, then) == then
+    stages = {"planner", "reflector", "summariser", "user", "judge"}
+    assert stages < set(today.column("model_calls", "purpose"))
     for table, columns in manual.columns(source).items():
         query = f"SELECT {', '.join(columns)} FROM {table}"
         assert (then := written.project.rows(query)), table
@@ -227,17 +229,15 @@ def test_a_killed_run_resumes_and_buys_no_finished_call_again(written, today, pr
 
 def test_a_baseline_passes_the_same_agents_and_fails_worse_ones(today, provider):
     today.commit()
-    same = evals.gate()
-    assert (same.verdict, same.exit_code) == ("passed", 0)
-    assert not any(any(changes.values()) for changes in same.runs.changes), (
-        same.runs.changes.tolist()
-    )
+    same = today.evals("gate", "--json").json
+    assert [run["verdict"] for run in same["runs"]] == ["passed"] * len(AGENTS)
+    assert not any(any(run["changes"].values()) for run in same["runs"])
 
     today.agent("plain.yaml", prompt="Do nothing.")
     provider.respond = lambda seen: say("No.") if seen.system == "Do nothing." else respond(seen)
-    worse = evals.gate(agents="plain.yaml")
-    assert (worse.verdict, worse.exit_code) == ("regressed", 1)
-    assert sorted(worse.runs.broken[0]) == ["judged", "right", "talk"]
+    worse = today.evals("gate", "--json", "-a", "plain.yaml", code=1).run
+    assert sorted(worse["broken"]) == ["judged", "right", "talk"]
+    assert "plain/baseline" in today.column("runs", "name")  # the old agent ran beside it
 
 
 def test_a_recording_replays_with_no_request(written, today, provider):
