@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from evals.config.suite import DEFAULT_NAMES
 from evals.util.errors import InputError, suggest
+from evals.util.files import read_text
 
 STARTER = "desk"
 
@@ -16,10 +18,17 @@ def example_names() -> list[str]:
     return [STARTER, *sorted(path.parent.name for path in _ROOT.glob("agents/*/evals.yaml"))]
 
 
-def copy_example(folder: Path, example: str) -> tuple[list[Path], list[Path]]:
+def suite_name(folder: Path, example: str | None) -> str:
+    """An example that is asked for by name does not give way to a suite about something else."""
+    usual = folder / DEFAULT_NAMES[0]
+    is_taken = example and usual.is_file() and f"agents/{example}/" not in read_text(usual)
+    return f"evals-{example}.yaml" if is_taken else usual.name
+
+
+def copy_example(folder: Path, example: str, suite: str) -> tuple[list[Path], list[Path]]:
     if example not in example_names():
         raise InputError(f'there is no example "{example}". {suggest(example, example_names())}')
-    return write_new(folder, dict(_files(example)))
+    return write_new(folder, dict(_files(example, suite)))
 
 
 def write_new(folder: Path, files: dict[Path, bytes]) -> tuple[list[Path], list[Path]]:
@@ -40,10 +49,10 @@ def write_new(folder: Path, files: dict[Path, bytes]) -> tuple[list[Path], list[
     return written, kept
 
 
-def _files(example: str) -> Iterator[tuple[Path, bytes]]:
+def _files(example: str, suite_file: str) -> Iterator[tuple[Path, bytes]]:
     """An example's suite lies in its own folder here, and at the top of the user's project."""
     suite = _ROOT / ("evals.yaml" if example == STARTER else f"agents/{example}/evals.yaml")
-    yield Path("evals.yaml"), suite.read_bytes().replace(b"../../", b"")
+    yield Path(suite_file), suite.read_bytes().replace(b"../../", b"")
     for pattern in (f"agents/{example}/**/*", f"datasets/{example}.*"):
         for path in sorted(_ROOT.glob(pattern)):
             if path.is_file() and path != suite and "__pycache__" not in path.parts:

@@ -13,15 +13,16 @@ def init(
     ci: Annotated[bool, Option("--ci", help="Write a GitHub workflow that runs the gate.")] = False,
 ) -> None:
     """Copy an example suite into a folder. No file is overwritten."""
-    from evals.cli.examples import STARTER, copy_example
+    from evals.cli.examples import STARTER, copy_example, suite_name
     from evals.config.suite import DEFAULT_NAMES
 
     written: list[Path] = []
     kept: list[Path] = []
     advice: list[str] = []
-    command = "run"
+    suite = suite_name(folder, example)
+    command = "run" if suite in DEFAULT_NAMES else f"run {suite}"
     if example or not (ci and any((folder / name).exists() for name in DEFAULT_NAMES)):
-        written, kept = copy_example(folder, example or STARTER)
+        written, kept = copy_example(folder, example or STARTER, suite)
     if ci:
         from evals.cli.workflow import add_workflow
 

@@ -22,3 +22,9 @@ def test_the_workflow_passes_actionlint(project):
 
 def test_an_unknown_example_is_refused(project):
     assert 'Did you mean "desk"?' in project.refused("init", "--example", "dsk")
+
+
+def test_an_example_beside_another_suite_gets_a_suite_file_of_its_own(project):
+    assert "evals run evals-inbox.yaml" in project.evals("init", "--example", "inbox").out
+    assert "agents/inbox/" in (project.path / "evals-inbox.yaml").read_text()
+    assert "agents/inbox/" not in (project.path / "evals.yaml").read_text()
