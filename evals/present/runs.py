@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from evals.config.spec import RunSpec
+from evals.core.agent import NO_MODEL
 from evals.core.results import (
     BUILT_IN_METRICS,
     DURATION,
@@ -29,7 +30,8 @@ _MOST_COLUMNS = 6
 
 
 def plan_line(specs: Sequence[RunSpec]) -> str:
-    models = ", ".join(dict.fromkeys(spec.fingerprint.agent["model"] for spec in specs))
+    names = dict.fromkeys(spec.fingerprint.agent["model"] for spec in specs)
+    models = ", ".join("the agent's own model" if name == NO_MODEL else name for name in names)
     trials = sum(len(spec.dataset) * spec.repeats for spec in specs)
     return f"{count(len(specs), 'run')}, {count(trials, 'trial')} on {models}"
 
@@ -147,7 +149,7 @@ def run_notes(summaries: Sequence[RunSummary]) -> Iterator[Line]:
                 f"{name}: {count(replayed, 'trial')} reused replies, at no new cost.", "warn"
             )
         if summary.run.kind is RunKind.GATE:
-            yield Line(f"{name}: the gate reran its failures, which lowers this pass rate.", "warn")
+            yield Line(f"{name}: a gate reruns any failures, which lowers this pass rate.", "warn")
         if (cost := summary.totals.scoring_cost_usd) is not None:
             yield Line(f"{name}: scoring cost another {figures.money(cost)}.", "dim")
 
