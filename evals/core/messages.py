@@ -99,8 +99,7 @@ class Message:
 
     @property
     def reasoning(self) -> str:
-        text = self.extra.get("reasoning_content") or self.extra.get("reasoning")
-        return text if isinstance(text, str) else ""
+        return reasoning_in(self.extra)
 
     def as_json(self) -> JsonObject:
         """The stored form, without the fields that are empty."""
@@ -114,6 +113,11 @@ class Message:
         blank = {"id": "", "name": "", "arguments": {}, "raw": ""}
         requests = tuple(ToolRequest(**blank | request) for request in data.get("requests", ()))
         return cls(**{**data, "images": tuple(data.get("images", ())), "requests": requests})
+
+
+def reasoning_in(extra: JsonObject) -> str:
+    text = extra.get("reasoning_content") or extra.get("reasoning")
+    return text if isinstance(text, str) else ""
 
 
 def is_pdf(url: str) -> bool:

@@ -1,7 +1,7 @@
 """What is asked of a model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -36,7 +36,9 @@ class Frame:
 
     @cached_property
     def stored(self) -> str:
-        return jsontext.compact({**asdict(self), "params": public_settings(self.params)})
+        own = {name: getattr(self, name) for name in self.__match_args__}
+        tools = [tool.as_json() for tool in self.tools]
+        return jsontext.compact(own | {"tools": tools, "params": public_settings(self.params)})
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from evals.core.events import Cause, Fault, Finish, ModelCall, Source, ToolCall, Usage
-from evals.core.messages import Message
+from evals.core.messages import Message, reasoning_in
 from evals.core.request import Frame
 from evals.util import jsontext
 
@@ -25,6 +25,13 @@ def message_text(message: Message) -> str:
 
 def read_message(text: str) -> Message:
     return Message.from_json(json.loads(text))
+
+
+def texts_of_message(text: str) -> list[str | None]:
+    """Without building the message, as this is asked of every one that is stored."""
+    data = json.loads(text)
+    calls = (call.get(key) for call in data.get("requests", ()) for key in ("name", "raw"))
+    return [data.get("content"), reasoning_in(data.get("extra", {})), *calls]
 
 
 def model_call_values(call: ModelCall, frame_id: int) -> tuple[Any, ...]:

@@ -64,11 +64,6 @@ def trials_holding(reader: Reader, run: Run, phrase: str, most: int) -> list[tup
     return list(map(tuple, reader.query(sql, run.id, texts.sought(phrase), most)))
 
 
-def searched_text(reader: Reader, trial: int) -> str:
-    """All that a search reads of a trial, for a page that searches with no database."""
-    return "\n".join(reader.searched_lines(trial))
-
-
 def scores_named(reader: Reader, run: Run, name: str) -> dict[tuple[str, int], bool | None]:
     sql = "SELECT task_id, repeat, passed FROM scores WHERE run_id = ? AND name = ?"
     rows = reader.query(sql, run.id, name)

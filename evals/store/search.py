@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from evals.core.diagnosis import NO_CALL
-from evals.core.results import Run, Trial
+from evals.core.results import Finding, Run, Trial
 from evals.store import texts
-from evals.store.reader import Reader, read_trial
+from evals.store.reader import Reader, read_finding, read_trial
 from evals.util import jsontext
 
 _CONDITIONS = {
@@ -64,6 +64,24 @@ def search(reader: Reader, run: Run, filters: Filters, skip: int, limit: int) ->
         )
         for row in rows
     ]
+
+
+@dataclass(frozen=True, slots=True)
+class Searched:
+    """All that the filters read of a trial, for a page that searches with no database."""
+
+    tools: list[str]
+    findings: list[Finding]
+    text: str
+
+
+def searched_in(reader: Reader, trial: Trial) -> Searched:
+    sql = "SELECT id FROM _trials WHERE run_id = ? AND task_id = ? AND repeat = ?"
+    [key] = reader.query(sql, trial.run_id, trial.task_id, trial.repeat).fetchone()
+    tools = reader.query("SELECT name FROM _tool_calls WHERE trial = ? AND position >= 0", key)
+    findings = reader.query("SELECT * FROM _findings WHERE trial = ?", key)
+    text = "\n".join(reader.searched_lines(key))
+    return Searched([name for [name] in tools], list(map(read_finding, findings)), text)
 
 
 def count(reader: Reader, run: Run, filters: Filters, most: int) -> int:

@@ -92,10 +92,7 @@ def lines_of(db: sqlite3.Connection, trial: int) -> list[str]:
 def _texts(db: sqlite3.Connection, trial: int) -> Iterator[str | None]:
     for _, stored, name, arguments, raw, result, error in db.execute(_EVENTS, (trial,)):
         if stored:
-            message = codec.read_message(stored)
-            yield from _readings(message.content, message.reasoning)
-            for request in message.requests:
-                yield from _readings(request.name, request.raw)
+            yield from _readings(*codec.texts_of_message(stored))
         else:
             yield from _readings(name, jsontext.show(json.loads(arguments)), raw, result, error)
     sql = "SELECT output, error, task_id FROM _trials WHERE id = ?"

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
+import evals
 from tests.present.material import DEAR, STEADY, UNPRICED, run_matrix
 from tests.support.browser import page_in, serious_faults
 from tests.support.project import Project, wait_until
@@ -238,3 +239,18 @@ def test_every_page_is_accessible_and_fits_its_window(made, page):
             faults += [f"{url}, {scheme}: {fault}" for fault in serious_faults(page)]
             assert page.evaluate("document.documentElement.scrollWidth") <= width, url
     assert not faults, "\n".join(faults)
+
+
+def test_past_the_drawn_traces_a_report_holds_the_passes_as_text(here, page, monkeypatch):
+    monkeypatch.setattr("evals.present.html.report.MOST_DRAWN", 1)
+    here.numbered_tasks(2)
+    here.provider.respond = lambda seen: say("ok, <b>zebra</b>" if seen.last == "0" else "no")
+    evals.run().report(path := here.path / "report.html")
+    page.goto(path.as_uri())
+    page.click("#tasks-1 .trial.failed")
+    expect(page.locator("#trace-body .step").last).to_contain_text("no")
+    page.keyboard.press("Escape")
+    page.fill("#tasks-1 [name=q]", "zebra")
+    page.click("#tasks-1 .hit")
+    expect(page.locator("#trace-body")).to_contain_text("holds this trace as plain text")
+    expect(page.locator("#trace-body pre")).to_contain_text("ok, <b>zebra</b>")

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evals.comparison.pairs import Comparison
-from evals.core.results import Run, Trial, TrialRecord
-from evals.core.task import Task
+from evals.core.results import Run, Trial
 from evals.store.reader import Reader
 from evals.store.results import errored_tasks
 
@@ -39,6 +38,7 @@ class Row:
     task_id: str
     question: str
     cells: list[Cell | None]
+    tags: Sequence[str] = ()
 
 
 class Grid:
@@ -84,18 +84,9 @@ class Grid:
     def row(self, key: TaskKey) -> Row:
         runs = [run for run in self.runs if run.id in self.tasks[key]]
         trials = {run.id: list(self._reader.trials(run, key[0])) for run in runs}
-        return self._row(key, self._reader.task(runs[0], key[0]), trials)
-
-    def row_in_full(self, key: TaskKey) -> tuple[Row, list[TrialRecord]]:
-        runs = [run for run in self.runs if run.id in self.tasks[key]]
-        records = [record for run in runs for record in self._reader.records(run, key[0])]
-        trials = {run.id: [one.trial for one in records if one.run is run] for run in runs}
-        task = records[0].task if records else self._reader.task(runs[0], key[0])
-        return self._row(key, task, trials), records
-
-    def _row(self, key: TaskKey, task: Task, trials: Mapping[str, Sequence[Trial]]) -> Row:
+        task = self._reader.task(runs[0], key[0])
         cells = [self._cell(key, r, trials[r.id]) if r.id in trials else None for r in self.runs]
-        return Row(key[0], task.question, cells)
+        return Row(key[0], task.question, cells, task.tags)
 
     def _cell(self, key: TaskKey, run: Run, trials: Sequence[Trial]) -> Cell:
         change = next((show for show in ("worse", "better") if self._has(key, run.id, show)), "")

@@ -9,7 +9,7 @@ from datetime import datetime
 from evals import __version__
 from evals.comparison.pairs import comparison_of
 from evals.core.diagnosis import NO_CALL
-from evals.core.results import TrialRecord
+from evals.core.results import Run, Trial
 from evals.diagnosis.diff import diff_of
 from evals.present.html.grid import SHOWS, Cell, TaskKey
 from evals.present.html.links import ReportLinks, mark
@@ -18,12 +18,15 @@ from evals.present.html.side_by_side import diff_html
 from evals.present.html.templating import macro, render
 from evals.present.interruptions import shown_status
 from evals.store.reader import Reader
-from evals.store.results import searched_text
+from evals.store.search import Searched, searched_in
 from evals.util.jsontext import JsonObject
 from evals.util.text import visible
 
 MAX_TRACE_BYTES = 25 * 2**20
 """Compressed. Beyond this a report no longer fits in an email, and the viewer serves better."""
+
+MOST_DRAWN = 2000
+"""Further traces are held as plain text, since drawing them is most of what a report costs."""
 
 # Traces are much alike, so they shrink far more together; but one is opened by unpacking them all.
 _BUNDLE_CHARACTERS = 2**20
@@ -36,12 +39,14 @@ class _Bundles:
         self.packed: list[str] = []
         self._open: list[str] = []
         self._characters = 0
+        self.traces = 0
         self.is_full = False
 
     def add(self, traces: list[JsonObject]) -> tuple[int, int]:
         """Gives the number of their bundle, and their place in it."""
         where = len(self.packed), len(self._open)
         self._open.append(json.dumps(traces, ensure_ascii=False))
+        self.traces += len(traces)
         self._characters += len(self._open[-1])
         if self._characters > _BUNDLE_CHARACTERS:
             self.close()
@@ -80,11 +85,16 @@ def _dullness(task: tuple[Part, TaskKey]) -> tuple[bool, bool]:
 
 
 def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObject:
-    row, records = part.grid.row_in_full(key)
+    row = part.grid.row(key)
     cells = [cell for cell in row.cells if cell]
+    trials = [(c.run, trial, searched_in(reader, trial)) for c in cells for trial in c.trials]
     where = None
     if not bundles.is_full:
-        traces = [_trace(reader, part, record) for record in records]
+        traces = [_plain_trace(part, *trial) for trial in trials]
+        if bundles.traces < MOST_DRAWN:
+            records = [record for c in cells for record in reader.records(c.run, row.task_id)]
+            for trace, record in zip(traces, records, strict=True):
+                trace["html"] = render("trial.html", record=record)
         pairs = [_side_by_side(reader, part, c, row.task_id) for c in cells if c.change]
         where = bundles.add(traces + pairs)
     return {
@@ -92,17 +102,18 @@ def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObj
         "html": macro("grid.html", "row")(row, part.links),
         "marks": {cell.run.id: part.grid.marks(key, cell.run.id) for cell in cells},
         "trials": [
-            {"run": record.run.id, "marks": sorted({*_marks(record)})} for record in records
+            {"run": run.id, "marks": sorted({*_marks(trial, row.tags, searched)})}
+            for run, trial, searched in trials
         ],
         "traces": where,
     }
 
 
-def _marks(record: TrialRecord) -> Iterator[str]:
-    yield mark(status=record.trial.status)
-    yield from (mark(tool=call.name) for call in record.trace.tool_calls)
-    yield from (mark(tag=tag) for tag in record.task.tags)
-    for finding in record.findings:
+def _marks(trial: Trial, tags: Sequence[str], searched: Searched) -> Iterator[str]:
+    yield mark(status=trial.status)
+    yield from (mark(tool=name) for name in searched.tools)
+    yield from (mark(tag=tag) for tag in tags)
+    for finding in searched.findings:
         yield mark(finding=finding.kind)
         if finding.primary:
             yield mark(cause=finding.kind)
@@ -111,8 +122,7 @@ def _marks(record: TrialRecord) -> Iterator[str]:
             yield mark(expected=finding.expected, chosen=chosen)
 
 
-def _trace(reader: Reader, part: Part, record: TrialRecord) -> JsonObject:
-    run, trial = record.run, record.trial
+def _plain_trace(part: Part, run: Run, trial: Trial, searched: Searched) -> JsonObject:
     sign, status = macro("blocks.html", "sign")(trial.status), shown_status(run, trial)
     return {
         "href": part.links.trial(run.id, trial.task_id, trial.repeat),
@@ -120,8 +130,7 @@ def _trace(reader: Reader, part: Part, record: TrialRecord) -> JsonObject:
         "tab": f"{sign} {trial.repeat if run.repeats > 1 else status}",
         "title": f"Repeat {trial.repeat}: {status}",
         "tone": trial.status,
-        "text": visible(searched_text(reader, record.key)),
-        "html": render("trial.html", record=record),
+        "text": visible(searched.text),
     }
 
 

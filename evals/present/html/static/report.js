@@ -124,7 +124,9 @@
     const hadFocus = byId("trace-tabs").contains(document.activeElement);
     byId("trace-title").textContent = `Task ${id}`;
     byId("trace-tabs").replaceChildren(...tabs);
-    byId("trace-body").innerHTML = shown?.html ?? "<p>This report lacks that trace. <code>evals view</code> has it.</p>";
+    const lack = shown ? "holds this trace as plain text, with no line twice. <code>evals view</code> draws it in full" : "lacks that trace. <code>evals view</code> has it";
+    byId("trace-body").innerHTML = shown?.html ?? `<p class="warn">This large report ${lack}.</p>`;
+    if (shown && !shown.html) byId("trace-body").append(element("pre", { className: "plain-trace" }, shown.text));
     dialog.classList.toggle("wide", wanted.includes("&against="));
     if (!dialog.open) dialog.showModal();
     if (hadFocus) dialog.querySelector("[aria-current=true]")?.focus();
