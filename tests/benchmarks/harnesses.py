@@ -16,7 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 EVALS = str(Path(sys.executable).with_name("evals"))
 CALLS_A_TASK = 5
-ROUNDS, LONGEST_REPEATED = 3, 100  # seconds
+ROUNDS, LONGEST_REPEATED = 3, 60  # seconds
 QUIET = {
     "PYTHONPATH": str(HERE.parent / "support" / "guard"),  # refuses every host but loopback
     "PYTHONDONTWRITEBYTECODE": "",  # pip compiled the peers, and the warm-up compiles us
@@ -108,7 +108,7 @@ def beside_peers(peers_python):
         "pydantic-evals": other(peers_python, "pydantic_evals"),
         "Inspect AI": other(peers_python, "inspect"),
     }
-    workloads = ((1,), (1000,), (2000, 256, 0.2))
+    workloads = (1, 1000)
     taken = {(name, workload): [] for workload in workloads for name in contenders}
     with workbench() as run:
         for contender in contenders.values():
@@ -116,12 +116,12 @@ def beside_peers(peers_python):
         for _ in range(ROUNDS):  # in turns, so that a slow spell of the machine falls on all
             for (name, workload), samples in taken.items():
                 if not samples or samples[0].seconds < LONGEST_REPEATED:
-                    samples.append(run(contenders[name], *workload)[0])
-    print("| | 1 task | 1,000 tasks | CPU a model call | latency case |\n|---|---|---|---|---|")
+                    samples.append(run(contenders[name], workload)[0])
+    print("| | 1 task | 1,000 tasks | CPU a model call |\n|---|---|---|---|")
     for name in contenders:
-        one, many, slow = (median_of(taken[name, workload]) for workload in workloads)
+        one, many = (median_of(taken[name, workload]) for workload in workloads)
         each = (many.cpu - one.cpu) / (999 * CALLS_A_TASK) * 1000
-        cells = f"{one.seconds:.2f} s | {many.seconds:.1f} s | {each:.2f} ms | {slow.seconds:.1f} s"
+        cells = f"{one.seconds:.2f} s | {many.seconds:.1f} s | {each:.2f} ms"
         print(f"| {name} | {cells} |", flush=True)
 
 

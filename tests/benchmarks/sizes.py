@@ -231,8 +231,7 @@ def main(names=(), evals=EVALS):
     print("| row | size | seconds | peak memory | output |\n|---|---|---|---|---|")
     misses = [f"{name}: {miss}" for name in names or ROWS for miss in misses_of(name, evals)]
     print("", *misses, sep="\n")
-    if misses and evals == EVALS:
-        sys.exit(1)
+    return not misses or evals != EVALS
 
 
 if __name__ == "__main__":
@@ -242,4 +241,4 @@ if __name__ == "__main__":
     given = parser.parse_args()
     for unknown in set(given.rows) - set(ROWS):
         parser.error(f"there is no row {unknown}. Choose from: {', '.join(ROWS)}.")
-    main(given.rows, str(Path(given.evals).absolute()))
+    sys.exit(not main(given.rows, str(Path(given.evals).absolute())))
