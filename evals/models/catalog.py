@@ -66,16 +66,23 @@ def _entry(model: str) -> JsonObject:
     provider, _, name = model.partition("/")
     if provider == "local":
         return {}
-    entries = _entries()
-    if entries.get(name, {}).get("litellm_provider") == provider:
-        return entries.get(model, entries[name])
-    return entries.get(model, {})
+    if (bare := _listed(name)).get("litellm_provider") == provider:
+        return _listed(model) or bare
+    return _listed(model)
+
+
+def _listed(name: str) -> JsonObject:
+    """The entry alone is parsed: the whole list would take a tenth of a command's start."""
+    text, decoder = _list_text(), json.JSONDecoder()
+    places = re.finditer(rf"{re.escape(json.dumps(name))}\s*:\s*(?=\{{)", text)
+    entries = [decoder.raw_decode(text, place.end())[0] for place in places]
+    return next((entry for entry in reversed(entries) if "litellm_provider" in entry), {})
 
 
 @functools.cache
-def _entries() -> dict[str, JsonObject]:
+def _list_text() -> str:
     spec = importlib.util.find_spec("litellm")
     if spec is None or spec.origin is None:
-        return {}
+        return ""
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    return path.read_text(encoding="utf-8") if path.exists() else ""

@@ -63,6 +63,8 @@ def load_litellm() -> Any:
     # This step turns a call of an invented tool into valid calls, which hides the model's
     # mistake, and it loses the whole reply if the arguments nest deeply. It has no switch.
     convert_dict_to_response.handle_invalid_parallel_tool_calls = lambda calls: calls
+    # This one is for the file ids of litellm's proxy, and imports much of the proxy to find none.
+    litellm.main.update_messages_with_model_file_ids = lambda messages, **_: messages
     return litellm
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import gc
-import io
+import os
 from collections.abc import Iterator
 
 # Python's default has the collector walk every waiting trial's objects many times a step.
@@ -29,6 +29,7 @@ def making_lasting_objects() -> Iterator[None]:
 
 def skip_collections_at_exit() -> None:
     """They take seconds after litellm. But they also flush a file that a tool has left open."""
-    files = [found for found in gc.get_objects() if type(found) is io.FileIO and not found.closed]
-    if not any(file.writable() and file.fileno() > 2 for file in files):
-        gc.freeze()
+    with contextlib.suppress(OSError):  # Windows has no such folder
+        descriptors = map(int, os.listdir("/dev/fd"))
+        if not any(os.path.isfile(one) for one in descriptors if one > 2):
+            gc.freeze()
