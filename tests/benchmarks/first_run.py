@@ -12,12 +12,13 @@ from pathlib import Path
 from tests.benchmarks.release import RELEASE, clone
 
 TARGET = 0.5
+OF_MAKE = ("ARGS", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
 
 
 def first_run(commit):
     with tempfile.TemporaryDirectory() as root:
         folder = clone(commit, Path(root, "clone"))
-        env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+        env = {name: value for name, value in os.environ.items() if name not in OF_MAKE}
         env |= {"HF_HOME": f"{root}/models", "PIP_NO_CACHE_DIR": "1", "PYTHONDONTWRITEBYTECODE": ""}
         env |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
         start = time.time()

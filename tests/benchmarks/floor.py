@@ -63,7 +63,7 @@ def main():
             (
                 "One task through litellm",
                 in_turns(through_litellm, release),
-                7,
+                11,
                 "s",
                 "release",
                 0.5,
