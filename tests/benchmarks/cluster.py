@@ -3,13 +3,18 @@
 from functools import partial
 
 from tests.benchmarks.harnesses import ours, workbench
-from tests.support.namespace import two_nodes
+from tests.support.namespace import run_isolated, two_nodes
 
 BUSY_TOOL = """
 def add(a: int, b: int) -> int:
     sum(n * n for n in range(3_000_000))
     return a + b
 """
+
+
+def isolated():
+    run_isolated("-m", __name__).check_returncode()
+
 
 if __name__ == "__main__":
     local = partial(ours, tool=BUSY_TOOL)

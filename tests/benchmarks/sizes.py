@@ -189,7 +189,7 @@ ROWS = {
     "long-chat": Row(long_chat, 20_000, "{:,} steps", 20, 300, 30),
     "otlp-lines": Row(otlp_lines, 77, "{} MB", 25, 150, 25),
     "otlp-document": Row(otlp_document, 77, "{} MB", 25, 150, 25),
-    "report": Row(report, 20_000, "{:,} trials", 40, 250, 10),
+    "report": Row(report, 20_000, "{:,} trials", 15, 250, 10),
     "dry-run": Row(dry_run, 200_000, "{:,} tasks", 8, 200),
     "eval-log": Row(packed_log, 5000, "{:,} MB unpacked", 8, 150, 1),
     "endless-pipe": Row(endless_pipe, None, "endless", 10, 100),
