@@ -44,10 +44,16 @@ _CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "messag
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception[\w ]* - )+")
 
 
-@functools.cache
 def load_litellm() -> Any:
+    """The settings are made each time, as litellm reads them later too, and they may be reset."""
     for name, value in _OFFLINE.items():
         os.environ.setdefault(name, value)
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings|Items? .* `ReadOnly`")
+    return _imported_litellm()
+
+
+@functools.cache
+def _imported_litellm() -> Any:
     with making_lasting_objects(), lazy_packages("openai.types"):
         import litellm
         from litellm.litellm_core_utils.llm_response_utils import convert_dict_to_response
@@ -59,7 +65,6 @@ def load_litellm() -> Any:
             f"To mend it: {shlex.join([sys.executable, '-m', 'compileall', '-q', packages])}"
         )
     litellm.suppress_debug_info = True
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings|Items? .* `ReadOnly`")
     # This step turns a call of an invented tool into valid calls, which hides the model's
     # mistake, and it loses the whole reply if the arguments nest deeply. It has no switch.
     convert_dict_to_response.handle_invalid_parallel_tool_calls = lambda calls: calls

@@ -1,12 +1,13 @@
 """What shortens a command's start and end must change nothing else."""
 
 import gzip
+import os
 import subprocess
 import sys
 
 import pytest
 
-from evals.models.via_litellm import load_litellm
+from evals.models.via_litellm import _imported_litellm, load_litellm
 from evals.util.errors import EvalsWarning
 from evals.util.lazy_packages import lazy_packages
 from tests.support.project import ROOT
@@ -56,4 +57,11 @@ def test_a_file_that_a_tool_leaves_open_is_written_at_exit(project):
 def test_litellm_without_bytecode_gets_a_warning_with_the_mend(monkeypatch, tmp_path):
     monkeypatch.setattr(load_litellm(), "__cached__", str(tmp_path / "absent.pyc"))
     with pytest.warns(EvalsWarning, match=r"no bytecode.* -m compileall -q \S*site-packages"):
-        load_litellm.__wrapped__()
+        _imported_litellm.__wrapped__()
+
+
+def test_litellm_is_kept_offline_after_the_environment_was_reset(monkeypatch):
+    load_litellm()
+    monkeypatch.delenv("LITELLM_OFFLINE_MODE")
+    load_litellm()
+    assert os.environ["LITELLM_OFFLINE_MODE"] == "true"
