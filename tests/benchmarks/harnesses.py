@@ -16,7 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 EVALS = str(Path(sys.executable).with_name("evals"))
 CALLS_A_TASK = 5
-ROUNDS, LONGEST_REPEATED = 3, 60  # seconds
+ROUNDS, LONGEST_REPEATED = 3, 30  # seconds
 QUIET = {
     "PYTHONPATH": str(HERE.parent / "support" / "guard"),  # refuses every host but loopback
     "PYTHONDONTWRITEBYTECODE": "",  # pip compiled the peers, and the warm-up compiles us
