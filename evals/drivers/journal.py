@@ -16,6 +16,7 @@ from evals.core.events import AGENT, Cause, Event, ModelCall, Said, Source, Span
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import messages_in
+from evals.models.access import ModelAccess
 from evals.models.model import Model
 from evals.util.jsontext import JsonObject
 
@@ -27,8 +28,15 @@ Kind = TypeVar("Kind", bound=Event)
 
 
 class Journal:
-    def __init__(self, commit: Commit, repeat: int = 1, events: Iterable[Event] = ()) -> None:
+    def __init__(
+        self,
+        commit: Commit,
+        repeat: int = 1,
+        events: Iterable[Event] = (),
+        access: ModelAccess | None = None,
+    ) -> None:
         self.events = list(events)
+        self.access = access or ModelAccess()
         self.reuse: Reuser | None = None
         """Answers a request from a recording or a cache, where it can."""
         self._commit = commit
@@ -110,7 +118,7 @@ class Journal:
             await self.add(reused)
             return reused
         while not model.stopped:
-            call, retry_in = await model.attempt(request, blank, time_left)
+            call, retry_in = await self.access.attempt(model, request, blank, time_left)
             await self.add(call)
             if retry_in is None:
                 return call

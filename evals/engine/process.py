@@ -13,7 +13,7 @@ from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
 from typing import IO, Any
 
-from evals.engine.relay import Worker, WorkerLost
+from evals.engine.relay import LONGEST_SILENCE, Worker, WorkerLost
 from evals.util.errors import EvalsError, InputError, describe
 from evals.util.threads import exit_now
 
@@ -42,7 +42,10 @@ class WorkerProcess:
 
     def wait_for(self, method: str, *arguments: Any) -> Any:
         """Before any trial, where a failure is bad input."""
-        value, error = self._submit(method, arguments).result()
+        try:
+            value, error = self._submit(method, arguments).result(LONGEST_SILENCE)
+        except TimeoutError:
+            raise InputError(f"its code was still loading after {LONGEST_SILENCE} s.") from None
         if error:
             raise InputError(str(error))
         return value

@@ -10,7 +10,6 @@ import itertools
 import uuid
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -23,17 +22,20 @@ from evals.config.suite import placed
 from evals.config.variants import Change
 from evals.core.agent import ModelSettings
 from evals.core.events import Event, ModelCall
-from evals.core.request import Request
+from evals.core.request import RawRequest, Request
 from evals.core.results import Status, Verdict
 from evals.core.trace import StopReason, Trace, TrialEnded
 from evals.drivers.journal import Journal
 from evals.engine.runner import Ending, Order, Profile, TrialRunner
+from evals.models.access import ModelAccess, SideResponse
 from evals.models.model import Attempt, Model, ModelPool
-from evals.models.throttle import Throttle
 from evals.util.text import clip
 
 MOST_LOSSES = 3
 """A trial that has lost this many workers is probably what kills them."""
+LONGEST_SILENCE = 300
+"""Seconds after which a worker that does not answer counts as lost."""
+_HEARTBEAT_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,16 @@ class Ask:
     time_left: float
 
 
-Need = Commit | Ask
+@dataclass(frozen=True, slots=True)
+class SideRequest:
+    model: ModelSettings
+    maker: str
+    method: str
+    path: str
+    raw: RawRequest
+
+
+Need = Commit | Ask | SideRequest
 
 
 class WorkerLost(Exception):
@@ -76,15 +87,24 @@ class Worker:
 
     async def begin(self, id: str, key: str, spec: RunSpec, order: Order) -> None:
         """The spec comes with every trial, as this worker may be a restarted one."""
-        _mailbox.set(mailbox := _Mailbox())
-        journal = Journal(lambda position, events: mailbox.need(Commit(events)), order.repeat)
+        mailbox = _Mailbox()
+        journal = Journal(mailbox.commit, order.repeat, access=mailbox)
         trial = asyncio.create_task(self._runner(key, spec).run(order, journal))
         trial.add_done_callback(lambda _: mailbox.outbox.put_nowait(None))
         self._trials[id] = (mailbox, trial)
 
-    async def next_need(self, id: str) -> tuple[int, Need] | None:
-        """None once the trial has ended. Raises LookupError if this worker is a restarted one."""
-        return await self._trials[id][0].outbox.get()
+    async def next_needs(self, id: str) -> list[tuple[int, Need]] | None:
+        """Wait a short while for a trial's next need. None once the trial has ended.
+
+        Raises LookupError if this worker is a restarted one.
+        """
+        mailbox, _ = self._trials[id]
+        try:
+            async with asyncio.timeout(_HEARTBEAT_SECONDS):
+                need = await mailbox.outbox.get()
+        except TimeoutError:
+            return []
+        return None if need is None else [need]
 
     async def answer(self, id: str, number: int, value: Any) -> None:
         if id in self._trials and not (future := self._trials[id][0].waiting.pop(number)).done():
@@ -99,7 +119,7 @@ class Worker:
 
     def _runner(self, key: str, spec: RunSpec) -> TrialRunner:
         if key not in self._runners:
-            self._runners[key] = TrialRunner(spec, _RelayedPool())
+            self._runners[key] = TrialRunner(spec, ModelPool(offline=True))
         return self._runners[key]
 
 
@@ -141,22 +161,23 @@ class Relay:
         async def meet(number: int, need: Need) -> None:
             answer = await self._answer(need, journal)
             with contextlib.suppress(WorkerLost):  # the wait for the next need finds that too
-                await worker.call("answer", id, number, answer)
+                await _call(worker, "answer", id, number, answer)
 
         id, lost = uuid.uuid4().hex, None
-        await worker.call("begin", id, self._key, self._spec, order)
+        await _call(worker, "begin", id, self._key, self._spec, order)
         try:
             async with asyncio.TaskGroup() as meeting:
                 try:
-                    while need := await worker.call("next_need", id):
-                        meeting.create_task(meet(*need))
+                    while (needs := await _call(worker, "next_needs", id)) is not None:
+                        for number, need in needs:
+                            meeting.create_task(meet(number, need))
                 except WorkerLost as error:
                     lost = error  # commits under way must still finish
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
         if lost:
             raise lost
-        ending: Ending = await worker.call("ending", id)
+        ending: Ending = await _call(worker, "ending", id)
         return ending
 
     async def _answer(self, need: Need, journal: Journal) -> Any:
@@ -171,6 +192,17 @@ class Relay:
                     return await model.attempt(request, blank, time_left)
                 except TrialEnded as ending:
                     return ending
+            case SideRequest(settings, maker, method, path, raw):
+                model = model_in(self._spec.folder, settings, self._models)
+                return await journal.access.side_request(model, maker, method, path, raw)
+
+
+async def _call(worker: Remote, method: str, *arguments: Any) -> Any:
+    try:
+        async with asyncio.timeout(LONGEST_SILENCE):
+            return await worker.call(method, *arguments)
+    except TimeoutError:
+        raise WorkerLost(f"it has not answered for {LONGEST_SILENCE} s") from None
 
 
 def model_in(folder: Path, settings: ModelSettings, models: ModelPool) -> Model:
@@ -178,7 +210,7 @@ def model_in(folder: Path, settings: ModelSettings, models: ModelPool) -> Model:
     return models.get(settings if folder == Path.cwd() else placed(settings, folder))
 
 
-class _Mailbox:
+class _Mailbox(ModelAccess):
     """One trial's needs on their way out, and the answers on their way in."""
 
     def __init__(self) -> None:
@@ -186,7 +218,23 @@ class _Mailbox:
         self.waiting: dict[int, asyncio.Future[Any]] = {}
         self._numbers = itertools.count()
 
-    async def need(self, need: Need) -> Any:
+    async def commit(self, position: int, events: tuple[Event, ...]) -> None:
+        await self._need(Commit(events))
+
+    async def attempt(
+        self, model: Model, request: Request, blank: ModelCall, time_left: float
+    ) -> Attempt:
+        attempt: Attempt = await self._need(Ask(_settings_of(model), request, blank, time_left))
+        return attempt
+
+    async def side_request(
+        self, model: Model, maker: str, method: str, path: str, raw: RawRequest
+    ) -> SideResponse | None:
+        need = SideRequest(_settings_of(model), maker, method, path, raw)
+        response: SideResponse | None = await self._need(need)
+        return response
+
+    async def _need(self, need: Need) -> Any:
         number = next(self._numbers)
         self.waiting[number] = asyncio.get_running_loop().create_future()
         self.outbox.put_nowait((number, need))
@@ -195,16 +243,6 @@ class _Mailbox:
         return answer
 
 
-_mailbox: ContextVar[_Mailbox] = ContextVar("mailbox")
-
-
-class _RelayedModel(Model):
-    async def attempt(self, request: Request, blank: ModelCall, time_left: float) -> Attempt:
-        attempt: Attempt = await _mailbox.get().need(Ask(self.settings, request, blank, time_left))
-        return attempt
-
-
-class _RelayedPool(ModelPool):
-    def get(self, settings: ModelSettings) -> Model:
-        plain = ModelSettings(**settings.model_dump(include=set(ModelSettings.model_fields)))
-        return _RelayedModel(plain, Throttle(None, None), None, offline=True)
+def _settings_of(model: Model) -> ModelSettings:
+    """Copy a model's settings, without the agent's other keys, which may hold functions."""
+    return ModelSettings(**model.settings.model_dump(include=set(ModelSettings.model_fields)))

@@ -23,6 +23,7 @@ from evals.drivers.loop import LoopDriver
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.engine.session import Session
+from evals.models.access import ModelAccess
 from evals.models.forwarding import Forwarder
 from evals.models.model import Model
 from evals.models.throttle import Throttle
@@ -92,6 +93,7 @@ class _Conversation:
 class _Conversations:
     def __init__(self, session: Session, agent: LoadedAgent, run: Run) -> None:
         self.model = agent.model
+        self.access = ModelAccess()
         self.all: list[_Conversation] = []
         self._session, self._agent, self._run = session, agent, run
         self._by_reply: dict[object, list[_Conversation]] = {}

@@ -28,6 +28,7 @@ class GatewayCalls:
     ) -> None:
         """`prompt` replaces the first system prompt, unless it `is_given` and stands in that."""
         self.supervisor, self.model = supervisor, supervisor.trial.agent.model
+        self.access = supervisor.trial.journal.access
         self._trial, self._settings = supervisor.trial, supervisor.trial.agent.settings
         self._prompt, self._is_prompt_given = prompt, is_prompt_given
         self._replaced: str | None = None

@@ -16,7 +16,7 @@ from evals.core.agent import NO_MODEL
 from evals.core.events import Cause, ModelCall
 from evals.core.request import RawRequest
 from evals.core.trace import TrialEnded
-from evals.models.failures import ModelError
+from evals.models.access import ModelAccess
 from evals.models.forwarding import outlet
 from evals.models.model import Model
 from evals.models.wire import WIRES
@@ -42,6 +42,7 @@ _CHARACTERS_A_TOKEN = 4
 
 class Caller(Protocol):
     model: Model
+    access: ModelAccess
 
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
         """Raises TrialEnded, or InputError for a body that is no request."""
@@ -94,7 +95,7 @@ class Gateway:
         if request.method == "POST" and path in _WIRES_BY_PATH:
             return await _model_call(request, caller, _WIRES_BY_PATH[path], raw)
         if request.method in ("GET", "POST") and _SIDE_PATH.fullmatch(path):
-            return await _side_request(request, caller.model, path, raw)
+            return await _side_request(request, caller, path, raw)
         if request.method in ("GET", "HEAD") and path in ("", "api/hello"):  # is anybody there?
             return web.json_response({})
         return _refusal(404, f"The gateway does not serve {request.method} /v1/{clip(path)}.")
@@ -178,19 +179,18 @@ async def _model_call(
 
 
 async def _side_request(
-    request: web.BaseRequest, model: Model, path: str, raw: RawRequest
+    request: web.BaseRequest, caller: Caller, path: str, raw: RawRequest
 ) -> web.StreamResponse:
     """The provider answers, if it can. Else we do, as far as a client needs to start."""
+    model = caller.model
     is_anthropic = "anthropic-version" in request.headers or path.startswith("messages")
     maker = "anthropic" if is_anthropic else "openai"
     own = _own_answer(path, model.name, len(raw.data or b""))
     is_theirs = model.name == NO_MODEL or (own is None and model.settings.provider == maker)
-    if is_theirs and (forwarder := model.forwarder):
-        with contextlib.suppress(ModelError, TimeoutError):
-            async with asyncio.timeout(model.settings.request_timeout):
-                status, headers, body = await forwarder.side_request(
-                    maker, request.method, path, raw
-                )
+    if is_theirs:
+        response = await caller.access.side_request(model, maker, request.method, path, raw)
+        if response is not None:
+            status, headers, body = response
             if status not in (404, 405) or own is None:
                 return web.Response(status=status, headers=headers, body=body)
     if own is None:
