@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from evals.options import BudgetKeywords, Several, selection_of, session_of
+from evals.store.locks import holding
 from evals.util.jsontext import JsonObject
 from evals.util.text import count
 
@@ -38,6 +39,8 @@ def bisect(
 
     with session_of(options, BisectKeywords) as session:
         stored = session.reader.find_run(run)
+        if not dry_run:
+            stored = session.lasting.enter_context(holding(session.reader, stored))
         trials = failed_trials(session.reader, stored, task, options.get("repeat"))
         loaded = load_agent_of(session, stored, trials, selection_of(options))
         if dry_run:

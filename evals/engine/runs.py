@@ -17,28 +17,31 @@ from evals.engine.session import LoadedSpec, Session, each
 from evals.engine.spending import with_earlier_attempts
 from evals.store.changes import new_id, now
 from evals.store.database import claim_run, release_run
+from evals.store.locks import read_again
 from evals.store.results import unjudged
 from evals.util import git
-from evals.util.errors import StoreError
+from evals.util.errors import InputError, StoreError
 from evals.util.text import count
 
 
 class ActiveRun:
     """Made by `start` or `reopen`. It ends when the session's work does."""
 
-    def __init__(self, session: Session, loaded: LoadedSpec, run: Run) -> None:
+    def __init__(self, session: Session, loaded: LoadedSpec, run: Run, *, is_new: bool) -> None:
         self.run, self.spec = run, loaded.spec
         self.whole = True
         """False once a trial has ended in an error or was left out."""
         self.unjudged: set[tuple[str, int]] = set()
         self._session, self._loaded = session, loaded
-        self._is_new = True
+        self._is_new = is_new
         self._is_dropped = False
         self._restarted = 0
         self._has_worked = False
         self._bad_setup: str | None = None
         self._inherited = inherited_events(session.reader, run)
         session.stack.callback(release_run, claim_run(session.db, run.id))
+        if not is_new and read_again(session.reader, run).scorers != run.scorers:
+            raise InputError(f"{run.name} has just been scored again. Repeat your command.")
         session.stack.push_async_exit(self._end)
         session.resumable += [run.id] if run.is_resumable else []
 
@@ -61,15 +64,15 @@ class ActiveRun:
             spec=spec.as_json(),
         )
         await session.open_models()
-        active = cls(session, loaded, run)
+        active = cls(session, loaded, run, is_new=True)
         await session.writer.commit(lambda db: db.add_run(run, spec.dataset))
         return active
 
     @classmethod
     async def reopen(cls, session: Session, loaded: LoadedSpec, run: Run) -> Self:
         await session.open_models()
-        active, session.batch_id = cls(session, loaded, run), run.batch_id
-        active._is_new, active.unjudged = False, unjudged(session.reader, run)
+        active, session.batch_id = cls(session, loaded, run, is_new=False), run.batch_id
+        active.unjudged = unjudged(session.reader, run)
         await session.writer.commit(lambda db: db.reopen_run(run.id))
         return active
 
