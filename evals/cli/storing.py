@@ -124,6 +124,10 @@ def export(
             help="In OTLP, repeat all the messages and tools in each chat span, not just new ones.",
         ),
     ] = False,
+    no_mocks: Annotated[
+        bool,
+        Option("--no-mocks", help="In a dataset, leave out the mocks, so that the real tools run."),
+    ] = False,
     db: Database = None,
 ) -> None:
     """Write a run's trials as JSON Lines, CSV, OTLP or a dataset, or send them to a collector."""
@@ -139,6 +143,7 @@ def export(
             labels=label or (),
             redact=redact or (),
             whole_histories=whole_histories,
+            no_mocks=no_mocks,
             db=db,
         )
         if isinstance(result, int):

@@ -58,6 +58,7 @@ def export(
     labels: Several[str] = (),
     redact: Several[str] | bool = (),
     whole_histories: bool = False,
+    no_mocks: bool = False,
     db: PathLike | None = None,
 ) -> str | bytes | Path | int:
     """The content; with `output`, the file's path; with `endpoint`, the number of trials sent."""
@@ -68,7 +69,7 @@ def export(
 
     patterns = ["all"] * redact if isinstance(redact, bool) else several(redact)
     choice = TrialChoice(
-        run, several(tasks), several(statuses), several(labels), patterns, whole_histories
+        run, several(tasks), several(statuses), several(labels), patterns, whole_histories, no_mocks
     )
     if endpoint:
         return send(database_path(db), choice, endpoint, tell)

@@ -58,20 +58,8 @@ def are_attachments(value: Any) -> bool:
     return isinstance(value, str | list) and all(map(is_one, _listed(value)))
 
 
-def are_mocks(value: Any) -> bool:
-    """One mock, even misspelt, is enough: the rest is then refused, and no real tool runs."""
-
-    def is_one(item: Any) -> bool:
-        if not isinstance(item, dict):
-            return isinstance(item, Mock)
-        keys = {closest(str(key), Mock.model_fields, _NEAR_MISS) for key in item}
-        return {"name"} < keys and None not in keys
-
-    return isinstance(value, list) and (not value or any(map(is_one, value)))
-
-
 # Datasets may have these keys for other things, so they also stay in `metadata`.
-_SHAPES = {"choices": _are_choices, "attachments": are_attachments, "mocks": are_mocks}
+_SHAPES = {"choices": _are_choices, "attachments": are_attachments}
 
 
 def _with_valid_matchers(expected: Any) -> Any:
@@ -232,7 +220,7 @@ class Task(Settings):
         known = {k: v for k, v in data.items() if k in own and v is not None}
         other = {k: v for k, v in data.items() if k not in own and not _is_unused(k, v)}
         for key in other:
-            match = closest(key, cls.model_fields.keys() - _SHAPES.keys(), _NEAR_MISS)
+            match = closest(key, cls.model_fields.keys() - {*_SHAPES, "mocks"}, _NEAR_MISS)
             if match and key not in _USUAL_METADATA:
                 raise problem_at(key, f'unknown key "{key}". Did you mean "{match}"?')
             if key.lower().startswith("expected"):
@@ -245,6 +233,8 @@ class Task(Settings):
                 other[key] = known.pop(key)
             elif key != "attachments" or key not in metadata:
                 other[key] = to_jsonable_python(data[key])
+        if "mocks" in data:  # a task's digest reads them there
+            other["mocks"] = to_jsonable_python(data["mocks"])
         if other:
             known["metadata"] = {**metadata, **other}
         return known

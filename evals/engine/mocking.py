@@ -3,10 +3,12 @@
 import inspect
 from collections.abc import Iterable, Iterator
 
+from evals.config.datasets.mocks import check_mocks
 from evals.core.task import Task
 from evals.drivers.agent import LoadedAgent
 from evals.util.errors import InputError
 from evals.util.modules import load_function
+from evals.util.origin import Origin
 from evals.util.text import listed
 
 
@@ -16,7 +18,11 @@ def doubts_of_mocks(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
     first: Task | None = None
     lacking: set[str] = set()
     unreachable: list[str] = []
-    for task in (task for task in tasks if task.mocks is not None):
+    for task in tasks:
+        with Origin(f"task {task.id}").blamed():  # a stored task was not read from a dataset
+            check_mocks(task)
+        if task.mocks is None:
+            continue
         first = first or task
         lacking |= {mock.name for mock in task.mocks or ()} - own
         if task.expected_state and agent.environment:
@@ -32,7 +38,7 @@ def doubts_of_mocks(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
         raise InputError(
             f'task {first.id} has "mocks", but {name} {reason}, so its real tools would run. '
             'Use our loop, or an "entry" that calls the agent\'s "tools" through context.call. '
-            'To run the real tools, remove "mocks" from the tasks.'
+            'To run the real tools, remove "mocks" from the tasks, or export them with --no-mocks.'
         )
     if agent.settings.entry:
         yield f"mocks answer context.call alone. Whatever else {name} calls is real."

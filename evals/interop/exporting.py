@@ -36,6 +36,7 @@ class TrialChoice:
     labels: Sequence[str] = ()
     redact: Sequence[str] = ()
     whole_histories: bool = False
+    no_mocks: bool = False
 
 
 def exported(db: Path, choice: TrialChoice, format: str, tell: Tell) -> Iterator[str | bytes]:
@@ -44,10 +45,12 @@ def exported(db: Path, choice: TrialChoice, format: str, tell: Tell) -> Iterator
         raise InputError(f'unknown format "{format}". {suggest(format, formats)}')
     if choice.whole_histories and format not in _OTLP_WRITERS:
         raise InputError("--whole-histories is for OTLP. Add --format otlp, or leave it out.")
+    if choice.no_mocks and format != "dataset":
+        raise InputError("--no-mocks is for tasks. Add --format dataset, or leave it out.")
     with Reader(db) as reader:
         records, labels = _redacted(reader, choice, tell)
         if format == "dataset":
-            yield "".join(map(_line, regression_tasks(records, labels, tell)))
+            yield "".join(map(_line, regression_tasks(records, labels, tell, choice.no_mocks)))
         elif format in _OTLP_WRITERS:
             yield from map(_OTLP_WRITERS[format], _documents(records, labels, choice))
         else:
@@ -74,6 +77,8 @@ def send(db: Path, choice: TrialChoice, endpoint: str, tell: Tell) -> int:
     """By OTLP/HTTP, with the headers of OTEL_EXPORTER_OTLP_HEADERS. Returns the trials sent."""
     if urlsplit(endpoint).scheme not in ("http", "https"):
         raise InputError("--endpoint must be a URL such as http://127.0.0.1:4318.")
+    if choice.no_mocks:
+        raise InputError("--no-mocks is for tasks, and --endpoint sends spans. Leave one out.")
     url = endpoint if urlsplit(endpoint).path.strip("/") else f"{endpoint.rstrip('/')}/v1/traces"
     pairs = (
         pair.partition("=")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from evals.core.agent import OWN_AGENT_KEYS, Agent
+from evals.config.datasets.mocks import mocks_in_metadata
+from evals.core.agent import Agent
 from evals.core.events import ToolCall
 from evals.core.results import Status, TrialRecord
 from evals.core.task import EXPECTATIONS, Task
@@ -26,14 +27,17 @@ _DEFAULT_STEPS = Agent.model_fields["max_steps"].default
 
 
 def regression_tasks(
-    records: Iterable[TrialRecord], labels: Mapping[TrialId, Label], tell: Callable[[str], None]
+    records: Iterable[TrialRecord],
+    labels: Mapping[TrialId, Label],
+    tell: Callable[[str], None],
+    no_mocks: bool = False,
 ) -> list[JsonObject]:
     """One for each task, from its first trial that did not break off."""
     tasks: dict[str, JsonObject] = {}
     for record in records:
         id = record.task.id
         if id not in tasks or tasks[id]["metadata"]["seen"]["status"] in UNFINISHED:
-            tasks[id] = _task(record, labels.get((id, record.trial.repeat)))
+            tasks[id] = _task(record, labels.get((id, record.trial.repeat)), no_mocks)
     to_do: dict[str, list[str]] = {}
     for id, task in tasks.items():
         for note in task["metadata"]["seen"].get("to_do", ()):
@@ -43,9 +47,10 @@ def regression_tasks(
     return list(tasks.values())
 
 
-def _task(record: TrialRecord, label: Label | None) -> JsonObject:
+def _task(record: TrialRecord, label: Label | None, no_mocks: bool) -> JsonObject:
     passed = label.passed if label else _VERDICTS.get(record.trial.status)
-    old, mocks = record.task.as_json(), _mocks(record)
+    old = record.task.as_json()
+    mocks = None if no_mocks else _mocks(record)
     changes = conversation_of(record)
     if mocks is not None and record.trace.state_source != "tools":
         changes["expected_state"] = None  # no mock can bring about what a snapshot saw
@@ -67,17 +72,16 @@ def _task(record: TrialRecord, label: Label | None) -> JsonObject:
         seen["task"] = replaced
     if to_do := list(_to_do(Task.model_validate(task), record, passed)):
         seen["to_do"] = to_do
-    metadata = {k: v for k, v in record.task.metadata.items() if k != "mocks" or mocks is None}
+    outdated = {"mocks", *mocks_in_metadata(record.task)}
+    metadata = {key: value for key, value in record.task.metadata.items() if key not in outdated}
     return {**task, "metadata": {**metadata, "seen": seen}}
 
 
 def _mocks(record: TrialRecord) -> list[JsonObject] | None:
-    """None where they would replace nothing, or only make the run's own agent refuse the task."""
+    """Make a mock of each recorded call. A task with its own `tools` runs none, and needs none."""
     task, calls = record.task, record.trace.tool_calls
     if task.mocks is not None or task.tools is not None:
         return task.as_json().get("mocks")
-    if not calls and any(map(record.run.agent.get, OWN_AGENT_KEYS)):
-        return None
     return [
         _call(call)
         | ({"result": call.result} if call.error is None else {"error": call.error})
@@ -154,7 +158,7 @@ def _to_do(task: Task, record: TrialRecord, passed: bool | None) -> Iterator[str
     elif passed and fails:
         yield "the task's checks would fail the recorded pass. Correct them."
     if task.mocks is None and task.tools is None:
-        yield 'there are no "mocks", since no call of your own agent was seen. Real tools run.'
+        yield 'there are no "mocks", so the real tools run.'
     if task.mocks is not None:
         yield from _to_mock(task, record)
     if task.attachments:
@@ -173,5 +177,7 @@ def _to_mock(task: Task, record: TrialRecord) -> Iterator[str]:
         yield "an expected call was never made, so it has no mock. Add one with its result."
     if any(call.images or (call.result, call.error) == (None, None) for call in calls):
         yield "a tool's result was an image or was not recorded. Add a mock with a text."
+    if not record.trace.shows_calls:
+        yield 'no call of the agent was seen, so "mocks" is empty. Add them, or use --no-mocks.'
     if record.run.agent.get("command") or record.run.agent.get("url"):
-        yield 'a "command" or a "url" refuses "mocks". Remove them to run its real tools.'
+        yield 'a "command" or a "url" refuses "mocks". To run its real tools, add --no-mocks.'

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from evals.util.errors import suggest
 from evals.util.jsontext import JsonObject
 
 ABSENT = object()
+_OPERATIONS = ("add", "replace", "remove")
 
 
 class Edit(NamedTuple):
@@ -82,6 +84,22 @@ def _shift(old: list[Any], new: list[Any]) -> tuple[int, int, int, int] | None:
         ):
             return at, gone, put, kept
     return None
+
+
+def check_operation(operation: JsonObject) -> None:
+    """Raise ValueError, with the cure, for an operation that `patched` cannot apply."""
+    if "op" not in operation:
+        raise ValueError(f'the key "op" is missing. Choose from: {", ".join(_OPERATIONS)}.')
+    op, path = operation["op"], operation.get("path")
+    if op not in _OPERATIONS:
+        raise ValueError(f'unknown op "{op}". {suggest(str(op), _OPERATIONS)}')
+    if not isinstance(path, str) or not path.startswith("/"):
+        raise ValueError(f'"{op}" needs a "path" that starts with a slash, such as "/orders/0".')
+    keys = ("op", "path") if op == "remove" else ("op", "path", "value")
+    for key in operation.keys() - keys:
+        raise ValueError(f'"{op}" takes no key "{key}". {suggest(key, keys)}')
+    if "value" in keys and "value" not in operation:
+        raise ValueError(f'"{op}" needs a "value".')
 
 
 def patched(state: JsonObject, operations: Iterable[JsonObject]) -> JsonObject:

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -9,7 +11,7 @@ import evals
 from evals.config.datasets import load_dataset
 from evals.interop.redaction import Redactor
 from evals.util.errors import EvalsWarning, InputError
-from tests.support.provider import call, say
+from tests.support.provider import Failure, call, say
 
 QUIET = {"progress": False}
 SHOP = """
@@ -143,7 +145,7 @@ def test_an_entry_is_mocked_through_its_context_or_refused(shop, provider):
     assert not provider.requests
 
 
-def test_mocks_come_from_tables_and_other_shapes_stay_metadata(here):
+def test_mocks_come_from_tables(here):
     mocks = [{"name": "ping", "arguments": {}, "result": "x"}]
     with open("t.csv", "w", newline="") as file:
         csv.writer(file).writerows([["Input", "Mocks"], ["a", json.dumps(mocks)], ["b", "[]"]])
@@ -151,14 +153,96 @@ def test_mocks_come_from_tables_and_other_shapes_stay_metadata(here):
     assert (one.mocks[0].result, one.metadata["mocks"], none.mocks) == ("x", mocks, [])
     assert evals.Task(**one.as_json()) == one
 
-    here.tasks({"input": "a", "mocks": ["db"]})
-    with pytest.warns(EvalsWarning, match="real tools run"):
-        [task] = load_dataset(here.path / "tasks.jsonl")
-    assert (task.mocks, task.metadata) == (None, {"mocks": ["db"]})
 
-    here.tasks({"input": "a", "mocks": [{"name": "ping", "results": "x"}]})
-    with pytest.raises(InputError, match="results"):
-        load_dataset(here.path / "tasks.jsonl")
+PING = {"name": "ping", "result": "x"}
+
+
+def changing(**operation):
+    return {"mocks": [{**PING, "state_change": [operation]}]}
+
+
+@pytest.mark.parametrize("format", ["jsonl", "yaml", "csv"])
+@pytest.mark.parametrize(
+    ("keys", "cure"),
+    [
+        ({"mocks": [{**PING, "note": "checked"}]}, 'unknown key "note"'),
+        ({"mocks": [{"tool": "ping", "returns": "x"}]}, 'unknown key "tool"'),
+        ({"mocks": {"ping": "x"}}, "must be a list of mocks"),
+        ({"mocks": ["ping"]}, "must be a list of mocks"),
+        ({"mocks": "ping"}, "must be a list of mocks"),
+        ({"mocks": '[{"name": "ping"'}, "not valid JSON"),
+        ({"mock": [PING]}, 'Did you mean "mocks"'),
+        ({"mokcs": {"ping": "x"}}, 'Did you mean "mocks"'),
+        ({"tool_mocks": [PING]}, 'Did you mean "mocks"'),
+        ({"metadata": {"mocks": [PING]}}, "stands in the metadata"),
+        (changing(op="move", path="/a", value=1), 'unknown op "move"'),
+        (changing(path="/a", value=1), '"op" is missing'),
+        (changing(op="add", path="a", value=1), "starts with a slash"),
+        (changing(op="replace", path="/a"), 'needs a "value"'),
+    ],
+)
+def test_a_slip_in_mocks_is_refused_with_its_line_and_cure(tmp_path, format, keys, cure):
+    path, task = tmp_path / f"t.{format}", {"input": "a", **keys}
+    cells = [value if isinstance(value, str) else json.dumps(value) for value in task.values()]
+    with open(path, "w", newline="") as file:
+        if format == "csv":
+            csv.writer(file).writerows([list(task), cells])
+        else:
+            file.write(f"\n{'- ' * (format == 'yaml')}{json.dumps(task)}\n")
+    with pytest.raises(InputError, match=rf"t\.{format}, (line|row) 2: .*{cure}"):
+        load_dataset(path)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"input": "a", "Mocks": [PING]},
+        {"mocks": [PING], "tasks": [{"input": "a"}]},
+        {"vars": {"topic": "a"}, "assert": [{"type": "is-json"}], "mocks": [PING]},
+    ],
+)
+def test_mocks_in_the_wrong_place_are_refused(here, document):
+    with pytest.raises(InputError, match="mocks"):
+        load_dataset(here.write("t.json", json.dumps(document)))
+
+
+def test_keys_that_only_resemble_mocks_stay_metadata(here):
+    others = {"socks": 2, "mockup": {"name": "home"}}
+    here.tasks({"input": "a", "metadata": {"mock": True}, **others})
+    [task] = load_dataset(here.path / "tasks.jsonl")
+    assert (task.mocks, task.metadata) == (None, {"mock": True, **others})
+
+
+@pytest.mark.parametrize(
+    "keys", [{"metadata": {"mocks": {"refund": "done"}}}, changing(op="set", path="/a", value=1)]
+)
+def test_a_stored_task_with_a_slip_opens_and_is_not_run_again(shop, provider, keys):
+    provider.script(Failure(400))
+    evals.run(**QUIET)
+    shop.tasks({"id": "t1", "input": "Go", **keys})
+    with closing(sqlite3.connect(shop.db)) as db, db:
+        db.execute("UPDATE tasks SET task = ?", [json.dumps({"id": "t1", "input": "Go", **keys})])
+    provider.script(call("refund", {"order": 1}), say("ok"))
+    assert json.loads(evals.export())["task"]["input"] == "Go"
+    with pytest.raises(InputError, match="mock"):
+        evals.fork("last", "t1", step=1, **QUIET)
+    with pytest.raises(InputError, match="mock"):
+        evals.resume(**QUIET)
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.filterwarnings("ignore::evals.EvalsWarning")
+def test_an_exported_task_runs_real_tools_only_if_asked(here, provider):
+    here.program()
+    provider.script(say("5"))
+    evals.run(**QUIET)
+    evals.export(format="dataset", output="mocked.jsonl")
+    here.evals("export", "last", "--format", "dataset", "--no-mocks", "-o", "real.jsonl")
+    with pytest.raises(InputError, match=r"real tools would run.*--no-mocks"):
+        evals.run(datasets="mocked.jsonl", **QUIET)
+    assert evals.run(datasets="real.jsonl", **QUIET).runs.passed[0] == 1
+    with pytest.raises(InputError, match="--format dataset"):
+        evals.export(no_mocks=True)
 
 
 def redacted(value, *patterns):

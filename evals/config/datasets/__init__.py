@@ -11,6 +11,7 @@ from evals.config.datasets.from_parquet import read_parquet
 from evals.config.datasets.from_text import read_json_tasks, read_yaml_tasks
 from evals.config.datasets.from_xlsx import read_xlsx
 from evals.config.datasets.layout import Layout
+from evals.config.datasets.mocks import check_mocks
 from evals.config.datasets.rows import File, Row, task_data
 from evals.core.task import Attachment, Task
 from evals.util.errors import MOST_PROBLEMS_SHOWN, InputError
@@ -64,6 +65,8 @@ def _tasks(source: Path | str, rows: Iterable[Row], layout: Layout, folder: Path
                     f'the id "{task.id}" is taken ({places[task.id]}). Give each task its own.'
                 )
             places[task.id] = str(row.origin)
+            with row.origin.at("mocks").blamed():
+                check_mocks(task)
             if task.attachments:
                 with row.origin.at("attachments").blamed():
                     task = with_digests(task, folder, files)

@@ -8,6 +8,7 @@ from typing import Any
 
 from evals.config.datasets.from_bfcl import bfcl_rows, is_question
 from evals.config.datasets.layout import WRAPPERS, Layout
+from evals.config.datasets.mocks import mock_keys
 from evals.config.datasets.rows import File, Row
 from evals.util.jsonfiles import read_records
 from evals.util.origin import Keys, Origin
@@ -23,6 +24,7 @@ def read_json_tasks(path: Path, layout: Layout) -> Iterator[Row]:
         elif not isinstance(data, dict):
             yield Row(data, record.origin, file)
         elif key := _wrapper(data, layout):
+            _refuse_shared_mocks(data, record.origin)
             pairs = zip(data[key], json.loads(record.text, parse_float=str)[key], strict=True)
             for number, pair in enumerate(pairs, 1):
                 yield Row(_as_typed(*pair, layout), Origin(f"{path}, task {number}"), file)
@@ -37,6 +39,14 @@ def _wrapper(data: dict[str, Any], layout: Layout) -> str | None:
     """The key under which an object holds the tasks, unless it is a task itself."""
     key = next((key for key in WRAPPERS if isinstance(data.get(key), list)), None)
     return None if key and any(map(layout.is_text, data)) else key
+
+
+def _refuse_shared_mocks(document: dict[str, Any], origin: Origin) -> None:
+    for key in mock_keys(document):
+        raise origin.at(key).error(
+            f'"{key}" beside the list of tasks replaces no tool. Give each task its "mocks". '
+            "If it only holds a YAML anchor, rename it."
+        )
 
 
 def _keeps_text(name: str, value: Any, layout: Layout) -> bool:
@@ -62,6 +72,7 @@ def read_yaml_tasks(path: Path, layout: Layout) -> Iterator[Row]:
     document, file = read_yaml(path), File()
     tasks, origin = document.data or [], document.origin
     if isinstance(tasks, dict) and (key := next((key for key in WRAPPERS if key in tasks), None)):
+        _refuse_shared_mocks(tasks, origin)
         tasks, origin = tasks[key] or [], origin.at(key)
     if not isinstance(tasks, list):
         raise origin.error('a dataset is a list of tasks. Start each with "- input: ...".')

@@ -1,28 +1,92 @@
-"""Finding a task's mocks in a record. Mocks that are overlooked would let the real tools run."""
+"""Reading and checking a task's mocks. Mocks that are overlooked would let the real tools run."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
 
 from evals.config.datasets import cells
-from evals.config.datasets.fields import header_of, is_blank
-from evals.core.task import are_mocks
-from evals.util.errors import InputError
+from evals.config.datasets.fields import is_blank
+from evals.config.datasets.layout import plain_name
+from evals.core.task import Mock, Task
+from evals.util.errors import InputError, closest
+from evals.util.jsondiff import check_operation
 from evals.util.jsontext import JsonObject
+from evals.util.origin import Origin
+
+_FORM = '"mocks": [{"name": ..., "arguments": {...}, "result": ...}]'
+_NEAR_MISS = 0.82
 
 
-def read_mocks(data: JsonObject) -> Iterator[str]:
-    """Sets `mocks`, and yields a warning for what looks like them and stays metadata."""
-    if (header := header_of(data, "mock", "mocks")) is None:
-        return
-    header = "mocks" if "mocks" in data else header
-    value = cells.structure(data[header])
-    if isinstance(value, dict) and are_mocks([value]):
-        value = [value]
-    if are_mocks(value) and (value or header_of(data, "mocks")):
-        data["mocks"] = value
-    elif isinstance(value, str) and value.startswith("[") and "name" in value and "result" in value:
-        raise InputError(f'"{header}" is not valid JSON. Mend it, so that no real tool runs.')
-    elif not is_blank(value):
-        yield (
-            f'"{header}" is only metadata, so the real tools run. To mock them, write '
-            '"mocks": [{"name": ..., "arguments": {...}, "result": ...}].'
-        )
+def read_mocks(data: JsonObject, of_cells: bool, origin: Origin) -> None:
+    """Put the list of mocks under `mocks`, or raise InputError for a slip in its key or shape."""
+    for key in mock_keys(data):
+        is_header = of_cells and plain_name(key) == "mocks"
+        if key != "mocks" and not is_header:
+            raise origin.at(key).error(
+                f'unknown key "{key}". Did you mean "mocks"? If it holds no mocks, rename it.'
+            )
+        mocks = cells.structure(data[key])
+        if isinstance(mocks, str) and mocks.startswith(("[", "{")):
+            raise origin.at(key).error(f'"{key}" is not valid JSON. Write {_FORM}.')
+        if not isinstance(mocks, list) or not all(isinstance(one, dict | Mock) for one in mocks):
+            raise origin.at(key).error(
+                f'"{key}" must be a list of mocks, as in {_FORM}. If it holds no mocks, rename it.'
+            )
+        data["mocks"] = mocks
+
+
+def mock_keys(record: JsonObject) -> JsonObject:
+    """Return the part of a record that is meant as mocks, whether or not it is well formed."""
+    return {key: value for key, value in record.items() if _is_meant_as_mocks(key, value)}
+
+
+def mocks_in_metadata(task: Task) -> Collection[str]:
+    """Return the keys of the metadata that hold mocks. A flag such as `mock: true` holds none."""
+    keys = []
+    for key, value in mock_keys(task.metadata).items():
+        is_structure = isinstance(value, list | dict) or str(value).startswith(("[", "{"))
+        if is_structure or (plain_name(key) == "mocks" and not is_blank(value)):
+            keys.append(key)
+    return keys
+
+
+def check_mocks(task: Task) -> None:
+    """Raise InputError if a task's mocks would not do what they say.
+
+    This is no validator of Task, because a stored task with such mocks must still open.
+    """
+    if task.mocks is None:
+        for key in mocks_in_metadata(task):
+            raise InputError(
+                f'"{key}" stands in the metadata, where it replaces no tool, so the real tools '
+                f"would run. In the dataset, give the task {_FORM}, or rename the key."
+            )
+    for mock in task.mocks or ():
+        for operation in mock.state_change:
+            try:
+                check_operation(operation)
+            except ValueError as error:
+                raise InputError(f'the "state_change" of the mock {mock.name}: {error}') from None
+
+
+def _is_meant_as_mocks(key: object, value: Any) -> bool:
+    """A key that is nearly `mocks` always is. One such as `tool_mocks` is if it holds a mock."""
+    is_near, is_similar = _likeness(key)
+    if value is None or not is_similar:
+        return False
+    return is_near or _has_a_mock(cells.structure(value))
+
+
+@lru_cache(maxsize=4096)
+def _likeness(key: object) -> tuple[bool, bool]:
+    name = plain_name(key)
+    is_near = sorted(name) == sorted("mocks") or bool(closest(name, ["mocks"], _NEAR_MISS))
+    return is_near, is_near or "mock" in name or bool(closest(name, ["mocks"]))
+
+
+def _has_a_mock(value: Any) -> bool:
+    for item in value if isinstance(value, list) else [value]:
+        keys = set(item) if isinstance(item, dict) else set()
+        if keys & {"name", "tool"} and keys & {"arguments", "result", "returns", "error"}:
+            return True
+    return False

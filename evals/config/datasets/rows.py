@@ -7,7 +7,7 @@ from typing import Any
 from evals.config.datasets import cells, exports, fields, promptfoo
 from evals.config.datasets.choices import with_choices
 from evals.config.datasets.layout import ALIASES, KNOWN_NAMES, Layout, plain_name
-from evals.config.datasets.mocks import read_mocks
+from evals.config.datasets.mocks import mock_keys, read_mocks
 from evals.config.datasets.unused import doubtful_answer, unused_fields
 from evals.core.task import Task, are_attachments
 from evals.util import patterns
@@ -51,7 +51,8 @@ def task_data(row: Row, layout: Layout) -> Any:
     if not isinstance(record, dict):
         return record
     with row.origin.blamed():
-        record = promptfoo.as_row(exports.without_envelope(record, layout), layout)
+        record = exports.without_envelope(record, layout)
+        record = promptfoo.as_row(record, layout) | mock_keys(record)
         data, notes = _renamed(record, layout)
         data = exports.in_our_shape(data, layout)
         if layout.input:
@@ -62,14 +63,14 @@ def task_data(row: Row, layout: Layout) -> Any:
             data = promptfoo.task_data(data)
         if row.file.of_cells:
             data = {key: cells.from_cell(key, value) for key, value in data.items() if value != ""}
-        of_mocks = list(read_mocks(data))
         sent = _read_attachments(data, row.file)
         sent += _read_answer(data, notes, "expected" in record, row.file, layout)
         if isinstance(calls := data.get("expected_calls"), list | dict):
             calls = [calls] if isinstance(calls, dict) else calls
             data["expected_calls"] = list(map(exports.expected_call, calls))
+    read_mocks(data, row.file.of_cells, row.origin)
     problems = unused_fields(record, notes | others, data, sent, layout)
-    for problem in (*problems, *of_mocks, *doubtful_answer(data.get("expected"))):
+    for problem in (*problems, *doubtful_answer(data.get("expected"))):
         row.file.warn_once(row.origin, problem)
     if notes and isinstance(metadata := data.get("metadata") or {}, dict):
         data["metadata"] = metadata | notes
@@ -94,9 +95,8 @@ def _renamed(given: JsonObject, layout: Layout) -> tuple[JsonObject, JsonObject]
             raise InputError(f'"{name}" stands twice. Keep one.')
         data[name] = value
     for key, column in layout.columns.items():
-        if key not in data and (
-            key in ALIASES or fields.field(given, column) is not fields.MISSING
-        ):
+        is_required = key in ALIASES or key == "mocks"
+        if key not in data and (is_required or fields.field(given, column) is not fields.MISSING):
             data[key] = fields.required(given, column)
         if key.startswith("metadata.") and (value := data.pop(key, "")) != "":
             notes[key.removeprefix("metadata.")] = value
