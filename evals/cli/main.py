@@ -14,11 +14,11 @@ from evals.cli import bisecting, chat, gating, init, inspecting, reporting, runn
 from evals.cli.output import show_warnings, tell_held
 from evals.util.collector import collect_seldom, skip_collections_at_exit
 from evals.util.errors import EvalsError, InputError, describe
-from evals.util.processes import watch_exit
+from evals.util.interrupts import interrupt_on_stop_signals
+from evals.util.processes import INTERRUPTED, continue_under_keeper, exit_with
 from evals.util.text import visible
 
 INTERNAL_ERROR = 3
-INTERRUPTED = 130
 
 _TO_INSTALL_THE_REST = "After `make run`, install the rest with `pip install -e .` in the clone."
 
@@ -66,7 +66,11 @@ def register(app: typer.Typer, function: Callable[..., int | None]) -> None:
             given[name] = group(
                 **{key: given.pop(key) for key in inspect.signature(group).parameters}
             )
-        raise typer.Exit(function(**given) or 0)
+        try:
+            code = function(**given)
+        except (SystemExit, typer.Exit) as stop:
+            raise EvalsError(_unfinished(function.__name__)) from stop
+        raise typer.Exit(code or 0)
 
     by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     command.__signature__ = inspect.Signature([*by_name, _DEBUG])  # type: ignore[attr-defined]
@@ -95,36 +99,38 @@ def _options(
 
 def main() -> NoReturn:
     collect_seldom()
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's "&" turns it off
     show_warnings()
-    ending = watch_exit(_no_verdict) if _is_gate(sys.argv[1:]) else lambda: None
-    code: int | str | None = 0
+    name = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    code = 0
     try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's "&" turns it off
+        if name not in (None, "view"):  # the browser that `view` opens must outlast it
+            continue_under_keeper(f"error: {_unfinished(name)}")
+        interrupt_on_stop_signals()
         app(prog_name="evals")
     except SystemExit as stop:
-        code = stop.code
-    except Exception as error:
+        code = stop.code if isinstance(stop.code, int) else INTERNAL_ERROR
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    except BaseException as error:
         tell_held()
         code = _report(error)
     tell_held()
-    ending()
-    _exit(code)
+    threads = sys.modules.get("evals.util.threads")
+    skip_collections_at_exit()
+    # A hung tool may hold a lock that Python needs on its way out.
+    exit_with(code, waits_for_threads=not (threads and threads.any_busy()))
 
 
-def _is_gate(arguments: list[str]) -> bool:
-    return next((word for word in arguments if not word.startswith("-")), None) == "gate"
+def _unfinished(name: str | None) -> str:
+    """Say that a command was cut short, and how to go on with it."""
+    cause = "perhaps by code of yours that exits or crashes Python"
+    if name == "gate":
+        return f"the gate was ended before its verdict, {cause}. To go on, give --resume."
+    return f"the command was ended before it finished, {cause}. `evals runs` shows what is saved."
 
 
-def _no_verdict() -> int:
-    problem = (
-        "the gate was ended before its verdict, perhaps by a tool that exits or crashes Python."
-    )
-    print(f"error: {problem} To go on, give --resume.", file=sys.stderr, flush=True)
-    return INTERNAL_ERROR
-
-
-def _report(error: Exception) -> int:
+def _report(error: BaseException) -> int:
     """Python's own exit code for a crash is 1, which would read as a failed gate."""
     if "--debug" in sys.argv:
         sys.excepthook(type(error), error, error.__traceback__)
@@ -138,12 +144,3 @@ def _report(error: Exception) -> int:
     reason = visible(hide_in_error(describe(error), ()))
     print(f"internal error: {reason}. --debug shows the traceback.", file=sys.stderr)
     return INTERNAL_ERROR
-
-
-def _exit(code: int | str | None) -> NoReturn:
-    threads = sys.modules.get("evals.util.threads")
-    if threads and (code == INTERRUPTED or threads.any_busy()) and isinstance(code, int):
-        # A hung tool may hold what Python waits for on its way out. Everything is saved by now.
-        threads.exit_now(code)
-    skip_collections_at_exit()
-    sys.exit(code)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import shutil
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +17,7 @@ from evals.util.errors import InputError
 from evals.util.files import require_file
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
-from evals.util.processes import ending_with_us
+from evals.util.processes import ENDING_SECONDS, HAS_KEEPERS, end_program, with_keeper
 from evals.util.secrets import SHORTEST_HIDDEN_EVERYWHERE, hide_in_error
 from evals.util.text import encodable
 
@@ -48,11 +47,12 @@ class CommandDriver(OwnAgentDriver):
         env = client_environment(self.settings, conversation.base_url, conversation.id)
         env |= {name: values[name] for name in world.variables}
         env |= {name: with_values(text, values) for name, text in (self.settings.env or {}).items()}
-        env |= ending_with_us()
         arguments = [with_values(word, values) for word in self._arguments]
         takes_argument = any("{input}" in word for word in self._arguments)
         stdin = b"" if takes_argument else encodable(values["input"]).encode()
-        code, child = await _run([self._program, *arguments], self._folder, env, stdin)
+        child = _Child()
+        conversation.trial.stack.push_async_callback(child.end)
+        code = await child.run([self._program, *arguments], self._folder, env, stdin)
         if len(child.stdout) > MAX_OUTPUT_BYTES:
             raise Crashed(f"The command printed over {MAX_OUTPUT_BYTES >> 20} MB.")
         if code:
@@ -93,11 +93,69 @@ def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, 
 
 
 class _Child(asyncio.SubprocessProtocol):
-    """A process's end is not that of its pipes, which its own children may hold."""
+    """One turn's program. Its process group ends with it, and what it detached ends at `end`."""
 
     def __init__(self) -> None:
         self.stdout, self.stderr = bytearray(), b""
-        self.over, self.closed = asyncio.Event(), asyncio.Event()
+        self._transport: Any = None
+        self._open_outputs = {1, 2}
+        self._report = ""
+        """From its keeper: the exit code, or why it did not start."""
+        self._over, self._drained, self._gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def run(
+        self, command: Sequence[str], folder: str, env: dict[str, str], stdin: bytes
+    ) -> int | None:
+        """Run the program until it exits or has printed too much, and return its exit code."""
+        with contextlib.ExitStack() as stack:
+            try:
+                await self._start(command, folder, env, stack)
+            except (OSError, ValueError) as error:  # as for an input too long to be an argument
+                raise _not_started(error) from error
+            try:
+                pipe = self._transport.get_pipe_transport(0)
+                pipe.write(stdin)
+                pipe.close()
+                await self._over.wait()
+            finally:
+                if not self._report:
+                    end_program(self._transport.get_pid())
+        await _wait_at_most(self._drained, _DRAIN_SECONDS)  # what it detached may hold the pipes
+        if not self._report:
+            await self.end()
+            code: int | None = self._transport.get_returncode()
+            return code
+        try:
+            return int(self._report)
+        except ValueError:
+            raise _not_started(self._report.strip()) from None
+
+    async def end(self) -> None:
+        if self._transport is None:
+            return
+        if not self._gone.is_set():
+            end_program(self._transport.get_pid())
+            await _wait_at_most(self._gone, ENDING_SECONDS)
+        self._transport.close()
+
+    async def _start(
+        self, command: Sequence[str], folder: str, env: dict[str, str], stack: contextlib.ExitStack
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        options: dict[str, Any] = {"cwd": folder, "env": env, "start_new_session": True}
+        with contextlib.ExitStack() as starting:
+            if HAS_KEEPERS:
+                reading_end, writing_end = os.pipe()
+                starting.callback(os.close, writing_end)
+                stack.callback(os.close, reading_end)
+                stack.callback(loop.remove_reader, reading_end)
+                loop.add_reader(reading_end, self._read_report, reading_end)
+                command, options["pass_fds"] = with_keeper(command, writing_end), [writing_end]
+            self._transport, _ = await loop.subprocess_exec(lambda: self, *command, **options)
+
+    def _read_report(self, pipe: int) -> None:
+        self._report += os.read(pipe, 2**16).decode(errors="replace")
+        self._over.set()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
@@ -105,34 +163,24 @@ class _Child(asyncio.SubprocessProtocol):
         elif len(self.stdout) <= MAX_OUTPUT_BYTES:
             self.stdout += data
         if len(self.stdout) > MAX_OUTPUT_BYTES:
-            self.over.set()
+            self._over.set()
+
+    def pipe_connection_lost(self, fd: int, error: Exception | None) -> None:
+        self._open_outputs.discard(fd)
+        if not self._open_outputs:
+            self._drained.set()
 
     def process_exited(self) -> None:
-        self.over.set()
+        self._gone.set()
+        if not HAS_KEEPERS:
+            self._over.set()
 
-    def connection_lost(self, error: Exception | None) -> None:
-        self.closed.set()
+
+def _not_started(reason: object) -> TrialEnded:
+    return TrialEnded(StopReason.ERROR, f"The command did not start: {reason}")
 
 
-async def _run(
-    command: Sequence[str], folder: str, env: dict[str, str], stdin: bytes
-) -> tuple[int | None, _Child]:
-    """However it ends, its whole process group does."""
-    try:
-        transport, child = await asyncio.get_running_loop().subprocess_exec(
-            _Child, *command, cwd=folder, env=env, start_new_session=True
-        )
-    except (OSError, ValueError) as error:  # as for an input that is too long to be an argument
-        raise TrialEnded(StopReason.ERROR, f"The command did not start: {error}") from error
-    try:
-        pipe: Any = transport.get_pipe_transport(0)
-        pipe.write(stdin)
-        pipe.close()
-        await child.over.wait()
-    finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError, AttributeError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)  # Windows has no groups
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(child.closed.wait(), _DRAIN_SECONDS)
-        transport.close()
-    return transport.get_returncode(), child
+async def _wait_at_most(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -15,26 +15,35 @@ from typing import IO, Any
 
 from evals.engine.relay import LONGEST_SILENCE, Worker, WorkerLost
 from evals.util.errors import EvalsError, InputError, describe
-from evals.util.threads import exit_now
-
-_START = (
-    "import sys; sys.path.insert(0, sys.argv[1]); from evals.engine.process import serve;"
-    " sys.path[:] = sys.argv[2:]; serve()"
+from evals.util.processes import (
+    ENDING_SECONDS,
+    STOPPING_SECONDS,
+    end_program,
+    exit_with,
+    with_keeper,
 )
-_CLOSING_SECONDS = 10
+
+# It shares the terminal, as tools do in any run. Ctrl-C is for the session, which then closes it.
+_START = (
+    "import sys; sys.path.insert(0, sys.argv[1]);"
+    " from evals.util.interrupts import ignore_stop_signals; ignore_stop_signals();"
+    " from evals.engine.process import serve; sys.path[:] = sys.argv[2:]; serve()"
+)
 
 
 class WorkerProcess:
     def __init__(self, folder: Path, import_path: Sequence[str]) -> None:
         command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), *import_path]
         self._process: Any = subprocess.Popen(
-            command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+            with_keeper(command), cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
+        self._closing_seconds = ENDING_SECONDS
         self._waiting: dict[int, Future[tuple[Any, Exception | None]]] = {}
         self._numbers = itertools.count()
         threading.Thread(target=self._listen, name="evals-process", daemon=True).start()
 
     async def call(self, method: str, *arguments: Any) -> Any:
+        self._closing_seconds = STOPPING_SECONDS  # it may have environments to tear down
         value, error = await asyncio.wrap_future(self._submit(method, arguments))
         if error:
             raise WorkerLost(str(error))
@@ -53,10 +62,12 @@ class WorkerProcess:
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._process.stdin.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_CLOSING_SECONDS)
-        self._process.kill()
-        self._process.wait()
+        try:
+            self._process.wait(self._closing_seconds)
+        except subprocess.TimeoutExpired:
+            end_program(self._process.pid)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(ENDING_SECONDS)
 
     def _submit(self, method: str, arguments: Any) -> Future[tuple[Any, Exception | None]]:
         future = self._waiting[number := next(self._numbers)] = Future()
@@ -102,7 +113,7 @@ def serve() -> None:
         loop.run_until_complete(asyncio.to_thread(listen))
         loop.run_until_complete(worker.close())
     finally:
-        exit_now(0)
+        exit_with(0, waits_for_threads=False)
 
 
 def _send(pipe: IO[bytes], number: int, content: object) -> None:

@@ -114,6 +114,11 @@ class Worker:
         return await self._trials.pop(id)[1]
 
     async def close(self) -> None:
+        """Stop the trials that are under way, which tears their environments down."""
+        trials = [trial for _, trial in self._trials.values()]
+        for trial in trials:
+            trial.cancel()
+        await asyncio.gather(*trials, return_exceptions=True)
         for runner in self._runners.values():
             await runner.close()
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import shutil
 import sys
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
@@ -27,10 +28,11 @@ from evals.tools.tool import InvalidArguments, Output, Service, Tool
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
-from evals.util.processes import ending_with_us
+from evals.util.processes import with_keeper
 from evals.util.secrets import hide_in_error, public_settings, secrets_in
 
 START_SECONDS = 60
+_CLOSING_SECONDS = 15
 _MOST_PAGES = 1000
 _MAX_REPLY_BYTES = 64 * 2**20
 
@@ -113,11 +115,11 @@ class Server(Service):
         async with contextlib.AsyncExitStack() as stack:
             transport: Any
             if settings.command:
-                program, *arguments = settings.command
+                program, *arguments = with_keeper(_found(settings.command, settings.folder))
                 parameters = StdioServerParameters(
-                    command=sys.executable if program == "python" else program,
+                    command=program,
                     args=arguments,
-                    env={name: os.environ[name] for name in settings.pass_env} | ending_with_us(),
+                    env={name: os.environ[name] for name in settings.pass_env},
                     cwd=settings.folder,
                 )
                 transport = stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
@@ -148,6 +150,16 @@ class Server(Service):
             await connection.close()
 
 
+def _found(command: list[str], folder: str | None) -> list[str]:
+    """Return the command to run. Raises FileNotFoundError if its program does not exist."""
+    program, *arguments = command
+    if program == "python":
+        return [sys.executable, *arguments]
+    if not shutil.which(os.path.join(folder or "", program) if os.sep in program else program):
+        raise FileNotFoundError(f'there is no program "{program}"')
+    return command
+
+
 class _Connection:
     """The SDK's client must be closed by the task that opened it, so it gets a task of its own."""
 
@@ -176,7 +188,8 @@ class _Connection:
         self._closing.set()
         if self._client is None:
             self._task.cancel()
-        await asyncio.wait([self._task])
+        await asyncio.wait([self._task], timeout=_CLOSING_SECONDS)
+        self._task.cancel()
 
     async def _hold(self) -> None:
         try:

@@ -6,7 +6,6 @@ import errno
 import functools
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -16,12 +15,14 @@ from evals.core.options import SandboxSettings
 from evals.core.trace import StopReason, TrialEnded
 from evals.tools.tool import ToolError
 from evals.util.errors import InputError
+from evals.util.processes import ENDING_SECONDS, end_program, with_keeper
 from evals.util.text import clip
 
 MAX_FILE_BYTES = 16 * 2**20
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 _INSIDE = "/workspace"
+_CHECK_SECONDS = 30
 _TMP_BYTES = 64 * 2**20
 _LIMITS = 'ulimit -d {kilobytes}; ulimit -f {blocks}; ulimit -c 0; exec "$@"'
 _ALTERNATIVES = (
@@ -53,9 +54,10 @@ class Sandbox:
         limits = _LIMITS.format(kilobytes=settings.memory_mb * 1024, blocks=MAX_FILE_BYTES // 512)
         # A wrapper needs its own settings; what it starts does not inherit them from us.
         env = _wrapper_environment() if settings.wrapper else _environment(str(workspace))
+        limited = [*self._prefix(workspace), "/bin/sh", "-c", limits, "sh", *command]
         try:
             process = await asyncio.create_subprocess_exec(
-                *(*self._prefix(workspace), "/bin/sh", "-c", limits, "sh", *command),
+                *with_keeper(limited),
                 cwd=workspace,
                 env=env,
                 stdin=subprocess.DEVNULL,
@@ -74,7 +76,7 @@ class Sandbox:
         except TimeoutError:
             stopped = f"it ran for over {settings.timeout:g} s"
         finally:
-            await _end(process, gently=bool(settings.wrapper))
+            await _end(process)
         text = output[: settings.max_output].decode(errors="replace")
         return Ran(text, None if stopped else process.returncode, stopped)
 
@@ -88,7 +90,8 @@ class Sandbox:
 
     def _prefix(self, workspace: Path) -> list[str]:
         if wrapper := self.settings.wrapper:
-            return [word.replace("{workspace}", str(workspace)) for word in wrapper]
+            program = os.path.abspath(shutil.which(wrapper[0]) or wrapper[0])
+            return [program, *(word.replace("{workspace}", str(workspace)) for word in wrapper[1:])]
         if self.settings.unsafe:
             return []
         return [*_bubblewrap(), "--bind", str(workspace), _INSIDE, "--chdir", _INSIDE, *_SEAL]
@@ -97,15 +100,11 @@ class Sandbox:
 _SEAL = ("--remount-ro", "/", "--remount-ro", "/dev", "--setenv", "HOME", _INSIDE)
 
 
-async def _end(process: asyncio.subprocess.Process, gently: bool) -> None:
-    """A container's client passes SIGTERM on, but cannot pass on SIGKILL."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        if gently and process.returncode is None:
-            os.killpg(process.pid, signal.SIGTERM)
-            await asyncio.sleep(0.5)
-        os.killpg(process.pid, signal.SIGKILL)
+async def _end(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        end_program(process.pid)
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(process.communicate(), 2)
+        await asyncio.wait_for(process.communicate(), ENDING_SECONDS)
 
 
 @functools.cache
@@ -141,5 +140,9 @@ def _bubblewrap() -> list[str]:
 def _bubblewrap_problem(found_at: str | None) -> str | None:
     if found_at is None:
         return "bubblewrap is not installed"
-    trial = subprocess.run([*_bubblewrap(), "/bin/true"], capture_output=True, text=True)
+    command = [*_bubblewrap(), "/bin/true"]
+    try:
+        trial = subprocess.run(command, capture_output=True, text=True, timeout=_CHECK_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"bubblewrap did not start in {_CHECK_SECONDS} s"
     return f"bubblewrap does not work here ({clip(trial.stderr)})" if trial.returncode else None

@@ -1,76 +1,226 @@
-"""What must hold however this process ends: no orphans, and no exit code 0 that was not earned."""
+"""What must hold however a process ends: no orphans, no temporary folders, no unearned exit code.
 
+A keeper (`keeper.py`) sees to all three. One stands above the whole command, and one above each
+program that we start, so the Python API ends nothing that its caller started. Windows has none.
+"""
+
+import atexit
+import contextlib
 import functools
+import importlib.util
 import os
-import secrets
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NoReturn
 
-_OWNER = "EVALS_OWNER"
-_WATCHER = f"""
-import sys
-sys.stdin.read()
-import contextlib, psutil
-for process in psutil.process_iter():
-    with contextlib.suppress(psutil.Error):
-        if process.environ().get("{_OWNER}") == sys.argv[1]:
-            process.kill()
-"""
+from evals.util import keeper
+from evals.util.keeper import STOP_SIGNALS, Keeper
+
+HAS_KEEPERS = os.name == "posix"
+INTERRUPTED = 130
+UNFINISHED = 3
+
+STOPPING_SECONDS = 60
+"""How long a process that was asked to stop may take to save its work and tear down."""
+ENDING_SECONDS = 5
+"""How long a program takes at most to be gone, after `end_program`."""
+_THREAD_SECONDS = 1
+_EXIT_HANDLER_SECONDS = 5
+
+_notes_pipe: int | None = None
+"""Where a command tells its keeper of its temporary folders and its exit code."""
+_folder_keepers: list["subprocess.Popen[bytes]"] = []
 
 
-def ending_with_us() -> dict[str, str]:
-    """Variables for a child, so that it and all that it starts end even if we are killed."""
-    return {_OWNER: _watcher()[0]}
+def with_keeper(command: Sequence[str], report: int | None = None) -> list[str]:
+    """Return a command that runs this one, and leaves none of its processes behind.
+
+    They end when the program does, at `end_program`, or when we do. With a `report` pipe, the
+    program's exit code is written there, and the processes that it detached outlast it.
+    """
+    if not HAS_KEEPERS:
+        return list(command)
+    return _keeper_command("program", str(report or ""), *command)
+
+
+def end_program(pid: int) -> None:
+    """Have a program that was started `with_keeper` end, with all of its processes."""
+    if not HAS_KEEPERS:
+        keeper.signal_descendants(pid, signal.SIGTERM)
+    keeper.send_signal(pid, signal.SIGTERM)
+
+
+def _keeper_command(*arguments: str) -> list[str]:
+    script = [sys.executable, "-I", "-S", keeper.__file__]
+    return [*script, str(os.getpid()), _psutil_folder(), *arguments]
 
 
 @functools.cache
-def _watcher() -> tuple[str, "subprocess.Popen[bytes]"]:
-    """It waits on a pipe that the system closes when this process is gone."""
-    mark, quiet = secrets.token_hex(16), subprocess.DEVNULL
-    command = [sys.executable, "-P", "-c", _WATCHER, mark]
-    watcher = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-    )
-    return mark, watcher
+def _psutil_folder() -> str:
+    spec = importlib.util.find_spec("psutil")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("No module named 'psutil'", name="psutil")
+    return str(Path(spec.origin).parents[1])
 
 
-def watch_exit(cut_short: Callable[[], int]) -> Callable[[], object]:
-    """Go on in a child process, which is to call the returned function just before it exits.
+@contextlib.contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """Make a folder that is removed at the end, or after a kill. Links in it are not followed."""
+    prefix = _folder_prefix(os.getpid(), Path(tempfile.gettempdir()).resolve())
+    folder = tempfile.mkdtemp(prefix=prefix.name, dir=prefix.parent)
+    try:
+        yield Path(folder)
+    finally:
+        keeper.remove_folder(folder)
+
+
+@functools.cache
+def _folder_prefix(pid: int, parent: Path) -> Path:
+    """Choose how this process's temporary folders are named, and tell a keeper."""
+    prefix = parent / f"evals-{os.urandom(6).hex()}-"
+    if _notes_pipe is not None:
+        _tell_keeper("folders", str(prefix))
+    elif HAS_KEEPERS:
+        quiet = subprocess.DEVNULL
+        command = _keeper_command("folders", str(prefix))
+        process = subprocess.Popen(
+            command, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+        )
+        _folder_keepers.append(process)
+    return prefix
+
+
+def continue_under_keeper(unfinished_message: str) -> None:
+    """Go on in a child of a keeper, with the same terminal. The child must end by `exit_with`.
 
     Users' code can end a process in ways that Python cannot catch, such as `os._exit(0)`. The
-    parent then exits with the code that `cut_short` gives.
+    command then prints the message and exits 3. Stop signals are held until they have handlers.
     """
-    if not hasattr(os, "fork"):
-        return lambda: None
-    (hear_end, tell_end), (hear_parent, keep_open) = os.pipe(), os.pipe()
-    passed_on = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-    signal.pthread_sigmask(signal.SIG_BLOCK, passed_on)
-    if child := os.fork():
-        for number in passed_on:
-            signal.signal(number, lambda number, _: os.kill(child, number))
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, passed_on)
-        _follow(child, hear_end, cut_short)
-    os.setpgid(0, 0)  # or Ctrl-C would come twice: from the terminal, and from the parent
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, passed_on)
-    os.close(keep_open)
-    threading.Thread(target=_end_with_parent, args=[hear_parent], daemon=True).start()
-    return functools.partial(os.write, tell_end, b".")
+    global _notes_pipe
+    if not HAS_KEEPERS:
+        return
+    first_pid = os.getpid()
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    keeper_pid = os.fork()
+    if keeper_pid:
+        _wait_for_keeper(keeper_pid)
+    command_keeper = Keeper(first_pid, STOPPING_SECONDS)
+    reading_end, writing_end = os.pipe()
+    child = os.fork()
+    if child:
+        code = UNFINISHED
+        try:
+            code = _keep_command(command_keeper, child, reading_end, unfinished_message)
+        finally:
+            os._exit(code)
+    os.close(reading_end)
+    _notes_pipe = writing_end
+    keeper.signal_at_parents_end(signal.SIGKILL)
 
 
-def _follow(child: int, hear_end: int, cut_short: Callable[[], int]) -> NoReturn:
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    os.set_blocking(hear_end, False)
-    try:
-        os.read(hear_end, 1)
-    except BlockingIOError:
-        code = cut_short()
+def _wait_for_keeper(pid: int) -> NoReturn:
+    """Be the process that the user started: pass signals on, and exit as the keeper does."""
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: keeper.send_signal(pid, number))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     os._exit(code if code >= 0 else 128 - code)
 
 
-def _end_with_parent(pipe: int) -> None:
-    os.read(pipe, 1)
-    os.kill(os.getpid(), signal.SIGKILL)
+def _keep_command(command_keeper: Keeper, child: int, notes_pipe: int, message: str) -> int:
+    """Wait for the command, clean up after it, and return its exit code."""
+    command_keeper.watch(child)
+    notes = _Notes(notes_pipe)
+    while command_keeper.code is None and command_keeper.may_wait:
+        command_keeper.pause()
+        notes.read()
+        if notes.exit_code is not None:
+            command_keeper.allow(_EXIT_HANDLER_SECONDS)
+    ended_by_itself = command_keeper.code is not None
+    if not ended_by_itself:
+        if not keeper.ADOPTS_ORPHANS:
+            keeper.signal_descendants(child, signal.SIGTERM)
+        keeper.send_signal(child, signal.SIGKILL)
+    command_keeper.end_all()
+    notes.read()
+    for prefix in notes.folder_prefixes:
+        keeper.remove_folders(prefix)
+    if notes.exit_code is not None:
+        return notes.exit_code
+    if command_keeper.stopped_at:
+        return INTERRUPTED
+    if ended_by_itself:
+        os.write(2, f"{message}\n".encode())
+    return UNFINISHED
+
+
+def _tell_keeper(kind: str, value: str) -> None:
+    if _notes_pipe is not None:
+        os.write(_notes_pipe, os.fsencode(f"{kind} {value}\0"))
+
+
+class _Notes:
+    """What a command has told its keeper."""
+
+    def __init__(self, pipe: int) -> None:
+        self.exit_code: int | None = None
+        self.folder_prefixes: list[str] = []
+        self._pipe = pipe
+        os.set_blocking(pipe, False)
+
+    def read(self) -> None:
+        try:
+            written = os.fsdecode(os.read(self._pipe, 2**16))
+        except BlockingIOError:
+            return
+        for note in written.split("\0")[:-1]:
+            kind, _, value = note.partition(" ")
+            if kind == "exit":
+                self.exit_code = int(value)
+            else:
+                self.folder_prefixes.append(value)
+
+
+def exit_with(code: int, waits_for_threads: bool) -> NoReturn:
+    """End a process whose work is done, whatever threads users' code has left running.
+
+    With `waits_for_threads` they get a moment to end, and then Python shuts down as usual.
+    """
+    _flush()
+    _tell_keeper("exit", str(code))
+    if not keeper.ADOPTS_ORPHANS:
+        keeper.signal_descendants(os.getpid(), signal.SIGTERM)
+    if not waits_for_threads:
+        _exit_without_threads(code)
+    timer = threading.Timer(_THREAD_SECONDS, _exit_if_threads_remain, [code])
+    timer.daemon = True
+    with contextlib.suppress(RuntimeError):  # the system allows no further thread
+        timer.start()
+    sys.exit(code)
+
+
+def _exit_if_threads_remain(code: int) -> None:
+    others = set(threading.enumerate()) - {threading.main_thread()}
+    if any(not thread.daemon for thread in others):
+        _exit_without_threads(code)
+
+
+def _exit_without_threads(code: int) -> NoReturn:
+    try:
+        atexit._run_exitfuncs()
+        _flush()
+    finally:
+        os._exit(code)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            stream.flush()

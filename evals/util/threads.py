@@ -8,16 +8,16 @@ are as many as there are calls.
 import asyncio
 import contextlib
 import contextvars
-import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
+
+from evals.util.interrupts import on_interrupt
 
 Result = TypeVar("Result")
 
@@ -42,18 +42,6 @@ def start_in_thread(function: Callable[[], Any]) -> asyncio.Future[Outcome]:
 def any_busy() -> bool:
     """Whether an abandoned call is still going."""
     return sum(isinstance(thread, _Worker) for thread in threading.enumerate()) > len(_idle)
-
-
-def exit_now(code: int) -> NoReturn:
-    """Without waiting for abandoned calls, and ending the processes that they started."""
-    import psutil
-
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            child.kill()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)
 
 
 @dataclass(slots=True)
@@ -131,7 +119,7 @@ _dispatchers: WeakKeyDictionary[asyncio.AbstractEventLoop, _Dispatcher] = WeakKe
 def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
     """Block until the work is done. Ctrl-C cancels it, and lets it save what it has."""
     if not _inside_a_loop():
-        return asyncio.run(work)
+        return _run_until_interrupted(work)
     # A notebook's loop is busy with the cell that called us, so ours gets a thread.
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
     loop = runner.get_loop()
@@ -147,6 +135,31 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
         except KeyboardInterrupt:
             loop.call_soon_threadsafe(task.cancel)
             raise
+
+
+def _run_until_interrupted(work: Coroutine[Any, Any, Result]) -> Result:
+    """Like `asyncio.run`, which cancels on Ctrl-C only under Python's own signal handler."""
+    is_interrupted = False
+
+    async def cancellable() -> Result:
+        task: Any = asyncio.current_task()
+
+        def cancel() -> None:
+            nonlocal is_interrupted
+            is_interrupted = True
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+        with on_interrupt(cancel):
+            return await work
+
+    try:
+        result = asyncio.run(cancellable())
+    except asyncio.CancelledError:
+        if not is_interrupted:
+            raise
+    if is_interrupted:
+        raise KeyboardInterrupt
+    return result
 
 
 def _inside_a_loop() -> bool:

@@ -3,16 +3,18 @@
 Commands are forked from a process that has the slow libraries imported already.
 """
 
+import fcntl
 import itertools
 import json
 import multiprocessing
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,7 +90,15 @@ class Command:
         if self.process.exitcode is None:
             self.process.kill()
             raise AssertionError(f"the command did not end in {seconds} s:\n{self.output}")
+        wait_until(self._is_all_gone)
         return Done(self.process.exitcode, *(path.read_text() for path in self._files[1:]))
+
+    def _is_all_gone(self):
+        """After a kill, the command's other processes take a moment to end."""
+        with self._files[2].open() as errors, suppress(BlockingIOError):
+            fcntl.flock(errors, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return self.process.exitcode != -signal.SIGKILL
 
 
 def _main(folder, arguments, env, files):
@@ -97,6 +107,7 @@ def _main(folder, arguments, env, files):
     os.environ.update(env)
     for descriptor, path in enumerate(files):
         os.dup2(os.open(path, os.O_WRONLY if descriptor else os.O_RDONLY), descriptor)
+    fcntl.flock(2, fcntl.LOCK_EX)
     sys.stdin = os.fdopen(0)
     sys.argv = ["evals", *arguments]
     from evals.cli.main import main
