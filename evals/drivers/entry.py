@@ -8,15 +8,17 @@ from dataclasses import replace
 from functools import partial
 
 from evals.core.agent import Agent
-from evals.core.events import Event, ModelCall
+from evals.core.events import Cause, Event, ModelCall
 from evals.core.trace import Shortage, StopReason, TrialEnded
 from evals.drivers.context import Context, take_state
 from evals.drivers.driver import User
+from evals.drivers.failed_calls import FailedCalls, provider_error_in
 from evals.drivers.genai import MODEL_OPERATIONS, SpanData, events_of, reply_of
 from evals.drivers.history import identity
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
+from evals.models.failures import http_failure
 from evals.tools.function import render
 from evals.util.errors import InputError, describe
 from evals.util.guests import call_apart, time_limit
@@ -61,8 +63,8 @@ class EntryDriver(OwnAgentDriver):
         if (error := outcome.error) is not None:
             if is_shortage(error):
                 raise Shortage(describe(error))
-            if _is_the_providers(error) and not supervisor.last_failure:
-                raise TrialEnded(StopReason.ERROR, hide_in_error(describe(error), ()))
+            if not supervisor.failed_calls.worst and (cause := provider_error_in(error)):
+                raise TrialEnded(StopReason.ERROR, hide_in_error(describe(cause), ()))
             raise Crashed(describe(error))
         try:
             return "" if outcome.value is None else render(outcome.value)[0]
@@ -88,8 +90,11 @@ async def _recording_spans(supervisor: Supervisor) -> AsyncIterator[None]:
                 if _is_known(span, [*supervisor.call_times, *recorded], trial):
                     continue
                 recorded.append(span.started_at)
-            if events := events_of(span, supervisor.history):
-                await trial.journal.add(*(_priced(event, trial) for event in events))
+            events = [_priced(event, trial) for event in events_of(span, supervisor.history)]
+            if events and isinstance(events[-1], ModelCall):
+                _note_outcome(span, events[-1], supervisor.failed_calls)
+            if events:
+                await trial.journal.add(*events)
 
     recording = asyncio.create_task(record())
     try:
@@ -116,11 +121,11 @@ def _priced(event: Event, trial: LiveTrial) -> Event:
     return replace(event, cost_usd=trial.agent.model.cost(event.usage, None, event.model))
 
 
-def _is_the_providers(error: BaseException | None) -> bool:
-    """SDKs differ, but their errors carry an HTTP status or are named for the connection."""
-    for _ in range(10):
-        status = getattr(error, "status_code", None)
-        if (isinstance(status, int) and status > 400) or "Connect" in type(error).__name__:
-            return True
-        error = error and error.__cause__
-    return False
+def _note_outcome(span: SpanData, call: ModelCall, failed_calls: FailedCalls) -> None:
+    """A span gives no status. Its failure is an outage unless the provider blames the request."""
+    failed_calls.begin(span.sent, span.started_at)
+    if call.error:
+        failed = replace(call, cause=http_failure(400, call.error).cause)
+        if not failed.is_final:
+            failed = replace(call, cause=Cause.TRANSIENT)
+        failed_calls.add(span.sent, failed, span.ended_at)

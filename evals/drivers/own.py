@@ -11,7 +11,7 @@ from evals.core.agent import Agent
 from evals.core.events import Said
 from evals.core.messages import Message
 from evals.core.request import Frame, Request
-from evals.core.trace import StopReason, Trace, TrialEnded, stop_reason_of
+from evals.core.trace import LIMITS, StopReason, Trace, TrialEnded, stop_reason_of
 from evals.drivers.answers import is_call
 from evals.drivers.driver import Driver, User
 from evals.drivers.supervisor import Supervisor
@@ -32,7 +32,7 @@ Input = str | list[JsonObject]
 
 
 class Crashed(Exception):
-    """The agent gave no answer. Whether that is its own fault depends on its last model call."""
+    """The agent gave no answer. Whether that is its own fault depends on its model calls."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class OwnAgentDriver(Driver):
         calls = GatewayCalls(supervisor, settings.prompt if self.replaces_prompt else "", is_given)
         trial.state_source = "unseen"
         try:
-            with self._gateway.serving(calls) as url:
+            with self._gateway.serving(calls, supervisor.failed_calls) as url:
                 answer = await self.converse(
                     Conversation(secrets.token_hex(16), url, supervisor), user
                 )
@@ -122,15 +122,20 @@ class OwnAgentDriver(Driver):
         return {"tool_descriptions": descriptions} if descriptions else {}
 
     async def _answer(self, conversation: Conversation, said: Input) -> str:
-        """An answer right after a provider's failure says nothing of the agent."""
-        supervisor = conversation.supervisor
+        """Take a turn. However it ends after a provider's failure, it says nothing of the agent."""
+        supervisor, failed_calls = conversation.supervisor, conversation.supervisor.failed_calls
+        failed_calls.clear()
         try:
             answer = await supervisor.wait_for(self.take_turn(conversation, said), _GRACE_SECONDS)
         except Crashed as crash:
-            if failed := supervisor.last_failure:
+            if failed := failed_calls.worst:
                 raise TrialEnded(stop_reason_of(failed), failed.error) from crash
             raise TrialEnded(StopReason.CRASHED, hide_in_error(str(crash), ())) from crash
-        if (failed := supervisor.last_failure) and not failed.is_final:
+        except TrialEnded as ending:
+            if ending.stop_reason in LIMITS and (failed := failed_calls.outage):
+                raise TrialEnded(stop_reason_of(failed), failed.error) from ending
+            raise
+        if (failed := failed_calls.worst) and not failed.is_final:
             raise TrialEnded(stop_reason_of(failed), failed.error)
         return encodable(answer)
 

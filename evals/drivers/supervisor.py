@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from evals.core.events import AGENT, ModelCall
 from evals.core.trace import StopReason, TrialEnded
+from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.history import History
 from evals.drivers.trial import LiveTrial
 from evals.util.guests import Stopwatch
@@ -24,8 +25,7 @@ class Supervisor:
         self.watch = Stopwatch()
         self.ended: TrialEnded | None = None
         """Once set, no further call is made, even for an agent that swallows the error."""
-        self.last_failure: ModelCall | None = None
-        """The last model call, if it failed and the agent was left to deal with that."""
+        self.failed_calls = FailedCalls()
         self.call_times: list[float] = []
         """When each call through us began, in Unix seconds."""
         self._steps_in_flight: set[int] = set()

@@ -13,7 +13,13 @@ from evals.core.request import Frame
 from evals.core.trace import BadSetup, StopReason, TrialEnded
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver, with_values
 from evals.drivers.supervisor import Supervisor
-from evals.models.failures import LONGEST_RETRY_AFTER, Health, ModelError, seconds_to_wait
+from evals.models.failures import (
+    LONGEST_RETRY_AFTER,
+    Health,
+    ModelError,
+    seconds_to_wait,
+    was_turned_away,
+)
 from evals.util import jsontext
 from evals.util.errors import suggest
 from evals.util.matching import shown
@@ -25,7 +31,7 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession
 
 _WRONG_SETTINGS = (401, 403, 404, 405)
-_RETRIED = {408: Cause.TRANSIENT, 429: Cause.RATE_LIMIT}
+_CONNECT_SECONDS = 10
 
 
 class UrlDriver(OwnAgentDriver):
@@ -68,22 +74,29 @@ class UrlDriver(OwnAgentDriver):
         )
 
     async def _post(self, body: Any, values: Mapping[str, str], supervisor: Supervisor) -> str:
-        """Retried like a model, whose `Health` needs the attempt's number and start alone."""
+        """Send a turn, and send it again only if it never reached the agent.
+
+        Retries are counted as a model's are, whose `Health` needs an attempt's number and start.
+        """
         attempt = ModelCall(0, "", Frame(), ())
         while not self._health.stopped:
-            started_at = time.time()
+            started_at, calls_before = time.time(), len(supervisor.call_times)
             try:
                 text = await self._send(body, values)
                 self._health.answered(time.time())
                 return text
             except ModelError as error:
                 problem = hide_in_error(f"The service failed: {error}", self.secrets)
-                if (failed := supervisor.last_failure) and failed.is_final:
+                if supervisor.failed_calls.worst:
                     raise Crashed(problem) from error
-                if (
-                    wait := self._health.failed(error, attempt)
-                ) is None and not self._health.stopped:
+                has_begun = len(supervisor.call_times) > calls_before
+                if has_begun or error.cause in (Cause.TRANSIENT, Cause.REJECTED):
+                    problem += "\nThe turn was not sent again, as the agent may have acted."
                     raise TrialEnded(StopReason.ERROR, problem) from error
+                wait = self._health.failed(error, attempt)
+                if wait is None and not self._health.stopped:
+                    raise TrialEnded(StopReason.ERROR, problem) from error
+            supervisor.trial.spend((started_at - time.time()) * 1000)  # it was not the agent's time
             await supervisor.track(asyncio.sleep(wait or 0))
             attempt = replace(attempt, attempt=attempt.attempt + 1, started_at=started_at)
         raise BadSetup(hide_in_error(f"The service failed. {self._health.stopped}", self.secrets))
@@ -94,7 +107,10 @@ class UrlDriver(OwnAgentDriver):
         from evals.models.direct import connection_errors, open_client, read_body
 
         url = URL(self.settings.url or "")
-        self._client = self._client or open_client(url)
+        if self._client is None:
+            # When a kept connection drops, nobody can tell whether the turn had arrived.
+            seconds = min(_CONNECT_SECONDS, self.settings.timeout / 2)
+            self._client = open_client(url, keep_alive=False, connect_seconds=seconds)
         # A task's text is no header's value.
         safe = {name: value for name, value in values.items() if name not in ("input", "prompt")}
         headers = {"Content-Type": "application/json"}
@@ -107,12 +123,15 @@ class UrlDriver(OwnAgentDriver):
                 text = (await read_body(response)).decode(errors="replace")
         if 200 <= (status := response.status) < 300:
             return text
-        cause = _RETRIED.get(status, Cause.TRANSIENT if status >= 500 else Cause.REJECTED)
-        cause = Cause.FATAL if status in _WRONG_SETTINGS or status < 400 else cause
+        problem = f"HTTP {status}: {clip(text, 300)}"
+        if status == 500:  # the agent's own exception; the other 5xx come from what is before it
+            self._health.answered(time.time())
+            raise Crashed(hide_in_error(f"The service failed: {problem}", self.secrets))
         wait = seconds_to_wait(response.headers.get("Retry-After"))
-        raise ModelError(
-            cause, f"HTTP {status}: {clip(text, 300)}", wait and min(wait, LONGEST_RETRY_AFTER)
-        )
+        if was_turned_away(status, wait):
+            raise ModelError(Cause.RATE_LIMIT, problem, wait and min(wait, LONGEST_RETRY_AFTER))
+        is_setting = status in _WRONG_SETTINGS or status < 400
+        raise ModelError(Cause.FATAL if is_setting else Cause.REJECTED, problem)
 
 
 def _with_values(template: Any, values: Mapping[str, str], said: Input) -> Any:

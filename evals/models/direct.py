@@ -61,12 +61,14 @@ class DirectTransport(Transport):
         return Response(_completion(text))
 
 
-def open_client(url: URL) -> aiohttp.ClientSession:
+def open_client(
+    url: URL, keep_alive: bool = True, connect_seconds: float | None = None
+) -> aiohttp.ClientSession:
     # aiohttp's own trust_env would look for a proxy and a .netrc on every request.
     proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None),
+        connector=aiohttp.TCPConnector(limit=0, force_close=not keep_alive),
+        timeout=aiohttp.ClientTimeout(total=None, connect=connect_seconds),
         cookie_jar=aiohttp.DummyCookieJar(),
         proxy=proxy,
     )
@@ -76,7 +78,7 @@ def open_client(url: URL) -> aiohttp.ClientSession:
 def connection_errors() -> Iterator[None]:
     try:
         yield
-    except aiohttp.ClientConnectorError as error:
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise ModelError(Cause.UNREACHABLE, str(error)) from error
     except (aiohttp.ClientError, OSError) as error:
         raise ModelError(Cause.TRANSIENT, f"Connection lost: {describe(error)}") from error

@@ -215,6 +215,14 @@ def seconds_to_wait(retry_after: str | None) -> float | None:
         return None
 
 
+def was_turned_away(status: int, retry_after: float | None) -> bool:
+    """Whether a response says that its request was not taken up, so that it may be sent again.
+
+    A proxy also gives 503 when a server breaks down halfway, but then names no time to come back.
+    """
+    return status in (425, 429) or (status in (503, 529) and retry_after is not None)
+
+
 class Health:
     def __init__(self, retries: int) -> None:
         self.stopped: str | None = None

@@ -10,7 +10,7 @@ import httpx2
 from mcp import types
 
 from evals.core.events import Cause
-from evals.models.failures import ModelError, seconds_to_wait
+from evals.models.failures import ModelError, seconds_to_wait, was_turned_away
 from evals.tools.tool import current_clock
 from evals.util import jsontext
 
@@ -18,7 +18,7 @@ RETRIES = 4
 RETRIES_WITHOUT_A_CONNECTION = 2
 LONGEST_WAIT = 60.0
 
-_NOT_TAKEN_UP = (408, 425, 429, 503, 529)
+_BUSY = (408, 425, 429, 503, 529)
 _BAD_TOKEN = (401, 403, 407)
 _BAD_ARGUMENTS = (413, 422)
 _MEDIA_TYPES = ("application/json", "text/event-stream")
@@ -32,7 +32,7 @@ class Refused(httpx2.RequestError):
         self.status = response.status_code
         self.retry_after = seconds_to_wait(response.headers.get("Retry-After"))
         self.is_bad_token = self.status in _BAD_TOKEN
-        self.leaves_session = self.status in _NOT_TAKEN_UP or self.status >= 500
+        self.leaves_session = self.status in _BUSY or self.status >= 500
 
 
 class RetryingClient(httpx2.AsyncClient):
@@ -73,7 +73,7 @@ async def _checked(response: httpx2.Response, message: jsontext.JsonObject) -> h
 
 async def _is_refusal(response: httpx2.Response, message: jsontext.JsonObject) -> bool:
     status, method = response.status_code, message.get("method")
-    if status in _NOT_TAKEN_UP:
+    if status in _BUSY:
         return True
     if method == "server/discover":  # older servers refuse it in many ways, and are asked again
         return status in (502, 504)
@@ -102,7 +102,8 @@ def _wait_after(error: httpx2.RequestError, attempt: int, may_repeat: bool) -> f
     retry_after, retries = None, RETRIES_WITHOUT_A_CONNECTION
     if isinstance(error, Refused):
         retry_after, retries = error.retry_after, RETRIES
-        is_safe = error.status in _NOT_TAKEN_UP or (error.status >= 500 and may_repeat)
+        may_pass = error.status in _BUSY or error.status >= 500
+        is_safe = was_turned_away(error.status, retry_after) or (may_pass and may_repeat)
     else:
         is_safe = may_repeat or isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
     if not is_safe or attempt > retries or (retry_after or 0) > LONGEST_WAIT:

@@ -35,7 +35,9 @@ def within_file_limit(concurrency: int) -> int:
 def is_shortage(error: BaseException | None) -> bool:
     """Whether the machine ran out of files, threads or memory, here or in what led to this."""
     for _ in range(10):
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) in _USED_UP:
+        if isinstance(error, MemoryError) or (
+            isinstance(error, OSError) and error.errno in _USED_UP
+        ):
             return True
         if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
             return True

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import evals
-from tests.drivers.clients.plain import loop
-from tests.support.provider import call, say
+from tests.drivers.clients.plain import loop, post
+from tests.support.provider import Failure, call, say
 
 pytestmark = pytest.mark.filterwarnings("ignore::evals.EvalsWarning")
 
@@ -20,8 +20,11 @@ def service(here):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.requests.append((body, self.headers))
             status, document = server.respond(body)
+            if status is None:  # the connection drops
+                return
             self.send_response(status)
-            self.send_header("Retry-After", "0")
+            if server.retry_after:
+                self.send_header("Retry-After", server.retry_after)
             self.end_headers()
             self.wfile.write(json.dumps(document).encode())
 
@@ -30,6 +33,7 @@ def service(here):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, url = [], f"http://127.0.0.1:{server.server_port}/chat"
+        server.retry_after = "0"
         server.agent = lambda **keys: here.agent(
             **{"url": url, "answer": "reply.text", "prompt": None, "tools": None, **keys}
         )
@@ -89,12 +93,45 @@ def test_a_services_own_messages_are_the_trace(here, service):
 
 
 @pytest.mark.parametrize("status", [429, 503])
-def test_a_services_failure_is_retried_and_is_then_an_error(service, status):
+def test_a_turn_that_is_turned_away_is_retried_and_is_then_an_error(service, status):
     service.agent(retries=2)
     service.respond = lambda body: (status, {}) if len(service.requests) < 6 else answer("5")
     assert f"HTTP {status}" in evals.run().trials.error[0]
     assert len(service.requests) == 3
     assert evals.resume().runs.passed[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "ending"),
+    [(500, ["failed", "crashed"]), *((s, ["error", "error"]) for s in (408, 502, 503, 504, None))],
+)
+def test_a_turn_that_may_have_reached_the_agent_is_sent_once(service, status, ending):
+    service.retry_after = None
+    service.respond = lambda body: (status, {"detail": "KeyError"})
+    trials = evals.run().trials
+    assert (len(service.requests), [trials.status[0], trials.stop_reason[0]]) == (1, ending)
+    assert (f"HTTP {status}" if status else "Connection lost") in trials.error[0]
+    assert service.requests[0][1]["Connection"] == "close"
+
+
+def test_a_429_from_an_agent_that_has_called_its_model_is_not_retried(service):
+    service.agent(body={"llm": "{base_url}"})
+    service.respond = lambda body: (429, {"so_far": loop("x", url=body["llm"])})
+    assert (evals.run().trials.status[0], len(service.requests)) == ("error", 1)
+
+
+def test_a_500_after_an_outage_on_one_call_is_an_error(service, provider):
+    def respond(body):
+        for text in "ab":
+            post({"model": "m", "messages": [{"role": "user", "content": text}]}, url=body["llm"])
+        return 500, {}
+
+    service.agent(body={"llm": "{base_url}"}, retries=0)
+    service.respond = respond
+    provider.sequence(Failure(503, "overloaded"), say("5"))
+    trials = evals.run().trials
+    assert (trials.status[0], trials.error[0]) == ("error", "HTTP 503: overloaded")
+    assert len(service.requests) == 1
 
 
 def test_a_service_that_fails_because_of_a_limit_is_not_asked_again(service, provider):

@@ -88,7 +88,8 @@ def use(remote, *arguments, timeout=10):
 @pytest.mark.parametrize(
     ("method", "faults", "hints"),
     [
-        ("tools/call", [429, 503, 408], {}),
+        ("tools/call", [429, (503, "0")], {}),
+        ("tools/call", [503, 408], {"readOnlyHint": True}),
         ("tools/call", [500, DROP, 502], {"readOnlyHint": True}),
         ("tools/call", [504], {"idempotentHint": True}),
         ("initialize", [503, DROP], {}),
@@ -108,7 +109,8 @@ def test_a_wait_does_not_use_up_the_tools_time(remote):
 
 
 @pytest.mark.parametrize(
-    "faults", [[500], [502], [504], [DROP], [400], [404], [200], [(429, "3600")], [503] * 5]
+    "faults",
+    [[500], [502], [504], [DROP], [400], [404], [200], [(429, "3600")], [503], [408], [429] * 5],
 )
 def test_the_rest_ends_the_trial_in_error(remote, faults):
     remote.faults = {"tools/call": list(faults)}

@@ -61,11 +61,13 @@ class GatewayCalls:
             c.step for c in journal.inherited_calls if (c.sent or {}).get("last") == sent["last"]
         )
         step = supervisor.take_step(next(alike, None))
+        supervisor.failed_calls.begin(messages)
         try:
             call = await self._trial.ask_with(frame, context, step, AGENT, raw, sent)
         finally:
             supervisor.end_step(step)
-        supervisor.last_failure = None if call.message else call
+        if call.message is None:
+            supervisor.failed_calls.add(messages, call)
         if call.cause is Cause.OUT_OF_TIME or (
             call.error and call.source is Source.REPLAY and not call.is_final
         ):

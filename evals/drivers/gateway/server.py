@@ -14,9 +14,11 @@ from aiohttp import web
 
 from evals.core.agent import NO_MODEL
 from evals.core.events import Cause, ModelCall
-from evals.core.request import RawRequest
+from evals.core.messages import Message
+from evals.core.request import Frame, RawRequest
 from evals.core.trace import TrialEnded
-from evals.models.access import ModelAccess
+from evals.drivers.failed_calls import FailedCalls
+from evals.models.access import ModelAccess, SideResponse
 from evals.models.forwarding import outlet
 from evals.models.model import Model
 from evals.models.wire import WIRES
@@ -38,6 +40,7 @@ _SIDE_PATH = re.compile(
     r"|embeddings|moderations"
 )
 _CHARACTERS_A_TOKEN = 4
+_SECONDS_TO_SEND = 300
 
 
 class Caller(Protocol):
@@ -50,7 +53,7 @@ class Caller(Protocol):
 
 class Gateway:
     def __init__(self) -> None:
-        self._callers: dict[str, Caller] = {}
+        self._callers: dict[str, tuple[Caller, FailedCalls | None]] = {}
         self._runner: web.ServerRunner | None = None
         self._starting = asyncio.Lock()
         self._address = ""
@@ -72,9 +75,10 @@ class Gateway:
             self._runner = None
 
     @contextlib.contextmanager
-    def serving(self, caller: Caller) -> Iterator[str]:
-        """Yields the caller's URL."""
-        self._callers[token := secrets.token_hex(16)] = caller
+    def serving(self, caller: Caller, failed_calls: FailedCalls | None = None) -> Iterator[str]:
+        """Yields the caller's URL. `failed_calls` is told of outages on side requests."""
+        token = secrets.token_hex(16)
+        self._callers[token] = (caller, failed_calls)
         try:
             yield f"http://{self._address}/{token}/v1"
         finally:
@@ -82,20 +86,25 @@ class Gateway:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         match = _PATH.fullmatch(request.path)
-        if not match or (caller := self._callers.get(match[1])) is None:
+        if not match or match[1] not in self._callers:
             return _refusal(404, "This URL belongs to no trial that is running.")
+        caller, failed_calls = self._callers[match[1]]
         path, data = match[2] or "", bytearray()
-        while chunk := await request.content.readany():
-            data += chunk
-            if len(data) > MAX_REQUEST_BYTES:
-                return _refusal(413, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
+        try:
+            async with asyncio.timeout(_SECONDS_TO_SEND):
+                while chunk := await request.content.readany():
+                    data += chunk
+                    if len(data) > MAX_REQUEST_BYTES:
+                        return _refusal(413, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
+        except TimeoutError:
+            return _refusal(408, f"The request's body did not come within {_SECONDS_TO_SEND} s.")
         raw = RawRequest(
             {}, None, bytes(data), request.rel_url.raw_query_string, dict(request.headers)
         )
         if request.method == "POST" and path in _WIRES_BY_PATH:
             return await _model_call(request, caller, _WIRES_BY_PATH[path], raw)
         if request.method in ("GET", "POST") and _SIDE_PATH.fullmatch(path):
-            return await _side_request(request, caller, path, raw)
+            return await _side_request(request, caller, path, raw, failed_calls)
         if request.method in ("GET", "HEAD") and path in ("", "api/hello"):  # is anybody there?
             return web.json_response({})
         return _refusal(404, f"The gateway does not serve {request.method} /v1/{clip(path)}.")
@@ -179,7 +188,11 @@ async def _model_call(
 
 
 async def _side_request(
-    request: web.BaseRequest, caller: Caller, path: str, raw: RawRequest
+    request: web.BaseRequest,
+    caller: Caller,
+    path: str,
+    raw: RawRequest,
+    failed_calls: FailedCalls | None,
 ) -> web.StreamResponse:
     """The provider answers, if it can. Else we do, as far as a client needs to start."""
     model = caller.model
@@ -188,7 +201,12 @@ async def _side_request(
     own = _own_answer(path, model.name, len(raw.data or b""))
     is_theirs = model.name == NO_MODEL or (own is None and model.settings.provider == maker)
     if is_theirs:
+        asked = [Message("user", f"{path} {(raw.data or b'').decode(errors='replace')}")]
+        if failed_calls:
+            failed_calls.begin(asked)
         response = await caller.access.side_request(model, maker, request.method, path, raw)
+        if failed_calls and own is None and (outage := _side_outage(model, path, response)):
+            failed_calls.add(asked, outage)
         if response is not None:
             status, headers, body = response
             if status not in (404, 405) or own is None:
@@ -196,6 +214,18 @@ async def _side_request(
     if own is None:
         return _refusal(404, f"The agent's provider is not at hand for /v1/{path}.")
     return web.json_response(own)
+
+
+def _side_outage(model: Model, path: str, response: SideResponse | None) -> ModelCall | None:
+    """Describe the provider's failure to serve a request such as for embeddings, if it failed."""
+    if response is None:
+        problem = "no response"
+    elif response[0] in (408, 429) or response[0] >= 500:
+        problem = f"HTTP {response[0]}"
+    else:
+        return None
+    error = f"The provider failed on /v1/{path}: {problem}."
+    return ModelCall(0, model.name, Frame(), (), error=error, cause=Cause.TRANSIENT)
 
 
 def _own_answer(path: str, model: str, size: int) -> JsonObject | None:
