@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
+import yaml
 from dotenv import dotenv_values
 from jinja2 import Environment, StrictUndefined
 
@@ -19,6 +20,7 @@ from evals.cli.suite_needs import Needs, needs_of
 from evals.util.errors import InputError
 from evals.util.files import read_text
 from evals.util.git import output_of, root_of
+from evals.util.jsontext import digest
 from evals.util.text import listed
 
 
@@ -26,8 +28,8 @@ def add_workflow(folder: Path) -> tuple[list[Path], list[Path], list[str], Path]
     """The files written and kept, what the user still has to do, and the suite's baseline."""
     root = (root_of(folder) or folder).resolve()
     inside = _relative(folder, root)
-    name = "-".join(["evals", *re.findall(r"\w+", str(inside), re.ASCII)])
-    path = PurePosixPath(f".github/workflows/{name}.yml")
+    name = _workflow_name(root, inside)
+    path = _path_of(name)
     needs = needs_of(folder)
     source, advice = source_for_ci(installed_from(), root)
     installs = install_commands(root, folder.resolve(), needs)
@@ -37,6 +39,7 @@ def add_workflow(folder: Path) -> tuple[list[Path], list[Path], list[str], Path]
     hashed = sorted({path, *(_relative(file, root) for file in watched if file.is_file())})
     text = _render(
         name=name,
+        check=f"gate ({inside})" if inside.parts else "gate",
         path=path,
         folder=inside,
         branches=_default_branches(root),
@@ -54,6 +57,32 @@ def add_workflow(folder: Path) -> tuple[list[Path], list[Path], list[str], Path]
     if kept:
         return written, kept, ["To have the workflow written anew, delete it."], needs.baseline
     return written, kept, [advice, *_advice(folder, needs, secrets)], needs.baseline
+
+
+def _workflow_name(root: Path, folder: PurePosixPath) -> str:
+    """Name a folder's workflow. One that would get another folder's name gets a digest as well."""
+    words = re.findall(r"\w+", str(folder), re.ASCII)
+    name = "-".join(["evals", *words])
+    if not folder.parts:
+        return name
+    with_digest = f"{name}-{digest(str(folder))[:6]}"
+    if not words or (root / _path_of(with_digest)).exists():
+        return with_digest
+    owner = _folder_of(root / _path_of(name))
+    return name if owner in (None, folder) else with_digest
+
+
+def _path_of(name: str) -> PurePosixPath:
+    return PurePosixPath(f".github/workflows/{name}.yml")
+
+
+def _folder_of(workflow: Path) -> PurePosixPath | None:
+    """Return the folder in which a workflow runs, if it is there and names one."""
+    try:
+        document = yaml.safe_load(workflow.read_bytes())
+        return PurePosixPath(document["defaults"]["run"]["working-directory"])
+    except (OSError, yaml.YAMLError, LookupError, TypeError):
+        return None
 
 
 def _advice(folder: Path, needs: Needs, secrets: dict[str, str]) -> Iterator[str]:

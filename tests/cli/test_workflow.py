@@ -270,6 +270,21 @@ def test_a_suite_in_a_folder_gets_its_workflow_at_the_top(here, written):
     ]
 
 
+def test_each_folder_has_its_own_workflow_and_check(here, written):
+    folders = ["店", "a/b", "a-b", "."]
+    here.commit()
+    for folder in folders[:-1]:
+        suite = {"agents": [here.endpoint], "datasets": [str(here.path / "tasks.jsonl")]}
+        here.write(f"{folder}/evals.yaml", json.dumps(suite))
+    for folder in folders * 2:
+        init(Path(folder), ci=True)
+    documents = [yaml.safe_load(path.read_text()) for path in here.path.glob(".github/*/*")]
+    checks = sorted(document["jobs"]["gate"]["name"] for document in documents)
+    assert checks == ["gate", "gate (a-b)", "gate (a/b)", "gate (店)"]
+    assert len({document["concurrency"]["group"] for document in documents}) == len(folders)
+    assert documents[0]["jobs"]["gate"]["steps"][0]["with"]["fetch-depth"] == 0
+
+
 def test_a_faulty_suite_still_gets_a_workflow(here, written, capsys):
     here.suite(datasets=["absent.jsonl"])
     assert "OPENAI_API_KEY" in secrets(written())
