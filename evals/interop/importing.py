@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -17,10 +17,12 @@ from evals.engine.session import Session
 from evals.interop.formats import read_traces
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.naming import joined, with_model
+from evals.interop.own import event_entry
 from evals.models.model import ModelPool
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import assess
 from evals.store.changes import Changes, id_of, now
+from evals.store.database import claim_run, release_run
 from evals.store.labels import merge_label
 from evals.util import jsontext
 from evals.util.errors import InputError, suggest
@@ -77,6 +79,9 @@ def import_files(
                 verdicts.append(await verdict_of(trial, run, scorers))
                 await asyncio.sleep(0)  # for Ctrl-C
             scored.append((run, survey, verdicts[start:]))
+        for run_id in {survey.run_id for survey in surveys if survey.has_labels}:
+            # Its labels go into the run, if that was imported before.
+            session.stack.callback(release_run, claim_run(session.db, run_id))
         return await session.writer.commit(
             lambda db: [_add_run(db, *each, session.batch_id) for each in scored]
         )
@@ -107,7 +112,7 @@ def _survey(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Sur
     entries: list[JsonObject] = [
         {"judge": {"name": name}} if judged else {name: {}} for name, judged in is_judge.items()
     ]
-    run_id = id_of(jsontext.digest([run.agent, *digests, *names]))
+    run_id = id_of(jsontext.digest([run.agent, run.model, run.dataset, *digests, *names]))
     return _Survey(run_id, repeats, entries or scorers.as_json(), tools, has_labels)
 
 
@@ -159,12 +164,11 @@ def task_to_store(trial: ImportedTrial) -> Task:
     return trial.task.model_copy(update={"metadata": metadata})
 
 
-def store_trial(db: Changes, run_id: str, trial: ImportedTrial, verdict: Verdict) -> int:
+def store_trial(db: Changes, run_id: str, trial: ImportedTrial, verdict: Verdict) -> None:
     key = db.add_trial(run_id, trial.task.id, trial.repeat)
     db.add_events(key, 0, trial.trace.events)
     db.end_trial(key, trial.trace, verdict)
     _store_label(db, run_id, trial)
-    return key
 
 
 def _store_label(db: Changes, run_id: str, trial: ImportedTrial) -> None:
@@ -173,7 +177,16 @@ def _store_label(db: Changes, run_id: str, trial: ImportedTrial) -> None:
 
 
 def _digest(trial: ImportedTrial) -> str:
-    said = [event.message and event.message.as_json() for event in trial.trace.events]
-    times = [call.started_at for call in trial.trace.model_calls]
-    scores = [(score.name, score.passed, score.value) for score in trial.scores]
-    return jsontext.digest([trial.task.as_json(), trial.repeat, said, times, scores])
+    """Digest all that is stored of a trial but its label, which a later import may bring."""
+    trace = trial.trace
+    content = {
+        "task": task_to_store(trial).as_json(),
+        "repeat": trial.repeat,
+        "events": [event_entry(event) for event in trace.events],
+        "frames": [call.frame.stored for call in trace.model_calls],
+        "ending": [trace.stop_reason, trace.output, trace.error, trace.duration_ms],
+        "state": [trace.state, trace.state_source],
+        "scores": [asdict(score) for score in trial.scores],
+        "judges": list(trial.judges),
+    }
+    return jsontext.digest(content)

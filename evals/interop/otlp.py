@@ -50,7 +50,7 @@ def trials_of(parts: Iterable[Received], dataset: Mapping[str, Task]) -> Iterato
         session = trace.session if joins and not trace.is_ours else None
         conversations[str(session or trace_id)].append(trace)
     for each in conversations.values():
-        if trial := trial_of(*([one for at in trace.places for one in kept[at]] for trace in each)):
+        if trial := trial_of(*(trace.parts(kept) for trace in each)):
             yield trial
 
 
@@ -62,6 +62,14 @@ class _Scattered:
     is_ours: bool = False
     session: Any = None
     is_named_by_root: bool = False
+
+    def parts(self, kept: Spool[list[Received]]) -> list[Received]:
+        """Gather its parts. Two versions of one of our trials would mix, as their ids are equal."""
+        found = [part for place in self.places for part in kept[place]]
+        endings = {str(part.attributes[TRIAL]) for part in found if TRIAL in part.attributes}
+        if len(endings) > 1:
+            raise ValueError("it has two different exports of one trial. Import each by itself")
+        return found
 
     def note(self, parts: Sequence[Received], place: int) -> None:
         self.places.append(place)

@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from evals.util.files import PathLike
 
 DEFAULT_PATH = Path(".evals/evals.db")
 BUSY_SECONDS = 60
+OLDEST_SQLITE = (3, 32, 0)
+"""The first with `iif`, which the views use."""
 
 _ADVICE = {
     "SQLITE_NOTADB": "is not a SQLite database. Name another file with --db",
@@ -36,6 +39,7 @@ def database_path(given: PathLike | None) -> Path:
 
 def connect(path: Path, *, create: bool) -> sqlite3.Connection:
     """Open our database at the current version. Any other file is refused untouched."""
+    _check_library()
     if not create and not path.exists():
         raise InputError(f"there is no database at {path}. Start with `evals run`, or pass --db.")
     try:
@@ -63,6 +67,7 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
     """As `connect`, but a database that we may not change is read too, and left as it is."""
+    _check_library()
     try:
         real = path.resolve()
         if not real.is_file() or (os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)):
@@ -70,6 +75,32 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
         return _in_place(real) or connect(_copy(real, real.stat().st_mtime_ns), create=False)
     except (OSError, sqlite3.Error) as error:
         raise InputError(explain(error, path)) from error
+
+
+def sqlite_shortfall(version: tuple[int, ...], options: Collection[str]) -> str | None:
+    """Say what a SQLite of this version and these compile options lacks, if anything."""
+    if version < OLDEST_SQLITE:
+        return "is too old"
+    is_json_built_in = version >= (3, 38)
+    if "OMIT_JSON" in options or not (is_json_built_in or "ENABLE_JSON1" in options):
+        return "was built without JSON"
+    if "ENABLE_FTS5" not in options:  # the first migration uses it
+        return "was built without FTS5"
+    return None
+
+
+@cache
+def _check_library() -> None:
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        options = [option for (option,) in db.execute("PRAGMA compile_options")]
+    if not options:  # a build may leave the list out
+        options = ["ENABLE_JSON1", "ENABLE_FTS5"]
+    if shortfall := sqlite_shortfall(sqlite3.sqlite_version_info, options):
+        raise InputError(
+            f"this Python's SQLite, {sqlite3.sqlite_version}, {shortfall}. evals needs"
+            f" {OLDEST_SQLITE[0]}.{OLDEST_SQLITE[1]} or newer, with JSON and FTS5. Upgrade the"
+            " system's SQLite, or use a Python that brings its own, as uv's and conda's do."
+        )
 
 
 def _in_place(path: Path) -> sqlite3.Connection | None:
@@ -132,12 +163,19 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
         migrate(connection, _version(connection, path))  # another process may have done it
 
 
-def claim_run(db: Path, run_id: str) -> BaseFileLock:
+class RunBusyError(InputError):
+    """Another process holds the run's lock."""
+
+
+def claim_run(db: Path, run_id: str, wait_seconds: float = 1) -> BaseFileLock:
+    """Take the run's lock. It waits a little, as a reader may be looking at the lock."""
     lock = FileLock(_lock_path(db, run_id), thread_local=False)
     try:
-        lock.acquire(timeout=1)  # a reader may be looking at it
+        lock.acquire(timeout=wait_seconds)
     except Timeout:
-        raise InputError(f"another process is still working on the run {run_id}.") from None
+        raise RunBusyError(
+            f"another process is still working on the run {run_id}. Try again when it has ended."
+        ) from None
     except OSError as error:
         raise InputError(f"cannot write beside the database {db}: {error.strerror}.") from error
     return lock
