@@ -29,7 +29,7 @@ _MEAN_SPEND = """
 
 # Scores' values are named as `value_name` names them.
 _VALUES = f"""
-    WITH counted AS MATERIALIZED (SELECT id, task_id, duration_ms FROM _trials WHERE {_COUNTED})
+    WITH counted AS (SELECT id, task_id, duration_ms FROM _trials WHERE {_COUNTED})
     SELECT task_id, '{DURATION}' AS name, duration_ms AS value FROM counted
     UNION ALL SELECT task_id, name, value FROM counted JOIN _metrics ON trial = id
     UNION ALL SELECT task_id, iif(name IN {BUILT_IN_METRICS}, name || '.value', name), value
@@ -89,7 +89,7 @@ class Reduction(StrEnum):
 
     # The median and the 95th percentile, each between the two trials nearest to it.
     DURATIONS = f"""
-    WITH ranked AS MATERIALIZED (
+    WITH ranked AS (
         SELECT duration_ms, row_number() OVER (ORDER BY duration_ms) - 1 AS rank FROM _trials
         WHERE {_TIMED}
     ), last AS (SELECT max(rank) AS last FROM ranked)
@@ -99,7 +99,7 @@ class Reduction(StrEnum):
 
     # Each task weighs the same, however often the gate reran it.
     MISTAKES = f"""
-    WITH weights AS MATERIALIZED (
+    WITH weights AS (
         SELECT task_id, 1.0 / count(*) AS weight FROM _trials
         WHERE run_id = ?1 AND status NOT IN ('error', 'running') GROUP BY task_id
     )

@@ -1,3 +1,9 @@
+import re
+
+import pytest
+
+from evals.store.database import sqlite_shortfall
+from tests.support.project import ROOT
 from tests.support.provider import call, say
 
 TRIAL = "run_id task_id repeat"
@@ -38,3 +44,23 @@ def test_a_trace_grows_in_line_with_its_steps(project, provider):
     longest = size(400)
     assert longest <= 2 * size(200)
     assert longest <= 11 * size(40)
+
+
+@pytest.mark.parametrize(
+    ("version", "options", "shortfall"),
+    [
+        ((3, 31, 1), ["ENABLE_JSON1", "ENABLE_FTS5"], "is too old"),
+        ((3, 32, 0), ["ENABLE_JSON1", "ENABLE_FTS5"], None),
+        ((3, 37, 2), ["ENABLE_FTS5"], "was built without JSON"),
+        ((3, 38, 0), ["ENABLE_FTS5"], None),
+        ((3, 45, 0), [], "was built without FTS5"),
+    ],
+)
+def test_what_a_sqlite_lacks_is_named(version, options, shortfall):
+    assert sqlite_shortfall(version, options) == shortfall
+
+
+def test_our_sql_has_nothing_that_came_after_the_oldest_sqlite():
+    newer = r"MATERIALIZED|RETURNING|DROP COLUMN|STRICT|->>|unixepoch|(RIGHT|FULL) (OUTER )?JOIN"
+    for path in (ROOT / "evals/store").glob("*.py"):
+        assert not re.search(newer, path.read_text()), path
