@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -163,22 +163,30 @@ def delete(*, runs: Annotated[list[str], Argument(metavar="RUN...")], output: Ou
 
 
 def _remove(
-    runs: Sequence["Run"], output: Output, dry_run: bool, spared: Sequence["Run"] = ()
+    runs: Sequence["Run"],
+    output: Output,
+    dry_run: bool,
+    spared: Mapping[str, Sequence["Run"]] | None = None,
 ) -> None:
+    """Delete the runs and say so. Only `prune` gives `spared`."""
     from evals.present.blocks import Line
     from evals.store.cleanup import delete_runs
 
     ids = [run.id for run in runs]
-    freed = delete_runs(output.database, ids) if ids and not dry_run else 0
+    freed = 0
+    if ids and not dry_run:
+        freed = delete_runs(output.database, ids, spare_labelled=spared is not None)
     what = _named(runs, "run") if runs else "no run"
     said = f"Would delete {what}." if dry_run else f"Deleted {what}. {freed / 2**20:.1f} MB freed."
     lines = [Line(said)]
     document = {"deleted": ids, "freed_bytes": freed, "dry_run": dry_run}
     if spared:
-        lines.append(
-            Line(f"Spared {_named(spared, 'labelled run')}. To remove one: evals delete RUN")
-        )
-        document["spared"] = [run.id for run in spared]
+        spared_ids = []
+        for kind, some in spared.items():
+            lines.append(Line(f"Spared {_named(some, kind)}."))
+            spared_ids += [run.id for run in some]
+        lines.append(Line("To remove one: evals delete RUN"))
+        document["spared"] = spared_ids
     output.show(lambda: document, [lines])
 
 
@@ -189,7 +197,8 @@ def _named(runs: Sequence["Run"], noun: str) -> str:
 def prune(
     *,
     keep: Annotated[
-        int | None, Option(min=0, metavar="N", help="Keep the newest N runs of each name.")
+        int | None,
+        Option(min=0, metavar="N", help="Keep the newest N of each name and dataset."),
     ] = None,
     older_than: Annotated[
         float | None, Option(min=0, metavar="DAYS", help="Keep the runs that are younger.")
@@ -197,8 +206,9 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="List them; delete nothing.")] = False,
     output: Output,
 ) -> None:
-    """Delete old runs, and give their space back. Runs with labels are spared."""
-    from evals.store.cleanup import old_runs
+    """Delete old runs to free space. Labelled runs and the newest complete ones are spared."""
+    from evals.store.pruning import plan_pruning
 
-    unlabelled, labelled = old_runs(output.database, keep, older_than)
-    _remove(unlabelled, output, dry_run, spared=labelled)
+    with output.reader() as reader:
+        plan = plan_pruning(reader, keep, older_than)
+    _remove(plan.to_delete, output, dry_run, plan.spared)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from evals.comparison.label_files import labels_in_file
-from evals.engine.labelling import new_label, save_label
+from evals.engine.labelling import new_label, record_to_label, save_label
 from evals.engine.rescoring import rescore
 from evals.options import (
     BudgetKeywords,
@@ -20,10 +20,10 @@ from evals.present.frames import (
 )
 from evals.store.database import database_path
 from evals.store.labels import labels_of
+from evals.store.locks import holding
 from evals.store.reader import Reader
 from evals.util.files import PathLike
 from evals.util.jsontext import JsonObject
-from evals.util.threads import wait_for
 
 
 def score(
@@ -45,9 +45,10 @@ def score(
         chosen = selection_of({"datasets": datasets, "scorers": scorers}, suite)
         stored = session.reader.find_run(run)
         given = labels_in_file(session.reader, stored, Path(labels)) if labels else None
-        rescore(session, stored, chosen)
-        rescored = session.reader.find_run(stored.id)
-        return ScoreResults(session.db, stored.id, agreements(session.reader, rescored, given))
+        with holding(session.reader, stored) as held:
+            rescore(session, held, chosen)
+            agreed = agreements(session.reader, session.reader.find_run(held.id), given)
+        return ScoreResults(session.db, stored.id, agreed)
 
 
 def label(
@@ -64,12 +65,11 @@ def label(
 
     A note or a faulty step that is left out stays as it was. A pass has no faulty step.
     """
-    with Reader(path := database_path(db)) as reader:
-        record = reader.record(reader.find_run(run), task, repeat)
+    with Reader(database_path(db)) as reader, record_to_label(reader, run, task, repeat) as record:
         trial = (record.task.id, record.trial.repeat)
         if earlier := labels_of(reader, record.run).get(trial):
             note = earlier.note if note is None else note
             step = earlier.step if step is None and label == "fail" else step
-        wait_for(save_label(path, record, new_label(record, label, note, step)))
+        save_label(reader.path, record, new_label(record, label, note, step))
         stored = labels_of(reader, record.run)[trial]
     return {"run_id": record.run.id, "task_id": trial[0], "repeat": trial[1], **asdict(stored)}

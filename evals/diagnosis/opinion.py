@@ -10,6 +10,7 @@ from evals.drivers.journal import Journal
 from evals.engine.session import Session, each
 from evals.models.model import Model
 from evals.scoring.judge import consult, trial_json
+from evals.store.locks import holding
 from evals.store.results import diagnosis_of
 from evals.util.errors import EvalsError
 from evals.util.origin import Origin
@@ -30,6 +31,11 @@ def ask_opinions(session: Session, run: Run, name: str) -> None:
     """An opinion is stored as the trial's primary finding, so it is paid for once."""
     suite, origin = load_suite(None), Origin("--judge")
     judge = load_model(suite.scoring().model(name, origin), origin, session.models)
+    with holding(session.reader, run) as held:
+        _ask_about_all(session, held, judge, suite.settings.concurrency)
+
+
+def _ask_about_all(session: Session, run: Run, judge: Model, concurrency: int) -> None:
     trials = diagnosis_of(session.reader, run).unexplained
     session.progress.planned = len(trials)
 
@@ -46,7 +52,7 @@ def ask_opinions(session: Session, run: Run, name: str) -> None:
 
     async def work() -> None:
         await session.writer.commit(lambda db: db.drop_reductions(run.id))
-        await each(trials, ask_about, suite.settings.concurrency)
+        await each(trials, ask_about, concurrency)
         await session.writer.commit(lambda db: db.keep_reductions(run.id))
 
     session.execute(work)

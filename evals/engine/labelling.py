@@ -1,13 +1,18 @@
 """Checking a person's verdict on a trial, and storing it."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
-from evals.core.results import Status, TrialRecord
+from evals.core.results import RunStatus, Status, TrialRecord
 from evals.store.changes import now
 from evals.store.labels import UNFINISHED, Label, put_label
+from evals.store.locks import holding
+from evals.store.reader import Reader
 from evals.store.writer import Writer
 from evals.util.errors import InputError
 from evals.util.text import clip, count
+from evals.util.threads import wait_for
 
 LONGEST_NOTE = 10_000
 
@@ -30,7 +35,27 @@ def new_label(record: TrialRecord, verdict: str, note: str | None, step: int | N
     return Label("pass" if verdict == "pass" else "fail", (note or "").strip() or None, step, now())
 
 
-async def save_label(path: Path, record: TrialRecord, label: Label) -> None:
+@contextlib.contextmanager
+def record_to_label(
+    reader: Reader, reference: str, task_id: str, repeat: int | None
+) -> Iterator[TrialRecord]:
+    """Give a trial, and hold its run's lock meanwhile.
+
+    A run in progress is held by its own process, which never changes a trace that has a verdict.
+    So its finished trials can be reviewed while the rest run.
+    """
+    run = reader.find_run(reference)
+    with contextlib.ExitStack() as stack:
+        if run.status is not RunStatus.RUNNING:
+            run = stack.enter_context(holding(reader, run))
+        yield reader.record(run, task_id, repeat)
+
+
+def save_label(path: Path, record: TrialRecord, label: Label) -> None:
     trial = (record.task.id, record.trial.repeat)
-    async with Writer(path) as writer:
-        await writer.commit(lambda db: put_label(db, record.run.id, trial, label))
+
+    async def write() -> None:
+        async with Writer(path) as writer:
+            await writer.commit(lambda db: put_label(db, record.run.id, trial, label))
+
+    wait_for(write())

@@ -23,7 +23,10 @@ _FOUND_BY_A_COMMAND = ("bisected", "judge_opinion")
 
 
 def rescore(session: Session, run: Run, selection: Selection) -> None:
-    """Given tasks replace those of the same id. A judge that cannot work changes nothing."""
+    """Score a run whose lock the caller holds. Given tasks replace those of the same id.
+
+    A judge that cannot work changes nothing.
+    """
     reader, models, progress = session.reader, session.models, session.progress
     suite = load_suite(Path(selection.suite) if selection.suite else None)
     spec = replace(RunSpec.of_run(run, reader.tasks(run)), scoring=suite.scoring(selection.scorers))

@@ -1,6 +1,7 @@
 """Taking in OTLP as it arrives, and storing each trace as a trial of one run."""
 
 import asyncio
+import math
 import os
 import pickle
 import tempfile
@@ -15,6 +16,8 @@ from evals.interop.importing import store_trial, task_to_store, verdict_of
 from evals.interop.otlp import trial_of
 from evals.interop.otlp_spans import Received
 from evals.store.changes import Changes, new_id, now
+from evals.store.database import RunBusyError, claim_run, release_run
+from evals.store.labels import TrialId
 from evals.store.writer import Writer
 
 QUIET_SECONDS = 120
@@ -31,7 +34,12 @@ class _Heard:
     """Whether it has been time to store it, so that whatever comes now is late."""
     repeats: dict[str, int] = field(default_factory=dict)
     """By task, since the root span of one of our exports may name another."""
-    trial: int | None = None
+    stored_as: TrialId | None = None
+    """Never the trial's key, which another run may have by the time that a late span comes."""
+
+
+def _new_run() -> Run:
+    return Run(new_id(), new_id(), "otlp", "unknown", "received", now(), RunKind.IMPORT)
 
 
 class Receiver:
@@ -39,7 +47,7 @@ class Receiver:
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._run = Run(new_id(), new_id(), "otlp", "unknown", "received", now(), RunKind.IMPORT)
+        self._run = _new_run()
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._traces: dict[str, _Heard] = defaultdict(_Heard)
         self._unstored_since: dict[str, float] = {}
@@ -48,11 +56,12 @@ class Receiver:
         self._storing = asyncio.Lock()
 
     async def take(self, parts: Iterable[Received]) -> None:
-        """An exporter that retries sends spans twice; they count once."""
+        """An exporter that retries sends spans twice; they count once. A changed span is new."""
         changed = {}
         for part in parts:
             heard = self._traces[part.trace_id]
-            if part.key not in heard.offsets:
+            earlier = heard.offsets.get(part.key)
+            if earlier is None or self._load(earlier) != part:
                 heard.offsets[part.key] = self._file.seek(0, os.SEEK_END)
                 pickle.dump(part, self._file)
                 heard.is_due |= part.is_root
@@ -70,36 +79,52 @@ class Receiver:
     async def close(self) -> None:
         with self._file:
             await self.flush(0)
+            if self._unstored_since:  # another command holds the run, and there is no later
+                self._run = _new_run()
+                await self.flush(0)
 
     async def _store(self, trace_id: str) -> None:
-        """In place of what was stored of it before."""
+        """Store a trace. While another command holds the run, leave it for the next flush."""
         async with self._storing:
-            heard, run = self._traces[trace_id], self._run
-            heard.is_due = True
-            self._unstored_since.pop(trace_id, None)
-            if (found := trial_of([self._load(at) for at in heard.offsets.values()])) is None:
+            self._traces[trace_id].is_due = True
+            try:
+                lock = claim_run(self._writer.path, self._run.id, wait_seconds=0)
+            except RunBusyError:
+                self._unstored_since[trace_id] = -math.inf
                 return
-            task = found.task
-            if task.id not in heard.repeats:
-                self._repeats[task.id] += 1
-                heard.repeats[task.id] = self._repeats[task.id]
-            trial = replace(found, repeat=heard.repeats[task.id])
-            position = self._positions.setdefault(task.id, len(self._positions))
-            verdict = await verdict_of(trial, ImportedRun([trial]), None)
+            try:
+                self._unstored_since.pop(trace_id, None)
+                await self._replace_trial(self._traces[trace_id])
+            finally:
+                release_run(lock)
 
-            def add(db: Changes) -> int:
-                if not db.has_run(run.id):
-                    model = next((call.model for call in trial.trace.model_calls), run.model)
-                    db.add_run(replace(run, model=model), ())
-                elif heard.trial is not None:
-                    db.drop_trial(heard.trial)
-                if not db.has_task(run.id, task.id):
-                    db.add_task(run.id, task_to_store(trial), position)
-                key = store_trial(db, run.id, trial, verdict)
-                db.extend_run(run.id, key, now())
-                return key
+    async def _replace_trial(self, heard: _Heard) -> None:
+        run = self._run
+        found = trial_of([self._load(at) for at in heard.offsets.values()])
+        if found is None:
+            return
+        task = found.task
+        if task.id not in heard.repeats:
+            self._repeats[task.id] += 1
+            heard.repeats[task.id] = self._repeats[task.id]
+        trial = replace(found, repeat=heard.repeats[task.id])
+        position = self._positions.setdefault(task.id, len(self._positions))
+        verdict = await verdict_of(trial, ImportedRun([trial]), None)
 
-            heard.trial = await self._writer.commit(add)
+        def add(db: Changes) -> None:
+            db.forget()  # the run is not held between traces
+            if not db.has_run(run.id):
+                model = next((call.model for call in trial.trace.model_calls), run.model)
+                db.add_run(replace(run, model=model), ())
+            elif heard.stored_as:
+                db.drop_trial(run.id, *heard.stored_as)
+            if not db.has_task(run.id, task.id):
+                db.add_task(run.id, task_to_store(trial), position)
+            store_trial(db, run.id, trial, verdict)
+            db.extend_run(run.id, now())
+
+        await self._writer.commit(add)
+        heard.stored_as = (task.id, trial.repeat)
 
     def _load(self, offset: int) -> Received:
         self._file.seek(offset)

@@ -63,7 +63,7 @@ class Changes:
         self._shared_ids: dict[str, int] = {}
 
     def forget(self) -> None:
-        """After a rollback, what was remembered of the database may be wrong."""
+        """After a rollback or another process's deletion, what was remembered may be wrong."""
         self._shared_ids.clear()
 
     def has_run(self, run_id: str) -> bool:
@@ -91,7 +91,7 @@ class Changes:
     def relabel_run(self, run_id: str, name: str, model: str) -> None:
         self._execute("UPDATE runs SET name = ?, model = ? WHERE id = ?", (name, model, run_id))
 
-    def extend_run(self, run_id: str, trial: int, at: str) -> None:
+    def extend_run(self, run_id: str, at: str) -> None:
         """For a run that is whole after each trial, at a cost that does not grow with it."""
         sql = "UPDATE runs SET status = 'complete', finished_at = ? WHERE id = ?"
         self._execute(sql, (at, run_id))
@@ -140,14 +140,13 @@ class Changes:
         """Returns the key by which the other methods know the trial."""
         return self._execute(_INSERT_TRIAL, (run_id, task_id, repeat))
 
-    def drop_trial(self, trial: int) -> None:
-        """With its task, if that has no other trial."""
-        sql = "SELECT run_id, task_id FROM _trials WHERE id = ?"
-        task = tuple(self._db.execute(sql, (trial,)).fetchone())
-        self._execute("DELETE FROM _trials WHERE id = ?", (trial,))
+    def drop_trial(self, run_id: str, task_id: str, repeat: int) -> None:
+        """Delete a trial if it is there, with its task if that has no other trial."""
         same = "WHERE run_id = ?1 AND task_id = ?2"
+        self._execute(f"DELETE FROM _trials {same} AND repeat = ?3", (run_id, task_id, repeat))
         self._execute(
-            f"DELETE FROM tasks {same} AND NOT EXISTS (SELECT 1 FROM _trials {same})", task
+            f"DELETE FROM tasks {same} AND NOT EXISTS (SELECT 1 FROM _trials {same})",
+            (run_id, task_id),
         )
 
     def add_events(self, trial: int, position: int, events: Sequence[Event]) -> None:

@@ -1,17 +1,14 @@
-"""Choosing runs to delete, deleting them, and giving their space back."""
+"""Deleting runs, and giving their space back."""
 
 import contextlib
 import sqlite3
-from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evals.core.results import Run, RunKind, RunStatus
+from evals.core.results import RunKind
 from evals.store.database import claim_run, connect, explain, release_run
-from evals.store.labels import labelled_runs
-from evals.store.reader import Reader
 from evals.util.errors import InputError, StoreError
+from evals.util.resources import allow_open_files
 
 _OF_A_TRIAL = (
     *("_messages", "_model_calls", "_tool_calls"),
@@ -23,17 +20,18 @@ _TIDY = (
 )
 
 
-def delete_runs(path: Path, run_ids: Sequence[str]) -> int:
-    """All of them or none. Returns the bytes that were freed."""
+def delete_runs(path: Path, run_ids: Sequence[str], *, spare_labelled: bool = False) -> int:
+    """Delete all of the runs or none, and return the bytes that were freed."""
     with contextlib.ExitStack() as stack:
-        for run_id in run_ids:
-            stack.callback(release_run, claim_run(path, run_id))
         db = stack.enter_context(contextlib.closing(connect(path, create=False)))
         try:
+            claimed = _claim_with_forks(stack, db, path, run_ids)
             before = _size(db)
             db.execute("PRAGMA foreign_keys = OFF")  # checking them would scan a table for each row
             db.execute("BEGIN IMMEDIATE")
-            for run_id in run_ids:
+            for run_id in claimed:
+                if spare_labelled and _has_labels(db, run_id):
+                    raise InputError(f"the run {run_id} has just been labelled. Prune again.")
                 _delete(db, run_id)
             for statement in _TIDY:
                 db.execute(statement)
@@ -45,11 +43,29 @@ def delete_runs(path: Path, run_ids: Sequence[str]) -> int:
             raise StoreError(explain(error, path)) from error
 
 
+def _claim_with_forks(
+    stack: contextlib.ExitStack, db: sqlite3.Connection, path: Path, run_ids: Sequence[str]
+) -> set[str]:
+    """Lock the runs and the forks that `evals bisect` made of them, which no list shows."""
+    forks = "SELECT id FROM runs WHERE kind = ? AND json_extract(parent, '$.run_id') = ?"
+    [runs] = db.execute("SELECT count(*) FROM runs").fetchone()
+    allow_open_files(runs)
+    claimed: set[str] = set()
+    waiting = list(run_ids)
+    while waiting:
+        run_id = waiting.pop()
+        if run_id not in claimed:
+            stack.callback(release_run, claim_run(path, run_id))
+            claimed.add(run_id)
+            waiting += [fork for (fork,) in db.execute(forks, (RunKind.BISECT, run_id))]
+    return claimed
+
+
+def _has_labels(db: sqlite3.Connection, run_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM labels WHERE run_id = ?", (run_id,)).fetchone())
+
+
 def _delete(db: sqlite3.Connection, run_id: str) -> None:
-    """With the forks that `evals bisect` made of it, which no list shows."""
-    sql = "SELECT id FROM runs WHERE kind = ? AND json_extract(parent, '$.run_id') = ?"
-    for (fork,) in db.execute(sql, (RunKind.BISECT, run_id)).fetchall():
-        _delete(db, fork)
     for table in _OF_A_TRIAL:
         db.execute(
             f"DELETE FROM {table} WHERE trial IN (SELECT id FROM _trials WHERE run_id = ?)",
@@ -63,22 +79,3 @@ def _delete(db: sqlite3.Connection, run_id: str) -> None:
 def _size(db: sqlite3.Connection) -> int:
     sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
     return int(db.execute(sql).fetchone()[0])
-
-
-def old_runs(
-    db: Path, keep: int | None, older_than_days: float | None
-) -> tuple[list[Run], list[Run]]:
-    """Those that both limits let go, without labels and with. None of them is in progress."""
-    if keep is None and older_than_days is None:
-        raise InputError("say what to keep, with --keep N or --older-than DAYS.")
-    newer: Counter[str] = Counter()
-    old = []
-    with Reader(db) as reader:
-        for run in reader.runs():
-            newer[run.name] += 1
-            age = datetime.now(UTC) - datetime.fromisoformat(run.started_at)
-            if newer[run.name] > (keep or 0) and age / timedelta(days=1) >= (older_than_days or 0):
-                old.append(run)
-        labelled = labelled_runs(reader)
-    old = [run for run in old if run.status is not RunStatus.RUNNING]
-    return [r for r in old if r.id not in labelled], [r for r in old if r.id in labelled]

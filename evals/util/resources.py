@@ -13,22 +13,30 @@ _LEAST_FILES_A_TRIAL = 3
 _USED_UP = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
-def within_file_limit(concurrency: int) -> int:
-    """Raises the limit on open files if it can, and else gives a lower concurrency."""
+def allow_open_files(number: int) -> int:
+    """Raise the limit on open files to fit this many more, and return how many it does fit."""
     if sys.platform == "win32":
-        return concurrency
+        return number
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OUR_OWN_FILES + _FILES_A_TRIAL * concurrency
+    wanted = _OUR_OWN_FILES + number
     if soft == resource.RLIM_INFINITY or soft >= wanted:
-        return concurrency
+        return number
     with contextlib.suppress(ValueError, OSError):
         raised = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
         soft = raised
-    if (most := max((soft - _OUR_OWN_FILES) // _LEAST_FILES_A_TRIAL, 1)) < concurrency:
-        warn(f"with {soft} open files allowed, {most} trials run at once. See `ulimit -Hn`.")
+    return soft - _OUR_OWN_FILES
+
+
+def within_file_limit(concurrency: int) -> int:
+    """Raises the limit on open files if it can, and else gives a lower concurrency."""
+    files = allow_open_files(_FILES_A_TRIAL * concurrency)
+    most = max(files // _LEAST_FILES_A_TRIAL, 1)
+    if most < concurrency:
+        limit = files + _OUR_OWN_FILES
+        warn(f"with {limit} open files allowed, {most} trials run at once. See `ulimit -Hn`.")
     return min(concurrency, most)
 
 

@@ -9,6 +9,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 import evals
 from evals.interop.otlp_spans import received_in
 from evals.interop.receiver import Receiver
+from evals.store.cleanup import delete_runs
+from evals.store.database import claim_run, release_run
 from evals.store.writer import Writer
 from evals.util.errors import EvalsError, EvalsWarning
 from tests.interop.otlp_documents import ANSWER, ASKED, CHAT, chat, document, logs, said, span
@@ -99,3 +101,44 @@ def test_an_export_names_the_provider(here, model, name):
     receive(here, document(span(1, CHAT | {"gen_ai.request.model": model})))
     spans = received_in(json.loads(evals.export(format="otlp")))
     assert [one.attributes["gen_ai.provider.name"] for one in spans] == [name, name]
+
+
+def test_a_late_span_leaves_the_run_that_took_over_its_trials_key(here):
+    other_trace = json.loads(json.dumps([FIRST, ROOT]))
+    for one in other_trace:
+        one["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"] = "e" * 32
+    here.write("mine.jsonl", json.dumps([{"role": "user", "content": "Mine."}]))
+
+    async def work():
+        async with Writer(here.db) as writer:
+            receiver = Receiver(writer)
+            for one in (FIRST, ROOT):
+                await receiver.take(received_in(one))
+            delete_runs(here.db, here.column("runs", "id"))
+            evals.import_traces("mine.jsonl")
+            for one in (*other_trace, LAST):
+                await receiver.take(received_in(one))
+            await receiver.close()
+
+    asyncio.run(work())
+    assert len(evals.load("mine").trials) == 1
+    assert sorted(evals.load("otlp").trials.steps) == [1, 2]
+
+
+@pytest.mark.parametrize(("is_freed", "steps"), [(True, [2]), (False, [1, 2])])
+def test_spans_wait_while_another_command_holds_the_run(project, is_freed, steps):
+    async def work():
+        async with Writer(project.db) as writer:
+            receiver = Receiver(writer)
+            for one in (FIRST, ROOT):
+                await receiver.take(received_in(one))
+            lock = claim_run(project.db, project.row("runs")["id"])
+            await receiver.take(received_in(LAST))
+            assert project.column("trials", "steps") == [1]
+            if is_freed:
+                release_run(lock)
+            await receiver.close()
+            release_run(lock)
+
+    asyncio.run(work())
+    assert sorted(project.column("trials", "steps")) == steps

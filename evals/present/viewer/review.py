@@ -1,5 +1,6 @@
 """`evals view --review`: the page that labels trials, and the one request that writes."""
 
+import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from yarl import URL
 
 from evals.core.results import Run
-from evals.engine.labelling import LONGEST_NOTE, new_label, save_label
+from evals.engine.labelling import LONGEST_NOTE, new_label, record_to_label, save_label
 from evals.present.html.templating import render
 from evals.present.viewer.query import Query
 from evals.present.viewer.queue import Queue
@@ -132,10 +133,7 @@ def label_handler(db: Path, token: str) -> Callable[[web.Request], Awaitable[web
         _check_sender(request, token)
         try:
             sent = _Sent.model_validate_json(await request.read())
-            with Reader(db) as reader:
-                record = reader.record(reader.find_run(sent.run), sent.task, sent.repeat)
-            label = new_label(record, sent.label, sent.note, sent.step)
-            await save_label(db, record, label)
+            await asyncio.to_thread(_store_label, db, sent)  # it may wait for the run's lock
         except ValidationError as error:
             [first, *_] = error.errors()
             where = ".".join(map(str, first["loc"])) or "the body"
@@ -147,6 +145,11 @@ def label_handler(db: Path, token: str) -> Callable[[web.Request], Awaitable[web
         return web.Response(status=204)
 
     return store
+
+
+def _store_label(db: Path, sent: _Sent) -> None:
+    with Reader(db) as reader, record_to_label(reader, sent.run, sent.task, sent.repeat) as record:
+        save_label(db, record, new_label(record, sent.label, sent.note, sent.step))
 
 
 def _check_sender(request: web.Request, token: str) -> None:
