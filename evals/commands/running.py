@@ -8,7 +8,7 @@ from typing import Literal, Unpack, overload
 from evals.commands.shared import check_outputs, load_plan, results_of
 from evals.comparison.racing import race_all
 from evals.config.plan import make_plan
-from evals.engine.forking import load_forks
+from evals.engine.forking import load_forks, warn_of_other_past
 from evals.engine.resuming import resume_runs
 from evals.engine.retrying import plan_of_failures
 from evals.engine.runs import run_all
@@ -89,4 +89,7 @@ def fork(
     with session_of(options, ForkKeywords) as session:
         parent = session.reader.record(session.reader.find_run(run), task, repeat)
         loaded = load_forks(session, parent, step, selection_of(options))
-        return results_of(session, run_all(session, loaded))
+        run_ids = run_all(session, loaded)
+        for forked in session.reader.find_runs(run_ids):
+            warn_of_other_past(session.reader, parent, forked, step)
+        return results_of(session, run_ids)

@@ -1,7 +1,7 @@
 """What happens in a trial. Each event holds at most one message, and no message is held twice."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import TypeVar
@@ -135,6 +135,8 @@ class ModelCall:
     """For a reply that is not live, what it cost when it was. `cost_usd` is what was spent now."""
     sent: JsonObject | None = None
     """For a call through the gateway, its exact body as a change to an earlier call's."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The trial's own values, such as its temporary folder, that stand in the request or reply."""
 
     @property
     def full_cost_usd(self) -> float | None:

@@ -124,6 +124,14 @@ class Trace:
         return [event for event in self.events if isinstance(event, ModelCall)]
 
     @property
+    def variables(self) -> dict[str, str]:
+        """The trial's own values that its model met, such as an environment's temporary folder."""
+        found: dict[str, str] = {}
+        for call in self.model_calls:
+            found.update(call.variables)
+        return found
+
+    @property
     def messages(self) -> list[Message]:
         """The agent's conversation."""
         return [m for event in self.events if event.purpose == AGENT and (m := event.message)]

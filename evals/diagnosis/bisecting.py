@@ -14,6 +14,7 @@ from evals.core.steps import call_text
 from evals.core.trace import Trace
 from evals.diagnosis.changepoint import SURE_ENOUGH, Search
 from evals.engine.forking import check_forkable, load_for_forks
+from evals.engine.replayed_past import past_difference
 from evals.engine.resuming import changes_since, check_idle
 from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, each
@@ -46,6 +47,8 @@ class Bisection:
     cost_usd: float | None = 0
     problem: str | None = None
     """Why the search was cut short."""
+    past_difference: str | None = None
+    """How a fork's earlier steps differed from the trial's, so that forks can show no cause."""
     failing: Action | None = None
     passing: dict[int, list[Action]] = field(default_factory=dict)
     """By step, what the forks that began there and passed did."""
@@ -53,8 +56,12 @@ class Bisection:
     @property
     def step(self) -> int | None:
         step, chance = self.search.likeliest
-        is_shown = step in self.passing and chance >= SURE_ENOUGH and not self.problem
+        is_shown = step in self.passing and chance >= SURE_ENOUGH and not self.is_given_up
         return step if is_shown else None
+
+    @property
+    def is_given_up(self) -> bool:
+        return bool(self.problem or self.past_difference)
 
     @property
     def redone(self) -> TaskResult | None:
@@ -166,7 +173,7 @@ class _Forks:
             for trial in list(self._session.reader.trials(run)):
                 taken[step] = trial.repeat
                 await self._fork(found, step, trial.repeat)
-        while not found.problem and (step := search.next_step()) is not None:
+        while not found.is_given_up and (step := search.next_step()) is not None:
             taken[step] += 1
             await self._fork(found, step, taken[step])
         found.failing = _action_at(parent.trace, found.step) if found.step else None
@@ -188,7 +195,10 @@ class _Forks:
         trial = record.trial
         found.trials += 1
         found.cost_usd = total([found.cost_usd, record.trial.cost_usd])
-        if trial.status in _SCORED:
+        difference = past_difference(self._parent, record, step)
+        if difference:
+            found.past_difference = difference
+        elif trial.status in _SCORED:
             found.search.add(step, trial.status is Status.PASSED)
             if trial.status is Status.PASSED:
                 found.passing.setdefault(step, []).append(_action_at(record.trace, step))

@@ -2,16 +2,18 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import IntEnum
 from itertools import zip_longest
 from typing import Any
 
-from evals.core.events import ToolCall
+from evals.core.events import Event, ModelCall, ToolCall
 from evals.core.results import TrialRecord
 from evals.core.steps import Step, call_text, steps_of
 from evals.diagnosis.diff_pair import choose_repeats
+from evals.models.session_ids import without_run_details
+from evals.models.variables import Swap
 from evals.store.reader import Reader
 from evals.util import jsontext
 from evals.util.jsondiff import edits
@@ -70,6 +72,8 @@ def diff_of(
 
 
 def aligned(a: TrialRecord, b: TrialRecord) -> TraceDiff:
+    """Align two trials. The second is given the first's own values, such as a temporary folder."""
+    b = _swapped(b, Swap(b.trace.variables, a.trace.variables))
     left, right = ([step for step in steps_of(record) if step.number] for record in (a, b))
     acts_a, acts_b = ([step for step in side if step.calls] for side in (left, right))
     same = list(_same_start(acts_a, acts_b))
@@ -88,6 +92,21 @@ def aligned(a: TrialRecord, b: TrialRecord) -> TraceDiff:
         lesser = [(kind, text) for kind, text in row if index < start or kind > weakest]
         rows.append(Row(*pair, [text for kind, text in row if (kind, text) not in lesser], lesser))
     return TraceDiff(a, b, rows, parting)
+
+
+def _swapped(record: TrialRecord, swap: Swap) -> TrialRecord:
+    if not swap:
+        return record
+    events: list[Event] = []
+    for event in record.trace.events:
+        if isinstance(event, ModelCall):
+            events.append(swap.model_call(event))
+        elif isinstance(event, ToolCall):
+            events.append(swap.tool_call(event))
+        else:
+            events.append(replace(event, message=swap.message(event.message)))
+    output = record.trace.output and swap.text(record.trace.output)
+    return replace(record, trace=replace(record.trace, events=tuple(events), output=output))
 
 
 def _same_start(left: list[Step], right: list[Step]) -> Iterator[Pair]:
@@ -177,9 +196,13 @@ def _call_differences(a: ToolCall, b: ToolCall) -> Iterator[Difference]:
             yield kind, f"{edit.path}: {shown(edit.before)} → {shown(edit.after)}"
     elif _action(a) != _action(b):
         yield Kind.ACTION, f"{clip(call_text(a))} → {clip(call_text(b))}"
-    elif (a.result, a.error) != (b.result, b.error):
+    elif _outcome(a) != _outcome(b):
         before, after = clip(a.message.content), clip(b.message.content)
         yield Kind.RESULT, f'{a.name} returned "{before}" → "{after}"'
+
+
+def _outcome(call: ToolCall) -> tuple[str | None, str | None]:
+    return call.result and without_run_details(call.result), call.error
 
 
 def _action(call: ToolCall) -> str:

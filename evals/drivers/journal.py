@@ -18,6 +18,8 @@ from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import messages_in
 from evals.models.access import ModelAccess
 from evals.models.model import Model
+from evals.models.variables import Swap, with_session_ids, with_used_variables
+from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
 Commit = Callable[[int, tuple[Event, ...]], Awaitable[None]]
@@ -39,6 +41,8 @@ class Journal:
         self.access = access or ModelAccess()
         self.reuse: Reuser | None = None
         """Answers a request from a recording or a cache, where it can."""
+        self.variables: dict[str, str] = {}
+        """The trial's own values, which replace those of the trial that a reply is taken from."""
         self._commit = commit
         self.repeat = repeat
         self._stored: deque[Event] = deque()
@@ -66,10 +70,14 @@ class Journal:
         """Take replies and results from another trial, and store copies."""
         self._inherited += events
 
-    @property
-    def inherited_calls(self) -> list[ModelCall]:
-        """Those that are still to be taken over."""
-        return [event for event in self._inherited if isinstance(event, ModelCall)]
+    def inherited_step(self, last_message: str) -> int | None:
+        """Find the step of a call, still to be taken over, whose request ended in this text."""
+        for call in self._inherited:
+            if isinstance(call, ModelCall) and call.sent:
+                as_it_was = Swap(self.variables, call.variables).text(last_message)
+                if call.sent.get("last") == jsontext.digest(as_it_was):
+                    return call.step
+        return None
 
     async def add(self, *events: Event) -> None:
         position = len(self.events)
@@ -106,20 +114,27 @@ class Journal:
             if recalled.is_final:
                 return recalled
         name = str(raw.body.get("model")) if raw and model.name == NO_MODEL else model.name
-        blank = ModelCall(step, name, frame, context, purpose=purpose, sent=sent)
+        request = Request(frame, messages_in(self.events, context), self.repeat, raw)
+        variables = with_session_ids(self.variables, request)
+        blank = ModelCall(
+            step, name, frame, context, purpose=purpose, sent=sent, variables=variables
+        )
+
+        async def keep(call: ModelCall) -> ModelCall:
+            call = with_used_variables(call, variables, request)
+            await self.add(call)
+            return call
+
         if old := self._inherit(ModelCall, step, purpose):
             free: JsonObject = {"cost_usd": 0, "original_cost_usd": old.full_cost_usd}
             exact: JsonObject = {"frame": frame, "sent": sent} if raw else {}
             copy = replace(old, context=context, source=Source.FORK, **free, **exact)
-            await self.add(copy)
-            return copy
-        request = Request(frame, messages_in(self.events, context), self.repeat, raw)
+            return await keep(Swap(old.variables, variables).model_call(copy))
         if self.reuse and (reused := self.reuse(model, request, blank)):
-            await self.add(reused)
-            return reused
+            return await keep(reused)
         while not model.stopped:
             call, retry_in = await self.access.attempt(model, request, blank, time_left)
-            await self.add(call)
+            call = await keep(call)
             if retry_in is None:
                 return call
             await asyncio.sleep(retry_in)

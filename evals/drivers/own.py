@@ -17,6 +17,7 @@ from evals.drivers.driver import Driver, User
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.models.protocols import native
+from evals.models.variables import variables_from
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
@@ -84,9 +85,10 @@ class OwnAgentDriver(Driver):
         trial.state_source = "unseen"
         try:
             with self._gateway.serving(calls, supervisor.failed_calls) as url:
-                answer = await self.converse(
-                    Conversation(secrets.token_hex(16), url, supervisor), user
-                )
+                conversation = Conversation(secrets.token_hex(16), url, supervisor)
+                ours = {"EVALS_TRIAL": conversation.id, "EVALS_BASE_URL": url}
+                trial.journal.variables |= variables_from(ours)
+                answer = await self.converse(conversation, user)
         except TrialEnded:
             await trial.journal.add(*supervisor.history.unanswered())
             raise

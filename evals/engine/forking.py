@@ -14,6 +14,7 @@ from evals.core.results import Run, TrialRecord
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.drivers.registry import driver_of
+from evals.engine.replayed_past import past_difference
 from evals.engine.session import LoadedSpec, Session
 from evals.store.reader import Reader
 from evals.tools.effects import guess_effect
@@ -70,6 +71,15 @@ def check_forkable(parent: TrialRecord, step: float = math.inf) -> None:
         warn("the earlier tool calls run again, to bring the new environment to that step.")
     elif tools := _unrestored(parent, step):
         warn(f"what {listed(tools)} did outside the state is not restored.")
+
+
+def warn_of_other_past(reader: Reader, parent: TrialRecord, fork: Run, step: int) -> None:
+    """Warn if a trial of this fork did not get to its step as the parent did."""
+    for record in reader.records(fork, parent.task.id):
+        difference = past_difference(parent, record, step)
+        if difference:
+            warn(f"{fork.name} is no fair test of step {step}, as {difference}.")
+            return
 
 
 def differences_from_parent(reader: Reader, fork: Run) -> Differences:

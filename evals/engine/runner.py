@@ -21,6 +21,7 @@ from evals.drivers.users import user_of
 from evals.engine.doubts import doubts, retirements
 from evals.engine.environments import World
 from evals.models.model import ModelPool
+from evals.models.variables import variables_from
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import assess
 from evals.tools.tool import current_environment
@@ -127,6 +128,7 @@ class TrialRunner:
             if world:
                 trial.environment = await world.set_up()
                 current_environment.set(trial.environment)
+                trial.journal.variables |= variables_from(trial.environment.variables)
             for service in agent.toolbox.services if runs_tools else ():
                 await trial.stack.enter_async_context(service.for_trial())
             return with_plain_answer(await agent.driver.run(trial, user))

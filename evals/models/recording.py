@@ -14,6 +14,8 @@ from evals.core.request import Request
 from evals.core.trace import Trace
 from evals.models.model import Model
 from evals.models.protocols import request_body
+from evals.models.session_ids import HISTORIES, without_session_ids
+from evals.models.variables import Swap, Variables
 from evals.models.wire.stored import request_of
 from evals.util import jsontext
 from evals.util.errors import InputError, StoreError
@@ -23,22 +25,35 @@ from evals.util.secrets import hide, public_settings
 from evals.util.text import encodable
 
 _MOST_DIFF_LINES = 30
-# Programs put a session's id in these, and none changes the reply.
-_LABELS = ("metadata", "user", "prompt_cache_key", "safety_identifier", "stream", "stream_options")
-_HISTORIES = ("messages", "input")
+_STREAMING = ("stream", "stream_options")
+_FORMER_LABELS = ("metadata", "user", "prompt_cache_key", "safety_identifier", *_STREAMING)
+"""All that the keys of earlier releases left out of a request."""
 
 VERSION = 1
 
 
 def full_request(model: str, request: Request) -> JsonObject:
     if raw := request.raw:
-        return {"model": model, **{k: v for k, v in raw.body.items() if k not in _LABELS}}
+        body = without_session_ids(raw.body)
+        return {"model": model, **{k: v for k, v in body.items() if k not in _STREAMING}}
     frame = replace(request.frame, params=public_settings(request.frame.params))
     return {"model": model, **request_body(Request(frame, request.messages))}
 
 
-def key_of(model: str, request: Request) -> str:
-    return jsontext.digest([full_request(model, request), request.repeat])
+def _key_of(body: JsonObject, repeat: int) -> str:
+    return jsontext.digest([body, repeat])
+
+
+def _forms_of(model: Model, request: Request, blank: ModelCall) -> Iterator[JsonObject]:
+    """Write a request as a recording has it, and then as those of earlier releases do."""
+    yield full_request(blank.model, request)
+    if raw := request.raw:
+        yield {
+            "model": blank.model,
+            **{k: v for k, v in raw.body.items() if k not in _FORMER_LABELS},
+        }
+    if blank.purpose == JUDGE:  # in format 1, it had no structured output
+        yield full_request(blank.model, replace(request, frame=model.frame()))
 
 
 def entries_of(
@@ -56,13 +71,14 @@ def entries_of(
             "finish": call.finish,
             "cause": call.cause,
             "error": call.error,
+            "variables": dict(call.variables),
             "cost_usd": call.full_cost_usd,
             "usage": {
                 name: count for name, count in asdict(call.usage).items() if count is not None
             },
         }
         yield {
-            "key": key_of(call.model, request),
+            "key": _key_of(body, repeat),
             "step": call.step,
             "purpose": call.purpose,
             "request": _news(last.get(call.purpose, {}), body),
@@ -72,9 +88,10 @@ def entries_of(
 
 
 def as_call(entry: JsonObject, blank: ModelCall, source: Source) -> ModelCall:
+    swap = Swap(entry.get("variables", {}), blank.variables)
     return replace(
         blank,
-        message=Message.from_json(entry["reply"]) if "reply" in entry else None,
+        message=swap.message(Message.from_json(entry["reply"])) if "reply" in entry else None,
         finish=Finish(entry["finish"]) if "finish" in entry else None,
         cause=Cause(entry["cause"]) if "cause" in entry else None,
         error=entry.get("error"),
@@ -90,7 +107,8 @@ def explain_miss(entries: list[JsonObject], request: Request, blank: ModelCall) 
     for entry in (entry for entry in entries if entry["purpose"] == blank.purpose):
         recorded = _whole(recorded, entry["request"])
         if entry["step"] == blank.step:
-            sides = (recorded, full_request(blank.model, request))
+            swap = Swap(entry.get("variables", {}), blank.variables)
+            sides = (swap.data(recorded), full_request(blank.model, request))
             old, new = (json.dumps(s, indent=1, sort_keys=True, ensure_ascii=False) for s in sides)
             diff = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=2, lineterm=""))
             shown = "\n".join(line[:300] for line in diff[2 : 2 + _MOST_DIFF_LINES])
@@ -102,7 +120,7 @@ def _news(before: JsonObject, body: JsonObject) -> JsonObject:
     news: JsonObject = {
         key: body.get(key) for key in {**before, **body} if before.get(key) != body.get(key)
     }
-    for key in (key for key in _HISTORIES if isinstance(news.get(key), list)):
+    for key in (key for key in HISTORIES if isinstance(news.get(key), list)):
         old: list[Any] = before[key] if isinstance(before.get(key), list) else []
         pairs = enumerate(zip(old, body[key], strict=False))
         kept = next((i for i, (a, b) in pairs if a != b), min(len(old), len(body[key])))
@@ -112,7 +130,7 @@ def _news(before: JsonObject, body: JsonObject) -> JsonObject:
 
 def _whole(before: JsonObject, news: JsonObject) -> JsonObject:
     body = {key: value for key, value in {**before, **news}.items() if value is not None}
-    for key in (key for key in _HISTORIES if f"after_{key}" in body):
+    for key in (key for key in HISTORIES if f"after_{key}" in body):
         body[key] = [*before.get(key, ())[: body.pop(f"after_{key}")], *news[key]]
     return body
 
@@ -181,14 +199,15 @@ class Reuse:
         self._source = source
         self._closest: list[JsonObject] = []
         self._entries: dict[str, list[JsonObject]] = {}
+        self._variables: list[Variables] = []
+        """Each set of them that an entry has."""
 
     def __call__(self, model: Model, request: Request, blank: ModelCall) -> ModelCall | None:
-        found = self._find(key_of(blank.model, request))
-        if not found and blank.purpose == JUDGE:  # in format 1, it had no structured output
-            plain = replace(request, frame=model.frame())
-            found = self._find(key_of(blank.model, plain))
-        if found:
-            call = as_call(found.pop(0), blank, self._source)
+        for body in _forms_of(model, request, blank):
+            entry = self._take(body, request.repeat, blank.variables)
+            if entry is None:
+                continue
+            call = as_call(entry, blank, self._source)
             cost = model.cost(call.usage, call.original_cost_usd, call.model)
             return replace(call, original_cost_usd=cost)
         if self._source is not Source.REPLAY:
@@ -196,9 +215,28 @@ class Reuse:
         error = explain_miss(self._closest, request, blank)
         return replace(blank, error=error, cause=Cause.REJECTED, source=self._source)
 
-    def _find(self, key: str) -> list[JsonObject] | None:
-        while not self._entries.get(key) and (entries := next(self._unread, None)) is not None:
-            self._closest = self._closest or entries
-            for entry in entries:
-                self._entries.setdefault(entry["key"], []).append(entry)
-        return self._entries.get(key)
+    def _take(self, body: JsonObject, repeat: int, variables: Variables) -> JsonObject | None:
+        """Remove the entry whose request is this one, but for the two trials' own values."""
+        keys, tried = [_key_of(body, repeat)], 0
+        while True:
+            for theirs in self._variables[tried:]:
+                swap = Swap(variables, theirs)
+                if swap:
+                    keys.append(_key_of(swap.data(body), repeat))
+            tried = len(self._variables)
+            for key in keys:
+                if self._entries.get(key):
+                    return self._entries[key].pop(0)
+            if not self._read_next_trial():
+                return None
+
+    def _read_next_trial(self) -> bool:
+        entries = next(self._unread, None)
+        if entries is None:
+            return False
+        self._closest = self._closest or entries
+        for entry in entries:
+            self._entries.setdefault(entry["key"], []).append(entry)
+            if "variables" in entry and entry["variables"] not in self._variables:
+                self._variables.append(entry["variables"])
+        return True

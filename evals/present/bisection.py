@@ -120,6 +120,8 @@ def _actions(found: Bisection) -> Iterator[Block]:
 
 
 def _why_none(found: Bisection) -> str:
+    if found.past_difference:
+        return f"forks cannot show the cause, as {found.past_difference}"
     if found.problem:
         return f"the search was cut short: {found.problem.rstrip('.')}"
     if not found.passing:

@@ -43,12 +43,22 @@ def model_call_values(call: ModelCall, frame_id: int) -> tuple[Any, ...]:
         *(usage.cache_write_tokens, usage.reasoning_tokens),
         *(call.cost_usd, call.started_at, call.duration_ms),
         *(call.cause, call.source, call.original_cost_usd, call.error),
-        call.sent and jsontext.compact(call.sent),
+        _sent_text(call),
         call.message and message_text(call.message),
     )
 
 
+def _sent_text(call: ModelCall) -> str | None:
+    """The column `sent` also holds the call's variables."""
+    sent = dict(call.sent or {})
+    if call.variables:
+        sent["variables"] = call.variables
+    return jsontext.compact(sent) if sent else None
+
+
 def read_model_call(row: Any, frame: Frame) -> ModelCall:
+    sent = json.loads(row["sent"]) if row["sent"] else {}
+    variables = sent.pop("variables", {})
     return ModelCall(
         step=row["step"],
         model=row["model"],
@@ -66,7 +76,8 @@ def read_model_call(row: Any, frame: Frame) -> ModelCall:
         cause=row["cause"] and Cause(row["cause"]),
         source=Source(row["source"]),
         original_cost_usd=row["original_cost_usd"],
-        sent=row["sent"] and json.loads(row["sent"]),
+        sent=sent or None,
+        variables=variables,
     )
 
 

@@ -36,7 +36,7 @@ def _is_object(text):
 class OpenAI:
     KEYS = {"model", "messages", "tools", "tool_choice", "stop", "stream", "seed"}
     KEYS |= {"temperature", "top_p", "max_tokens", "max_completion_tokens", "stream_options"}
-    KEYS |= {"parallel_tool_calls", "response_format"}
+    KEYS |= {"parallel_tool_calls", "response_format", "user"}
 
     def key(self, request):
         return request.headers.get("Authorization", "").removeprefix("Bearer ")

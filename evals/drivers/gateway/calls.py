@@ -55,12 +55,10 @@ class GatewayCalls:
         if new:
             await journal.add(*new)
         body, sent = self._as_stored(frame, raw.body, context)
-        sent["last"] = jsontext.digest(messages[-1].content if messages else "")
+        last_message = messages[-1].content if messages else ""
+        sent["last"] = jsontext.digest(last_message)
         # Calls side by side may come in another order than a fork's parent had them.
-        alike = (
-            c.step for c in journal.inherited_calls if (c.sent or {}).get("last") == sent["last"]
-        )
-        step = supervisor.take_step(next(alike, None))
+        step = supervisor.take_step(journal.inherited_step(last_message))
         supervisor.failed_calls.begin(messages)
         try:
             call = await self._trial.ask_with(frame, context, step, AGENT, raw, sent)

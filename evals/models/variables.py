@@ -1,0 +1,182 @@
+"""Values that are a trial's own, such as its temporary folder, and swapping them for another's.
+
+A model repeats such values in its replies. So a reply that another trial takes over gets that
+trial's values, and two trials are compared as if they had had the same ones.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from evals.core.events import ModelCall, ToolCall
+from evals.core.messages import Message, ToolRequest
+from evals.core.request import Request
+from evals.models.session_ids import session_ids_in, without_session_ids
+from evals.util import jsontext
+from evals.util.secrets import hide_in_error, public_settings
+
+Variables = Mapping[str, str]
+
+_WORD = re.compile(r"[\w-]+")
+_PORT = re.compile(r"(?<=:)\d{4,5}\b")
+_SHORTEST_WITH_DIGIT = 5
+_SHORTEST = 8
+_SIGNATURES = ("signature", "encrypted_content")
+_PROVIDERS_OWN = ("id", "usage", "created", "created_at")
+
+
+def variables_from(given: Mapping[str, Any]) -> dict[str, str]:
+    """Name the values, and the parts of them, that could not stand in a text by chance.
+
+    A part is a path's folder, a URL's port or a random word. Credentials are left out.
+    """
+    found = {}
+    for name, value in given.items():
+        if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike):
+            continue
+        text = str(value)
+        public = hide_in_error(public_settings({name: text})[name], ())
+        for part_name, part in _parts(name, public):
+            if part in text:
+                found[part_name] = part
+    return found
+
+
+def _parts(name: str, value: str) -> Iterator[tuple[str, str]]:
+    is_port = "port" in name.lower() and _PORT.fullmatch(f":{value}", 1)
+    if is_port or _is_distinctive(value):
+        yield name, value
+    if os.path.isabs(value) and _is_distinctive(os.path.dirname(value)):
+        yield f"{name}, folder", os.path.dirname(value)
+    words, ports = _WORD.findall(value), _PORT.findall(value)
+    for number, word in enumerate(reversed(words), 1):
+        if word != value and (word in ports or _is_distinctive(word)):
+            yield f"{name}, word -{number}", word
+
+
+def _is_distinctive(value: str) -> bool:
+    has_digit = any(character.isdigit() for character in value)
+    return "\n" not in value and len(value) >= (_SHORTEST_WITH_DIGIT if has_digit else _SHORTEST)
+
+
+def with_session_ids(variables: Variables, request: Request) -> Variables:
+    """Add the ids that a client labels its request with, as it may also put them in a prompt."""
+    if request.raw is None:
+        return variables
+    return {**variables_from(session_ids_in(request.raw.body)), **variables}
+
+
+def with_used_variables(call: ModelCall, variables: Variables, request: Request) -> ModelCall:
+    """Give a call the variables that stand in its request or reply. No other is ever stored."""
+    if not variables:
+        return call
+    messages = [call.message] if call.message else []
+    texts = []
+    if request.raw:
+        texts.append(jsontext.compact(without_session_ids(request.raw.body)))
+    else:
+        messages += request.messages
+    for message in messages:
+        texts += [message.content, *(asked.raw for asked in message.requests)]
+    whole = "\n".join(texts)
+    used = {
+        name: value
+        for name, value in variables.items()
+        if value in whole or _escaped(value) in whole
+    }
+    return replace(call, variables=used)
+
+
+class Swap:
+    """Puts the `new` values in place of the `old` ones of the same name. False if none differs."""
+
+    def __init__(self, old: Variables, new: Variables) -> None:
+        targets: dict[str, set[str]] = {}
+        for name in old.keys() & new.keys():
+            targets.setdefault(old[name], set()).add(new[name])
+        self._values: dict[str, str] = {}
+        for before, (after, *others) in targets.items():
+            if before != after and not others:
+                self._values[_escaped(before)] = _escaped(after)
+                self._values[before] = after
+        longest_first = sorted(self._values, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(_standing_alone, longest_first)))
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def text(self, text: str) -> str:
+        if not self:
+            return text
+        return self._pattern.sub(lambda match: self._values[match[0]], text)
+
+    def data(self, value: Any) -> Any:
+        """Swap within JSON. What a provider has signed stays as it is."""
+        if not self:
+            return value
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list):
+            return [self.data(item) for item in value]
+        if isinstance(value, dict) and not _is_signed(value):
+            return {self.text(key): self.data(item) for key, item in value.items()}
+        if isinstance(value, int) and self._values.get(str(value), "").isdecimal():
+            return int(self._values[str(value)])
+        return value
+
+    def message(self, message: Message) -> Message:
+        """Its `extra` stays, which holds the model's signed thoughts."""
+        if not self:
+            return message
+        document = {
+            key: value if key in _PROVIDERS_OWN else self.data(value)
+            for key, value in message.document.items()
+        }
+        return replace(
+            message,
+            content=self.text(message.content),
+            commentary=len(self.text(message.content[: message.commentary])),
+            written=self.text(message.written),
+            requests=tuple(map(self._tool_request, message.requests)),
+            document=document,
+        )
+
+    def model_call(self, call: ModelCall) -> ModelCall:
+        return replace(call, message=call.message and self.message(call.message))
+
+    def tool_call(self, call: ToolCall) -> ToolCall:
+        return replace(
+            call,
+            arguments=self.data(call.arguments),
+            raw_arguments=self.text(call.raw_arguments),
+            result=call.result and self.text(call.result),
+            error=call.error and self.text(call.error),
+        )
+
+    def _tool_request(self, request: ToolRequest) -> ToolRequest:
+        return replace(request, arguments=self.data(request.arguments), raw=self.text(request.raw))
+
+
+def _is_signed(block: Mapping[str, Any]) -> bool:
+    is_thought = str(block.get("type")).startswith(("thinking", "reasoning"))
+    return is_thought and any(block.get(key) for key in _SIGNATURES)
+
+
+def _escaped(value: str) -> str:
+    """Write a value as it stands inside a JSON string."""
+    return json.dumps(value)[1:-1]
+
+
+def _standing_alone(value: str) -> str:
+    """Make a pattern that finds a value, but not within a longer word or number."""
+    pattern = re.escape(value)
+    if value[0].isalnum():
+        pattern = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])){pattern}"
+    if value[-1].isalnum():
+        pattern = rf"{pattern}(?![A-Za-z0-9])"
+    if value.isdecimal():
+        pattern = rf"(?<!\d\.){pattern}(?!\.\d)"
+    return pattern
