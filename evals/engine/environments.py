@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -56,6 +57,19 @@ class World:
         return plain
 
     async def tear_down(self) -> None:
+        """An interruption waits for the tear-down, and is not hidden by its failure."""
+        is_interrupted = isinstance(sys.exception(), asyncio.CancelledError)
+        ending = asyncio.create_task(self._tear_down())
+        while not ending.done():
+            try:
+                await asyncio.wait([ending])
+            except asyncio.CancelledError:
+                is_interrupted = True
+        if is_interrupted:
+            raise asyncio.CancelledError from ending.exception()
+        ending.result()
+
+    async def _tear_down(self) -> None:
         try:
             await self._call("tear-down", partial(self._advance, self._generator, None))
         finally:
