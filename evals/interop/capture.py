@@ -88,6 +88,7 @@ class _Conversation:
     opening: str
     last_reply: object = None
     is_waiting: bool = False
+    is_stored_as_ended: bool = False
 
 
 class _Conversations:
@@ -107,6 +108,7 @@ class _Conversations:
         found = self._find(messages, opening, raw.body) or self._begin(messages, opening, raw)
         found.is_waiting = True
         try:
+            await self._reopen(found)
             call = await found.calls.answer(wire, raw)
         finally:
             found.is_waiting = False
@@ -114,10 +116,15 @@ class _Conversations:
             found.last_reply = identity(reply)
             for mark in (found.last_reply, document_of(reply, raw.body).get("id")):
                 self._by_reply.setdefault(mark, []).append(found)
+        if not (reply and reply.requests):  # it may be over, and we may be killed before we know
+            await self._end(found)
         return call
 
     async def end(self) -> None:
         for conversation in self.all:
+            supervisor = conversation.calls.supervisor
+            await conversation.key
+            await supervisor.trial.journal.add(*supervisor.history.unanswered())
             await self._end(conversation)
         await self._session.writer.commit(
             lambda db: (
@@ -163,10 +170,16 @@ class _Conversations:
         self.all.append(_Conversation(key, calls, opening))
         return self.all[-1]
 
+    async def _reopen(self, conversation: _Conversation) -> None:
+        if conversation.is_stored_as_ended:
+            conversation.is_stored_as_ended = False
+            key = await conversation.key
+            await self._session.writer.commit(lambda db: db.reopen_trial(key, restart=False))
+
     async def _end(self, conversation: _Conversation) -> None:
-        supervisor, key = conversation.calls.supervisor, await conversation.key
-        trial = supervisor.trial
-        await trial.journal.add(*supervisor.history.unanswered())
+        """Store the conversation as ended by its last call. A later request reopens it."""
+        trial, key = conversation.calls.supervisor.trial, await conversation.key
+        conversation.is_stored_as_ended = True
         trial.state_source = "unseen"
         calls = (e for e in reversed(trial.journal.events) if isinstance(e, ModelCall))
         if (last := next(calls, None)) and last.message:
@@ -176,7 +189,7 @@ class _Conversations:
         else:
             trace = trial.end(StopReason.ERROR, error="The program ended before the reply came.")
         verdict = await assess(trial.task, trace, [], trial.journal, {})
-        await self._session.writer.commit(lambda db: db.end_trial(key, trace, verdict))
+        await self._session.writer.commit(lambda db: db.replace_verdict(key, trace, verdict, now()))
 
 
 async def _run(command: Sequence[str], env: dict[str, str]) -> int:

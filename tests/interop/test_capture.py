@@ -1,3 +1,6 @@
+import signal
+
+from tests.support.project import wait_until
 from tests.support.provider import Failure, call, say
 
 KEY = "sk-planted-0123456789abcdef"
@@ -49,3 +52,23 @@ def test_a_program_that_calls_no_model_leaves_no_run(project):
     assert "No model call reached" in capture(project, "pass").err
     assert project.column("runs", "id") == []
     assert "is not on the PATH" in project.refused("capture", "--", "nowhere")
+
+
+def test_a_kill_leaves_finished_conversations_ended_and_no_others(project, provider):
+    source = """
+        def user(text): return {"role": "user", "content": text}
+        for opening in "ab":
+            post({"model": "m", "messages": [user(opening)]})
+        history = [user("b"), {"role": "assistant", "content": "two"}, user("more")]
+        post({"model": "m", "messages": history})
+    """
+    project.program(source)
+    provider.sequence(say("one"), say("two"), say("three", until=lambda: False))
+    where = ["--base-url", project.endpoint["base_url"]]
+    command = project.start("capture", *where, "--", "python", "mine.py")
+    wait_until(lambda: len(provider.requests) == 3)
+    command.signal(signal.SIGKILL)
+    command.wait()
+    assert project.column("trials", "status") == ["unscored", "running"]
+    assert project.column("trials", "output")[0] == "one"
+    project.evals("label", "last", "1", "pass")
