@@ -199,17 +199,12 @@ def exit_with(code: int, waits_for_threads: bool) -> NoReturn:
         keeper.signal_descendants(os.getpid(), signal.SIGTERM)
     if not waits_for_threads:
         _exit_without_threads(code)
-    timer = threading.Timer(_THREAD_SECONDS, _exit_if_threads_remain, [code])
+    timer = threading.Timer(_THREAD_SECONDS, _exit_without_threads, [code])
     timer.daemon = True
+    atexit.register(timer.cancel)  # it runs first, once Python has waited for the threads
     with contextlib.suppress(RuntimeError):  # the system allows no further thread
         timer.start()
     sys.exit(code)
-
-
-def _exit_if_threads_remain(code: int) -> None:
-    others = set(threading.enumerate()) - {threading.main_thread()}
-    if any(not thread.daemon for thread in others):
-        _exit_without_threads(code)
 
 
 def _exit_without_threads(code: int) -> NoReturn:
