@@ -21,6 +21,8 @@ from evals.models.model import Model
 from evals.models.variables import Swap, with_session_ids, with_used_variables
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
+from evals.util.text import clip
+from evals.util.waits import waiting_for
 
 Commit = Callable[[int, tuple[Event, ...]], Awaitable[None]]
 """Stores events, given the position of the first, and returns once they are safe."""
@@ -137,7 +139,8 @@ class Journal:
             call = await keep(call)
             if retry_in is None:
                 return call
-            await asyncio.sleep(retry_in)
+            with waiting_for(f"a retry of {name} ({clip(call.error or '', 60)})"):
+                await asyncio.sleep(retry_in)
             blank = replace(blank, attempt=blank.attempt + 1, started_at=call.started_at)
         return replace(blank, error=model.stopped, cause=Cause.FATAL)
 

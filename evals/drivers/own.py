@@ -23,6 +23,7 @@ from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
 from evals.util.secrets import hide_in_error
 from evals.util.text import encodable
+from evals.util.waits import waiting_for
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _GRACE_SECONDS = 2
@@ -128,11 +129,17 @@ class OwnAgentDriver(Driver):
         supervisor, failed_calls = conversation.supervisor, conversation.supervisor.failed_calls
         failed_calls.clear()
         try:
-            answer = await supervisor.wait_for(self.take_turn(conversation, said), _GRACE_SECONDS)
+            with waiting_for("the agent's own program"):
+                turn = self.take_turn(conversation, said)
+                answer = await supervisor.wait_for(turn, _GRACE_SECONDS)
         except Crashed as crash:
             if failed := failed_calls.worst:
                 raise TrialEnded(stop_reason_of(failed), failed.error) from crash
-            raise TrialEnded(StopReason.CRASHED, hide_in_error(str(crash), ())) from crash
+            problem = hide_in_error(str(crash), ())
+            if supervisor.gave_up_on_retry:
+                problem = f"The agent ended while its provider's failure was retried. {problem}"
+                raise TrialEnded(StopReason.ERROR, problem) from crash
+            raise TrialEnded(StopReason.CRASHED, problem) from crash
         except TrialEnded as ending:
             if ending.stop_reason in LIMITS and (failed := failed_calls.outage):
                 raise TrialEnded(stop_reason_of(failed), failed.error) from ending

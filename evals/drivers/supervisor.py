@@ -11,7 +11,9 @@ from evals.core.trace import StopReason, TrialEnded
 from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.history import History
 from evals.drivers.trial import LiveTrial
+from evals.models import patience
 from evals.util.guests import Stopwatch
+from evals.util.waits import current_waits
 
 Result = TypeVar("Result")
 
@@ -26,10 +28,15 @@ class Supervisor:
         self.ended: TrialEnded | None = None
         """Once set, no further call is made, even for an agent that swallows the error."""
         self.failed_calls = FailedCalls()
+        self.gave_up_on_retry = False
+        """Whether the agent ended while we were retrying one of its calls."""
         self.call_times: list[float] = []
         """When each call through us began, in Unix seconds."""
+        self._waits = current_waits.get()
         self._steps_in_flight: set[int] = set()
         self._in_flight: set[asyncio.Task[Any]] = set()
+        self._moved_at = time.monotonic()
+        """When a call last began or ended."""
         self._since = (self.watch.seconds, trial.time_left)
 
     @property
@@ -60,7 +67,9 @@ class Supervisor:
             work.close()
             raise self.ended
         self._tick()
+        current_waits.set(self._waits)  # the gateway's handlers serve every trial
         self._in_flight.add(task := asyncio.ensure_future(work))
+        self._moved_at = time.monotonic()
         try:
             return await task
         except TrialEnded as ending:
@@ -77,12 +86,12 @@ class Supervisor:
             while not running.done() and not self.ended:
                 await asyncio.wait([running], timeout=_POLL_SECONDS)
                 self._tick()
+                self._end_if_stuck()
                 if self.trial.time_left <= 0 and not running.done() and not self.ended:
                     self.ended, grace = TrialEnded(StopReason.TIMEOUT), 0
             await asyncio.wait([running], timeout=grace)
             running.cancel()
-            while self._in_flight:  # they have been paid for
-                await asyncio.wait(self._in_flight)
+            await self._finish_calls()
         finally:
             for task in (running, *self._in_flight):
                 task.cancel()
@@ -90,6 +99,28 @@ class Supervisor:
         if self.ended:
             raise self.ended
         return running.result()
+
+    def _end_if_stuck(self) -> None:
+        """The trial's clock stands still during calls, so it cannot end one that never returns."""
+        limit = self.trial.agent.settings.timeout + patience.LONGEST_WAIT
+        if self._in_flight and not self.ended and time.monotonic() - self._moved_at > limit:
+            problem = f"None of the agent's calls has ended for {limit:g} s."
+            self.ended = TrialEnded(StopReason.ERROR, problem)
+
+    async def _finish_calls(self) -> None:
+        """Wait for the calls that the agent has left behind, as they have been paid for."""
+        settings, events = self.trial.agent.settings, self.trial.journal.events
+        seen = len(events)
+        limit = max(self.trial.time_left, 0) + settings.request_timeout
+        try:
+            async with asyncio.timeout(limit):
+                while self._in_flight:
+                    await asyncio.wait(self._in_flight)
+        except TimeoutError:
+            problem = f"A call was still under way {limit:.0f} s after the agent had ended."
+            self.ended = self.ended or TrialEnded(StopReason.ERROR, problem)
+        late = [event for event in events[seen:] if isinstance(event, ModelCall)]
+        self.gave_up_on_retry = any(call.attempt > 1 for call in late)
 
     def _steps_done(self) -> set[int]:
         calls = (event for event in self.trial.journal.events if isinstance(event, ModelCall))
@@ -107,5 +138,6 @@ class Supervisor:
         excess = (had - self.trial.time_left) - (self.watch.seconds - began)
         self.trial.spend(-max(excess, 0) * 1000)
         self._in_flight.discard(task)
+        self._moved_at = time.monotonic()
         if not self._in_flight:
             self._since = (self.watch.seconds, self.trial.time_left)

@@ -22,6 +22,7 @@ from evals.tools.tool import Environment
 from evals.tools.toolbox import Toolbox, record_call, refuse
 from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject
+from evals.util.waits import waiting_for
 
 
 class LiveTrial:
@@ -82,7 +83,8 @@ class LiveTrial:
             if self.task.tools is not None:
                 return record_call(request, step, self.frame.tools)
             timeout = min(self.agent.settings.tool_timeout, self.time_left)
-            return await self._toolbox().call(request, step, self.state, timeout)
+            with waiting_for(f"the tool {request.name}"):
+                return await self._toolbox().call(request, step, self.state, timeout)
 
         call = await self.journal.use(step, run)
         self.state = patched(self.state, call.state_change)

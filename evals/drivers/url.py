@@ -26,6 +26,7 @@ from evals.util.matching import shown
 from evals.util.origin import Origin
 from evals.util.secrets import hide_in_error, secrets_in
 from evals.util.text import clip
+from evals.util.waits import waiting_for
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -97,7 +98,8 @@ class UrlDriver(OwnAgentDriver):
                 if wait is None and not self._health.stopped:
                     raise TrialEnded(StopReason.ERROR, problem) from error
             supervisor.trial.spend((started_at - time.time()) * 1000)  # it was not the agent's time
-            await supervisor.track(asyncio.sleep(wait or 0))
+            with waiting_for("a retry of the agent's url"):
+                await supervisor.track(asyncio.sleep(wait or 0))
             attempt = replace(attempt, attempt=attempt.attempt + 1, started_at=started_at)
         raise BadSetup(hide_in_error(f"The service failed. {self._health.stopped}", self.secrets))
 

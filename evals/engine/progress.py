@@ -1,12 +1,14 @@
 """How far a command has come. The runner counts; a display looks when it likes."""
 
+import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from evals.core.events import Event, ModelCall, Source
 from evals.core.results import Status
+from evals.util.waits import OUTSIDE_TRIALS, Waits, current_waits
 
 _FEWEST_FOR_AN_ESTIMATE = 10
 
@@ -25,6 +27,9 @@ class Progress:
     started: float | None = None
     """When the models were ready, on the monotonic clock."""
     watch: Callable[[Event], None] | None = None
+    moved_at: float = field(default_factory=time.monotonic)
+    """When a trial last got further, on the monotonic clock. A failed request gets none further."""
+    _under_way: dict[object, tuple[str, Waits]] = field(default_factory=dict)
 
     @property
     def done(self) -> int:
@@ -37,7 +42,30 @@ class Progress:
             return None
         return (time.monotonic() - self.started) / self.done * (self.planned - self.done)
 
+    @contextlib.contextmanager
+    def trial(self, name: str, otherwise: str) -> Iterator[None]:
+        """Keep a trial's waits while it runs. It waits for `otherwise` when it notes no other."""
+        key, waits = object(), [otherwise]
+        self._under_way[key] = (name, waits)
+        self.moved_at = time.monotonic()
+        token = current_waits.set(waits)
+        try:
+            yield
+        finally:
+            current_waits.reset(token)
+            del self._under_way[key]
+            self.moved_at = time.monotonic()
+
+    def waits(self) -> dict[str, list[str]]:
+        """List what is waited for, each with the trials that do. Any thread may call this."""
+        found: dict[str, list[str]] = {what: [] for what in OUTSIDE_TRIALS[-1:]}
+        for name, waits in self._under_way.copy().values():
+            found.setdefault(waits[-1], []).append(name)
+        return found
+
     def note(self, event: Event) -> None:
+        if not (isinstance(event, ModelCall) and event.error):
+            self.moved_at = time.monotonic()
         if self.watch:
             self.watch(event)
         if not isinstance(event, ModelCall) or event.source is not Source.LIVE:

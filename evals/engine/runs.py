@@ -112,10 +112,13 @@ class ActiveRun:
             self._restarted += 1
             order = replace(order, past=())
             await restart()
+        name = f"{self.run.name}, task {task.id}"
         if isinstance(runner, Relay):
-            trace, verdict = await runner.run(order, journal, restart)
+            with session.progress.trial(name, "the worker that runs its agent, tools and scorers"):
+                trace, verdict = await runner.run(order, journal, restart)
         else:
-            trace, verdict = await runner.run(order, journal, user)
+            with session.progress.trial(name, "its environment or its tools' servers"):
+                trace, verdict = await runner.run(order, journal, user)
         session.record(self.run, task.id, journal)
         has_verdict = verdict.status not in (Status.ERROR, Status.RUNNING)
         if not order.unjudged:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evals.core.trace import StopReason, TrialEnded
+from evals.models.patience import wait_for_turn
 
 _ROUNDING = 1e-12
 
@@ -42,7 +43,7 @@ class Budget:
         async with self._queue:
             while self._in_flight and not self._has_room_for(estimate()):
                 self._settled.clear()
-                await self._settled.wait()
+                await wait_for_turn(self._settled.wait(), "room in the budget")
             if not self._in_flight and not self._is_under(self._spent):
                 is_money = self.usd and self._spent.usd >= self.usd - _ROUNDING
                 limit = f"${self.usd:g}" if is_money else f"{self.tokens:,} tokens"

@@ -15,6 +15,7 @@ from typing import Any
 from evals.core.events import Cause
 from evals.models.failures import ModelError
 from evals.models.hub import model_folder
+from evals.models.patience import wait_for_turn
 from evals.models.transport import Heard, Response, Transport
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
@@ -68,8 +69,7 @@ class EmbeddedTransport(Transport):
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         async with _queue(asyncio.get_running_loop()):
-            while _engine_busy.locked():  # with the request of a trial that timed out
-                await asyncio.sleep(0.05)
+            await wait_for_turn(_engine_free(), f"{self._name} to end an earlier request")
             yield
 
     async def send(self, body: JsonObject, heard: Heard) -> Response:
@@ -100,6 +100,11 @@ class EmbeddedTransport(Transport):
         request = mistralrs.ChatCompletionRequest(model="default", **options)
         with _engine_busy:
             return _as_chat_completion(self._engine.send_chat_completion_request(request))
+
+
+async def _engine_free() -> None:
+    while _engine_busy.locked():  # with the request of a trial that timed out
+        await asyncio.sleep(0.05)
 
 
 @functools.lru_cache(maxsize=1)

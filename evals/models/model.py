@@ -23,6 +23,7 @@ from evals.util import jsontext
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 from evals.util.secrets import hide_in_error
+from evals.util.waits import waiting_for
 
 if TYPE_CHECKING:
     from evals.models.forwarding import Forwarder
@@ -126,7 +127,8 @@ class Model:
         if self._budget.usd and self.name == NO_MODEL and not self.price(name=blank.model):
             self._health.stopped = _no_price(blank.model)
         worst_case = partial(self._worst_case, body, blank.model)
-        held = await self._budget.reserve(lambda: worst_case() if self._largest else None)
+        with waiting_for("room in the budget, which other calls hold"):
+            held = await self._budget.reserve(lambda: worst_case() if self._largest else None)
         actual = Spend()
         try:
             call, retry_in = await self._throttled(request, body, blank, time_left)
@@ -145,10 +147,12 @@ class Model:
         expected = 0
         if self._throttle.counts_tokens:
             expected = len(jsontext.compact(body)) // 4 + (max_tokens_of(body) or 0)
-        ticket, call = await self._throttle.enter(expected), blank
+        with waiting_for(f"the rate limit of {blank.model}"):
+            ticket, call = await self._throttle.enter(expected), blank
         try:
-            async with self._transport.turn():
-                call, retry_in = await self._timed(request, body, blank, time_left)
+            with waiting_for(f"a reply of {blank.model}"):
+                async with self._transport.turn():
+                    call, retry_in = await self._timed(request, body, blank, time_left)
         finally:
             self._throttle.leave(ticket, _tokens(call.usage), call.cause is Cause.RATE_LIMIT)
         return call, retry_in

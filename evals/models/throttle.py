@@ -6,6 +6,8 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
+from evals.models.patience import wait_for_turn
+
 MINUTE = 60.0
 
 
@@ -34,7 +36,7 @@ class Throttle:
         async with self._queue:
             while self._in_flight + 1 > self._allowed:
                 self._left.clear()
-                await self._left.wait()
+                await wait_for_turn(self._left.wait(), "a place under the rate limit")
             while self._has_limits and (wait := self._wait_for(tokens)):
                 await asyncio.sleep(min(wait, 0.25))  # replies may show that less was used
             self._in_flight += 1

@@ -24,6 +24,7 @@ from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, To
 from evals.scoring.scorer import Scorer
 from evals.util.errors import StoreError, describe
 from evals.util.text import clip
+from evals.util.waits import waiting_for
 
 _UNSEEN_ANSWER = Score(
     None,
@@ -80,7 +81,8 @@ def status_of(scores: Sequence[Score]) -> Status:
 
 async def _scores(scorer: Scorer, task: Task, trace: Trace, journal: Journal) -> list[Score]:
     try:
-        found = await scorer.apply(task, trace, journal)
+        with waiting_for(f"the scorer {scorer.label}"):
+            found = await scorer.apply(task, trace, journal)
     except (StoreError, TrialEnded):
         raise
     except Exception as error:

@@ -82,6 +82,17 @@ def test_a_command_that_exits_after_an_outage_on_an_earlier_call_is_an_error(her
     assert evals.run(progress=False).trials.error[0] == "HTTP 503: overloaded"
 
 
+def test_a_client_that_times_out_during_our_retries_is_not_to_blame(here, provider):
+    def agent(said, context):
+        ThreadPoolExecutor().submit(ask, context, "a")
+        wait_until(lambda: provider.requests)
+        raise TimeoutError
+
+    provider.sequence(Failure(503, headers={"Retry-After": "0.3"}), say("5"))
+    mine = evals.Agent(**here.endpoint, entry=agent)
+    assert evals.run(agents=mine, progress=False).trials.status[0] == "error"
+
+
 def test_an_outage_of_embeddings_is_an_error(here):
     def agent(said, context):
         return post({"input": said}, "embeddings", context.base_url)[1]["data"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
@@ -17,19 +18,52 @@ from evals.util.text import clip, count
 
 _SECONDS_BETWEEN_LINES = 10
 _REFRESH_SECONDS = 0.2
+STALL_SECONDS = 30.0
+_SECONDS_BETWEEN_NOTICES = 300
+_MOST_WAITS_SHOWN = 5
 
 
 @contextlib.contextmanager
 def showing(progress: Progress, console: Console) -> Iterator[None]:
     over = threading.Event()
     show = _show_bar if console.is_terminal and not console.is_dumb_terminal else _show_lines
-    thread = threading.Thread(target=show, args=(progress, console, over), daemon=True)
-    thread.start()
+    threads = [
+        threading.Thread(target=target, args=(progress, console, over), daemon=True)
+        for target in (show, _show_stalls)
+    ]
+    for thread in threads:
+        thread.start()
     try:
         yield
     finally:
         over.set()
-        thread.join()
+        for thread in threads:
+            thread.join()
+
+
+def _show_stalls(progress: Progress, console: Console, over: threading.Event) -> None:
+    """Say what the command waits for once nothing has moved for a while, and then seldom."""
+    quiet_until = 0.0
+    while not over.wait(STALL_SECONDS / 10):
+        now = time.monotonic()
+        stalled_for = now - progress.moved_at
+        if stalled_for >= STALL_SECONDS and now >= quiet_until and (waits := progress.waits()):
+            for line in _stall_lines(stalled_for, waits):
+                console.print(text(line), soft_wrap=True)
+            quiet_until = now + _SECONDS_BETWEEN_NOTICES
+
+
+def _stall_lines(seconds: float, waits: dict[str, list[str]]) -> Iterator[str]:
+    yield f"No progress for {seconds:.0f} s. Waiting for:"
+    for what, trials in list(waits.items())[:_MOST_WAITS_SHOWN]:
+        if len(trials) > 1:
+            yield f"  {what}: {trials[0]}, and {count(len(trials) - 1, 'other trial')}"
+        elif trials:
+            yield f"  {what}: {trials[0]}"
+        else:
+            yield f"  {what}"
+    if len(waits) > _MOST_WAITS_SHOWN:
+        yield f"  and {count(len(waits) - _MOST_WAITS_SHOWN, 'other thing')}"
 
 
 def _show_bar(progress: Progress, console: Console, over: threading.Event) -> None:
