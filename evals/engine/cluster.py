@@ -17,6 +17,7 @@ OWN_CLUSTER = "local"
 """The address that starts a cluster on this machine."""
 _NOT_SHIPPED = [".evals", ".env", ".git", ".venv", "venv", "reports", "*.db", "*.db-*"]
 _RESTART_SECONDS = 1
+_CLOSING_SECONDS = 30
 
 
 class _Actor:
@@ -52,12 +53,18 @@ async def open_cluster(address: str, specs: Sequence[RunSpec]) -> AsyncIterator[
         ray.init(address, runtime_env=runtime, logging_level="ERROR", **options)
     except Exception as error:
         raise InputError(f"cannot use Ray at {address}: {clip(str(error), 300)}") from error
-    try:
-        yield (actors := _start_actors(ray, specs[0].concurrency))
-        with contextlib.suppress(TimeoutError, WorkerLost):
-            await asyncio.wait_for(asyncio.gather(*(actor.call("close") for actor in actors)), 10)
-    finally:
-        ray.shutdown()
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(ray.shutdown)
+        actors = _start_actors(ray, specs[0].concurrency)
+        stack.push_async_callback(_close, actors)
+        yield actors
+
+
+async def _close(actors: Sequence[_Actor]) -> None:
+    """Have the workers tear down what they hold, also after Ctrl-C."""
+    closings = asyncio.gather(*(actor.call("close") for actor in actors), return_exceptions=True)
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(closings, _CLOSING_SECONDS)
 
 
 def _start_actors(ray: Any, most: int) -> list[_Actor]:

@@ -8,14 +8,13 @@ import base64
 import os
 import posixpath
 import stat
-import subprocess
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from evals.tools.sandbox import Ran, Sandbox
 from evals.tools.tool import ToolError
+from evals.util.processes import temporary_folder
 
 FILES = "files"
 """The key of the state: paths, each with text or with {"base64": ...}."""
@@ -41,15 +40,9 @@ def inside(path: str) -> str:
 async def run_in_workspace(
     sandbox: Sandbox, command: list[str], files: Mapping[str, Any]
 ) -> tuple[Ran, Files]:
-    temporary = tempfile.TemporaryDirectory(prefix="evals-", ignore_cleanup_errors=True)
-    try:
-        _lay_out(folder := Path(temporary.name), files)
+    with temporary_folder() as folder:
+        _lay_out(folder, files)
         return await sandbox.run(command, folder), _gather(folder)
-    finally:
-        try:
-            temporary.cleanup()
-        except RecursionError:  # Python 3.11 removes folders by recursion
-            subprocess.run(["rm", "-rf", "--", temporary.name], check=False)
 
 
 def _lay_out(folder: Path, files: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from evals.tools.tool import State, Tool, ToolError
 from evals.tools.workspace import FILES, MAX_BYTES, inside, run_in_workspace
 from evals.util.text import listed
 
+_CHECK_SECONDS = 30
 _RUNTIMES = {
     "python": ("py", ["python3"]),
     "javascript": ("js", ["node"]),
@@ -77,5 +78,9 @@ async def _run(sandbox: Sandbox, command: list[str], state: State, scratch: dict
 def _installed_languages() -> tuple[str, ...]:
     if not shutil.which("node"):
         return ("python",)
-    typed = subprocess.run([*_RUNTIMES["typescript"][1], "-e", ""], capture_output=True)
+    command = [*_RUNTIMES["typescript"][1], "-e", ""]
+    try:
+        typed = subprocess.run(command, capture_output=True, timeout=_CHECK_SECONDS)
+    except subprocess.TimeoutExpired:
+        return ("python",)
     return ("python", "javascript") if typed.returncode else tuple(_RUNTIMES)
