@@ -1,0 +1,95 @@
+"""Every driver by every job. Each cell gives the plain run's trace and verdicts, or a refusal.
+
+A feature that runs trials adds its column here. Ray's is in every_driver_on_ray.py.
+"""
+
+import signal
+from dataclasses import replace
+
+import pytest
+
+import evals
+from tests.support import drivers
+from tests.support.drivers import STEPS, TASKS, WRONG_TASK, outcome, outcomes, reply_to
+from tests.support.project import wait_until
+from tests.support.provider import say
+
+pytestmark = pytest.mark.filterwarnings("ignore::evals.EvalsWarning")
+
+
+@pytest.fixture(params=drivers.DRIVERS)
+def driver(request, here):
+    with drivers.built_on(request.param, here):
+        yield request.param
+
+
+@pytest.fixture
+def plain(driver, provider):
+    results = evals.run(record="tapes")
+    provider.requests.clear()
+    return results
+
+
+def test_run(plain):
+    found = outcomes(plain)
+    assert [one["status"] for one in found.values()] == [["passed"], ["passed"], ["failed"]]
+    assert found["t1"]["ending"] == ("answered", "ok", {"files": ["1.txt"]}, STEPS)
+    assert found["t1"]["tokens"] == (300, 30)
+    assert plain.tool_calls.name.tolist() == ["where", "save"] * TASKS
+
+
+@pytest.mark.parametrize("place", ["its folder", "another folder"])
+def test_kill_and_resume(plain, here, provider, monkeypatch, place):
+    provider.respond = lambda seen: replace(reply_to(seen), until=lambda: seen.turn < STEPS - 1)
+    command = here.start("run")
+    wait_until(lambda: len(provider.requests) == drivers.CONCURRENCY * STEPS)
+    command.signal(signal.SIGKILL)
+    command.wait()
+    provider.respond = reply_to
+    if place == "another folder":
+        monkeypatch.chdir(here.logs)
+    assert outcomes(evals.resume(db=here.db)) == outcomes(plain)
+
+
+def test_record_and_replay(plain, provider):
+    assert outcomes(evals.run(replay="tapes")) == outcomes(plain)
+    assert not provider.requests
+
+
+def test_fork(plain, provider):
+    for step in range(1, STEPS + 1):
+        provider.requests.clear()
+        fork = evals.fork(plain.runs.id[0], "t0", step=step)
+        assert outcome(fork, fork.runs.id[0], "t0") == outcomes(plain)["t0"]
+        assert len(provider.requests) == STEPS + 1 - step
+
+
+def test_bisect(plain, provider):
+    def without_the_mistake(seen):
+        return say("ok") if seen.last == "saved" else reply_to(seen)
+
+    provider.respond = without_the_mistake
+    causes = evals.bisect(plain.runs.id[0]).causes
+    assert causes[["task_id", "step"]].values.tolist() == [[WRONG_TASK, STEPS]]
+
+
+def test_race(plain):
+    raced = evals.run(agents=["agent.yaml", "agent.yaml"], race=True)
+    assert [outcomes(raced, id) for id in raced.runs.id] == [outcomes(plain)] * 2
+
+
+def test_gate_with_its_old_agent_in_a_checkout(plain, here, driver):
+    evals.baseline(repeats=3)
+    here.commit()
+    drivers.break_task(here, 0)
+    gate = evals.gate(repeats=3)
+    assert (gate.verdict, gate.runs.broken[0], gate.runs.drifted[0]) == ("regressed", ["t0"], [])
+    assert gate.runs.prompt_changes[0] == []
+    if driver == "url":
+        assert "It is a service" in " ".join(gate.warnings)
+        return
+    old = evals.load("agent/baseline")
+    assert len(old.trials) > drivers.CONCURRENCY
+    for trial in old.trials.itertuples():
+        found = outcome(old, trial.run_id, trial.task_id, trial.repeat)
+        assert found == outcomes(plain)[trial.task_id]
