@@ -93,6 +93,10 @@ def with_paths(key: str, value: Any, folder: Path) -> Any:
             return [relocated(value, folder)]
         case "tools", list():
             return [relocated(tool, folder) for tool in value]
+        case "files", str():
+            return [str(beside(folder, value))]
+        case "files", list() if all(isinstance(name, str) for name in value):
+            return [str(beside(folder, name)) for name in value]
         case "entry" | "environment" | "output_schema", str():
             return relocated(value, folder)
         case "search.folder" | "folder", str():

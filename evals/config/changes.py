@@ -16,7 +16,7 @@ class Differences:
     settings: list[str]
     prompt_diff: list[str]
     code: list[str]
-    """The files of the agent's code whose content was not there before."""
+    """The agent's files that are new or edited."""
     scorers: list[str]
     added: list[str]
     removed: list[str]
@@ -31,19 +31,28 @@ def differences_between(
 ) -> Differences:
     """Tasks are given as digests by id."""
     old, new = old_tasks or {}, new_tasks or {}
-    prompts = (side.agent.get("prompt", "").splitlines() for side in (before, after))
-    diff = difflib.unified_diff(next(prompts), next(prompts), n=1, lineterm="")
-    files = {} if before.files is None else after.files or {}
-    known = set((before.files or {}).values())
     return Differences(
         settings=list(_settings(before.agent, after.agent)),
-        prompt_diff=list(diff)[2:],
-        code=[name for name, digest in files.items() if digest not in known],
+        prompt_diff=diff_lines(before.agent.get("prompt", ""), after.agent.get("prompt", "")),
+        code=[] if before.files is None else _changed_files(before.files, after.files or {}),
         scorers=_scorers(before.scorers, after.scorers),
         added=[id for id in new if id not in old],
         removed=[id for id in old if id not in new],
         edited=[id for id in new if old.get(id, new[id]) != new[id]],
     )
+
+
+def diff_lines(before: str, after: str) -> list[str]:
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=1, lineterm="")
+    return list(lines)[2:]  # without the names of the two sides
+
+
+def _changed_files(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """A file has another name when the command is given in another folder, or if it has moved."""
+    moved = {digest for name, digest in before.items() if name not in after}
+    edited = [name for name in after if name in before and before[name] != after[name]]
+    added = [name for name in after if name not in before and after[name] not in moved]
+    return sorted(edited + added)
 
 
 def _scorers(before: Sequence[JsonObject], after: Sequence[JsonObject]) -> list[str]:

@@ -1,6 +1,7 @@
 """An agent's code: the settings that say where it is, and a digest of each of its files."""
 
 import contextlib
+import glob
 import inspect
 import os
 from collections.abc import Iterator
@@ -40,6 +41,7 @@ def code_settings(agent: Agent, folder: Path) -> JsonObject:
         | {"folder": relative(server.folder), "command": server.command and HIDDEN}
         for server in agent.mcp
     ]
+    settings["files"] = [relative(pattern) for pattern in agent.files or ()]
     settings["folder"] = agent.folder and relative(agent.folder)
     if agent.search and agent.search.folder:
         settings["search"] = agent.search.model_dump() | {"folder": relative(agent.search.folder)}
@@ -62,10 +64,33 @@ def code_digests(agent: Agent) -> dict[str, str]:
     code = imported_files(roots)
     for path in [*code, *(data for file in code for data in named_data_files(file))]:
         digests[_name(path)] = file_digest(path)
+    for path in _files_in_commands(agent):
+        digests[_name(path)] = file_digest(path)
+    for pattern in agent.files or ():
+        found = {_name(path): file_digest(path) for path in files_matching(pattern)}
+        digests |= found
+        digests.setdefault(_name(Path(pattern)), jsontext.digest(sorted(found)))
     if agent.search and (folder := agent.search.folder):
         documents = sorted(path for path in Path(folder).rglob("*") if path.is_file())
         digests[f"{_name(Path(folder))}/"] = jsontext.digest(list(map(file_digest, documents)))
     return dict(sorted(digests.items()))
+
+
+def files_matching(pattern: str) -> list[Path]:
+    """Find the files that an entry of `files` stands for. A folder stands for all within it."""
+    if os.path.isdir(pattern):
+        pattern = os.path.join(glob.escape(pattern), "**")
+    names = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
+    paths = [Path(name) for name in sorted(names) if os.path.isfile(name)]
+    return [path for path in paths if "__pycache__" not in path.parts]
+
+
+def is_declared(name: str, agent: Agent) -> bool:
+    """Whether a name among the digests comes from the key `files`."""
+    for pattern in agent.files or ():
+        if name in map(_name, [Path(pattern), *files_matching(pattern)]):
+            return True
+    return False
 
 
 def named_files(agent: Agent) -> list[str]:
@@ -92,6 +117,24 @@ def _program_files(agent: Agent) -> Iterator[Path]:
             paths = (Path(folder, name) for name in names if is_code(name))
             for path in filter(os.path.isfile, paths):
                 yield from [path] if path.suffix == ".py" else _scripts_near(path)
+
+
+def _files_in_commands(agent: Agent) -> Iterator[Path]:
+    """Find the project's files that a command or its variables name, as in `-c team.yaml`."""
+    programs = [(server.command or [], server.folder) for server in agent.mcp]
+    programs.append(([*(agent.command or ()), *(agent.env or {}).values()], agent.folder or "."))
+    for words, folder in programs:
+        for word in words:
+            path = Path(os.path.abspath(Path(folder, word.rpartition("=")[2])))
+            if os.path.isfile(path) and _is_the_projects(path):
+                yield path
+
+
+def _is_the_projects(path: Path) -> bool:
+    is_in_environment = (path.parent.parent / "pyvenv.cfg").exists()
+    is_installed = is_in_environment or not set(_INSTALLED).isdisjoint(path.parts)
+    is_private = path.name.startswith(".env")
+    return path.is_relative_to(Path.cwd()) and not is_installed and not is_private
 
 
 def _scripts_near(script: Path) -> Iterator[Path]:

@@ -37,6 +37,18 @@ class Plan:
     whole: Mapping[str, Dataset] = field(default_factory=dict)
     """By a run's name, its dataset before any tasks were chosen."""
 
+    @property
+    def settings_files(self) -> set[Path]:
+        """The suite's own files: itself, its datasets, its agents' files and their prompts."""
+        names: list[str] = []
+        for source in filter(None, (spec.source for spec in self.specs)):
+            names += source.files
+            changes = [change for group in source.changes for change in group]
+            names += [value for key, value in changes if key == "prompt_file" and value]
+            if prompt_file := agent_from(source.agent, self.suite).data.get("prompt_file"):
+                names.append(prompt_file)
+        return {Path(name).resolve() for name in names}
+
 
 def make_plan(selection: Selection, needs_whole: bool = True) -> Plan:
     """Without `needs_whole`, its `tags` and `whole` may lack tasks that lie far past the limit."""

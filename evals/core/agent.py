@@ -245,6 +245,8 @@ class Agent(ModelSettings):
     """The variable that holds the bearer token for the `url`."""
     headers: dict[str, str] | None = None
     """Further headers for the `url`."""
+    files: list[str] | None = None
+    """Further files, folders or patterns that make up the agent, such as `prompts/**`."""
     environment: ToolSource | None = None
     """`file.py:function`, a generator that yields an `evals.Environment` for each trial."""
     max_steps: int = Field(10, ge=1)

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter
 
 from evals.config.agent import FUNCTION_KEYS, AgentConfig
+from evals.config.code import files_matching
 from evals.core.agent import NO_MODEL, Agent, ModelSettings, SchemaSource, ToolSource
 from evals.core.messages import Message, read_written_chat
 from evals.core.options import Effect
@@ -59,7 +60,7 @@ class LoadedAgent:
 
     def as_json(self) -> JsonObject:
         """All that shapes the agent's behaviour, with no key and no path of this machine."""
-        left_out = {"tool_descriptions", "prompt_file", "mcp", "folder", *FUNCTION_KEYS}
+        left_out = {"tool_descriptions", "prompt_file", "mcp", "folder", "files", *FUNCTION_KEYS}
         return {
             **public_settings(self.settings.model_dump(exclude=left_out, exclude_none=True)),
             "params": public_settings(self.settings.request_params),
@@ -85,6 +86,9 @@ def load_agent(config: AgentConfig, driver: type[Driver], models: ModelPool) -> 
         raise origin.at("max_trial_cost").error(
             f'{model.name} has no known price. Give it a "price".'
         )
+    for index, pattern in enumerate(settings.files or ()):
+        if not files_matching(pattern):
+            raise origin.at("files", index).error(f"no file matches {pattern}.")
     if settings.user_model:
         user = load_model(settings.user_model, origin.at("user_model"), models)
     with origin.at("environment").blamed():

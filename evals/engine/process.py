@@ -8,7 +8,7 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
 from typing import IO, Any
@@ -32,10 +32,16 @@ _START = (
 
 
 class WorkerProcess:
-    def __init__(self, folder: Path, import_path: Sequence[str]) -> None:
+    def __init__(
+        self, folder: Path, import_path: Sequence[str], variables: Mapping[str, str] | None
+    ) -> None:
         command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), *import_path]
         self._process: Any = subprocess.Popen(
-            with_keeper(command), cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            with_keeper(command),
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
         )
         self._closing_seconds = ENDING_SECONDS
         self._waiting: dict[int, Future[tuple[Any, Exception | None]]] = {}

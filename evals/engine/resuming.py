@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evals.config.changes import Differences, differences_between
-from evals.config.code import is_code
+from evals.config.code import is_code, is_declared
 from evals.config.selection import Selection
 from evals.config.spec import RunSpec, runnable_spec
 from evals.core.results import Run, RunKind, RunStatus
@@ -95,7 +95,9 @@ def changes_since(reader: Reader, run: Run, spec: RunSpec) -> Iterator[str]:
     for verb in ("added", "removed", "edited"):
         if ids := getattr(found, verb):
             yield f"tasks {verb}: {listed(ids)}"
-    edited = [name for name in found.code if is_code(name)]
+    edited = [
+        name for name in found.code if is_code(name) or is_declared(name, spec.agent.checked())
+    ]
     if before.files is None:
         edited = _edited_since_format_1(run, spec.folder)
     yield from (f"the code in {name}" for name in edited)

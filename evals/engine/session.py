@@ -5,7 +5,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -88,14 +88,22 @@ class Session:
     def reader(self) -> Reader:
         return self.lasting.enter_context(Reader(self.db))
 
-    def load(self, spec: RunSpec, import_path: Sequence[str] = ()) -> LoadedSpec:
-        """A spec of another folder is loaded in a process there, with this `sys.path` or ours."""
+    def load(
+        self,
+        spec: RunSpec,
+        import_path: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+    ) -> LoadedSpec:
+        """Load a spec's code. That of another folder is loaded in a process there.
+
+        The process has this `sys.path` and these environment variables, or else ours.
+        """
         runner: TrialRunner | Relay
         if spec.folder == Path.cwd():
             runner = TrialRunner(spec, self.models)
             profile = runner.profile()
         else:
-            process, key = self._process_in(spec.folder, import_path), new_id()
+            process, key = self._process_in(spec.folder, import_path, variables), new_id()
             profile = process.wait_for("load", key, spec)
             runner = Relay(key, spec, profile, self.models, [process])
         models = [model_in(spec.folder, settings, self.models) for settings in profile.models]
@@ -178,9 +186,14 @@ class Session:
         for model in self.models.all():
             await model.close()
 
-    def _process_in(self, folder: Path, import_path: Sequence[str] = ()) -> WorkerProcess:
+    def _process_in(
+        self,
+        folder: Path,
+        import_path: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+    ) -> WorkerProcess:
         if folder not in self._processes:
-            self._processes[folder] = WorkerProcess(folder, import_path or sys.path)
+            self._processes[folder] = WorkerProcess(folder, import_path or sys.path, variables)
             self.lasting.callback(self._processes[folder].close)
         return self._processes[folder]
 

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, NonNegativeInt, model_validator
+from pydantic import BaseModel, Field, JsonValue, NonNegativeInt, ValidationError, model_validator
 
 from evals.config.spec import Fingerprint, RunSpec, stored_agent
 from evals.config.suite import GateRules
 from evals.core.results import Run, RunKind, RunResults, RunStatus, Status, TaskResult
+from evals.drivers.registry import driver_of
+from evals.gating.project_files import is_output, uncommitted_files
+from evals.gating.prompts import Prompt
+from evals.gating.sent import Sent, prompt_of_loop, read_prompts, summarise
 from evals.store.reader import Reader
 from evals.store.results import run_results
 from evals.util import git, jsontext
@@ -34,6 +38,12 @@ class BaselineRun:
     tasks: Mapping[str, TaskResult]
     mistakes: Mapping[str, float]
     commit: str | None
+    uncommitted: Mapping[str, str] | None
+    """A digest of each file that differed from the commit; None if that is not known."""
+    sent: Sent | None
+    """What its agent sent to the model; None if that is not known."""
+    code: JsonObject
+    """As the file has it. It stays the same through updates."""
 
 
 class _Code(BaseModel):
@@ -41,6 +51,15 @@ class _Code(BaseModel):
     folder: str = "."
     settings: JsonObject = {}
     files: dict[str, str] | None = None
+    uncommitted: dict[str, str] | None = None
+
+
+class _Prompt(BaseModel):
+    text: list[str]
+    tools: list[JsonValue] = []
+    is_template: bool = False
+    seen_in: str
+    opens: list[str] = []
 
 
 class _Task(BaseModel):
@@ -64,6 +83,7 @@ class _Run(BaseModel):
     agent: JsonObject
     prompt: list[str]
     code: _Code = _Code()
+    sent: list[_Prompt] | None = None
     scorers: list[JsonObject]
     mistakes: dict[str, float]
     tasks: dict[str, _Task]
@@ -111,7 +131,7 @@ def entry_of(reader: Reader, run: Run, rules: GateRules) -> JsonObject:
         if trial.status in (Status.PASSED, Status.FAILED) and trial.duration_ms is not None:
             durations[trial.task_id].append(round(trial.duration_ms, 1))
     tasks = {id: task._replace(durations_ms=durations[id]) for id, task in results.tasks.items()}
-    return {
+    entry = {
         "prompt": run.agent.get("prompt", "").split("\n"),
         "agent": {key: value for key, value in sorted(run.agent.items()) if key != "prompt"},
         "code": _code_entry(run),
@@ -119,6 +139,37 @@ def entry_of(reader: Reader, run: Run, rules: GateRules) -> JsonObject:
         "mistakes": {kind: round(share, 3) for kind, share in sorted(results.mistakes.items())},
         "tasks": {id: _task_entry(task) for id, task in sorted(tasks.items())},
     }
+    if driver_of(run.agent).is_users_own:
+        entry["sent"] = sent_entry(summarise(read_prompts(reader, run)))
+    return entry
+
+
+def sent_entry(sent: Sent) -> list[JsonObject]:
+    entries = []
+    for prompt, task_id in sent.prompts.items():
+        stored = _Prompt(
+            text=prompt.text.split("\n"),
+            tools=[jsontext.parse(tool) for tool in prompt.tools],
+            is_template=prompt.is_template,
+            seen_in=task_id,
+            opens=sorted(id for id, first in sent.openings.items() if first == prompt),
+        )
+        entries.append(stored.model_dump(exclude_defaults=True))
+    return entries
+
+
+def commit_that_added(baseline: BaselineRun, path: Path) -> str | None:
+    """Find the commit that brought this recording into the file. Updates come after it."""
+    added = None
+    for commit, text in git.versions_of(path):
+        try:
+            runs = _File.model_validate_json(text).runs
+        except ValidationError:
+            break
+        if all(run.code.model_dump() != baseline.code for run in runs.values()):
+            break
+        added = commit
+    return None if added and git.is_shallow_end(path.absolute().parent, added) else added
 
 
 def save_entries(path: Path, entries: JsonObject) -> None:
@@ -156,7 +207,30 @@ def _baseline_run(name: str, run: _Run) -> BaselineRun:
         fingerprint=Fingerprint(described, run.scorers, code.files),
     )
     tasks = {id: TaskResult(**vars(task)) for id, task in run.tasks.items()}
-    return BaselineRun(spec, tasks, run.mistakes, code.commit)
+    return BaselineRun(
+        spec=spec,
+        tasks=tasks,
+        mistakes=run.mistakes,
+        commit=code.commit,
+        uncommitted=code.uncommitted,
+        sent=_read_sent(run.sent, described),
+        code=code.model_dump(),
+    )
+
+
+def _read_sent(entries: Sequence[_Prompt] | None, described: JsonObject) -> Sent | None:
+    if not driver_of(described).is_users_own:
+        return Sent({prompt_of_loop(described): ""})
+    if entries is None:
+        return None
+    prompts: dict[Prompt, str] = {}
+    openings: dict[str, Prompt] = {}
+    for entry in entries:
+        tools = tuple(jsontext.canonical(tool) for tool in entry.tools)
+        prompt = Prompt("\n".join(entry.text), tools, entry.is_template)
+        prompts[prompt] = entry.seen_in
+        openings |= dict.fromkeys(entry.opens, prompt)
+    return Sent(prompts, openings)
 
 
 def _check_fair(results: RunResults, rules: GateRules) -> None:
@@ -187,11 +261,15 @@ def _code_entry(run: Run) -> JsonObject:
     if not run.spec or "files" not in run.spec:
         return {}
     folder = Path(run.spec["folder"])
+    commit = run.git_commit and run.git_commit.removesuffix("-dirty")
+    files = run.spec["files"]
+    outputs = [name for name in files if is_output(folder / name, run)]
     return {
-        "commit": run.git_commit and run.git_commit.removesuffix("-dirty"),
+        "commit": commit,
         "folder": Path(os.path.relpath(folder, git.root_of(folder) or folder)).as_posix(),
         "settings": run.spec["settings"],
-        "files": run.spec["files"],
+        "files": {name: digest for name, digest in files.items() if name not in outputs},
+        "uncommitted": uncommitted_files(folder, commit, run) if files else {},
     }
 
 
@@ -212,6 +290,8 @@ def _rounded(means: Mapping[str, float | None]) -> dict[str, float]:
 def _written(value: Any, keys: tuple[str, ...]) -> str:
     """Indented down to a task, a scorer, a line of the prompt or a tool, which take one line."""
     depth = 5 if keys[2:3] in (("agent",), ("code",)) else 4
+    if keys[2:3] == ("sent",) and keys[-1] in ("sent", "", "text", "tools"):
+        depth = 6
     if len(keys) >= depth or not value or not isinstance(value, dict | list):
         return jsontext.show(value)
     indent = "\n" + "  " * len(keys)

@@ -86,6 +86,19 @@ class Evidence:
         """Of the new agent."""
         self._score_p: float | None = None
 
+    def anew_without_old_agent(self) -> "Evidence":
+        """Start again as if it had never run, since the checks then have other thresholds."""
+        return Evidence(
+            self.baseline,
+            self.rules,
+            others=[id for id in self.new if id not in self.baseline],
+            protected=self.protected,
+            repeats=self.repeats,
+            thorough=self._is_thorough,
+            copies=self.copies,
+            confirm=self.confirm,
+        )
+
     def add(self, wanted: Wanted, sample: Sample) -> None:
         (self.old if wanted.is_old else self.new)[wanted.task_id].add(sample)
         if not wanted.is_old:

@@ -1,6 +1,6 @@
 """Running the gate: pairing runs with the baseline, and buying the trials that it asks for."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,15 +12,23 @@ from evals.config.spec import RunSpec
 from evals.core.events import total
 from evals.core.results import Run, RunKind, Status, Trial
 from evals.core.trace import Trace
+from evals.drivers.registry import driver_of
 from evals.engine.resuming import changes_since
 from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, each
 from evals.gating.baseline import BaselineRun, names_in_baseline, read_baseline
 from evals.gating.causes import likeliest_causes
-from evals.gating.evidence import FULL_REPEATS, Evidence
-from evals.gating.old_agent import OldCodeMissing, load_old_agent
+from evals.gating.evidence import FEWEST_TO_WATCH, FULL_REPEATS, Evidence
+from evals.gating.old_agent import NoOldAgent, OldAgent, load_old_agent
 from evals.gating.resuming import has_trials_left, runs_to_resume, verdict_mark
 from evals.gating.samples import Sample, Wanted
+from evals.gating.sent import (
+    PromptChange,
+    describe_change,
+    prompt_changes,
+    prompt_of_loop,
+    read_prompts,
+)
 from evals.gating.verdict import Decision, decide, worst
 from evals.models.catalog import repeats_are_copies
 from evals.store.results import mistakes
@@ -53,6 +61,7 @@ class GatedRun:
     """None if there was nothing to compare, and so nothing was run."""
     mistakes: list[Shift] = field(default_factory=list)
     causes: dict[str, str] = field(default_factory=dict)
+    prompt_changes: list[PromptChange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -79,9 +88,10 @@ def run_gate(
         for run, one in zip(gated, loaded, strict=True)
         if not run.evidence.obstacle
     }
-    gate = _Gate(session, options, runs_to_resume(session.reader, tried) if options.resume else [])
+    earlier = runs_to_resume(session.reader, tried) if options.resume else []
+    settings = {*plan.settings_files, path.resolve()}
     olds = {
-        run.name: _old_agent(session, run, tried[run.name].spec, path)
+        run.name: _old_agent(session, run, tried[run.name].spec, path, settings)
         for run in gated
         if run.name in tried
     }
@@ -89,7 +99,7 @@ def run_gate(
     async def work() -> None:
         for run in gated:
             if run.name in tried:
-                await gate.gather(run, tried[run.name], olds[run.name])
+                await _Gathering(session, earlier, run, tried[run.name], olds[run.name]).run()
                 run.warnings[:0] = _warnings(run)
             run.decision = decide(run.evidence, options.strict)
         verdict_mark(session.db, session.batch_id).touch()
@@ -97,6 +107,7 @@ def run_gate(
     session.execute(work)
     for run in (run for run in gated if run.run_id):
         stored, named = session.reader.find_run(run.run_id or ""), run.decision.named
+        run.prompt_changes = _prompt_changes(session, run, stored)
         run.causes = likeliest_causes(session.reader, stored, named)
         if run.evidence.new.keys() == run.baseline.tasks.keys():
             found = mistakes(session.reader, stored)
@@ -106,60 +117,94 @@ def run_gate(
     return GateOutcome(gated, warnings, has_trials_left(session.reader, tried))
 
 
-@dataclass(frozen=True)
-class _Gate:
-    session: Session
-    options: GateOptions
-    earlier: Sequence[Run]
-    """The runs of a gate that was cut short. This one asks for the same trials, and finds them."""
+class _Gathering:
+    """Runs the trials that one run's evidence asks for."""
 
-    async def gather(self, gated: GatedRun, loaded: LoadedSpec, old: LoadedSpec | None) -> None:
-        evidence, runs = gated.evidence, {False: await self._begin(loaded)}
-        gated.run_id = runs[False].run.id
-        while not evidence.obstacle and (wanted := evidence.wanted()):
-            if old and True not in runs and any(one.is_old for one in wanted):
-                runs[True] = await self._begin(old)
-            for one, sample in await self._sample(runs, wanted, loaded.spec.concurrency):
-                evidence.add(one, sample)
-            if stopped := runs[False].stopped:
-                evidence.obstacle = f"the run stopped. {stopped}"
-            elif True in runs and evidence.has_old_agent and (stopped := runs[True].stopped):
-                self._go_on_without_old(gated, stopped)
-        runs[False].whole &= not evidence.obstacle
+    def __init__(
+        self,
+        session: Session,
+        earlier: Sequence[Run],
+        gated: GatedRun,
+        new_agent: LoadedSpec,
+        old_agent: OldAgent | None,
+    ) -> None:
+        """`earlier` are the runs of a gate that was cut short, whose trials are found again."""
+        self._session, self._earlier, self._gated = session, earlier, gated
+        self._new_agent, self._old_agent = new_agent, old_agent
+        self._old_run: ActiveRun | None = None
+        self._samples: dict[Wanted, Sample] = {}
 
-    def _go_on_without_old(self, gated: GatedRun, problem: str) -> None:
-        if self.options.confirm:
-            gated.evidence.obstacle = f"the run stopped. {problem}"
-        gated.evidence.has_old_agent = False
-        gated.warnings.append(_without_old(f"It stopped. {problem}", gated.evidence))
+    async def run(self) -> None:
+        gated = self._gated
+        new_run = await self._begin(self._new_agent)
+        gated.run_id = new_run.run.id
+        while not gated.evidence.obstacle and (wanted := gated.evidence.wanted()):
+            of_old = [one for one in wanted if one.is_old]
+            if self._old_agent and of_old and self._old_run is None:
+                self._old_run = await self._begin(self._old_agent.loaded)
+            await self._take(new_run, [one for one in wanted if one not in self._samples])
+            for one in wanted:  # not in the order of finishing, as failures often finish sooner
+                gated.evidence.add(one, self._samples[one])
+            if new_run.stopped:
+                gated.evidence.obstacle = f"the run stopped. {new_run.stopped}"
+            elif of_old:
+                self._check_old_agent(of_old)
+        new_run.whole &= not gated.evidence.obstacle
+
+    def _check_old_agent(self, trials: Sequence[Wanted]) -> None:
+        """If it has stopped, or is not the old agent, the evidence starts again without it."""
+        gated, run = self._gated, self._old_run
+        assert run and self._old_agent
+        if run.stopped and gated.evidence.confirm:
+            gated.evidence.obstacle = f"the run stopped. {run.stopped}"
+            return
+        scored = [one for one in trials if self._samples[one].scored]
+        records = [self._session.reader.record(run.run, one.task_id, one.repeat) for one in scored]
+        problem = None
+        if run.stopped:
+            problem = f"It stopped. {run.stopped}"
+        elif records:
+            problem = self._old_agent.doubt(records)
+        if problem:
+            gated.evidence = gated.evidence.anew_without_old_agent()
+            gated.warnings.append(_without_old(problem, gated.evidence))
 
     async def _begin(self, loaded: LoadedSpec) -> ActiveRun:
-        session, spec = self.session, loaded.spec
-        for run in self.earlier:
+        session, spec = self._session, loaded.spec
+        for run in self._earlier:
             if run.name == spec.name and not any(changes_since(session.reader, run, spec)):
                 return await ActiveRun.reopen(session, loaded, run)
         return await ActiveRun.start(session, loaded, RunKind.GATE)
 
-    async def _sample(
-        self, runs: Mapping[bool, ActiveRun], wanted: Sequence[Wanted], concurrency: int
-    ) -> Iterable[tuple[Wanted, Sample]]:
-        """In the order asked for, not the order of finishing: failures often finish sooner."""
-        ids, progress = {one.task_id for one in wanted}, self.session.progress
-        tasks = {task.id: task for task in runs[False].spec.dataset if task.id in ids}
-        samples = dict.fromkeys(wanted, Sample(Status.ERROR))
+    async def _take(self, new_run: ActiveRun, wanted: Sequence[Wanted]) -> None:
+        ids, progress = {one.task_id for one in wanted}, self._session.progress
+        tasks = {task.id: task for task in new_run.spec.dataset if task.id in ids}
 
         async def take(one: Wanted) -> None:
-            run = runs[one.is_old]
+            run = self._old_run if one.is_old else new_run
+            assert run
+            sample = Sample(Status.ERROR)
             if trial := run.finished(one.task_id, one.repeat):
                 progress.planned -= 1
-                values = self.session.reader.values(run.run, one.task_id, one.repeat)
-                samples[one] = _sample_of(trial, trial.status, values)
+                values = self._session.reader.values(run.run, one.task_id, one.repeat)
+                sample = _sample_of(trial, trial.status, values)
             elif ended := await run.attempt(tasks[one.task_id], one.repeat):
-                samples[one] = _sample_of(ended[0], ended[1].status, values_of(*ended))
+                trace, verdict = ended
+                sample = _sample_of(trace, verdict.status, values_of(trace, verdict))
+            self._samples[one] = sample
 
         progress.planned += len(wanted)
-        await each(wanted, take, concurrency)
-        return samples.items()
+        await each(wanted, take, new_run.spec.concurrency)
+
+
+def _prompt_changes(session: Session, gated: GatedRun, run: Run) -> list[PromptChange]:
+    sent = gated.baseline.sent
+    if sent is None:
+        return []
+    if driver_of(run.agent).is_users_own:
+        return prompt_changes(sent, read_prompts(session.reader, run))
+    now = prompt_of_loop(run.agent)
+    return [] if now in sent.prompts else [describe_change(next(iter(sent.prompts), None), now)]
 
 
 def _sample_of(spent: Trial | Trace, status: Status, values: Mapping[str, float]) -> Sample:
@@ -168,22 +213,19 @@ def _sample_of(spent: Trial | Trace, status: Status, values: Mapping[str, float]
     return Sample(status, {**values, **{k: v for k, v in spend.items() if v is not None}})
 
 
-def _old_agent(session: Session, gated: GatedRun, today: RunSpec, path: Path) -> LoadedSpec | None:
+def _old_agent(
+    session: Session, gated: GatedRun, today: RunSpec, path: Path, settings: Collection[Path]
+) -> OldAgent | None:
     """Where the gate has a use for it, and it can be had. Else a warning says what is missed."""
     evidence, old = gated.evidence, None
     if evidence.confirm or (evidence.rules.rerun_baseline and not evidence.copies):
         spec = replace(_on_tasks(today, evidence.baseline), name=f"{gated.name}/baseline")
         try:
-            old = load_old_agent(session, gated.baseline, path, spec)
-        except OldCodeMissing as problem:
+            old = load_old_agent(session, gated.baseline, path, spec, settings)
+        except NoOldAgent as problem:
             gated.warnings.append(_without_old(str(problem), evidence))
     elif not evidence.copies:
         gated.warnings.append(_without_old('The suite has "rerun_baseline: false".', evidence))
-    if old and gated.baseline.spec.fingerprint.files is None:
-        gated.warnings.append(
-            "The baseline does not record its code, so its agent is taken from the commit that "
-            "last changed the file, unchecked. Record a new one."
-        )
     evidence.has_old_agent = old is not None
     return old
 
@@ -250,16 +292,25 @@ def _are_copies(baseline: BaselineRun, spec: RunSpec) -> bool:
 
 def _warnings(run: GatedRun) -> Iterator[str]:
     evidence = run.evidence
+    unwatched = [id for id in evidence.baseline if id not in evidence.streaks]
+    too_few = [id for id in unwatched if evidence.baseline[id].scored < FEWEST_TO_WATCH]
+    if evidence.copies:
+        too_few = []
+    more = f"Record a baseline with {FEWEST_TO_WATCH} or more repeats."
     if not evidence.can_fail():
         yield (
             "The baseline is too small, or passes too little, for the two checks ever to fail. "
             "Record one with more tasks or repeats."
         )
+    elif not evidence.streaks and too_few:
+        yield f"The baseline has too few trials of each task to watch it for a break. {more}"
     elif not evidence.streaks:
         yield "No task passed often enough in the baseline to be found broken."
-    compared = (id for id in evidence.protected if id in evidence.baseline)
-    if unwatched := [id for id in compared if id not in evidence.streaks]:
-        yield f"These protected tasks pass too rarely to be found broken: {listed(unwatched)}."
+    protected = [id for id in unwatched if id in evidence.protected]
+    if ids := [id for id in protected if id in too_few]:
+        yield f"These protected tasks have too few trials to be watched: {listed(ids)}. {more}"
+    if ids := [id for id in protected if id not in too_few]:
+        yield f"These protected tasks pass too rarely to be found broken: {listed(ids)}."
     if unsettled := evidence.pairs.unsettled() if evidence.uses_pairs else ():
         yield f"These tasks may be worse, but too few pairs were scored: {listed(unsettled)}."
     if unscored := [id for id, before in run.baseline.tasks.items() if not before.scored]:

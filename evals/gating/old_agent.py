@@ -1,106 +1,210 @@
-"""The baseline's own agent, on the code that it had then."""
+"""The baseline's own agent. It is used only while it is shown to be the old one."""
 
 import contextlib
 import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
-from evals.config.agent import FUNCTION_KEYS, AgentConfig
+from evals.config.agent import AgentConfig
 from evals.config.changes import differences_between
-from evals.config.code import code_settings
 from evals.config.datasets.dataset import Dataset
 from evals.config.spec import Fingerprint, RunSpec
-from evals.config.stored import filled
+from evals.core.results import TrialRecord
+from evals.core.trace import StopReason
 from evals.drivers.registry import driver_of
 from evals.engine.session import LoadedSpec, Session
-from evals.gating.baseline import BaselineRun
+from evals.gating.baseline import BaselineRun, commit_that_added
+from evals.gating.checkout import Checkout
+from evals.gating.old_keys import with_keys
+from evals.gating.project_files import differing_files
+from evals.gating.prompts import TrialPrompts, prompts_of
+from evals.gating.sent import prompt_changes
 from evals.models.catalog import listing_of
 from evals.util import git
 from evals.util.errors import InputError
-from evals.util.imports import is_installed
+from evals.util.processes import temporary_folder
+from evals.util.secrets import HIDDEN
 from evals.util.text import clip, listed
 
 
-class OldCodeMissing(Exception):
-    """Says why, and how to mend it."""
+class NoOldAgent(Exception):
+    """Says why the baseline's agent cannot be run, and how to mend that."""
+
+
+@dataclass
+class OldAgent:
+    loaded: LoadedSpec
+    baseline: BaselineRun
+    checkout: Checkout | None
+    _trials: list[TrialPrompts] = field(default_factory=list)
+
+    def doubt(self, records: Sequence[TrialRecord]) -> str | None:
+        """Check its latest trials, and say what shows that it is not the old agent, if anything."""
+        for record in records:
+            trace = record.trace
+            if trace.stop_reason is StopReason.CRASHED and not trace.model_calls:
+                last_line = (trace.error or "").strip().rpartition("\n")[2]
+                return f"It crashed before it called a model: {clip(last_line, 200)}"
+        if self.checkout and (used := self.checkout.todays_files_used()):
+            return f"It used today's {listed(used)}, and not its own."
+        if self.checkout and self._is_python_program and self.checkout.python_went_unwatched():
+            return "Its Python ignores PYTHONPATH, so it may have imported today's code."
+        sent = self.baseline.sent
+        if sent is None or not self.loaded.profile.driver.is_users_own:
+            return None
+        self._trials += map(prompts_of, records)
+        if sent.prompts and not any(trial.prompts for trial in self._trials):
+            return "It sent none of the prompts that the baseline saw."
+        for change in prompt_changes(sent, self._trials):
+            return f'It sent a prompt that the baseline did not see: "{clip(change.after)}".'
+        return None
+
+    @property
+    def _is_python_program(self) -> bool:
+        """With -S, Python sees no installed package, and so none of today's."""
+        fingerprint = self.baseline.spec.fingerprint
+        command = fingerprint.agent.get("command")
+        has_python = any(name.endswith(".py") for name in fingerprint.files or ())
+        return bool(command) and has_python and "-S" not in (command or ())
 
 
 def load_old_agent(
-    session: Session, baseline: BaselineRun, path: Path, today: RunSpec
-) -> LoadedSpec:
-    """With the name, tasks and scorers of `today`, from the first place whose code matches.
+    session: Session, baseline: BaselineRun, path: Path, today: RunSpec, settings: Collection[Path]
+) -> OldAgent:
+    """Load it with the name, tasks and scorers of `today`. Raises NoOldAgent.
 
-    People commit a baseline together with the change that it describes, and squash their
-    branches, so the commit that last changed the file is tried before the one recorded in it.
+    `settings` are the suite's own files. They may differ, as the baseline holds what they said.
     """
-    old, root = baseline.spec, git.root_of(today.folder)
-    is_recorded = old.fingerprint.files is not None
-    driver = driver_of(old.fingerprint.agent)
-    if not driver.runs_here or (driver.is_users_own and old.fingerprint.files == {}):
-        raise OldCodeMissing("It is a service, or a program with no script that we could follow.")
-    model = old.fingerprint.agent["model"]
-    if (day := listing_of(model).retires_on) and day <= date.today():
-        raise OldCodeMissing(f"Its model {model} was retired on {day}. Record a new baseline.")
-    here = Path(os.path.relpath(today.folder, root or today.folder))
-    inside = old.folder if root and is_recorded else here
-    spec = replace(today, agent=_agent(old, today), source=None)
+    _check_runnable(baseline)
+    search = _Search(session, baseline, today, settings)
     problems = []
-    for name, top in _places(session, baseline, path, root):
+    for name, load in search.places(path):
         try:
-            folder = top / inside
-            if not folder.is_dir():
-                raise InputError(f"it has no folder {inside}")
-            moved = _moved(replace(spec, folder=folder), here, inside)
-            loaded = session.load(moved, list(_import_path(root or top, top)))
-            _check_alike(old.fingerprint, loaded.spec.fingerprint)
-            return loaded
+            return load()
         except InputError as error:
             problems.append(f"In {name}, {clip(str(error), 200).rstrip('.')}.")
-    raise OldCodeMissing(" ".join([*problems, _advice(root, is_recorded)]))
+    if search.root is None:
+        advice = "Keep the project in git, and commit the baseline with the code that it ran."
+    else:
+        advice = "Commit the baseline with the code that it ran, and fetch the whole history in CI."
+    raise NoOldAgent(" ".join([*problems, advice]))
 
 
-def _places(
-    session: Session, baseline: BaselineRun, path: Path, root: Path | None
-) -> Iterator[tuple[str, Path]]:
-    files = baseline.spec.fingerprint.files
-    for commit in dict.fromkeys([git.last_change(path), baseline.commit]):
-        if not (root and commit) or (files is None and git.is_shallow_end(root, commit)):
-            continue
-        temporary = tempfile.TemporaryDirectory(prefix="evals-", ignore_cleanup_errors=True)
-        top = Path(session.lasting.enter_context(temporary)).resolve()
-        if git.check_out(root, commit, top):
-            _add_untracked(root, top)
-            yield f"the commit {commit[:7]}", top
-    if files is not None:  # without them, nothing would show that today's code is the same
-        yield "today's files", root or Path.cwd()
+def files_changed_today(baseline: BaselineRun, settings: Collection[Path]) -> list[str] | None:
+    """List the project's files that differ from the baseline's. None if that cannot be known."""
+    root = git.root_of(Path.cwd())
+    changed: list[str] | None = []
+    if baseline.commit:
+        changed = git.changed_files(root, baseline.commit, only_edits=True) if root else None
+    if changed is None or baseline.uncommitted is None:
+        return None
+    top = root or Path.cwd()
+    names = differing_files(top, baseline.uncommitted, changed)
+    return [name for name in names if top / name not in settings]
 
 
-def _add_untracked(root: Path, top: Path) -> None:
-    """Tools need their data and settings, which git often does not hold."""
-    for name in git.untracked(root):
-        source, target = root / name, top / name
-        if source.name != "__pycache__" and not os.path.lexists(target):
-            with contextlib.suppress(OSError):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if source.suffix == ".py":  # through a link it would import today's neighbours
-                    shutil.copyfile(source, target)
-                else:
-                    target.symlink_to(source)
+def _check_runnable(baseline: BaselineRun) -> None:
+    fingerprint = baseline.spec.fingerprint
+    driver, model = driver_of(fingerprint.agent), fingerprint.agent["model"]
+    if not driver.runs_here:
+        raise NoOldAgent("It is a service, whose old version we cannot start.")
+    if fingerprint.files is None:
+        raise NoOldAgent("The baseline does not record its code. Record a new one, and commit it.")
+    if driver.is_users_own and baseline.sent is None:
+        raise NoOldAgent("The baseline does not record the prompts that it sent. Record a new one.")
+    if driver.is_users_own and not fingerprint.files:
+        raise NoOldAgent('Its command names no file of the project. List them under "files".')
+    retires_on = listing_of(model).retires_on
+    if retires_on and retires_on <= date.today():
+        raise NoOldAgent(f"Its model {model} was retired on {retires_on}. Record a new baseline.")
 
 
-def _agent(old: RunSpec, today: RunSpec) -> AgentConfig:
-    """Keys were not recorded, so they come from the agent as it is now."""
-    now, data = today.agent.checked(), old.agent.data
-    if old.fingerprint.files is None:  # nor was the place of its code
-        data = data | code_settings(now, today.folder) | {"params": data.get("params", {})}
-    current = now.model_dump(exclude=set(FUNCTION_KEYS))
-    current |= {key: getattr(now, key) for key in FUNCTION_KEYS}
-    return replace(old.agent, data=filled(data, current))
+@dataclass
+class _Search:
+    """The places that may hold the project as the baseline found it."""
+
+    session: Session
+    baseline: BaselineRun
+    today: RunSpec
+    settings: Collection[Path]
+
+    def __post_init__(self) -> None:
+        self.root = git.root_of(self.today.folder)
+
+    def places(self, path: Path) -> Iterator[tuple[str, Callable[[], OldAgent]]]:
+        """People commit a baseline with the change that it describes, and squash their branches.
+
+        So the commit that added the baseline may serve where the one that it ran on does not.
+        """
+        if self.root and self.baseline.spec.fingerprint.files:
+            recorded = self.baseline.commit
+            if recorded and not git.has_commit(self.root, recorded):
+                recorded = None
+            for commit in dict.fromkeys([recorded, commit_that_added(self.baseline, path)]):
+                if commit:
+                    yield f"the commit {commit[:7]}", partial(self._in_commit, self.root, commit)
+        yield "today's files", self._in_todays_files
+
+    def _in_commit(self, root: Path, commit: str) -> OldAgent:
+        with contextlib.ExitStack() as stack:
+            checkout = Checkout(root, commit, stack.enter_context(temporary_folder()))
+            differing = self._differing_in(checkout, commit)
+            _refuse_differing([name for name in differing if root / name not in self.settings])
+            self.session.lasting.enter_context(stack.pop_all())
+        return self._load(checkout.top, checkout)
+
+    def _differing_in(self, checkout: Checkout, commit: str) -> list[str]:
+        recorded, uncommitted = self.baseline.commit, self.baseline.uncommitted
+        if uncommitted is None:
+            return []
+        if commit == recorded:
+            return differing_files(checkout.top, uncommitted, changed=[])
+        # A file that was not committed with the baseline is no part of the agent.
+        present = {n: digest for n, digest in uncommitted.items() if (checkout.top / n).exists()}
+        changed = recorded and git.changed_files(checkout.root, recorded, commit, only_edits=True)
+        edited = [name for name in changed or () if name not in uncommitted]
+        return differing_files(checkout.top, present, edited)
+
+    def _in_todays_files(self) -> OldAgent:
+        if self.baseline.spec.fingerprint.files:  # else the baseline holds all of the agent
+            names = files_changed_today(self.baseline, self.settings)
+            if names is None:
+                raise InputError("nothing shows that they are the ones that the baseline ran")
+            _refuse_differing(names)
+        for key in ("command", "env", "mcp"):
+            if HIDDEN in repr(self.baseline.spec.agent.data.get(key)):
+                raise InputError(f'nothing shows what the baseline left out of "{key}"')
+        return self._load(self.root or self.today.folder, None)
+
+    def _load(self, top: Path, checkout: Checkout | None) -> OldAgent:
+        old, today = self.baseline.spec, self.today
+        here = Path(os.path.relpath(today.folder, self.root or today.folder))
+        inside = old.folder if self.root else here
+        if not (top / inside).is_dir():
+            raise InputError(f"there is no folder {inside}")
+        agent = with_keys(old.agent, today, top / here)
+        spec = _moved(replace(today, agent=agent, source=None, folder=top / inside), here, inside)
+        if checkout:
+            spec = replace(spec, agent=_pointed_at(checkout, agent))
+            loaded = self.session.load(spec, checkout.import_path(), checkout.variables())
+        else:
+            loaded = self.session.load(spec)
+        _check_alike(old.fingerprint, loaded.spec.fingerprint)
+        return OldAgent(loaded, self.baseline, checkout)
+
+
+def _pointed_at(checkout: Checkout, agent: AgentConfig) -> AgentConfig:
+    data = dict(agent.data)
+    if data.get("command"):
+        data["command"] = [checkout.moved(word) for word in data["command"]]
+    if given := data.get("env"):
+        data["env"] = {name: checkout.moved(value) for name, value in given.items()}
+        if "PYTHONPATH" in given:
+            data["env"]["PYTHONPATH"] = checkout.python_path(given["PYTHONPATH"])
+    return replace(agent, data=data)
 
 
 def _moved(spec: RunSpec, here: Path, there: Path) -> RunSpec:
@@ -114,23 +218,12 @@ def _moved(spec: RunSpec, here: Path, there: Path) -> RunSpec:
     return replace(spec, scoring=scoring, dataset=dataset)
 
 
-def _import_path(root: Path, top: Path) -> Iterator[str]:
-    """Ours, with the project's own folders replaced by those of the checkout."""
-    for entry in (Path(entry).resolve() for entry in sys.path):
-        is_project = entry.is_relative_to(root) and not is_installed(entry)
-        yield str(top / entry.relative_to(root) if is_project else entry)
-
-
 def _check_alike(recorded: Fingerprint, found: Fingerprint) -> None:
-    if names := differences_between(found, recorded).code:
-        raise InputError(f"{listed(names)} differs from what the baseline ran")
+    _refuse_differing(differences_between(found, recorded).code)
     if found.agent["tools"] != recorded.agent.get("tools"):
         raise InputError("the tools differ from those that the baseline had")
 
 
-def _advice(root: Path | None, is_recorded: bool) -> str:
-    if not is_recorded:
-        return "The baseline does not record its code; record a new one, and commit it."
-    if root is None:
-        return "Keep the project in git, and commit the baseline with the code that it ran."
-    return "Commit the baseline with the code that it ran, and fetch the whole history in CI."
+def _refuse_differing(names: Sequence[str]) -> None:
+    if names:
+        raise InputError(f"{listed(names, 3)} differs from what the baseline ran")

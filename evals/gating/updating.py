@@ -3,10 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NoReturn
 
-from evals.config.changes import differences_between
+from evals.config.changes import diff_lines, differences_between
+from evals.config.code import is_code, is_declared
+from evals.config.datasets.dataset import Dataset
 from evals.config.plan import Plan
 from evals.config.spec import RunSpec
+from evals.core.results import Run
 from evals.engine.resuming import changed_settings
 from evals.engine.session import LoadedSpec, Session
 from evals.gating.baseline import (
@@ -15,7 +19,10 @@ from evals.gating.baseline import (
     names_in_baseline,
     read_baseline,
     save_entries,
+    sent_entry,
 )
+from evals.gating.old_agent import files_changed_today
+from evals.gating.sent import PromptChange, Sent, prompt_changes, read_prompts, summarise
 from evals.util import jsontext
 from evals.util.errors import InputError, suggest, warn
 from evals.util.files import read_text
@@ -50,12 +57,18 @@ def update_baseline(
     entries = jsontext.parse(read_text(path))["runs"]
     names = names_in_baseline([one.spec.name for one in loaded], baseline)
     _check_known(named, plan)
-    updates, to_run = {}, {}
+    updates, to_run, checks = {}, {}, {}
+    settings = {*plan.settings_files, path.resolve()}
     for one in loaded:
         name, whole = names.get(one.spec.name, one.spec.name), plan.whole[one.spec.name]
         if before := baseline.get(name):
             _check_same_agent(before, one.spec, path)
         updates[name] = _update_of(name, before, one.spec, whole.digests, named)
+        if before and one.profile.driver.is_users_own:
+            kept = whole.narrowed(set(updates[name].kept)) if updates[name].kept else None
+            checks[name] = _PromptCheck(session, before, replace(one), kept, run_all, path)
+            if files_changed_today(before, settings) != []:
+                checks[name].rerun_kept_tasks()
         if ids := set(updates[name].ran):
             is_partial = len(ids) < len(whole)
             one.spec = replace(one.spec.on_tasks(whole.narrowed(ids)), is_update=is_partial)
@@ -68,12 +81,74 @@ def update_baseline(
         if name in run_ids:
             run = session.reader.find_run(run_ids[name])
             fresh = entry_of(session.reader, run, plan.suite.settings.gate)
+            if name in checks:
+                entries[name]["sent"] = sent_entry(checks[name].with_prompts_of(run))
         entries[name] = _merged(entries[name], fresh or {}, update) if name in baseline else fresh
         if update.dropped:
             warn(f"{name}: dropped {listed(update.dropped)}, which the dataset no longer has.")
     if any(update.ran or update.dropped for update in updates.values()):
         save_entries(path, entries)
     return [replace(update, run_id=run_ids.get(name)) for name, update in updates.items()]
+
+
+@dataclass
+class _PromptCheck:
+    """Refuses an update if a user's own agent sends other prompts than the baseline saw."""
+
+    session: Session
+    before: BaselineRun
+    loaded: LoadedSpec
+    kept: Dataset | None
+    run_all: Callable[[Sequence[LoadedSpec]], list[str]]
+    path: Path
+    is_done: bool = False
+
+    def rerun_kept_tasks(self) -> None:
+        """Run one trial of enough of them to meet each recorded prompt."""
+        sent, spec = self.before.sent, self.loaded.spec
+        if self.is_done or not (self.kept and sent and sent.prompts):
+            return
+        self.is_done = True
+        kept = list(self.kept.digests)
+        ids = [id for id in sent.prompts.values() if id in kept] or kept[:1]
+        spec = spec.on_tasks(self.kept.narrowed(set(ids)))
+        spec = replace(spec, name=f"{spec.name}/check", repeats=1, is_update=True)
+        [run_id] = self.run_all([replace(self.loaded, spec=spec)])
+        trials = read_prompts(self.session.reader, self.session.reader.find_run(run_id))
+        if not any(trial.prompts for trial in trials):
+            self._refuse(["it sent none of the prompts that the baseline saw"])
+        self._refuse_changes(prompt_changes(sent, trials))
+
+    def with_prompts_of(self, run: Run) -> Sent:
+        """Add what the new trials sent. A new task may reach a role that no other does."""
+        sent, trials = self.before.sent or Sent({}), read_prompts(self.session.reader, run)
+        fresh = summarise(trials)
+        if not self.kept:
+            return fresh
+        if not prompt_changes(sent, trials):
+            return sent
+        self.rerun_kept_tasks()
+        digests, recorded = self.loaded.spec.dataset.digests, self.before.tasks
+        unedited = {id for id, task in recorded.items() if task.digest == digests.get(id)}
+        changes = prompt_changes(sent, [trial for trial in trials if trial.task_id in unedited])
+        self._refuse_changes([change for change in changes if change.before is not None])
+        return replace(sent, prompts={**fresh.prompts, **sent.prompts})
+
+    def _refuse_changes(self, changes: Sequence[PromptChange]) -> None:
+        if changes:
+            diff = diff_lines(changes[0].before or "", changes[0].after)
+            self._refuse(["the prompt that it sends:", *diff])
+
+    def _refuse(self, changed: Sequence[str]) -> NoReturn:
+        raise _two_versions(self.loaded.spec.name, self.path, changed)
+
+
+def _two_versions(name: str, path: Path, changed: Sequence[str]) -> InputError:
+    lines = "".join(f"\n  {line}" for line in changed[:20])
+    return InputError(
+        f"an update would mix two versions of {name} in {path}, as these changed:{lines}\n"
+        f"Undo that, or give up the old results. {_ANEW}"
+    )
 
 
 def _check_known(named: Collection[str], plan: Plan) -> None:
@@ -84,16 +159,18 @@ def _check_known(named: Collection[str], plan: Plan) -> None:
 
 def _check_same_agent(before: BaselineRun, spec: RunSpec, path: Path) -> None:
     found = differences_between(before.spec.fingerprint, spec.fingerprint)
-    if changed := [*changed_settings(found), *(f"the file {name}" for name in found.code)]:
-        lines = "".join(f"\n  {line}" for line in changed[:20])
+    agent, recorded = spec.agent.checked(), before.spec.fingerprint.files or {}
+    # A data file that the baseline lacks is one that its run wrote.
+    files = [
+        name for name in found.code if name in recorded or is_code(name) or is_declared(name, agent)
+    ]
+    if changed := [*changed_settings(found), *(f"the file {name}" for name in files)]:
+        raise _two_versions(spec.name, path, changed)
+    lacks_code = before.spec.fingerprint.files is None and spec.fingerprint.files
+    if lacks_code or before.sent is None:
         raise InputError(
-            f"an update would mix two versions of {spec.name} in {path}, as these changed:{lines}\n"
-            f"Undo that, or give up the old results. {_ANEW}"
-        )
-    if before.spec.fingerprint.files is None and spec.fingerprint.files:
-        raise InputError(
-            f"{path} does not record the code of {spec.name}, so an update might mix two versions "
-            f"of it. {_ANEW} That one can be updated."
+            f"{path} does not record the {'code' if lacks_code else 'prompts'} of {spec.name}, so "
+            f"an update might mix two versions of it. {_ANEW} That one can be updated."
         )
 
 

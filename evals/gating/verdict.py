@@ -43,6 +43,8 @@ class Decision:
     """The broken tasks that `allow_broken` accepts."""
     fallen: list[str] = field(default_factory=list)
     """Where the score fell, the other tasks that lost, from the largest loss down."""
+    lower: list[str] = field(default_factory=list)
+    """The tasks that did clearly worse, or are flaky, and are not proved broken. Worst first."""
     flaky: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
     drifted: list[str] = field(default_factory=list)
@@ -98,6 +100,14 @@ def decide(evidence: Evidence, strict: bool = False) -> Decision:
 
     paired = {id: before for id, before in evidence.baseline.items() if evidence.staged(id).scored}
     sound = {id: before for id, before in paired.items() if id not in broken}
+    fallen = [id for id in evidence.fallen() if fell and id not in (*broken, *cleared)]
+    flaky = [id for id, b in sound.items() if b.rate >= RELIABLE and 0 < results[id].rate < 1]
+    losses = {id: before.rate - results[id].rate for id, before in sound.items()}
+    lower = [
+        id
+        for id, loss in losses.items()
+        if id not in cleared and (loss >= RELIABLE or (loss > 0 and id in (*flaky, *fallen)))
+    ]
     return Decision(
         verdict=verdict,
         reasons=reasons,
@@ -111,8 +121,9 @@ def decide(evidence: Evidence, strict: bool = False) -> Decision:
         rate_now=fmean(evidence.staged(id).rate for id in paired) if paired else None,
         broken=broken,
         allowed=allowed,
-        fallen=[id for id in evidence.fallen() if fell and id not in (*broken, *cleared)],
-        flaky=[id for id, b in sound.items() if b.rate >= RELIABLE and 0 < results[id].rate < 1],
+        fallen=fallen,
+        lower=sorted(lower, key=lambda id: -losses[id]),
+        flaky=flaky,
         fixed=[id for id, b in paired.items() if _is_fixed(b, results[id], evidence.copies)],
         drifted=drifted,
         cleared=cleared,

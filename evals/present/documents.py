@@ -156,6 +156,7 @@ def gate_document(outcome: "GateOutcome") -> JsonObject:
             "pass_rate": run.decision.rate_now,
             "causes": run.causes,
             "changes": asdict(run.changes),
+            "prompt_changes": [asdict(change) for change in run.prompt_changes],
             "mistakes": {shift.name: _shift(shift) for shift in run.mistakes},
             "warnings": run.warnings,
         }

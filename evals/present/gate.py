@@ -1,10 +1,13 @@
 """The gate's outcome, in words."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from evals.config.changes import Differences
+from evals.config.changes import Differences, diff_lines
 from evals.core.results import TaskResult
+from evals.drivers.registry import driver_of
 from evals.gating.gate import GatedRun, GateOutcome
+from evals.gating.sent import ONLY_ROLE
 from evals.gating.verdict import Decision, GateVerdict
 from evals.present import figures
 from evals.present.blocks import Block, Code, Heading, Line, Section, Table, Tone
@@ -20,6 +23,7 @@ _TONES: dict[GateVerdict, Tone] = {
     GateVerdict.INCOMPLETE: "warn",
 }
 _MOST_TASKS = 10
+_MOST_PROMPTS = 5
 _MOST_DIFF_LINES = 40
 _UNTRIED = TaskResult(0, 0)
 
@@ -39,19 +43,19 @@ def comment_sections(outcome: GateOutcome, command: Command) -> list[Section]:
     sections: list[Section] = [[Heading(f"Gate: {verdict}", _TONES[verdict])]]
     for run in outcome.runs:
         lead = Line(headline(run), _TONES[run.decision.verdict])
-        sections += [[lead, *change_blocks(run.changes)], *_task_sections(run, command)]
+        sections += [[lead, *_what_changed(run)], *_task_sections(run, command)]
         sections.append(list(_checks(run)))
     return [*sections, [*(Line(text, "warn") for text in outcome.warnings), Line(SCOPE, "dim")]]
 
 
 def run_sections(run: GatedRun, command: Command) -> list[Section]:
     summary = [Heading(headline(run), _TONES[run.decision.verdict]), *_checks(run)]
-    return [summary, *_task_sections(run, command), list(change_blocks(run.changes))]
+    return [summary, *_task_sections(run, command), list(_what_changed(run))]
 
 
 def _checks(run: GatedRun) -> Iterator[Block]:
     if run.decision.trials:
-        yield from (_score_check(run.decision), _task_check(run.decision), *_confirmation(run))
+        yield from (_score_check(run.decision), _task_check(run), *_confirmation(run))
     if run.mistakes:
         yield mistakes_line(run.mistakes)
     yield from (Line(warning, "warn") for warning in run.warnings)
@@ -73,10 +77,21 @@ def _score_check(decision: Decision) -> Line:
     return Line(f"Did the score fall? {answer}: {rates} ({basis}).")
 
 
-def _task_check(decision: Decision) -> Line:
-    answer = f"Yes, {len(decision.broken):,}" if decision.broken else "No"
+def _task_check(run: GatedRun) -> Line:
+    decision = run.decision
     old = ", the baseline's agent's included" if decision.old_results else ""
-    return Line(f"Did a task break? {answer} ({count(decision.trials, 'trial')} in all{old}).")
+    trials = f"({count(decision.trials, 'trial')} in all{old})"
+    if decision.broken:
+        return Line(f"Did a task break? Yes, {len(decision.broken):,} {trials}.")
+    if not decision.lower:
+        return Line(f"Did a task break? No {trials}.")
+    falls = [
+        f"{id} from {run.baseline.tasks[id]} to {decision.results[id]}" for id in decision.lower
+    ]
+    return Line(
+        f"Did a task break? Not proved {trials}. These fell, which chance may explain: "
+        f"{listed(falls, 3)}."
+    )
 
 
 def _confirmation(run: GatedRun) -> Iterator[Line]:
@@ -99,12 +114,14 @@ def _confirmation(run: GatedRun) -> Iterator[Line]:
 
 def _task_sections(run: GatedRun, command: Command) -> list[Section]:
     decision = run.decision
+    named = {*decision.fallen, *decision.flaky}
     groups: list[tuple[Line, list[str]]] = [
         (Line("broken", "bad"), [id for id in decision.refused if id not in decision.drifted]),
         (Line("drifted", "warn"), [id for id in decision.drifted if id not in decision.allowed]),
         (Line("broken, allowed", "warn"), decision.allowed),
         (Line("worse", "bad"), decision.fallen),
         (Line("flaky", "warn"), [id for id in decision.flaky if id not in decision.fallen]),
+        (Line("lower", "warn"), [id for id in decision.lower if id not in named]),
         (Line("fixed", "good"), decision.fixed),
     ]
     shown = [(label, id) for label, ids in groups for id in ids[:_MOST_TASKS]]
@@ -145,5 +162,30 @@ def change_blocks(changes: Differences) -> Iterator[Block]:
         yield Line(f"Changed the files {listed(changes.code)}")
     if diff := changes.prompt_diff:
         yield Line("Changed the prompt:")
-        shown, rest = diff[:_MOST_DIFF_LINES], diff[_MOST_DIFF_LINES:]
-        yield Code([*shown, f"@@ {len(rest)} more lines @@"] if rest else shown, "diff")
+        yield _diff_block(diff)
+
+
+def _what_changed(run: GatedRun) -> Iterator[Block]:
+    """For a user's own agent, the prompts that it sent stand in for its `prompt`."""
+    is_own = driver_of(run.baseline.spec.fingerprint.agent).is_users_own
+    if not (is_own and run.prompt_changes):
+        yield from change_blocks(run.changes)
+        return
+    yield from change_blocks(replace(run.changes, prompt_diff=[]))
+    for change in run.prompt_changes[:_MOST_PROMPTS]:
+        if change.before is None:
+            yield Line("Sent a prompt that the baseline did not see:")
+        elif change.role == ONLY_ROLE:
+            yield Line("Changed the prompt:")
+        else:
+            yield Line(f'Changed the prompt "{change.role}":')
+        yield _diff_block(diff_lines(change.before or "", change.after))
+    if more := len(run.prompt_changes[_MOST_PROMPTS:]):
+        yield Line(f"Changed {count(more, 'more prompt')}; --json lists them.", "dim")
+
+
+def _diff_block(diff: Sequence[str]) -> Code:
+    shown = list(diff[:_MOST_DIFF_LINES])
+    if rest := len(diff[_MOST_DIFF_LINES:]):
+        shown.append(f"@@ {rest} more lines @@")
+    return Code(shown, "diff")

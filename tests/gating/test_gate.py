@@ -309,3 +309,19 @@ def test_pytest_without_a_baseline_runs_the_chosen_tasks(project, provider):
         project, "--evals", "-k", "t1 or t2 or gate"
     )
     assert len(provider.requests) == 2
+
+
+def test_the_words_agree_with_the_table(here, provider):
+    here.numbered_tasks(6, tags=["core"])
+    here.suite(gate={"rerun_baseline": False, "protected_tags": ["core"]})
+    fails(provider, lambda *_: False)
+    evals.baseline()
+    fails(provider, lambda task, nth, _: task == 0 and nth < 5)
+    evals.gate(markdown="comment.md")
+    comment = (here.path / "comment.md").read_text().replace("\\", "")
+    assert "Did a task break? Not proved" in comment
+    assert "t0 from 5/5 to 1/5" in comment
+
+    evals.baseline(repeats=2)
+    warnings = " ".join(evals.gate().warnings)
+    assert ("too few trials" in warnings, "rarely" in warnings) == (True, False)

@@ -92,7 +92,8 @@ def test_nothing_is_cleared_where_the_old_code_cannot_be_had(shop, provider, mon
     verdict, cleared, warning = confirmed()
     assert (verdict, cleared) == ("regressed", [])
     assert "Nothing was cleared" in warning
-    assert ("ending.txt" if history == "ignored data" else "helpers.py") + " differs" in warning
+    reasons = {"ignored data": "ending.txt differs", "shallow": "nothing shows"}
+    assert reasons.get(history, "helpers.py differs") in warning
 
 
 def test_a_project_in_a_subfolder_with_a_scorer_and_a_key(shop, provider):
@@ -112,15 +113,40 @@ def test_a_project_in_a_subfolder_with_a_scorer_and_a_key(shop, provider):
     assert {seen.key for seen in provider.requests} == {"sk-planted-0123456789abcdef"}
 
 
-def test_a_baseline_that_records_no_code_uses_its_own_commit_and_says_so(shop):
+def test_a_baseline_that_records_no_code_gates_without_its_agent(shop):
     path = evals.baseline(repeats=1).path
     document = json.loads(path.read_text())
     del document["runs"]["agent"]["code"]
     path.write_text(json.dumps(document))
-    shop.write("helpers.py", BROKEN)
-    assert "does not record its code" in confirmed()[2]
-    shop.write("helpers.py", GOOD)
     shop.commit()
     shop.write("helpers.py", BROKEN)
+    verdict, cleared, warning = confirmed()
+    assert (verdict, cleared, "does not record its code" in warning) == ("regressed", [], True)
+
+
+@pytest.mark.parametrize(("variable", "is_run"), [("OLD_KEY", False), ("NEW_KEY", True)])
+def test_todays_key_never_goes_to_the_old_endpoint(shop, provider, monkeypatch, variable, is_run):
+    monkeypatch.setenv("OLD_KEY", "key-of-the-old-vendor")
+    shop.agent(params={"temperature": 0}, api_key_env="OLD_KEY")
+    evals.baseline(repeats=1)
+    shop.commit()
+    monkeypatch.setenv(variable, "key-of-the-new-vendor")
+    elsewhere = f"{provider.url}/v1".replace("127.0.0.1", "localhost")
+    shop.agent(params={"temperature": 0}, api_key_env=variable, base_url=elsewhere)
+    shop.write("helpers.py", BROKEN)
+    provider.requests.clear()
     verdict, _, warning = confirmed()
-    assert (verdict, "unchecked" in warning) == ("regressed", True)
+    at_old = {seen.key for seen in provider.requests if "localhost" not in seen.headers["Host"]}
+    assert (verdict, at_old) == ("regressed", {"key-of-the-old-vendor"} if is_run else set())
+    assert ("old endpoint" in warning) != is_run
+
+
+def test_two_files_that_swap_their_contents_have_changed(shop):
+    shop.tools("@tool\ndef look(n: int): return open('a.md').read() + open('b.md').read()")
+    shop.write("a.md", "o")
+    shop.write("b.md", "k")
+    evals.baseline(repeats=1)
+    shop.write("a.md", "k")
+    shop.write("b.md", "o")
+    gate = evals.gate(confirm=True)
+    assert (gate.verdict, gate.runs.changes[0]["code"]) == ("regressed", ["a.md", "b.md"])

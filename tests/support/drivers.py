@@ -9,6 +9,7 @@ import re
 import runpy
 import threading
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.doubling import CLIENTS
@@ -112,7 +113,8 @@ def built_on(driver, project):
 
 def break_task(project, number):
     """Edit the agent's code so that it saves nothing in one task."""
-    project.write("actions.py", ACTIONS.replace("!= folder", f'!= folder or "{number}." in path[-5:]'))
+    broken = ACTIONS.replace("!= folder", f'!= folder or path.endswith("{number}.txt")')
+    project.write("actions.py", broken)
 
 
 def outcome(results, run_id, task_id, repeat=1):
@@ -150,7 +152,11 @@ def _service(project):
             ask = runpy.run_path(CLIENTS / "plain.py")["ask"]
             code = {}
             exec((project.path / "actions.py").read_text(), code)
-            answer = code["converse"](lambda s: ask(s, body["llm"]), body["input"], body["shop"])
+            try:
+                through_gateway = partial(ask, url=body["llm"])
+                answer = code["converse"](through_gateway, body["input"], body["shop"])
+            except SystemExit:  # the gateway has refused it
+                return self.send_error(500)
             self.send_response(200)
             self.end_headers()
             self.wfile.write(answer.encode())

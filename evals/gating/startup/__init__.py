@@ -1,0 +1,1 @@
+"""The folder that goes on PYTHONPATH in a checkout, so that Python runs its sitecustomize."""
