@@ -32,7 +32,11 @@ class BudgetKeywords(TypedDict, total=False):
     progress: bool
 
 
-class ExecutionKeywords(BudgetKeywords, total=False):
+class TrialKeywords(BudgetKeywords, total=False):
+    allow_writes: bool
+
+
+class ExecutionKeywords(TrialKeywords, total=False):
     record: PathLike | None
     replay: PathLike | None
     cache: bool
@@ -46,7 +50,7 @@ class ResumeKeywords(ExecutionKeywords, total=False):
     concurrency: int | None
 
 
-class ForkKeywords(BudgetKeywords, total=False):
+class ForkKeywords(TrialKeywords, total=False):
     models: Several[str]
     prompts: Several[PathLike]
     settings: Mapping[str, Any] | None
@@ -101,6 +105,7 @@ def session_of(options: Mapping[str, Any], allowed: Any) -> Iterator[Session]:
     ray = options.get("ray_address") or (OWN_CLUSTER if executor == "ray" else None)
     with contextlib.ExitStack() as stack:
         session = stack.enter_context(Session(database_path(options.get("db")), spending, ray))
+        session.allow_writes = options.get("allow_writes", False)
         if options.get("progress", True):
             session.tell = lambda note: print(visible(note), file=sys.stderr)
             stack.enter_context(showing(session.progress, console_on(sys.stderr)))

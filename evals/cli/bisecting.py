@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import evals
 from evals.cli.batch import INCOMPLETE, interruptible
-from evals.cli.options import BudgetOptions, Models, Repeat, RunArgument, Sets, parsed
+from evals.cli.options import Models, Repeat, RunArgument, Sets, TrialOptions, parsed
 from evals.cli.output import Output, tell
 
 _TO_GO_ON = "To go on, give the same command again."
@@ -22,7 +22,7 @@ def bisect(
     model: Models = None,
     setting: Sets = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and call no model.")] = False,
-    budget: BudgetOptions,
+    options: TrialOptions,
     output: Output,
 ) -> int:
     """Find the step at which a failed trial was lost, by forking it at one step after another."""
@@ -30,7 +30,7 @@ def bisect(
     from evals.present.blocks import next_commands
 
     keywords: dict[str, Any] = {"models": model, "settings": parsed(setting), "db": output.db}
-    keywords |= {"repeat": repeat, **budget.keywords()}
+    keywords |= {"repeat": repeat, **options.keywords()}
     if dry_run:
         plan = evals.bisect(run, task, dry_run=True, **keywords)
         output.show(lambda: plan, plan_sections(plan))

@@ -55,7 +55,14 @@ class BudgetOptions:
 
 
 @dataclass(frozen=True)
-class ExecutionOptions(BudgetOptions):
+class TrialOptions(BudgetOptions):
+    allow_writes: Annotated[
+        bool, Option("--allow-writes", help="Let forks and restarted trials repeat real writes.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class ExecutionOptions(TrialOptions):
     record: Annotated[Path | None, Option(metavar="DIR", help="Save the model's replies.")] = None
     replay: Annotated[
         Path | None, Option(metavar="DIR", help="Run on saved replies, with no key or network.")

@@ -24,6 +24,7 @@ from evals.cli.options import (
     SuiteArgument,
     SuiteOption,
     TaskArgument,
+    TrialOptions,
     parsed,
 )
 from evals.cli.output import Output
@@ -124,7 +125,7 @@ def fork(
     setting: Sets = None,
     repeat: Repeat = None,
     repeats: Repeats = None,
-    budget: BudgetOptions,
+    options: TrialOptions,
     output: Output,
 ) -> int:
     """Keep a trial's earlier steps, and go on with another model, prompt or tool description."""
@@ -139,7 +140,7 @@ def fork(
     }
     with interruptible(output):
         results = evals.fork(
-            run, task, step=step, repeat=repeat, db=output.db, **budget.keywords() | keywords
+            run, task, step=step, repeat=repeat, db=output.db, **options.keywords() | keywords
         )
     with output.reader() as reader:
         notes = [list(change_blocks(differences_from_parent(reader, r))) for r in results._runs]

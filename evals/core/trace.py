@@ -39,6 +39,9 @@ class TrialEnded(Exception):
         return TrialEnded, (self.stop_reason, self.error)
 
 
+WRECKED = "The agent left its environment broken."
+"""Starts the error of a trial whose snapshot or tear-down fails only after the agent has acted."""
+
 StateSource = Literal["tools", "snapshot", "unseen"]
 
 
@@ -110,6 +113,10 @@ class Trace:
     def shows_steps(self) -> bool:
         """False for a user's own agent whose model calls did not reach us."""
         return any(call.purpose not in OUTSIDE_PURPOSES for call in self.model_calls)
+
+    @property
+    def wrecked_environment(self) -> bool:
+        return (self.error or "").startswith(WRECKED)
 
     @property
     def shows_calls(self) -> bool:

@@ -20,6 +20,7 @@ from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, each
 from evals.models.catalog import repeats_are_copies
 from evals.store.reader import Reader
+from evals.tools.effects import real_writes, tools_used
 from evals.util.errors import InputError, warn
 from evals.util.text import clip, listed
 
@@ -110,6 +111,26 @@ def load_agent_of(
     if changed:
         warn(f"the forks run today's agent, in which these have changed: {listed(changed)}.")
     return loaded
+
+
+def possible_writes(
+    reader: Reader, run: Run, trials: Sequence[Trial], loaded: LoadedSpec
+) -> list[str]:
+    """Name the tools with which a fork of one of these trials could make a real write.
+
+    A fork may call any tool of the agent, and not just those that the failed trial did.
+    """
+    agent = loaded.spec.fingerprint.agent
+    tasks = {task.id: task for task in loaded.spec.dataset}
+    found: list[str] = []
+    for trial in trials:
+        tools = [*(tool["name"] for tool in agent["tools"]), *agent["tool_effects"]]
+        if loaded.profile.driver.is_users_own:
+            trace = reader.record(run, trial.task_id, trial.repeat).trace
+            tools += [tool.name for call in trace.model_calls for tool in call.frame.tools]
+            tools += tools_used(trace.events)
+        found += real_writes(tools, tasks[trial.task_id], agent)
+    return list(dict.fromkeys(found))
 
 
 def bisect_all(

@@ -23,20 +23,25 @@ from evals.util.secrets import hide_in_error
 from evals.util.text import clip
 from evals.util.threads import Outcome
 
+_SNAPSHOT, _TEAR_DOWN = "snapshot", "tear-down"
+
 
 class World:
     """Its set-up, snapshot and tear-down share a thread, as a SQLite connection must."""
 
     def __init__(self, fixture: Callable[..., Any], task: Task, seconds: float) -> None:
+        self._fixture, self._task = fixture, task
         given = [task.model_copy(deep=True)][: len(inspect.signature(fixture).parameters)]
         self._generator, self._seconds = fixture(*given), seconds
         self._advance: Any = anext if inspect.isasyncgen(self._generator) else next
         self._environment = Environment()
+        self.failures: dict[str, str] = {}
+        """Why the snapshot or the tear-down failed, by which it was."""
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Outcome]] | None] = SimpleQueue()
         threading.Thread(target=self._work, name="evals-environment", daemon=True).start()
 
     async def set_up(self) -> Environment:
-        """Like the others, it raises TrialEnded where the user's code fails."""
+        """Run the generator up to its `yield`. Raises TrialEnded where the user's code fails."""
         yielded = await self._call("set-up", partial(self._advance, self._generator, None))
         if not isinstance(yielded, Environment):
             raise BadSetup(
@@ -46,15 +51,19 @@ class World:
         return yielded
 
     async def snapshot(self) -> JsonObject | None:
+        """Read the state. Returns None if there is no snapshot, or it is among the `failures`."""
         if self._environment.snapshot is None:
             return None
-        state = await self._call("snapshot", self._environment.snapshot)
         try:
+            state = await self._call(_SNAPSHOT, self._environment.snapshot)
             plain: JsonObject = jsontext.parse(jsontext.compact(to_jsonable_python({**state})))
+            return plain
+        except TrialEnded as ending:
+            self.failures[_SNAPSHOT] = str(ending)
         except (TypeError, ValueError) as error:
             problem = f"The environment's snapshot must be a mapping that is JSON: {error}."
-            raise TrialEnded(StopReason.ERROR, problem) from error
-        return plain
+            self.failures[_SNAPSHOT] = problem
+        return None
 
     async def tear_down(self) -> None:
         """An interruption waits for the tear-down, and is not hidden by its failure."""
@@ -71,9 +80,23 @@ class World:
 
     async def _tear_down(self) -> None:
         try:
-            await self._call("tear-down", partial(self._advance, self._generator, None))
+            await self._call(_TEAR_DOWN, partial(self._advance, self._generator, None))
+        except TrialEnded as ending:
+            self.failures[_TEAR_DOWN] = str(ending)
         finally:
             self._jobs.put(None)
+
+    async def works_untouched(self) -> bool:
+        """Whether something that failed here works in a new world, in which no agent acts."""
+        control = World(self._fixture, self._task, self._seconds)
+        try:
+            await control.set_up()
+            await control.snapshot()
+        except TrialEnded:
+            return False
+        finally:
+            await control.tear_down()
+        return bool(self.failures.keys() - control.failures.keys())
 
     async def _call(self, part: str, function: Callable[[], Any]) -> Any:
         self._jobs.put((function, done := Future[Outcome]()))

@@ -17,7 +17,7 @@ from evals.drivers.registry import driver_of
 from evals.engine.replayed_past import past_difference
 from evals.engine.session import LoadedSpec, Session
 from evals.store.reader import Reader
-from evals.tools.effects import guess_effect
+from evals.tools.effects import HOW_TO_ALLOW, guess_effect, real_writes, tools_used
 from evals.util.errors import InputError, warn
 from evals.util.jsontext import JsonObject
 from evals.util.text import listed
@@ -34,7 +34,29 @@ def load_forks(
     parent.trace.call_at(step)
     check_forkable(parent, step)
     place = {"run_id": run.id, "task_id": trial.task_id, "repeat": trial.repeat, "step": step}
-    return load_for_forks(session, run, [parent.task], selection, "fork", place)
+    forks = load_for_forks(session, run, [parent.task], selection, "fork", place)
+    for fork in forks:
+        [task] = fork.spec.dataset
+        writes = _writes_made_again(parent.trace, step, task, fork.spec.fingerprint.agent)
+        if writes and not session.allow_writes:
+            raise InputError(
+                "the agent starts again, so this fork would repeat the real writes that "
+                f"{listed(writes)} made before step {step}. {HOW_TO_ALLOW}"
+            )
+    return forks
+
+
+def _writes_made_again(parent: Trace, step: int, task: Task, agent: JsonObject) -> list[str]:
+    """Our loop takes the earlier results over. An entry may call a tool before its first step."""
+    if driver_of(agent).can_replay:
+        return []
+    first_anew = parent.events.index(parent.call_at(step))
+    earlier = [
+        event
+        for position, event in enumerate(parent.events)
+        if event.step < step or (isinstance(event, ToolCall) and position < first_anew)
+    ]
+    return real_writes(tools_used(earlier), task, agent)
 
 
 def load_for_forks(

@@ -135,18 +135,20 @@ class Relay:
         self,
         key: str,
         spec: RunSpec,
-        profile: Profile,
         models: ModelPool,
         workers: Sequence[Remote],
     ) -> None:
-        self._key, self._profile, self._models = key, profile, models
+        self._key, self._models = key, models
         self._spec = replace(spec, dataset=Dataset("", (), spec.dataset.folder))
         self._load = Counter(dict.fromkeys(workers, 0))
 
     async def run(
-        self, order: Order, journal: Journal, restart: Callable[[], Awaitable[None]]
+        self, order: Order, journal: Journal, recover: Callable[[], Awaitable[str | None]]
     ) -> Ending:
-        """The journal holds what has been committed, from which another worker can go on."""
+        """The journal holds what has been committed, from which another worker can go on.
+
+        After a worker is lost, `recover` makes the journal ready for the next, or says why not.
+        """
         journal.events += order.past
         for _ in range(MOST_LOSSES):
             worker = min(self._load, key=self._load.__getitem__)
@@ -157,9 +159,10 @@ class Relay:
                 reason = f"The worker failed: {clip(str(error), 300)}"
             finally:
                 self._load[worker] -= 1
-            if not (order.unjudged or self._profile.can_restore(journal.events)):
-                await restart()
-                journal.events.clear()
+            obstacle = await recover()
+            if obstacle:
+                reason = f"{reason}\n{obstacle}"
+                break
         return Trace(tuple(journal.events), StopReason.ERROR, error=reason), Verdict(Status.ERROR)
 
     async def _serve(self, worker: Remote, order: Order, journal: Journal) -> Ending:

@@ -10,7 +10,7 @@ from evals.core.agent import ModelSettings
 from evals.core.events import Event, ToolCall
 from evals.core.results import Status, TrialRecord, Verdict
 from evals.core.task import Task
-from evals.core.trace import BREAKDOWNS, BadSetup, StopReason, Trace, TrialEnded
+from evals.core.trace import BREAKDOWNS, WRECKED, BadSetup, StopReason, Trace, TrialEnded
 from evals.drivers.agent import load_agent
 from evals.drivers.answers import with_plain_answer
 from evals.drivers.driver import Driver, User
@@ -23,7 +23,7 @@ from evals.engine.environments import World
 from evals.models.model import ModelPool
 from evals.models.variables import variables_from
 from evals.scoring.registry import Scorers
-from evals.scoring.verdict import assess
+from evals.scoring.verdict import Scoring, apply_scorers, verdict_of
 from evals.tools.tool import current_environment
 from evals.util.errors import StoreError, describe
 from evals.util.guests import Blocked
@@ -99,29 +99,56 @@ class TrialRunner:
         journal.inherit(order.inherited)
         trial = LiveTrial(self._agent, task, journal)
         settled = [s for s in (record.scores if record else ()) if not s.awaits_judge]
+        world = None if record else self._world_for(trial)
+        scoring = Scoring()
         try:
             async with trial.stack:
-                trace = record.trace if record else await self._act(trial, user or user_of(trial))
+                if record:
+                    trace = record.trace
+                else:
+                    trace = await self._act(trial, world, user or user_of(trial))
                 journal.catch_up()
                 if trace.stop_reason is not StopReason.BUDGET:
-                    scorers, effects = self._scorers.of(task), self._agent.effects
-                    return trace, await assess(task, trace, scorers, journal, effects, (), settled)
-        except TrialEnded as ending:  # by a tear-down, or by the budget in a judge's call
+                    scorers = self._scorers.of(task)
+                    scoring = await apply_scorers(task, trace, scorers, journal, (), settled)
+        except TrialEnded as ending:  # by closing what it opened, or the budget in a judge's call
             if ending.stop_reason != StopReason.BUDGET:
                 return trial.end(StopReason.ERROR, error=ending.error), Verdict(Status.ERROR)
-        return trial.end(StopReason.BUDGET), Verdict(Status.RUNNING)
+            trace = trial.end(StopReason.BUDGET)
+        if trace.stop_reason is StopReason.BUDGET:
+            return trial.end(StopReason.BUDGET), Verdict(Status.RUNNING)
+        if world and world.failures:
+            trace = await self._with_failures_of(world, trial, trace)
+        return trace, verdict_of(task, trace, scoring, self._agent.effects)
 
     async def close(self) -> None:
         await self._agent.driver.close()
         for service in self._agent.toolbox.services:
             await service.close()
 
-    async def _act(self, trial: LiveTrial, user: User) -> Trace:
-        agent, world = self._agent, None
+    def _world_for(self, trial: LiveTrial) -> World | None:
+        agent = self._agent
+        runs_tools = trial.task.mocks is None or agent.driver.is_users_own
+        if not (agent.environment and runs_tools):
+            return None
+        world = World(agent.environment, trial.task, agent.settings.timeout)
+        trial.stack.push_async_callback(world.tear_down)
+        return world
+
+    async def _with_failures_of(self, world: World, trial: LiveTrial, trace: Trace) -> Trace:
+        """Blame a failed snapshot or tear-down on the agent, if it works where no agent acts."""
+        agent, failures = self._agent, list(world.failures.values())
+        if trace.stop_reason in BREAKDOWNS:
+            return replace(trace, error="\n".join(filter(None, [trace.error, *failures])))
+        ran = [call.name for call in trace.tool_calls if call.ran]
+        acted = agent.driver.is_users_own or any(agent.effects.get(name) != "read" for name in ran)
+        if acted and await world.works_untouched():
+            return replace(trace, error="\n".join(filter(None, [WRECKED, *failures, trace.error])))
+        return trial.end(StopReason.ERROR, error="\n".join(failures))
+
+    async def _act(self, trial: LiveTrial, world: World | None, user: User) -> Trace:
+        agent = self._agent
         runs_tools = trial.task.mocks is None
-        if agent.environment and (runs_tools or agent.driver.is_users_own):
-            world = World(agent.environment, trial.task, agent.settings.timeout)
-            trial.stack.push_async_callback(world.tear_down)
 
         async def act() -> Trace:
             trial.input = messages_of(trial.task, self._spec.dataset.folder)
@@ -133,13 +160,17 @@ class TrialRunner:
                 await trial.stack.enter_async_context(service.for_trial())
             return with_plain_answer(await agent.driver.run(trial, user))
 
-        async def with_snapshot(trace: Trace) -> Trace:
-            state = (
-                await world.snapshot() if world and trace.stop_reason not in _NO_VERDICT else None
-            )
-            return trace if state is None else replace(trace, state=state, state_source="snapshot")
+        trace = await _ending(act(), trial)
+        if world and trace.stop_reason not in _NO_VERDICT:
+            return await _ending(_with_snapshot(trace, world), trial)
+        return trace
 
-        return await _ending(with_snapshot(await _ending(act(), trial)), trial)
+
+async def _with_snapshot(trace: Trace, world: World) -> Trace:
+    state = await world.snapshot()
+    if world.failures:
+        return replace(trace, state={}, state_source="unseen")
+    return trace if state is None else replace(trace, state=state, state_source="snapshot")
 
 
 async def _ending(work: Awaitable[Trace], trial: LiveTrial) -> Trace:

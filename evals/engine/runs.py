@@ -3,12 +3,15 @@
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import Self
 
+from evals.core.events import Event
 from evals.core.results import Run, RunKind, RunStatus, Status, Trial
 from evals.core.task import Task
 from evals.drivers.driver import User
+from evals.drivers.journal import Journal
 from evals.engine.forking import inherited_events
 from evals.engine.labels import correct_labels
 from evals.engine.relay import Relay
@@ -19,9 +22,10 @@ from evals.store.changes import new_id, now
 from evals.store.database import claim_run, release_run
 from evals.store.locks import read_again
 from evals.store.results import unjudged
+from evals.tools.effects import HOW_TO_ALLOW, real_writes, tools_used
 from evals.util import git
-from evals.util.errors import InputError, StoreError
-from evals.util.text import count
+from evals.util.errors import InputError, StoreError, warn
+from evals.util.text import count, listed
 
 
 class ActiveRun:
@@ -36,6 +40,8 @@ class ActiveRun:
         self._is_new = is_new
         self._is_dropped = False
         self._restarted = 0
+        self._held_back: list[list[str]] = []
+        """For each trial that could not go on, the real writes that it would have repeated."""
         self._has_worked = False
         self._bad_setup: str | None = None
         self._inherited = inherited_events(session.reader, run)
@@ -93,9 +99,12 @@ class ActiveRun:
         self._session.resumable.remove(self.run.id)
 
     async def attempt(self, task: Task, repeat: int, user: User | None = None) -> Ending | None:
-        """Run and score a trial, from where it had got to. None if the run has stopped."""
+        """Run and score a trial, from where it had got to.
+
+        Returns None if the run has stopped, or if the trial would repeat a real write unasked.
+        """
         session, runner = self._session, self._loaded.runner
-        if self.stopped:
+        if self.stopped or self._must_wait_for_permission(task, repeat):
             self.whole = False
             session.progress.planned -= 1
             return None
@@ -114,8 +123,9 @@ class ActiveRun:
             await restart()
         name = f"{self.run.name}, task {task.id}"
         if isinstance(runner, Relay):
+            recover = partial(self._recover, order, key, journal, restart)
             with session.progress.trial(name, "the worker that runs its agent, tools and scorers"):
-                trace, verdict = await runner.run(order, journal, restart)
+                trace, verdict = await runner.run(order, journal, recover)
         else:
             with session.progress.trial(name, "its environment or its tools' servers"):
                 trace, verdict = await runner.run(order, journal, user)
@@ -132,6 +142,50 @@ class ActiveRun:
             self._bad_setup = trace.error
         self.whole &= has_verdict and not self._failed_model
         return trace, verdict
+
+    async def _recover(
+        self, order: Order, key: int, journal: Journal, restart: Callable[[], Awaitable[None]]
+    ) -> str | None:
+        """Make a trial that has lost its worker ready for another, or say why it cannot go on."""
+        if order.unjudged:
+            return None
+        writes = self._forbidden_writes(order.task, key, journal.events)
+        if writes:
+            self._held_back.append(writes)
+            return f"Going on would repeat a real write of {listed(writes)}."
+        if not self._loaded.profile.can_restore(journal.events):
+            self._restarted += 1
+            await restart()
+            journal.events.clear()
+        return None
+
+    def _must_wait_for_permission(self, task: Task, repeat: int) -> bool:
+        """Whether taking this trial up would repeat a real write, which is then noted."""
+        if self._is_new or (task.id, repeat) in self.unjudged:
+            return False
+        if self._stored(task.id, repeat) is None:
+            writes = self._forbidden_writes(task, None, ())
+        else:
+            record = self._session.reader.record(self.run, task.id, repeat)
+            writes = self._forbidden_writes(task, record.key, record.trace.events)
+        if writes:
+            self._held_back.append(writes)
+        return bool(writes)
+
+    def _forbidden_writes(self, task: Task, key: int | None, past: Sequence[Event]) -> list[str]:
+        """Name the real writes that a trial would repeat in going on, unless that is allowed."""
+        if self._session.allow_writes:
+            return []
+        profile = self._loaded.profile
+        used = tools_used(past)
+        if profile.can_restore(past):  # only a call that was under way at a server is made again
+            used = [name for name in used if name in profile.server_tools]
+        if not profile.driver.can_replay:
+            used += tools_used(self._inherited)
+        if key is not None:
+            for attempt in self._session.reader.earlier_attempts(key):
+                used += tools_used(attempt.events)
+        return real_writes(used, task, profile.fingerprint.agent)
 
     @property
     def _failed_model(self) -> str | None:
@@ -160,11 +214,17 @@ class ActiveRun:
             await self._session.writer.commit(lambda db: db.end_run(self.run.id, *ending, note))
             if self._loaded.profile.driver.is_users_own:
                 await correct_labels(self._session, self.run, self.spec)
+        if self._held_back:
+            tools = sorted({name for writes in self._held_back for name in writes})
+            warn(
+                f"{self.run.name}: {count(len(self._held_back), 'trial')} did not go on, as that "
+                f"would repeat the real writes of {listed(tools)}. {HOW_TO_ALLOW}"
+            )
         if self._restarted:
             self._session.tell(
                 f"{count(self._restarted, 'trial')} started again, as the state of an MCP server,"
                 " an environment or your own agent cannot be restored."
-                " What they had spent stays in the totals."
+                " Their tools ran again, and what they had spent stays in the totals."
             )
 
 

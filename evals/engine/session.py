@@ -66,6 +66,8 @@ class Session:
     def __init__(self, db: Path, spending: Spending | None = None, ray: str | None = None) -> None:
         self.db = db.absolute()
         self.tell: Callable[[str], None] = lambda note: None
+        self.allow_writes = False
+        """Whether real writes may be repeated, as when a trial starts again."""
         self.spending = spending or Spending()
         self.models = self.spending.model_pool()
         self.progress = Progress()
@@ -105,7 +107,7 @@ class Session:
         else:
             process, key = self._process_in(spec.folder, import_path, variables), new_id()
             profile = process.wait_for("load", key, spec)
-            runner = Relay(key, spec, profile, self.models, [process])
+            runner = Relay(key, spec, self.models, [process])
         models = [model_in(spec.folder, settings, self.models) for settings in profile.models]
         concurrency = within_file_limit(spec.concurrency)
         self.progress.at_once = concurrency
@@ -176,7 +178,7 @@ class Session:
             if self._ray and (specs := [one.spec for one in self._loaded]):
                 actors = await self.stack.enter_async_context(open_cluster(self._ray, specs))
                 for one in self._loaded:
-                    one.runner = Relay(new_id(), one.spec, one.profile, self.models, actors)
+                    one.runner = Relay(new_id(), one.spec, self.models, actors)
             return await work()
 
     async def _close(self) -> None:

@@ -10,8 +10,9 @@ from evals.diagnosis.bisecting import Bisection
 from evals.diagnosis.changepoint import MOST_FORKS
 from evals.present import figures
 from evals.present.blocks import Block, Heading, Line, Section, Table
+from evals.tools.effects import HOW_TO_ALLOW
 from evals.util.jsontext import JsonObject
-from evals.util.text import clip, count
+from evals.util.text import clip, count, listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -54,13 +55,22 @@ def bisect_document(found: Sequence[Bisection]) -> JsonObject:
     return {"causes": causes, "cost_usd": total(one.cost_usd for one in found)}
 
 
-def bisect_plan(trials: Sequence[Trial]) -> JsonObject:
+def writes_refusal(tools: Sequence[str]) -> str:
+    return (
+        f"the forks could make real writes with {listed(tools)}, up to {MOST_FORKS} times over "
+        f"for each trial. {HOW_TO_ALLOW}"
+    )
+
+
+def bisect_plan(trials: Sequence[Trial], writes: Sequence[str], allow_writes: bool) -> JsonObject:
     """A fork repeats about half of its trial."""
     cost = total(trial.cost_usd for trial in trials)
     return {
         "trials": [{"task_id": t.task_id, "repeat": t.repeat, "steps": t.steps} for t in trials],
         "most_forks": MOST_FORKS * len(trials),
         "estimated_cost_usd": cost and cost * _USUAL_FORKS / 2,
+        "real_writes": list(writes),
+        "needs_allow_writes": bool(writes) and not allow_writes,
     }
 
 
@@ -68,7 +78,12 @@ def plan_sections(plan: JsonObject) -> list[Section]:
     size = f"{count(len(plan['trials']), 'failed trial')}, at most {plan['most_forks']:,} forks"
     cost = plan["estimated_cost_usd"]
     spend = "The cost is unknown" if cost is None else f"The likely cost is {figures.money(cost)}"
-    return [[Line(f"{size}. {spend}. No model was called.")]]
+    lines = [Line(f"{size}. {spend}. No model was called.")]
+    if plan["needs_allow_writes"]:
+        lines.append(Line(f"It would not start, as {writes_refusal(plan['real_writes'])}", "warn"))
+    elif plan["real_writes"]:
+        lines.append(Line(f"The forks may make real writes with {listed(plan['real_writes'])}."))
+    return [lines]
 
 
 def bisect_sections(found: Sequence[Bisection]) -> list[Section]:

@@ -1,7 +1,7 @@
 """From a trace and its scorers to a status, with scores and findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from evals.core.options import Effect
 from evals.core.results import (
@@ -34,6 +34,14 @@ _UNSEEN_ANSWER = Score(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class Scoring:
+    """What a trial's scorers found."""
+
+    scores: Sequence[Score] = ()
+    failing: Sequence[Scorer] = ()
+
+
 async def assess(
     task: Task,
     trace: Trace,
@@ -41,11 +49,23 @@ async def assess(
     journal: Journal,
     effects: Mapping[str, Effect],
     given: Sequence[Score] = (),
-    settled: Sequence[Score] = (),
 ) -> Verdict:
-    """`given` scores came with an imported trace. A scorer with a `settled` one is not asked."""
+    """Score a trace and give its verdict. `given` scores came with an imported trace."""
+    scoring = await apply_scorers(task, trace, scorers, journal, given)
+    return verdict_of(task, trace, scoring, effects)
+
+
+async def apply_scorers(
+    task: Task,
+    trace: Trace,
+    scorers: Sequence[Scorer],
+    journal: Journal,
+    given: Sequence[Score] = (),
+    settled: Sequence[Score] = (),
+) -> Scoring:
+    """Ask each scorer, except one that has a `settled` score."""
     if trace.stop_reason in BREAKDOWNS:
-        return Verdict(Status.ERROR)
+        return Scoring()
     trace, scores = with_plain_answer(trace), list(given)
     labels = {scorer.label for scorer in scorers}
     if trace.stop_reason is None and not given:
@@ -61,11 +81,24 @@ async def assess(
         taken = {*BUILT_IN_METRICS, *labels - {scorer.label}, *(score.name for score in scores)}
         scores += [_named_apart(score, scorer, taken) for score in found]
         failing += [scorer] if any(score.passed is False for score in found) else []
+    return Scoring(scores, failing)
+
+
+def verdict_of(
+    task: Task, trace: Trace, scoring: Scoring, effects: Mapping[str, Effect]
+) -> Verdict:
+    """Turn scores into a status and findings. An agent that wrecked its environment has failed."""
+    if trace.stop_reason in BREAKDOWNS:
+        return Verdict(Status.ERROR)
+    trace, scores = with_plain_answer(trace), list(scoring.scores)
+    wreck = Score(False, trace.error or "", name="environment")
+    if trace.wrecked_environment and wreck not in scores:  # an imported trace brings it along
+        scores.append(wreck)
     metrics = {s.name: s.value for s in scores if isinstance(s, Metric) and s.value is not None}
     scores = [score for score in scores if not isinstance(score, Metric)]
     status = status_of(scores)
     try:
-        findings = _findings(task, trace, effects, failing, status)
+        findings = _findings(task, trace, effects, scoring.failing, status)
     except TimeoutError:  # of a pattern, which its scorer has reported
         findings = ()
     return Verdict(status, tuple(scores), findings, metrics)
@@ -108,7 +141,7 @@ def _needs_no_content(scorer: Scorer) -> bool:
 def _unseen(scorer: Scorer, trace: Trace) -> str | None:
     """Why the trace cannot bear a verdict of this scorer, if so."""
     if scorer.needs == "state" and trace.state_source == "unseen":
-        return 'the agent keeps its state to itself. Give it an "environment" with a snapshot.'
+        return 'the final state was not seen. That takes an "environment" whose snapshot works.'
     shown = {"calls": trace.shows_calls, "steps": trace.shows_steps}
     if not shown.get(scorer.needs or "", True):
         return f"no model call of the agent was seen. {TO_SEE_CALLS}"
@@ -116,7 +149,11 @@ def _unseen(scorer: Scorer, trace: Trace) -> str | None:
 
 
 def _findings(
-    task: Task, trace: Trace, effects: Mapping[str, Effect], failing: list[Scorer], status: Status
+    task: Task,
+    trace: Trace,
+    effects: Mapping[str, Effect],
+    failing: Sequence[Scorer],
+    status: Status,
 ) -> tuple[Finding, ...]:
     if not trace.shows_calls:
         task = task.model_copy(update={"expected_calls": None})

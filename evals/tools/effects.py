@@ -1,9 +1,17 @@
-"""Whether a tool reads or writes, guessed from its name where nobody has said."""
+"""Whether a tool reads or writes, guessed from its name where nobody has said.
+
+A write that nothing stands in for is real, and the harness repeats none unasked.
+"""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
+from evals.core.events import Event, ModelCall, ToolCall
 from evals.core.options import Effect
+from evals.core.task import Task
+from evals.util.jsontext import JsonObject
 
 
 def _words(text: str) -> frozenset[str]:
@@ -22,6 +30,39 @@ WRITING = _words(
 )
 # Passing the conversation to a person changes no record.
 _HANDOVER = _words("human handoff handover escalate")
+
+
+HOW_TO_ALLOW = (
+    'Give --allow-writes to allow that, or declare a tool that only reads under "tool_effects".'
+)
+
+
+def real_writes(tools: Iterable[str], task: Task, agent: JsonObject) -> list[str]:
+    """Name those of the tools whose call, in a trial of this task, would be a real write.
+
+    That is one whose tool is declared or guessed to write, in a trial with no state, mocks or
+    environment. `agent` is as a run stores it.
+    """
+    if task.state or task.mocks is not None or "environment" in agent:
+        return []
+    if task.tools is not None:  # the calls of a task's own tools are recorded, and never run
+        return []
+    declared = agent.get("tool_effects", {})
+    names = dict.fromkeys(tools)
+    return [name for name in names if declared.get(name, guess_effect(name)) == "write"]
+
+
+def tools_used(events: Iterable[Event]) -> list[str]:
+    """Name the tools that ran, or that a model asked for and so may have run unseen."""
+    ran, asked = [], Counter[str]()
+    for event in events:
+        if isinstance(event, ToolCall):
+            asked[event.name] -= 1
+            if event.ran:
+                ran.append(event.name)
+        elif isinstance(event, ModelCall) and event.message:
+            asked.update(request.name for request in event.message.requests)
+    return list(dict.fromkeys([*ran, *+asked]))
 
 
 @lru_cache(maxsize=4096)

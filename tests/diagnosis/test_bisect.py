@@ -63,6 +63,7 @@ def test_an_agent_that_never_passes_can_borrow_a_model(here, provider):
         return say("4" if "spam" in str(seen.messages) else "5")
 
     here.agent(params={"temperature": 0})
+    here.tasks({"id": "t1", "input": "2 + 3?", "expected": "5", "state": {"folder": "inbox"}})
     provider.respond = lambda seen: (
         say("4") if seen.turn == 3 and "test" in seen.body["model"] else respond(seen)
     )

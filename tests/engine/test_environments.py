@@ -113,3 +113,53 @@ def test_an_entry_and_its_tools_share_a_state_that_both_write(here):
     here.tasks({"id": "t1", "input": "x", "expected_state": {"mine": [1, "spam"]}})
     assert evals.run(settings={"entry": entry}).runs.passed[0] == 1
     assert evals.load().trace("t1").state == {"mine": [1, "spam"], "folder": "spam"}
+
+
+WRECKABLE = """
+import os, shutil, tempfile
+import evals
+
+def world(task):
+    folder = tempfile.mkdtemp(dir=".")
+    for name in ("snapshot", "tear-down"):
+        open(f"{folder}/{name}", "w").close()
+    yield evals.Environment({"AT": folder}, lambda: {"text": open(f"{folder}/snapshot").read()})
+    os.remove(f"{folder}/tear-down")
+    shutil.rmtree(folder)
+
+def broken(task):
+    yield evals.Environment({"AT": tempfile.mkdtemp(dir=".")}, lambda: 1 / 0)
+
+def wipe(part: str, world: evals.Environment):
+    os.remove(f"{world.variables['AT']}/{part}")
+
+def entry(question, context):
+    context.call("wipe", part=question)
+    return "5"
+"""
+
+
+@pytest.mark.parametrize("entry", [None, "world.py:entry"])
+@pytest.mark.parametrize("part", ["snapshot", "tear-down"])
+def test_an_agent_that_wrecks_its_environment_has_failed(here, provider, part, entry):
+    here.write("world.py", WRECKABLE)
+    here.agent(environment="world.py:world", tools=["world.py:wipe"], entry=entry)
+    here.tasks({"id": "t1", "input": part, "expected": "5", "expected_state": {"text": ""}})
+    provider.script(call("wipe", {"part": part}), say("5"))
+    first = evals.run()
+    paid = len(provider.requests)
+
+    for results in (first, evals.resume(), evals.score()):
+        assert results.trials.status.tolist() == ["failed"]
+        scores = {row["name"]: row["passed"] for row in here.rows("SELECT * FROM scores")}
+        state = None if part == "snapshot" else 1
+        assert scores == {"expected": 1, "expected_state": state, "environment": 0}
+    assert f"{part} failed" in results.trials.error[0]
+    assert len(provider.requests) == paid
+
+
+def test_a_snapshot_that_fails_whatever_the_agent_does_stays_an_error(here, provider):
+    here.write("world.py", WRECKABLE)
+    here.agent(environment="world.py:broken", tools=["world.py:wipe"])
+    provider.script(call("wipe", {"part": "snapshot"}), say("5"))
+    assert evals.run().trials.status.tolist() == ["error"]
