@@ -14,16 +14,19 @@ from evals.config.datasets.layout import Layout
 from evals.config.selection import Selection
 from evals.config.stored import require_whole, storable
 from evals.config.suite import Suite, empty_suite, load_suite
-from evals.config.variants import Change
+from evals.config.variants import Change, matrix_axes
 from evals.core.agent import Agent
 from evals.util.errors import InputError
 from evals.util.files import beside, require_file
 from evals.util.origin import Origin
-from evals.util.secrets import holds_secret
+from evals.util.secrets import HIDDEN
 
 AgentSource = str | int | Agent | None
 """None stands for a bare model, with no prompt and no tools."""
 DatasetSource = str | int | Iterable[object]
+
+_IN_MATRIX = "$matrix"
+"""The key of a position in the suite's matrix, which is stored in place of a hidden value."""
 
 
 def agent_sources(selection: Selection, suite: Suite) -> list[AgentSource]:
@@ -119,9 +122,27 @@ class RunSource(BaseModel, defer_build=True):
             for key, value in group:
                 if all(change.key != key for change in again):
                     require_whole(value, f"the run's --set {key}")
-            groups.append([Change(key, value, Origin(f"the run's {key}")) for key, value in group])
+            groups.append([self._change(key, value) for key, value in group])
         return [*groups, list(again)]
+
+    def _change(self, key: str, value: Any) -> Change:
+        if not (isinstance(value, dict) and _IN_MATRIX in value):
+            return Change(key, value, Origin(f"the run's {key}"))
+        suite = self.load_suite()
+        axis = matrix_axes(suite).get(key, ())
+        if value[_IN_MATRIX] >= len(axis):
+            raise suite.origin.error(
+                f'the matrix has fewer values of "{key}" than when the run was made.'
+            )
+        return axis[int(value[_IN_MATRIX])]
 
 
 def recorded(group: Sequence[Change]) -> list[tuple[str, Any]]:
-    return [(c.key, storable(c.value, any(map(holds_secret, c.key.split("."))))) for c in group]
+    return [(change.key, _recorded_value(change)) for change in group]
+
+
+def _recorded_value(change: Change) -> Any:
+    stored, place = storable(change.value, change.key), change.origin.keys
+    if HIDDEN in repr(stored) and place[:1] == ("matrix",):
+        return {_IN_MATRIX: place[-1]}
+    return stored

@@ -18,6 +18,7 @@ from evals.core.task import Task
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
+from evals.util.secrets import without_secrets
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Fingerprint:
     scorers: Sequence[JsonObject] = ()
     files: Mapping[str, str] | None = None
     """A digest of each file of the agent's code; None where they were not recorded."""
+
+    def __post_init__(self) -> None:
+        """Hide credentials, in a loaded agent and in what an earlier release stored in clear."""
+        hidden = without_secrets({"agent": self.agent, "scorers": list(self.scorers)})
+        for name, value in hidden.items():
+            object.__setattr__(self, name, value)
 
 
 @dataclass(frozen=True)

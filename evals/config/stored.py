@@ -6,21 +6,40 @@ from typing import Any
 from pydantic import BaseModel
 
 from evals.util.errors import InputError
-from evals.util.secrets import HIDDEN, holds_secret, public_settings
+from evals.util.secrets import HIDDEN, secrets_in, without_secrets
 
 FUNCTION = "[a Python function]"
 
 
-def storable(value: Any, secret: bool = False) -> Any:
+def storable(value: Any, key: str = "") -> Any:
+    """Make JSON of a setting, with marks. `key` is its dotted place in an agent's file."""
+    stored = without_secrets(_in_place(value, key))
+    for name in key.split("."):
+        stored = stored[name]
+    return stored
+
+
+def holds_credential(value: Any, key: str) -> bool:
+    return bool(secrets_in(_in_place(value, key)))
+
+
+def _in_place(value: Any, key: str) -> Any:
+    nested = _as_json(value)
+    for name in reversed(key.split(".")):
+        nested = {name: nested}
+    return nested
+
+
+def _as_json(value: Any) -> Any:
     if isinstance(value, BaseModel):
         value = value.model_dump(exclude_unset=True)
     if isinstance(value, dict):
-        return {key: storable(item, secret or holds_secret(key)) for key, item in value.items()}
+        return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [storable(item, secret) for item in value]
+        return [_as_json(item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    return FUNCTION if callable(value) else public_settings(value, secret)
+    return FUNCTION if callable(value) else value
 
 
 def require_whole(value: Any, name: str) -> None:

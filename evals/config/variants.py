@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evals.config.agent import AgentConfig, with_paths
+from evals.config.stored import holds_credential
 from evals.config.suite import Suite
 from evals.util import jsontext
 from evals.util.origin import Origin
@@ -85,6 +86,8 @@ def _label(change: Change) -> str:
     if change.key == "prompt_file":
         return Path(str(change.value)).stem
     if isinstance(change.value, dict | list) or " " in str(change.value):
+        return ""
+    if holds_credential(change.value, change.key):
         return ""
     text = change.value if isinstance(change.value, str) else jsontext.show(change.value)
     return f"{change.key.rpartition('.')[2]}={clip(text, 24)}"

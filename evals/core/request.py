@@ -8,7 +8,7 @@ from typing import Self
 from evals.core.messages import Message
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import public_settings
+from evals.util.secrets import without_secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class Frame:
     def stored(self) -> str:
         own = {name: getattr(self, name) for name in self.__match_args__}
         tools = [tool.as_json() for tool in self.tools]
-        return jsontext.compact(own | {"tools": tools, "params": public_settings(self.params)})
+        return jsontext.compact(own | {"tools": tools, "params": without_secrets(self.params)})
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:

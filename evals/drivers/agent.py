@@ -25,7 +25,6 @@ from evals.util.errors import InputError, suggest
 from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function, load_module, split_reference
 from evals.util.origin import Origin
-from evals.util.secrets import public_settings
 from evals.util.text import clip
 
 
@@ -59,11 +58,11 @@ class LoadedAgent:
         return declared | self.settings.tool_effects
 
     def as_json(self) -> JsonObject:
-        """All that shapes the agent's behaviour, with no key and no path of this machine."""
+        """All that shapes the agent's behaviour, with no path. `Fingerprint` hides its keys."""
         left_out = {"tool_descriptions", "prompt_file", "mcp", "folder", "files", *FUNCTION_KEYS}
         return {
-            **public_settings(self.settings.model_dump(exclude=left_out, exclude_none=True)),
-            "params": public_settings(self.settings.request_params),
+            **self.settings.model_dump(exclude=left_out, exclude_none=True),
+            "params": self.settings.request_params,
             "tool_effects": self.effects,
             **self.driver.as_json(),
             **({"environment": self.environment.__name__} if self.environment else {}),

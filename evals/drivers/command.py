@@ -13,12 +13,12 @@ from evals.config.code import is_code
 from evals.core.agent import Agent
 from evals.core.trace import StopReason, TrialEnded
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver, with_values
+from evals.util.credentials import SHORTEST_HIDDEN_EVERYWHERE
 from evals.util.errors import InputError
 from evals.util.files import require_file
-from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
 from evals.util.processes import ENDING_SECONDS, HAS_KEEPERS, end_program, with_keeper
-from evals.util.secrets import SHORTEST_HIDDEN_EVERYWHERE, hide_in_error
+from evals.util.secrets import hide_in_error
 from evals.util.text import encodable
 
 MAX_OUTPUT_BYTES = 2**20
@@ -38,10 +38,6 @@ class CommandDriver(OwnAgentDriver):
             for name in (word for word in self._arguments[:1] if is_code(word) and " " not in word):
                 require_file(Path(settings.folder or ".", name))
 
-    def as_json(self) -> JsonObject:
-        words = [hide_in_error(word, ()) for word in self.settings.command or ()]
-        return {**super().as_json(), "command": words}
-
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         values, world = conversation.values(said), conversation.trial.environment
         env = client_environment(self.settings, conversation.base_url, conversation.id)
@@ -57,7 +53,8 @@ class CommandDriver(OwnAgentDriver):
             raise Crashed(f"The command printed over {MAX_OUTPUT_BYTES >> 20} MB.")
         if code:
             how = f"exited with {code}" if code > 0 else f"was ended by the signal {-code}"
-            raise Crashed(f"The command {how}.\n{child.stderr.decode(errors='replace')}".strip())
+            said = hide_in_error(child.stderr.decode(errors="replace"), self.secrets)
+            raise Crashed(f"The command {how}.\n{said}".strip())
         return child.stdout.decode(errors="replace").strip()
 
 

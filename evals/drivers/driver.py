@@ -1,13 +1,16 @@
 """What the engine needs of whatever carries a trial out."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, ClassVar
 
+from evals.config.agent import FUNCTION_KEYS
 from evals.core.agent import Agent
 from evals.core.trace import Trace
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
+from evals.util.secrets import SHOW, listed_variables, secrets_in, secrets_in_variables
 
 if TYPE_CHECKING:
     from evals.drivers.trial import LiveTrial
@@ -27,7 +30,7 @@ class Driver(ABC):
     def __init__(self, settings: Agent, origin: Origin) -> None:
         """Raises InputError for settings that cannot work."""
         self.settings = settings
-        self.secrets: list[str] = []
+        self.secrets = _secrets_of(settings)
         """What must be hidden if the agent echoes it."""
 
     @abstractmethod
@@ -41,3 +44,13 @@ class Driver(ABC):
     def as_json(self) -> JsonObject:
         """Its part of the agent's description."""
         return {}
+
+
+def _secrets_of(agent: Agent) -> list[str]:
+    """List the credentials that an agent's settings hold, or name for its servers."""
+    settings = agent.model_dump(exclude=set(FUNCTION_KEYS))
+    exempt = listed_variables(SHOW)
+    env = {name: value for name, value in (agent.env or {}).items() if name not in exempt}
+    names = [server.token_env for server in agent.mcp if server.token_env]
+    tokens = [os.environ.get(name, "") for name in names]
+    return [*secrets_in(settings | {"env": env}), *secrets_in_variables(env), *tokens]

@@ -46,7 +46,7 @@ class UrlDriver(OwnAgentDriver):
                 problem = f"the token is missing. Set {name} in the environment or in .env."
                 raise origin.at("token_env").error(problem)
             self._headers["Authorization"] = f"Bearer {token}"
-        self.secrets = list(secrets_in({"url": settings.url, "headers": self._headers}))
+        self.secrets += secrets_in({"headers": self._headers})
         self._health = Health(settings.retries)
         self._client: ClientSession | None = None
 

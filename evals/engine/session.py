@@ -33,7 +33,6 @@ from evals.store.reader import Reader
 from evals.store.writer import Writer
 from evals.util.errors import warn
 from evals.util.resources import within_file_limit
-from evals.util.secrets import SHORTEST_HIDDEN_EVERYWHERE
 from evals.util.threads import wait_for
 
 Item = TypeVar("Item")
@@ -144,10 +143,8 @@ class Session:
             *self.models.all(),
             *(one.profile for one in self._loaded),
         ]
-        keys = {
-            key for one in holders for key in one.secrets if len(key) >= SHORTEST_HIDDEN_EVERYWHERE
-        }
-        self.writer.secrets |= dict.fromkeys(keys.difference(self.writer.secrets), "a model's key")
+        for holder in holders:
+            self.writer.hide_also(holder.secrets)
         for model in self.models.all():
             await model.open()
 

@@ -24,6 +24,7 @@ from evals.util.errors import EvalsError, InputError, warn
 from evals.util.files import read_text, save
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
+from evals.util.secrets import without_secrets
 from evals.util.text import count, listed
 
 VERSION = 1
@@ -173,7 +174,8 @@ def commit_that_added(baseline: BaselineRun, path: Path) -> str | None:
 
 
 def save_entries(path: Path, entries: JsonObject) -> None:
-    save(path, _written({"version": VERSION, "runs": dict(sorted(entries.items()))}, ()) + "\n")
+    document = without_secrets({"version": VERSION, "runs": dict(sorted(entries.items()))})
+    save(path, _written(document, ()) + "\n")
 
 
 def names_in_baseline(names: Collection[str], recorded: Collection[str]) -> dict[str, str]:

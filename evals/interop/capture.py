@@ -37,6 +37,7 @@ from evals.tools.toolbox import Toolbox
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
+from evals.util.secrets import request_settings, secrets_in
 
 # The program decides when to give up, and what to try again.
 _AS_IT_IS = {"retries": 0, "max_steps": 10**9, "timeout": 10**9, "request_timeout": 10**9}
@@ -58,6 +59,7 @@ def capture(
     conversations = _Conversations(session, agent, run)
 
     async def work() -> int:
+        session.writer.hide_also([*agent.driver.secrets, *model.secrets])
         session.stack.callback(release_run, claim_run(session.db, run.id))
         session.stack.push_async_callback(model.close)
         session.stack.push_async_callback(conversations.end)
@@ -104,6 +106,7 @@ class _Conversations:
             messages = WIRES[wire].read_history(raw.body)
         except BAD_SHAPE as error:
             raise InputError(f"This is no request: {describe(error)}") from error
+        self._session.writer.hide_also(secrets_in(request_settings(raw.body)))
         opening = next((m.content for m in messages if m.role == "user"), "")
         found = self._find(messages, opening, raw.body) or self._begin(messages, opening, raw)
         found.is_waiting = True

@@ -19,7 +19,7 @@ from evals.store.reader import Reader
 from evals.util import jsontext
 from evals.util.errors import EvalsError, InputError, suggest, warn
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import public_settings
+from evals.util.secrets import without_secrets
 from evals.util.spreadsheet import csv_text, workbook
 from evals.util.text import clip
 
@@ -86,6 +86,7 @@ def send(db: Path, choice: TrialChoice, endpoint: str, tell: Tell) -> int:
         if pair
     )
     headers = {name.strip(): unquote(value.strip()) for name, _, value in pairs}
+    shown = without_secrets({"url": url})["url"]
     sent = 0
     with Reader(db) as reader:
         records, labels = _redacted(reader, choice, tell)
@@ -98,15 +99,15 @@ def send(db: Path, choice: TrialChoice, endpoint: str, tell: Tell) -> int:
                     rejected, why = _rejected(response.read(), response.headers.get_content_type())
             except OSError as error:
                 raise EvalsError(
-                    f"{public_settings(url)} took {sent} trials, and then failed: {error}."
+                    f"{shown} took {sent} trials, and then failed: {error}."
                 ) from error
             if rejected:
                 raise EvalsError(
-                    f"{public_settings(url)} took {sent} trials, and then rejected {rejected} "
+                    f"{shown} took {sent} trials, and then rejected {rejected} "
                     f"spans of the next trial: {why or 'it gave no reason'}"
                 )
             if why:
-                warn(f"{public_settings(url)} took the spans, and says: {why}")
+                warn(f"{shown} took the spans, and says: {why}")
             sent += 1
     return sent
 

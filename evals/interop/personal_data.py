@@ -1,14 +1,23 @@
-"""Finding e-mail addresses, phone numbers and card numbers in text, and making stand-ins.
+"""Finding keys, e-mail addresses, phone numbers and card numbers in text, and making stand-ins.
 
-Every repetition in these patterns is bounded, so they take linear time.
+The patterns find where a number starts and ends, and the libraries judge it. Every repetition in
+the patterns is bounded, so they take linear time.
 """
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import count
+from typing import TYPE_CHECKING
 
 from evals.tools.effects import name_words
+from evals.util.credentials import is_distinctive
+from evals.util.secrets import secrets_in_data, spellings_of
+
+if TYPE_CHECKING:
+    from phonenumbers import PhoneNumber
+
+Span = tuple[int, int]
 
 _LETTER = "A-Za-z0-9_À-ÖØ-öø-ɏ"
 _EMAIL = re.compile(  # also as a URL or a regular expression spells it
@@ -16,18 +25,24 @@ _EMAIL = re.compile(  # also as a URL or a regular expression spells it
     rf"(?:[{_LETTER}-]{{1,63}}+\\?\.){{1,8}}(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{{2,24}}"
 )
 
-_START, _END = r"(?<![A-Za-z\d#$€£+])(?<!\d[.,-])", r"(?![A-Za-z\d]|[.:/-]\d)"
-_GAP = "[ \xa0.-]"
+# Not inside a longer word or number. "%20" is a URL's space, and "7," may be a CSV's first cell.
+_START = r"(?:(?<=%20)|(?<![A-Za-z\d#$€£+%])(?<!\d[.-]))"
+_END = r"(?:(?=(?:x|ext\.?)\d{1,6}\b)|(?![A-Za-z\d]|[.:-]\d))"
+_GAP = "(?:[ \xa0\u2009\u202f.\u2010-\u2015\u2212-]|%20)"
+_CARD_GAP = rf"(?:{_GAP}|[+\n]|  | - )"
 _CARD = re.compile(
-    rf"{_START}(?:\d{{13,19}}|\d{{4}}({_GAP})(?:\d{{4}}\1\d{{4}}\1\d{{4}}|\d{{6}}\1\d{{4,5}})){_END}"
+    rf"{_START}(?=(\d{{13,19}}|\d{{4}}{_CARD_GAP}(?:\d{{6}}{_CARD_GAP}\d{{4,5}}"
+    rf"|\d{{4}}{_CARD_GAP}?\d{{4}}{_CARD_GAP}\d{{2,4}}))(?![A-Za-z\d]|\.\d\d?\b))"
 )
-_ISSUED = re.compile(r"(?:4|6)\d{15}(?:\d{3})?|4\d{12}|(?:5\d|2[2-7]|35)\d{14}|3\d{13,14}")
+_ISSUED = re.compile(r"(?:4|6)\d{15}(?:\d{3})?|4\d{12}|(?:5\d|2[2-7]|35|8[12])\d{14}|3\d{13,14}")
 
-_DIGIT = r"(?:[ \xa0.()/-]{0,2}\d)"
-_PLAINLY_PHONE = re.compile(
-    rf"{_START}(?:(?:\+?1{_GAP}?)?(?:\(\d{{3}}\){_GAP}?|[2-9]\d\d{_GAP})\d{{3}}{_GAP}\d{{4}}"
-    rf"|\+1{_DIGIT}{{10}}|\+[2-9]{_DIGIT}{{7,13}}"
-    rf"|(?:0[1-9]\d{{0,3}}|\(0[1-9]\d{{0,3}}\))(?=(?:{_GAP}?\d){{6}})(?:{_GAP}\d{{2,8}}){{1,4}}){_END}"
+_DIGIT = rf"(?:(?:{_GAP}|[()/]){{0,3}}\d)"
+_PLUS = r"(?:\+|%2[Bb])"
+_INTERNATIONAL = re.compile(rf"(?<![\d+])(?:{_PLUS}|{_START}00) ?\(?[1-9]{_DIGIT}{{6,16}}")
+_NATIONAL = re.compile(
+    rf"{_START}(?:(?:1{_GAP}?)?(?:\(\d{{3}}\){_GAP}?|[2-9]\d\d(?:{_GAP}|/))\d{{3}}{_GAP}?\d{{4}}"
+    rf"|(?:0[1-9]\d{{0,3}}/?|\(0[1-9]\d{{0,3}}\))(?=(?:{_GAP}?\d){{6}})"
+    rf"(?:(?:{_GAP}|(?<=/))\d{{2,8}}){{1,4}}){_END}"
 )
 _MAYBE_PHONE = re.compile(rf"{_START}[+(]?\d{_DIGIT}{{6,14}}{_END}")
 _DATE_OR_AMOUNT = re.compile(
@@ -47,14 +62,14 @@ _PHONE_WORDS = {
 }
 _CALLING_WORDS = {"call", "text", "ring", "reach", "dial", "sms"}
 _OTHER_WORDS = {"order", "invoice", "tracking", "ticket", "ref", "reference", "sku", "id", "serial"}
+_LONGEST_ROW = 2000
 _FILLERS = {"number", "numbers", "no", "is", "at", "on", "me", "us", "to", "back"}
-_COUNTRY = re.compile(r"[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
 class Kind:
     noun: str
-    find: Callable[[str, str, Container[str]], Iterator[re.Match[str]]]
+    find: Callable[[str, str, Collection[str]], Iterator[Span]]
     """In a text, given the name of its field and the values that were found elsewhere."""
     identity: Callable[[str], str]
     """Equal for all spellings of one value."""
@@ -64,68 +79,134 @@ class Kind:
 
 
 def _digits(text: str) -> str:
-    return re.sub(r"\D", "", text)
+    return re.sub(r"%2[0Bb]|\D", "", text)
 
 
 def _overlaid(digits: str, original: str) -> str:
     """The original with these as its last digits."""
     remaining = list(digits)
-    return re.sub(r"\d", lambda m: remaining.pop() if remaining else m[0], original[::-1])[::-1]
+    pieces = re.findall(r"%2[0Bb]|.", original, re.S)
+    for place in reversed(range(len(pieces))):
+        if remaining and pieces[place].isdecimal():
+            pieces[place] = remaining.pop()
+    return "".join(pieces)
 
 
 def _word_before(match: re.Match[str], field: str) -> str:
+    """The word that says what a number is: its column's name, the last word, or its field's."""
     before = match.string[max(match.start() - 40, 0) : match.start()]
-    words = [word for word in name_words(before) or name_words(field) if word not in _FILLERS]
+    named = name_words(_column_of(match)) or name_words(before) or name_words(field)
+    words = [word for word in named if word not in _FILLERS]
     return words[-1] if words else ""
 
 
-def _emails(text: str, field: str, known: Container[str]) -> Iterator[re.Match[str]]:
-    return _EMAIL.finditer(text if "@" in text or "%40" in text else "")
+def _column_of(match: re.Match[str]) -> str:
+    """The heading above a cell, where the text is a table whose first line has the headings."""
+    text, start = match.string, match.start()
+    line_start = text.rfind("\n", max(start - _LONGEST_ROW, 0), start) + 1
+    cells_before = text[line_start:start] if line_start else None
+    if cells_before is None:
+        return ""
+    heading = text[:_LONGEST_ROW].partition("\n")[0]
+    for separator in "\t|;,":
+        is_cell = not cells_before or cells_before.rstrip(' "').endswith(separator)
+        if is_cell and separator in heading:
+            names = heading.split(separator)
+            column = re.sub(r'"[^"]*"', "", cells_before).count(separator)
+            return names[column] if column < len(names) else ""
+    return ""
 
 
-def _luhn_sum(digits: str) -> int:
-    doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
-    return sum(sum(divmod(value, 10)) for value in doubled) % 10
+def _keys(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
+    found = filter(is_distinctive, secrets_in_data({field: text}))
+    for spelling in spellings_of([*found, *known]):
+        start = text.find(spelling)
+        while start >= 0:
+            yield start, start + len(spelling)
+            start = text.find(spelling, start + len(spelling))
 
 
-def _cards(text: str, field: str, known: Container[str]) -> Iterator[re.Match[str]]:
+def _emails(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
+    if "@" in text or "%40" in text:
+        yield from (match.span() for match in _EMAIL.finditer(text))
+
+
+def _cards(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
+    from stdnum import luhn
+
     for match in _CARD.finditer(text):
-        digits = _digits(match[0])
-        is_valid = _ISSUED.fullmatch(digits) and _luhn_sum(digits) == 0
-        if digits in known or (
-            is_valid and _word_before(match, field) not in _OTHER_WORDS - {"id"}
-        ):
-            yield match
+        digits = _digits(match[1])
+        if digits in known or (_ISSUED.fullmatch(digits) and luhn.is_valid(digits)):
+            yield match.span(1)
 
 
 def _test_cards() -> Iterator[str]:
+    from stdnum import luhn
+
     bodies = (f"400000{number:09}" for number in count(1001))
-    return (f"{body}{-_luhn_sum(f'{body}0') % 10}" for body in bodies)
+    return (body + luhn.calc_check_digit(body) for body in bodies)
 
 
 def _as_card(stand_in: str, original: str) -> str:
     return _overlaid(stand_in, original) if len(_digits(original)) == len(stand_in) else stand_in
 
 
-def _phones(text: str, field: str, known: Container[str]) -> Iterator[re.Match[str]]:
+def _phones(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
     """Bare digits count where a word says so, or where they are a phone number elsewhere."""
-    for pattern in (_PLAINLY_PHONE, _MAYBE_PHONE):
+    international = list(_international_phones(text))
+    yield from international
+    for start, end in international:
+        text = text[:start] + "_" * (end - start) + text[end:]
+    for pattern in (_NATIONAL, _MAYBE_PHONE):
         for match in pattern.finditer(text):
-            if _DATE_OR_AMOUNT.fullmatch(number := match[0]):
+            number = match[0]
+            if _DATE_OR_AMOUNT.fullmatch(number):
                 continue
             word, length = _word_before(match, field), len(_digits(number))
-            is_plain = pattern is _PLAINLY_PHONE and length >= 10 and word not in _OTHER_WORDS
+            is_plain = pattern is _NATIONAL and length >= 10 and word not in _OTHER_WORDS
             is_named = word in _PHONE_WORDS or (word in _CALLING_WORDS and length >= 10)
-            is_international = pattern is _PLAINLY_PHONE and number.startswith("+")
-            if is_plain or is_named or is_international or _national(number) in known:
-                yield match
+            if is_plain or is_named or _national(number) in known:
+                yield match.span()
+
+
+def _international_phones(text: str) -> Iterator[Span]:
+    """Other numbers may follow one, so its country's plan says after which digits it ends."""
+    import phonenumbers
+
+    for match in _INTERNATIONAL.finditer(text):
+        written = match[0]
+        if _DATE_OR_AMOUNT.fullmatch(written):
+            continue
+        ends = [group.end() for group in re.finditer(r"\d+", written)]
+        numbers = {end: _parsed(written[:end]) for end in ends}
+        valid = [end for end, one in numbers.items() if one and phonenumbers.is_valid_number(one)]
+        possible = [
+            end for end, one in numbers.items() if one and phonenumbers.is_possible_number(one)
+        ]
+        is_padded_id = written.startswith("00") and (written.isdecimal() or not valid)
+        if possible and not is_padded_id:
+            yield match.start(), match.start() + max(valid or possible)
+
+
+def _parsed(number: str) -> "PhoneNumber | None":
+    """Read a number that starts with its country's code."""
+    import phonenumbers
+
+    try:
+        return phonenumbers.parse("+" + _digits(number).removeprefix("00"))
+    except phonenumbers.NumberParseException:
+        return None
+
+
+def _has_country(number: str) -> bool:
+    return number.startswith(("+", "%2B", "%2b", "00"))
 
 
 def _national(number: str) -> str:
     digits = _digits(number)
-    if number.startswith(("+", "00")) or (len(digits) == 11 and digits.startswith("1")):
-        country = _COUNTRY.match(digits := digits.removeprefix("00"))
-        digits = digits[country.end() if country else 0 :]
+    if _has_country(number) or (len(digits) == 11 and digits.startswith("1")):
+        parsed = _parsed(number)
+        digits = str(parsed.national_number) if parsed else digits
     return digits.lstrip("0")
 
 
@@ -136,14 +217,23 @@ def _fictional_phones() -> Iterator[str]:
 
 
 def _as_phone(stand_in: str, original: str) -> str:
-    digits, has_country = _digits(original), original.startswith(("+", "00"))
+    digits, has_country = _digits(original), _has_country(original)
     if len(digits.removeprefix("1")) == 10 and (digits.startswith("1") or not has_country):
         return _overlaid(stand_in, original)
+    if original.startswith("%"):
+        return f"%2B1{stand_in}"
     parts = [*(["+1"] if has_country else []), stand_in[:3], stand_in[3:6], stand_in[6:]]
     return ("" if original.lstrip("+").isdecimal() else " ").join(parts)
 
 
 KINDS = {
+    "key": Kind(
+        "keys",
+        _keys,
+        str,
+        lambda: (f"redacted-key-{number}" for number in count(1)),
+        lambda stand_in, original: stand_in,
+    ),
     "email": Kind(
         "e-mail addresses",
         _emails,

@@ -1,4 +1,4 @@
-"""Replacing personal values in trials, with the same stand-in wherever a value occurs."""
+"""Replacing keys and personal values in trials, with the same stand-in wherever a value occurs."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -86,7 +86,7 @@ class Redactor:
                     self._stand_in(_OWN, value)
                 return self._json_text(text, field)
         pieces, done = [], 0
-        for start, end, kind in sorted(self._found(text, field), key=lambda s: (s[0], -s[1])):
+        for start, end, kind in sorted(self._found(text, field), key=_precedence):
             if start >= done:
                 pieces += [text[done:start], self._stand_in(kind, text[start:end])]
                 done = end
@@ -123,7 +123,8 @@ class Redactor:
     def _found(self, text: str, field: str) -> Iterator[tuple[int, int, Kind]]:
         spaced = _ESCAPED_SPACE.sub("\n\n", text)
         for kind in KINDS.values():
-            yield from ((*m.span(), kind) for m in kind.find(spaced, field, self._stand_ins[kind]))
+            spans = kind.find(spaced, field, self._stand_ins[kind])
+            yield from ((start, end, kind) for start, end in spans)
         yield from self._of_patterns(text)
         if not self._is_learning and self._stand_ins.get(_OWN):
             yield from ((*m.span(), _OWN) for m in self._own_values.finditer(spaced))
@@ -150,6 +151,12 @@ class Redactor:
             if not known[value]:
                 raise InputError(f"there are too many {kind.noun} to replace. Export fewer trials.")
         return original if self._is_learning else kind.spelled(known[value], original)
+
+
+def _precedence(found: tuple[int, int, Kind]) -> tuple[int, bool, int]:
+    """The first, then a key, then the longest: a URL's password and host read as an address."""
+    start, end, kind = found
+    return start, kind is not KINDS["key"], -end
 
 
 def _is_json(text: str) -> bool:

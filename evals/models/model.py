@@ -22,7 +22,7 @@ from evals.models.transport import Endpoint, Heard, NoTransport, Transport
 from evals.util import jsontext
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import hide_in_error
+from evals.util.secrets import hide_in_error, request_settings, secrets_in
 from evals.util.waits import waiting_for
 
 if TYPE_CHECKING:
@@ -165,7 +165,8 @@ class Model:
             outcome = await self._send(request, body, blank.model, time_left)
             self._health.answered(time.time())
         except ModelError as error:
-            text = hide_in_error(str(error), self.secrets)
+            sent = secrets_in(request_settings(request.raw.body)) if request.raw else []
+            text = hide_in_error(str(error), [*self.secrets, *sent])
             outcome = {"error": text, "cause": error.cause}
             retry_in = self._health.failed(ModelError(error.cause, text, error.retry_after), blank)
             if request.raw and self._forwarder and self._forwarder.has_begun:

@@ -21,7 +21,8 @@ from evals.util import jsontext
 from evals.util.errors import InputError, StoreError
 from evals.util.files import read_text, save
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import hide, public_settings
+from evals.util.old_marks import with_old_marks
+from evals.util.secrets import hide, request_without_secrets
 from evals.util.text import encodable
 
 _MOST_DIFF_LINES = 30
@@ -35,9 +36,10 @@ VERSION = 1
 def full_request(model: str, request: Request) -> JsonObject:
     if raw := request.raw:
         body = without_session_ids(raw.body)
-        return {"model": model, **{k: v for k, v in body.items() if k not in _STREAMING}}
-    frame = replace(request.frame, params=public_settings(request.frame.params))
-    return {"model": model, **request_body(Request(frame, request.messages))}
+        body = {k: v for k, v in body.items() if k not in _STREAMING}
+    else:
+        body = request_body(Request(request.frame, request.messages))
+    return request_without_secrets({"model": model, **body})
 
 
 def _key_of(body: JsonObject, repeat: int) -> str:
@@ -52,8 +54,13 @@ def _forms_of(model: Model, request: Request, blank: ModelCall) -> Iterator[Json
             "model": blank.model,
             **{k: v for k, v in raw.body.items() if k not in _FORMER_LABELS},
         }
+        return
+    frames = [request.frame]
     if blank.purpose == JUDGE:  # in format 1, it had no structured output
-        yield full_request(blank.model, replace(request, frame=model.frame()))
+        frames.append(model.frame())
+    for frame in frames:
+        marked = replace(frame, params=with_old_marks(frame.params))
+        yield {"model": blank.model, **request_body(Request(marked, request.messages))}
 
 
 def entries_of(
@@ -108,7 +115,10 @@ def explain_miss(entries: list[JsonObject], request: Request, blank: ModelCall) 
         recorded = _whole(recorded, entry["request"])
         if entry["step"] == blank.step:
             swap = Swap(entry.get("variables", {}), blank.variables)
-            sides = (swap.data(recorded), full_request(blank.model, request))
+            sides = (
+                request_without_secrets(swap.data(recorded)),
+                full_request(blank.model, request),
+            )
             old, new = (json.dumps(s, indent=1, sort_keys=True, ensure_ascii=False) for s in sides)
             diff = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=2, lineterm=""))
             shown = "\n".join(line[:300] for line in diff[2 : 2 + _MOST_DIFF_LINES])

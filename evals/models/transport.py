@@ -83,10 +83,10 @@ class Endpoint:
         given = {
             "url": settings.base_url,
             "params": settings.params,
-            "key": key,
+            "api_key": key,
             "headers": headers,
         }
-        return cls(url, key, headers, list(secrets_in(given)))
+        return cls(url, key, headers, secrets_in(given))
 
 
 def _key(settings: ModelSettings) -> str | None:

@@ -16,7 +16,7 @@ from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
 from evals.models.session_ids import session_ids_in, without_session_ids
 from evals.util import jsontext
-from evals.util.secrets import hide_in_error, public_settings
+from evals.util.secrets import hide_in_error, without_secrets
 
 Variables = Mapping[str, str]
 
@@ -38,7 +38,8 @@ def variables_from(given: Mapping[str, Any]) -> dict[str, str]:
         if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike):
             continue
         text = str(value)
-        public = hide_in_error(public_settings({name: text})[name], ())
+        key = name.upper()  # so that "url" is not taken for the agent's key of that name
+        public = hide_in_error(without_secrets({key: text})[key], ())
         for part_name, part in _parts(name, public):
             if part in text:
                 found[part_name] = part

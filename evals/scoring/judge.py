@@ -17,7 +17,7 @@ from evals.scoring.judge_reply import own_object
 from evals.scoring.scorer import Scorer
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import public_settings
+from evals.util.secrets import without_secrets
 from evals.util.text import clip
 
 _INSTRUCTIONS = """\
@@ -73,7 +73,7 @@ class Judge(Scorer):
 
     def as_json(self) -> JsonObject:
         """The endpoint is left out: the same judge may live elsewhere in CI."""
-        params = public_settings(self.model.request_params)
+        params = without_secrets(self.model.request_params)
         options = {"rubric": self.rubric, "model": self.model.model, "params": params}
         return {self.kind: {"name": self.label, **options}}
 

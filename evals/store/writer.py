@@ -6,14 +6,15 @@ and a thread would wait milliseconds to get it back from a busy loop each time.
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from evals.store.changes import Changes
 from evals.store.database import BUSY_SECONDS, connect, explain
+from evals.util.credentials import is_distinctive
 from evals.util.errors import StoreError, warn
-from evals.util.secrets import HIDDEN, SHOW, environment_secrets
+from evals.util.secrets import HIDDEN, SHOW, environment_secrets, spellings_of
 
 Result = TypeVar("Result")
 
@@ -23,8 +24,10 @@ _RETRY_SECONDS = 0.005
 class Writer:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.secrets = environment_secrets()
-        """Hidden in all that is written, each with its name. A session adds its models' keys."""
+        self.secrets: dict[str, str] = {}
+        """What is hidden in all that is written: each spelling of a credential, with its name."""
+        for secret, name in environment_secrets().items():
+            self.secrets |= dict.fromkeys(spellings_of([secret]), name)
         self._db = connect(path, create=True)
         self._db.execute("PRAGMA busy_timeout = 0")  # waiting here would stall every trial
         self._changes = Changes(self._db, self.secrets)
@@ -45,6 +48,11 @@ class Writer:
             warn(
                 f"{name} stood in a trace, and is stored as {HIDDEN}, so a replay may differ.{mend}"
             )
+
+    def hide_also(self, secrets: Iterable[str]) -> None:
+        """Hide these from now on, except those that honest text may hold."""
+        for spelling in spellings_of(filter(is_distinctive, secrets)):
+            self.secrets.setdefault(spelling, "a credential of the agent or its model")
 
     def commit(self, change: Callable[[Changes], Result]) -> asyncio.Future[Result]:
         """Done once the change is safe. It is made whole or not at all, even if cancelled."""

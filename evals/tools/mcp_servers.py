@@ -29,7 +29,7 @@ from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
 from evals.util.processes import with_keeper
-from evals.util.secrets import hide_in_error, public_settings, secrets_in
+from evals.util.secrets import hide_in_error, secrets_in, without_secrets
 
 START_SECONDS = 60
 _CLOSING_SECONDS = 15
@@ -45,7 +45,8 @@ class Server(Service):
                     f"the MCP server needs {name}. Set it in the environment or in .env."
                 )
         self.settings = settings
-        self.name = public_settings(settings.url) or " ".join((settings.command or [])[:2])
+        shown = without_secrets(settings.model_dump())
+        self.name = shown["url"] or " ".join(shown["command"][:2])
         self.connection: ContextVar[_Connection] = ContextVar("connection")
         self._shared: _Connection | None = None
         self._repeatable: set[str] = set()
@@ -101,7 +102,7 @@ class Server(Service):
             cure = f"Check the token in {name}" if name else 'Give it a token with "token_env"'
             return BadSetup(f"The MCP server {self.name} denies access ({error}). {cure}.")
         secrets = [
-            *secrets_in(self.settings.url),
+            *secrets_in(self.settings.model_dump()),
             os.environ.get(self.settings.token_env or "", ""),
         ]
         reason = hide_in_error(

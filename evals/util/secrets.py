@@ -1,96 +1,131 @@
-"""Keeping keys out of everything that is stored or shown."""
+"""Keeping credentials out of everything that is stored or shown."""
 
+import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus
 
-HIDDEN = "[redacted]"
+from evals.util.credentials import is_distinctive, is_path
+from evals.util.secret_search import HIDDEN as HIDDEN
+from evals.util.secret_search import Place, Search
+
+Value = TypeVar("Value")
+
 HIDE, SHOW = "EVALS_HIDE", "EVALS_SHOW"
 """These list the variables to treat as credentials, and those not to."""
 
-_SECRET_NAME = re.compile(
-    r"(^|[-_])(api_?key|key|token|secret|password|credentials?|authorization|cookie|sig)$", re.I
-)
-_SURELY_SECRET_NAME = re.compile(r"api|secret|passw|credential|auth|access|private", re.I)
-_PLAIN_NAME = re.compile(
-    r"(^|_)(partition|sort|range|row|foreign|cache|idempotency|routing|public|page|stop|eos)_(key|token)$",
-    re.I,
-)
-_PLAIN_VALUE = re.compile(
-    r"(?:(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,4})(?:[-_ .:/#]|$|(?=[A-Z][a-z]{2})))++"
-)
-_URL_USER = re.compile(r"(?<=://)[^/@\s]+(?=@)")
-_URL_VALUE = re.compile(r"([?&](?!api-version=)[^=&\s]+=)[^&\s]+")
-_KEY_SHAPE = re.compile(r"\b(?:sk-|AIza|hf_|gsk_)[\w*-]{16,}|(?<=Bearer )[\w.~+/=-]{8,}")
+_CONVERSATION_KEYS = ("messages", "input", "system", "instructions", "prompt", "contents")
+_SHORTEST_HIDDEN_IN_ERRORS = 4
+_MOST_ESCAPINGS = 4  # two by a tool, one by a model's call, and one by our own files
 
-# A short value, such as the password "postgres", also occurs in honest text.
-SHORTEST_HIDDEN_EVERYWHERE = 16
+
+def without_secrets(value: Value, known: Iterable[str] = ()) -> Value:
+    """Copy a text or a JSON value, with the mark HIDDEN in place of each credential.
+
+    A credential is told by its name or its form, or is one of `known` or of the environment's.
+    Under `env`, `command`, `body` and `url`, whatever looks random is hidden too, and under
+    `headers` every value. Hiding a second time changes nothing.
+    """
+    search = Search()
+    copied = search.copy(value)
+    distinctive = filter(is_distinctive, [*known, *search.found])
+    secrets = spellings_of([*distinctive, *environment_secrets()])
+    return _hide_throughout(copied, secrets)  # type: ignore[no-any-return]
+
+
+def request_without_secrets(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy a request to a model. What was said in it is the trace, and is left to the writer."""
+    return {**body, **without_secrets(request_settings(body))}
+
+
+def request_settings(body: Mapping[str, Any]) -> dict[str, Any]:
+    """All of a request to a model but the conversation."""
+    return {key: value for key, value in body.items() if key not in _CONVERSATION_KEYS}
+
+
+def secrets_in(value: Any) -> list[str]:
+    """The credentials inside a text or a JSON value."""
+    search = Search()
+    search.copy(value)
+    return list(dict.fromkeys(search.found))
+
+
+def secrets_in_data(value: Any) -> list[str]:
+    """The credentials inside what people and tools have said, where a name alone proves nothing."""
+    search = Search()
+    search.copy(value, place=Place.PROSE)
+    return search.found
 
 
 def environment_secrets() -> dict[str, str]:
-    """The values that are credentials, each with the name of its variable."""
-    added, exempt = (re.findall(r"\w+", os.environ.get(name, "")) for name in (HIDE, SHOW))
-    return {
-        value: name
-        for name, value in os.environ.items()
-        if name not in exempt and ((value and name in added) or _is_credential(name, value))
-    }
+    """The credentials that the environment holds, each with the name of its variable."""
+    return secrets_in_variables(os.environ)
 
 
-def _is_credential(name: str, value: str) -> bool:
-    """A "key" or a "token" may also be a column's name, or a word of a language."""
-    if len(value) < SHORTEST_HIDDEN_EVERYWHERE or value.startswith(("/", "~")):
-        return False
-    if not _SECRET_NAME.search(name) or _PLAIN_NAME.search(name):
-        return False
-    return bool(_SURELY_SECRET_NAME.search(name)) or not _PLAIN_VALUE.fullmatch(value)
+def secrets_in_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    added, exempt = listed_variables(HIDE), listed_variables(SHOW)
+    secrets: dict[str, str] = {}
+    for name, value in variables.items():
+        if name in exempt:
+            continue
+        secrets |= dict.fromkeys(_secrets_in_variable(name, value), name)
+        if value and name in added:
+            secrets[value] = name
+    return secrets
 
 
-def secrets_in(settings: Any, secret: bool = False) -> Iterator[str]:
-    """The keys, header values and URL credentials inside settings."""
-    if isinstance(settings, dict):
-        for name, value in settings.items():
-            yield from secrets_in(value, secret or holds_secret(name))
-    elif isinstance(settings, str) and secret:
-        yield settings.removeprefix("Bearer ")
-    elif isinstance(settings, str) and _is_url(settings):
-        url = urlsplit(settings)
-        yield unquote(url.password or url.username or "")
-        yield from (value for name, value in parse_qsl(url.query) if name != "api-version")
+def listed_variables(setting: str) -> list[str]:
+    return re.findall(r"\w+", os.environ.get(setting, ""))
 
 
-def public_settings(settings: Any, secret: bool = False) -> Any:
-    """A copy of settings with everything that `secrets_in` finds hidden."""
-    if isinstance(settings, dict):
-        return {
-            name: public_settings(value, secret or holds_secret(name))
-            for name, value in settings.items()
-        }
-    if isinstance(settings, str) and secret:
-        return HIDDEN
-    if isinstance(settings, str) and _is_url(settings):
-        return _URL_VALUE.sub(rf"\1{HIDDEN}", _URL_USER.sub(HIDDEN, settings))
-    return settings
+def spellings_of(secrets: Iterable[str]) -> list[str]:
+    """Each as it is, and as JSON, Python and URLs write it."""
+    return [spelling for secret in dict.fromkeys(secrets) for spelling in _spellings(secret)]
 
 
-def hide(text: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, HIDDEN)
+def hide(text: str, spellings: Iterable[str]) -> str:
+    """Replace exactly these texts, the longest first, as one may hold another."""
+    present = [spelling for spelling in spellings if spelling in text]
+    for spelling in sorted(present, key=len, reverse=True):
+        text = text.replace(spelling, HIDDEN)
     return text
 
 
 def hide_in_error(text: str, secrets: Iterable[str]) -> str:
-    """Errors echo requests, so here anything shaped like a key goes too."""
-    known = sorted({*secrets, *environment_secrets()}, key=len, reverse=True)
-    text = hide(text, (secret for secret in known if len(secret) >= 4))
-    return _KEY_SHAPE.sub(HIDDEN, _URL_USER.sub(HIDDEN, text))
+    """Errors echo requests, so here short credentials and anything shaped like one go too."""
+    known = [*secrets, *environment_secrets()]
+    text = hide(text, spellings_of(one for one in known if len(one) >= _SHORTEST_HIDDEN_IN_ERRORS))
+    return Search().copy_text(text, Place.HANDED_ON)
 
 
-def holds_secret(name: str) -> bool:
-    return name.endswith("headers") or bool(_SECRET_NAME.search(name))
+@lru_cache(maxsize=1024)
+def _secrets_in_variable(name: str, value: str) -> list[str]:
+    if is_path(value):
+        return []
+    return list(filter(is_distinctive, secrets_in({name.upper(): value})))
 
 
-def _is_url(text: str) -> bool:
-    return text.startswith(("http://", "https://")) and " " not in text
+@lru_cache(maxsize=1024)
+def _spellings(secret: str) -> frozenset[str]:
+    data = secret.encode(errors="replace")
+    encoded = {quote(data), quote(data, safe=""), quote_plus(data), quote(data, safe="!'()*")}
+    spellings = {secret, repr(secret)[1:-1], *encoded}
+    spellings.add(json.dumps(secret)[1:-1].replace("/", r"\/"))
+    for _ in range(_MOST_ESCAPINGS):
+        for spelling in list(spellings):
+            spellings.add(json.dumps(spelling)[1:-1])
+            spellings.add(json.dumps(spelling, ensure_ascii=False)[1:-1])
+    return frozenset(spellings)
+
+
+def _hide_throughout(value: Any, spellings: list[str]) -> Any:
+    if not spellings:
+        return value
+    if isinstance(value, dict):
+        return {key: _hide_throughout(item, spellings) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_hide_throughout(item, spellings) for item in value]
+    return hide(value, spellings) if isinstance(value, str) else value

@@ -17,6 +17,7 @@ from evals.core.trace import Trace
 from evals.models.wire import responses
 from evals.util.jsondiff import patch_between, patched
 from evals.util.jsontext import JsonObject
+from evals.util.secrets import request_without_secrets
 
 _MARK = "$evals"
 _SHORTEST_REFERRED = 24
@@ -48,7 +49,8 @@ def sent_json(
     body: JsonObject, base: JsonObject, position: int | None, near: Mapping[int, Message]
 ) -> JsonObject:
     """`base` is the body of the call at `position`, and `near` has the messages to refer to."""
-    patch = _folded(list(patch_between(base, body)), partial(_reference, near))
+    changes = patch_between(request_without_secrets(base), request_without_secrets(body))
+    patch = _folded(list(changes), partial(_reference, near))
     return {"base": position, "patch": patch}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from evals.core.results import Run
 from evals.util import jsontext
+from evals.util.secrets import without_secrets
 
 _SHOWN_ELSEWHERE = ("name", "price", "prompt", "tools")
 
@@ -36,7 +37,7 @@ def differing_settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
 def differing_prompts(runs: Sequence[Run]) -> list[Prompt]:
     users = defaultdict(list)
     for run in runs:
-        users[run.agent.get("prompt") or ""].append(run.id)
+        users[without_secrets(run.agent).get("prompt") or ""].append(run.id)
     first = next(iter(users)).splitlines()
     prompts = [
         Prompt(ids, text, list(difflib.unified_diff(first, text.splitlines(), n=1))[3:])
@@ -49,7 +50,7 @@ def _settings(run: Run) -> Iterator[tuple[str, str]]:
     agent = {key: value for key, value in run.agent.items() if key not in _SHOWN_ELSEWHERE}
     tools = {tool["name"]: {**tool, "name": None} for tool in run.agent.get("tools", ())}
     rest = {"tools": tools, "scorers": run.scorers or None, "commit": run.git_commit}
-    for key, value in ({"model": run.model} | agent | rest).items():
+    for key, value in without_secrets({"model": run.model} | agent | rest).items():
         yield from _flat(key, value, depth=2)
 
 

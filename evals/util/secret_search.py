@@ -1,0 +1,268 @@
+"""The search for credentials in settings and text. `secrets.py` is its interface."""
+
+import re
+from enum import IntEnum
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+from evals.util.credentials import (
+    KEY_SHAPE,
+    STEMS,
+    Naming,
+    is_distinctive,
+    is_path,
+    is_placeholder,
+    is_plain,
+    looks_like_key,
+    looks_random,
+    naming_of,
+)
+
+HIDDEN = "[redacted]"
+
+
+class Place(IntEnum):
+    """Where a value stands, which decides how little it takes to hide it."""
+
+    PROSE = 0
+    """People's words and data: a credential's name together with a random value."""
+    SETTING = 1
+    """A credential's name."""
+    HANDED_ON = 2
+    """What a user's program or service is given: a credential's name, or a random value."""
+    HEADER = 3
+    """Any text."""
+    SECRET = 4
+    """Any text, as it stands below a name such as `credentials`."""
+
+
+_PROSE_KEYS = {
+    "prompt",
+    "examples",
+    "scorers",
+    "tool_descriptions",
+    "tool_effects",
+    "tasks",
+    "sent",
+}
+_HANDED_ON_KEYS = {"env", "command", "wrapper", "body", "url", "server_url"}
+_KEYED_BY_USERS = {"runs", "roles", "models"}
+_ORDINARY_HEADERS = {"accept", "content-type", "user-agent", "anthropic-beta", "x-title"}
+_DIGEST_KEYS = {"files", "uncommitted", "digest"}
+_LONGEST_JUDGED = 128
+
+_SCHEME = r"(?:(?:Bearer|Basic|Token) +)"
+_AFTER_SCHEME = re.compile(r"\b(Bearer|Basic) +([\w.~+/=-]{8,})")
+_NAME = rf"(?<![\w.-])(?=[\w.-]{{0,60}}?(?i:{STEMS}))(?P<name>[\w.-]{{1,80}}+)"
+_VALUE = rf"""(?=(?P<value>"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'|{_SCHEME}?[^\s"'`,;&\\]{{1,4096}}+))"""
+_NAMED_VALUE = re.compile(rf"""{_NAME}(?P<link>\\?["']? ?[:=] ?(?:\\(?="))?){_VALUE}""")
+_FLAG_VALUE = re.compile(rf"(?=--){_NAME}(?P<link> +)(?!-){_VALUE}")
+_WHOLE_ARGUMENT = re.compile(r"(--?[\w.-]+=|[\w-]+: |[\w.-]+[:=](?=\S+$))(.+)", re.S)
+_FLAG = re.compile(r"--[a-z]|-[A-Za-z]$")
+_LOGIN_FLAGS = ("-u", "--user", "--proxy-user")
+_URL_LOGIN = re.compile(  # the second form is for a password whose slash was not escaped
+    r'(?<=://)(?:[^/\s"?#]+|[\w.-]*+:(?!\d+[/?#]|\{)[^\s"@]{1,200}+)(?=@)'
+)
+_URL_VALUE = re.compile(r"([?&](?!api-version=)([^=&\s]+)=)([^&\s]+)")
+_URL_START = re.compile(r"[\w+.:-]+://[^/]*")
+_WORD = re.compile(r"""[^\s"',;&?={}\[\]]+(?:=+(?![\w"'{\[]))?""")
+
+
+class Search:
+    """Makes copies with marks in place of credentials, and keeps what it took out."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+        """The credentials, without the values that were hidden only to be safe."""
+
+    def copy(self, value: Any, name: str = "", place: Place = Place.SETTING) -> Any:
+        """Copy the JSON value that stands under `name`."""
+        if _is_schema(value) or (name in _DIGEST_KEYS and place <= Place.SETTING):
+            return value
+        inside = _place_inside(name, place)
+        if isinstance(value, dict):
+            return self._copy_mapping(value, name, inside)
+        if isinstance(value, list | tuple) and name in ("command", "wrapper", "args"):
+            return self._copy_command(value, inside)
+        if isinstance(value, list | tuple):
+            return [self.copy(item, name, place) for item in value]
+        if isinstance(value, str):
+            return self._copy_value(value, name, inside)
+        is_pin = type(value) is int and value > 999 and naming_of(name) is Naming.SURE
+        return HIDDEN if is_pin and inside >= Place.SETTING else value
+
+    def copy_text(self, text: str, place: Place) -> str:
+        """Copy a text that may hold credentials among other things."""
+        if "://" in text:
+            text = _URL_LOGIN.sub(partial(self._login, place=place), text)
+        text = KEY_SHAPE.sub(partial(self._shaped, place=place), text)
+        for pattern in (_NAMED_VALUE, _FLAG_VALUE):
+            text = self._without_named(text, pattern, place)
+        return _AFTER_SCHEME.sub(partial(self._after_scheme, place=place), text)
+
+    def _copy_mapping(self, mapping: dict[Any, Any], name: str, place: Place) -> dict[Any, Any]:
+        if place >= Place.SETTING and naming_of(name) is Naming.SURE:
+            place = Place.SECRET
+        names = {key: str(key) for key in mapping}
+        if name in _KEYED_BY_USERS and place is Place.SETTING:
+            names |= {key: "" for key in mapping if isinstance(mapping[key], dict)}
+        elif isinstance(label := mapping.get("name", mapping.get("key")), str):
+            names["value"] = label  # a list of names and values stands for a mapping
+        return {key: self.copy(item, names[key], place) for key, item in mapping.items()}
+
+    def _copy_command(self, words: Any, place: Place) -> list[Any]:
+        copied = []
+        for before, word in zip(["", *words], words, strict=False):
+            is_flag = str(before).startswith("-") and "=" not in str(before)
+            if not isinstance(word, str):
+                copied.append(self.copy(word, "", place))
+            elif before in _LOGIN_FLAGS and ":" in word:
+                copied.append(self._take_login(word))
+            elif is_flag and not _FLAG.match(word) and _is_credential(before, word, place):
+                copied.append(self._take(word, before))
+            else:
+                copied.append(self._copy_argument(word, place))
+        return copied
+
+    def _copy_argument(self, word: str, place: Place) -> str:
+        """Copy `--token=X`, `KEY=X` or `Authorization: X`, whose value runs to the end."""
+        match = _WHOLE_ARGUMENT.fullmatch(word)
+        if match and _is_credential(match[1], match[2], place):
+            return match[1] + self._take(match[2], match[1])
+        return self._copy_value(word, "", place)
+
+    def _copy_value(self, text: str, name: str, place: Place) -> str:
+        if is_placeholder(text):
+            return text
+        is_url = bool(_URL_START.match(text)) and " " not in text
+        if _is_credential(name, text, place):
+            self.copy_text(text, place)  # a part of it may turn up alone
+            return self._take(text, name)
+        if place is Place.SETTING and " " in text:
+            place = Place.PROSE
+        copied = self.copy_text(text, place)
+        if place >= Place.HEADER:
+            is_ordinary = is_url or name.lower() in _ORDINARY_HEADERS
+            return HIDDEN if is_ordinary else self._take(text)
+        if is_url and name.endswith("url") and place >= Place.SETTING:
+            copied = _URL_VALUE.sub(self._query_value, copied)
+        return self._without_random(copied) if place is Place.HANDED_ON else copied
+
+    def _without_random(self, text: str) -> str:
+        is_one_value = not re.search(r"\s|://|[{\[]|^[\w.-]+=[^=]", text)
+        if is_one_value:
+            return self._unless_random(text)
+        return _WORD.sub(lambda word: self._unless_random(word[0]), text)
+
+    def _unless_random(self, word: str) -> str:
+        if start := _URL_START.match(word):
+            segments = word[start.end() :].split("/")
+            return start[0] + "/".join(map(self._unless_random, segments))
+        if word.startswith("@") or is_path(word) or not looks_random(word):
+            return word
+        if looks_like_key(word):
+            self.found.append(word)
+        return HIDDEN
+
+    def _take(self, value: str, name: str = "") -> str:
+        """Note a credential, and return the mark. Plain words under `X_KEY` may be a column."""
+        value = re.sub(f"^{_SCHEME}", "", value).strip()
+        is_doubtful = "key" in name.lower() and naming_of(name) is not Naming.SURE
+        if HIDDEN not in value and not (is_doubtful and is_plain(value)):
+            self.found.append(value)
+            self.found += filter(looks_like_key, value.splitlines())
+        return HIDDEN
+
+    def _take_login(self, login: str) -> str:
+        user, _, password = login.partition(":")
+        if is_placeholder(password or user):
+            return login
+        secret = unquote(password or user)
+        if password and not is_distinctive(secret):
+            self.found.append(f"{login}@")  # a plain password is hidden where it stands in its URL
+        self._take(password or user)
+        return self._take(secret)
+
+    def _login(self, match: re.Match[str], place: Place) -> str:
+        user, _, password = match[0].partition(":")
+        is_web = match.string.endswith(("http://", "https://"), 0, match.start())
+        if place is Place.PROSE:
+            is_secret = not is_plain(password) if password else looks_random(user)
+        else:
+            is_secret = bool(password) or is_web or looks_random(user) or place > Place.SETTING
+        return self._take_login(match[0]) if is_secret else match[0]
+
+    def _query_value(self, match: re.Match[str]) -> str:
+        start, name, value = match.groups()
+        if value.startswith("{") and is_placeholder(value):
+            return match[0]
+        if looks_random(value):
+            self._take(unquote(value), name)
+        return start + HIDDEN
+
+    def _shaped(self, match: re.Match[str], place: Place) -> str:
+        is_example = is_plain(match[0]) or len(set(match[0])) < 10
+        return match[0] if is_example and place < Place.HANDED_ON else self._take(match[0])
+
+    def _without_named(self, text: str, pattern: re.Pattern[str], place: Place) -> str:
+        """Hide the values that follow credentials' names. A harmless value may hold another."""
+        pieces, done = [], 0
+        for match in pattern.finditer(text):
+            name, value, start = match["name"], match["value"], match.start("value")
+            if value[0] in "\"'":
+                value, start = value[1:-1].rstrip("\\"), start + 1
+            elif "{" not in value and "[" not in value:
+                value = value.rstrip(".)]}")
+            is_sentence = match["link"].strip() == ":" and not re.match(_SCHEME, value)
+            if start < done or not _is_credential(
+                name, value, Place.PROSE if is_sentence else place
+            ):
+                continue
+            if "%" in value:
+                self._take(unquote(value), name)
+            pieces += [text[done:start], self._take(value, name)]
+            done = start + len(value)
+        return "".join([*pieces, text[done:]])
+
+    def _after_scheme(self, match: re.Match[str], place: Place) -> str:
+        scheme, value = match.groups()
+        is_handed_on = place >= Place.HANDED_ON and scheme == "Bearer"
+        if looks_random(value) or is_handed_on:
+            return f"{scheme} {self._take(value)}"
+        return match[0]
+
+
+def _place_inside(name: str, place: Place) -> Place:
+    if place is Place.PROSE:
+        return Place.SETTING if name == "params" else place
+    if name.lower().endswith("headers"):
+        return max(place, Place.HEADER)
+    if name in _HANDED_ON_KEYS:
+        return max(place, Place.HANDED_ON)
+    return Place.PROSE if name in _PROSE_KEYS and place is Place.SETTING else place
+
+
+def _is_credential(name: str, value: str, place: Place) -> bool:
+    naming = naming_of(name)
+    if naming is Naming.ORDINARY or is_placeholder(value):
+        return False
+    if is_path(value) and (place is Place.PROSE or not re.search("(?i)passw|secret$", name)):
+        return False
+    if place >= Place.SETTING and naming >= Naming.LIKELY:
+        return True
+    word = re.sub(f"^{_SCHEME}", "", value)
+    if " " in word or "://" in word or "(" in word:
+        return False
+    if naming is Naming.SURE:
+        return is_distinctive(word) and not is_plain(word)
+    if naming is Naming.POSSIBLE and place is Place.PROSE:
+        return looks_like_key(word[:_LONGEST_JUDGED])
+    return looks_random(word[:_LONGEST_JUDGED])
+
+
+def _is_schema(value: Any) -> bool:
+    """A JSON Schema names a password, and holds none."""
+    if not isinstance(value, dict) or not isinstance(value.get("properties"), dict):
+        return False
+    return all(isinstance(one, dict | bool) for one in value["properties"].values())
