@@ -37,19 +37,12 @@ class Place(IntEnum):
     """Any text, as it stands below a name such as `credentials`."""
 
 
-_PROSE_KEYS = {
-    "prompt",
-    "examples",
-    "scorers",
-    "tool_descriptions",
-    "tool_effects",
-    "tasks",
-    "sent",
-}
+_PROSE_KEYS = {"prompt", "examples", "scorers", "tool_descriptions", "tool_effects", "tasks"}
 _HANDED_ON_KEYS = {"env", "command", "wrapper", "body", "url", "server_url"}
 _KEYED_BY_USERS = {"runs", "roles", "models"}
 _ORDINARY_HEADERS = {"accept", "content-type", "user-agent", "anthropic-beta", "x-title"}
-_DIGEST_KEYS = {"files", "uncommitted", "digest"}
+_COMPARED_KEYS = {"files", "uncommitted", "digest", "sent"}
+"""What a baseline must give back exactly, as the gate compares it."""
 _LONGEST_JUDGED = 128
 
 _SCHEME = r"(?:(?:Bearer|Basic|Token) +)"
@@ -78,7 +71,7 @@ class Search:
 
     def copy(self, value: Any, name: str = "", place: Place = Place.SETTING) -> Any:
         """Copy the JSON value that stands under `name`."""
-        if _is_schema(value) or (name in _DIGEST_KEYS and place <= Place.SETTING):
+        if _is_schema(value) or (name in _COMPARED_KEYS and place <= Place.SETTING):
             return value
         inside = _place_inside(name, place)
         if isinstance(value, dict):

@@ -42,7 +42,7 @@ def test_a_commands_credentials_are_stored_nowhere(here, provider):
     evals.run(record="reports/recordings")
     assert KEY in provider.requests[0].question and "in-the-body" in str(provider.requests[0].body)
     evals.baseline("last")
-    evals.report(output="reports/report.html")
+    here.evals("report", "-o", "reports/report.html")
     assert evals.run(replay="reports/recordings").trials.output.tolist() == ["5"]
     evals.baseline(update=True)
     assert_nowhere(here, KEY, OTHER, ID, "in-a-tool", "in-the-body")
