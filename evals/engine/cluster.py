@@ -11,6 +11,7 @@ from evals.config.code import named_files
 from evals.config.spec import RunSpec
 from evals.engine.relay import MOST_LOSSES, Remote, Worker, WorkerLost
 from evals.util.errors import InputError, describe
+from evals.util.interrupts import keeping_signal_handlers
 from evals.util.text import clip
 
 OWN_CLUSTER = "local"
@@ -50,7 +51,8 @@ async def open_cluster(address: str, specs: Sequence[RunSpec]) -> AsyncIterator[
     options = own if address == OWN_CLUSTER else {}
     try:
         runtime = {"working_dir": str(specs[0].folder), "excludes": _NOT_SHIPPED}
-        ray.init(address, runtime_env=runtime, logging_level="ERROR", **options)
+        with keeping_signal_handlers():
+            ray.init(address, runtime_env=runtime, logging_level="ERROR", **options)
     except Exception as error:
         raise InputError(f"cannot use Ray at {address}: {clip(str(error), 300)}") from error
     async with contextlib.AsyncExitStack() as stack:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -51,6 +52,18 @@ def _handle_stop_signals(handler: Callable[[int, object], None]) -> None:
     if hasattr(os, "register_at_fork"):  # users' code may fork, and `terminate` its children
         os.register_at_fork(after_in_child=restore)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
+@contextlib.contextmanager
+def keeping_signal_handlers() -> Iterator[None]:
+    """Undo what a library does to the handlers of the stop signals meanwhile."""
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(number, handler)
 
 
 @contextlib.contextmanager

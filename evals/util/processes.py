@@ -126,9 +126,14 @@ def continue_under_keeper(unfinished_message: str) -> None:
 
 def _wait_for_keeper(pid: int) -> NoReturn:
     """Be the process that the user started: pass signals on, and exit as the keeper does."""
+
+    def pass_on(number: int, frame: object) -> None:
+        # Libraries that users' code imports often take SIGTERM for themselves.
+        keeper.send_signal(pid, signal.SIGINT if number == signal.SIGTERM else number)
+
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda number, _: keeper.send_signal(pid, number))
+            signal.signal(number, pass_on)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     os._exit(code if code >= 0 else 128 - code)

@@ -90,7 +90,8 @@ def test_a_worker_process_tears_its_environments_down(project):
 
 def test_an_interruption_waits_for_a_tear_down_and_outlasts_its_failure(project, provider):
     source = """
-        import evals, time
+        import evals, signal, time
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # as a library may
         def world():
             yield evals.Environment()
             open("begun", "w"); time.sleep(1.5); open("down", "w")
