@@ -42,7 +42,9 @@ class Frame:
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
-        return cls(**{**data, "tools": tuple(ToolSchema(**tool) for tool in data["tools"])})
+        tools = tuple(ToolSchema(**tool) for tool in data["tools"])
+        params = without_secrets(data.get("params", {}))  # earlier releases hid less
+        return cls(**{**data, "tools": tools, "params": params})
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import re
 from enum import IntEnum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -87,8 +87,9 @@ class Search:
 
     def copy_text(self, text: str, place: Place) -> str:
         """Copy a text that may hold credentials among other things."""
-        if "://" in text:
-            text = _URL_LOGIN.sub(partial(self._login, place=place), text)
+        if not _has_candidate(text):
+            return text
+        text = _URL_LOGIN.sub(partial(self._login, place=place), text)
         text = KEY_SHAPE.sub(partial(self._shaped, place=place), text)
         for pattern in (_NAMED_VALUE, _FLAG_VALUE):
             text = self._without_named(text, pattern, place)
@@ -224,6 +225,13 @@ class Search:
         if looks_random(value) or is_handed_on:
             return f"{scheme} {self._take(value)}"
         return match[0]
+
+
+@lru_cache(maxsize=1024)
+def _has_candidate(text: str) -> bool:
+    """Remembered, as each request repeats the descriptions of its tools."""
+    patterns = (_URL_LOGIN, KEY_SHAPE, _NAMED_VALUE, _FLAG_VALUE, _AFTER_SCHEME)
+    return any(pattern.search(text) for pattern in patterns)
 
 
 def _place_inside(name: str, place: Place) -> Place:

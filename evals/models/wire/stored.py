@@ -63,7 +63,7 @@ def request_of(trace: Trace, call: ModelCall, repeat: int = 1) -> Request:
     body, messages = first_base(chain[-1].frame), [event.message for event in trace.events]
     for link in reversed(chain):
         body = patched(body, _unfolded((link.sent or {})["patch"], messages))
-    return replace(request, raw=RawRequest(body))
+    return replace(request, raw=RawRequest(request_without_secrets(body)))
 
 
 def _texts(message: Message) -> Iterator[str]:
