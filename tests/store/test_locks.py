@@ -25,7 +25,7 @@ def failed(here, provider):
 COMMANDS = {
     "score": lambda: evals.score(scorers=[{"judge": "It is kind."}]),
     "diagnose": lambda: evals.diagnose(judge="judge"),
-    "bisect": lambda: evals.bisect("last", "t1"),
+    "bisect": lambda: evals.bisect("last", "t1", allow_writes=True),
 }
 
 
