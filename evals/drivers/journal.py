@@ -18,7 +18,12 @@ from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import messages_in
 from evals.models.access import ModelAccess
 from evals.models.model import Model
-from evals.models.variables import Swap, with_session_ids, with_used_variables
+from evals.models.variables import (
+    Swap,
+    with_credentials_named,
+    with_session_ids,
+    with_used_variables,
+)
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
@@ -45,6 +50,8 @@ class Journal:
         """Answers a request from a recording or a cache, where it can."""
         self.variables: dict[str, str] = {}
         """The trial's own values, which replace those of the trial that a reply is taken from."""
+        self.credentials: dict[str, str] = {}
+        """Those of its values that are stored by name alone."""
         self._commit = commit
         self.repeat = repeat
         self._stored: deque[Event] = deque()
@@ -84,7 +91,7 @@ class Journal:
     async def add(self, *events: Event) -> None:
         position = len(self.events)
         self.events += events
-        await self._commit(position, events)
+        await self._commit(position, with_credentials_named(events, self.credentials))
 
     async def say(self, step: int, messages: Sequence[Message], purpose: str = AGENT) -> Span:
         start = len(self.events)
@@ -117,7 +124,7 @@ class Journal:
                 return recalled
         name = str(raw.body.get("model")) if raw and model.name == NO_MODEL else model.name
         request = Request(frame, messages_in(self.events, context), self.repeat, raw)
-        variables = with_session_ids(self.variables, request)
+        variables = with_session_ids(self.variables | self.credentials, request)
         blank = ModelCall(
             step, name, frame, context, purpose=purpose, sent=sent, variables=variables
         )

@@ -21,7 +21,7 @@ from evals.drivers.users import user_of
 from evals.engine.doubts import doubts, retirements
 from evals.engine.environments import World
 from evals.models.model import ModelPool
-from evals.models.variables import variables_from
+from evals.models.variables import credentials_from, variables_from, with_credentials_named
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import Scoring, apply_scorers, verdict_of
 from evals.tools.tool import current_environment
@@ -93,6 +93,10 @@ class TrialRunner:
 
     async def run(self, order: Order, journal: Journal, user: User | None = None) -> Ending:
         """A trial that the budget cuts short has no verdict yet: it stays `running`."""
+        ending = await self._run(order, journal, user)
+        return with_credentials_named(ending, journal.credentials)
+
+    async def _run(self, order: Order, journal: Journal, user: User | None) -> Ending:
         task, record = order.task, order.unjudged
         self._scorers.prepare([task], self._spec.dataset.folder)
         journal.resume(order.past)
@@ -156,6 +160,7 @@ class TrialRunner:
                 trial.environment = await world.set_up()
                 current_environment.set(trial.environment)
                 trial.journal.variables |= variables_from(trial.environment.variables)
+                trial.journal.credentials = credentials_from(trial.environment.variables)
             for service in agent.toolbox.services if runs_tools else ():
                 await trial.stack.enter_async_context(service.for_trial())
             return with_plain_answer(await agent.driver.run(trial, user))

@@ -28,6 +28,7 @@ from evals.engine.runner import Profile, TrialRunner
 from evals.engine.spending import Cache, Spending
 from evals.models.model import Model
 from evals.models.recording import Recordings, Reuse, entries_of
+from evals.models.variables import with_credentials_named
 from evals.store.changes import new_id
 from evals.store.reader import Reader
 from evals.store.writer import Writer
@@ -163,7 +164,8 @@ class Session:
 
     def record(self, run: Run, task_id: str, journal: Journal) -> None:
         if folder := self.spending.record:
-            calls = list(entries_of(Trace(tuple(journal.events), None), journal.repeat))
+            events = with_credentials_named(tuple(journal.events), journal.credentials)
+            calls = list(entries_of(Trace(events, None), journal.repeat))
             Recordings(folder).write(run.name, task_id, journal.repeat, calls, self.writer.secrets)
 
     async def _execute(self, work: Callable[[], Awaitable[Result]]) -> Result:

@@ -8,17 +8,18 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
 
 from evals.core.events import ModelCall, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
 from evals.models.session_ids import session_ids_in, without_session_ids
 from evals.util import jsontext
-from evals.util.secrets import hide_in_error, without_secrets
+from evals.util.secrets import hide_in_error, secrets_in_variables, spellings_of, without_secrets
 
 Variables = Mapping[str, str]
+Record = TypeVar("Record")
 
 _WORD = re.compile(r"[\w-]+")
 _PORT = re.compile(r"(?<=:)\d{4,5}\b")
@@ -61,6 +62,42 @@ def _parts(name: str, value: str) -> Iterator[tuple[str, str]]:
 def _is_distinctive(value: str) -> bool:
     has_digit = any(character.isdigit() for character in value)
     return "\n" not in value and len(value) >= (_SHORTEST_WITH_DIGIT if has_digit else _SHORTEST)
+
+
+def credentials_from(given: Mapping[str, Any]) -> dict[str, str]:
+    """Name the credentials among an environment's variables."""
+    found = {}
+    for name, value in given.items():
+        for number, secret in enumerate(secrets_in_variables({name: str(value)}), 1):
+            found[f"{name}, credential {number}"] = secret
+    return found
+
+
+def with_credentials_named(record: Record, credentials: Variables) -> Record:
+    """Copy a record with a mark that names each credential in place of its value.
+
+    To a later trial the mark is the variable's old value, so it gets its own credential there.
+    """
+    if not credentials:
+        return record
+    marks: dict[str, str] = {}
+    for name, secret in credentials.items():
+        marks |= dict.fromkeys(spellings_of([secret]), f"[redacted {name}]")
+    pattern = re.compile("|".join(map(re.escape, sorted(marks, key=len, reverse=True))))
+
+    def marked(value: Any) -> Any:
+        if isinstance(value, str) and pattern.search(value):
+            return pattern.sub(lambda match: marks[match[0]], value)
+        if isinstance(value, dict):
+            return {marked(key): marked(item) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(map(marked, value))
+        if is_dataclass(value) and not isinstance(value, type):
+            return replace(value, **{f.name: marked(getattr(value, f.name)) for f in fields(value)})
+        return value
+
+    copy: Record = marked(record)
+    return copy
 
 
 def with_session_ids(variables: Variables, request: Request) -> Variables:

@@ -7,7 +7,7 @@ import pytest
 
 import evals
 from evals.models.variables import Swap, variables_from
-from tests.drivers.clients.plain import post
+from tests.drivers.clients.plain import loop, post
 from tests.support.provider import Failure, call, say
 
 pytestmark = pytest.mark.filterwarnings(
@@ -100,6 +100,35 @@ def test_a_fork_a_replay_and_the_cache_work_in_their_own_folder(files, provider)
     for path in [*files.path.glob(".evals/*.db*"), *files.path.glob("saved/*/*")]:
         assert TOKEN.encode() not in path.read_bytes()
         assert PASSWORD.encode() not in path.read_bytes()
+
+
+@pytest.mark.parametrize("driver", ["loop", "entry"])
+def test_a_credential_that_the_model_repeats_is_carried_over_and_not_stored(here, provider, driver):
+    tokens = []
+
+    def world(task):
+        tokens.append(TOKEN + uuid.uuid4().hex)
+        yield evals.Environment({"SHOP_TOKEN": tokens[-1]})
+
+    def token():
+        return tokens[-1]
+
+    def entry(question, context):
+        return loop(question, lambda name: token(), context.base_url)
+
+    def has_own_token(task, trace):
+        return trace.output == f"It is {tokens[-1]}."
+
+    settings = {"entry": entry} if driver == "entry" else {"tools": [token]}
+    options = {"settings": {**settings, "environment": world}, "scorers": [has_own_token]}
+    provider.respond = lambda seen: say(f"It is {seen.last}.") if seen.turn else call("token")
+    assert evals.run(record="saved", **options).runs.passed[0] == 1
+    assert evals.run(replay="saved", **options).runs.passed[0] == 1
+    assert evals.run(cache=True, **options).runs.passed[0] == 1
+    assert len(provider.requests) == 2
+    assert evals.fork("last", "t1", step=2, **options).runs.passed[0] == 1
+    for path in [*here.path.glob(".evals/*.db*"), *here.path.glob("saved/*/*")]:
+        assert TOKEN.encode() not in path.read_bytes()
 
 
 @pytest.mark.parametrize("files", ["command"], indirect=True)
