@@ -56,6 +56,7 @@ class Journal:
         self.repeat = repeat
         self._stored: deque[Event] = deque()
         self._inherited: list[Event] = []
+        self._redone: Sequence[ModelCall] = ()
         self._unclaimed: list[int] = []
 
     @classmethod
@@ -75,18 +76,32 @@ class Journal:
         self.events += self._stored
         self._stored.clear()
 
-    def inherit(self, events: Iterable[Event]) -> None:
-        """Take replies and results from another trial, and store copies."""
-        self._inherited += events
+    def inherit(self, events: Iterable[Event], redone: Sequence[ModelCall] = ()) -> None:
+        """Take replies and results from another trial, and store copies.
 
-    def inherited_step(self, last_message: str) -> int | None:
-        """Find the step of a call, still to be taken over, whose request ended in this text."""
-        for call in self._inherited:
-            if isinstance(call, ModelCall) and call.sent:
-                as_it_was = Swap(self.variables, call.variables).text(last_message)
-                if call.sent.get("last") == jsontext.digest(as_it_was):
-                    return call.step
-        return None
+        `redone` are that trial's later calls, whose replies are not taken.
+        """
+        self._inherited += events
+        self._redone = redone
+
+    def step_in_parent(self, first: str, last: str) -> int | None:
+        """Find the step of a fork's request, by the texts of its first and last message."""
+
+        def has(call: ModelCall, place: str, text: str) -> bool:
+            as_it_was = Swap(self.variables, call.variables).text(text)
+            return (call.sent or {}).get(place) == jsontext.digest(as_it_was)
+
+        waiting = [event for event in self._inherited if isinstance(event, ModelCall)]
+        if not waiting:
+            return None
+        same_end = [call for call in waiting if has(call, "last", last)]
+        for call in same_end:
+            if has(call, "first", first):
+                return call.step
+        for call in self._redone:
+            if has(call, "last", last) and has(call, "first", first):
+                return call.step
+        return same_end[0].step if same_end else None
 
     async def add(self, *events: Event) -> None:
         position = len(self.events)

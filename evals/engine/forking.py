@@ -126,6 +126,16 @@ def inherited_events(reader: Reader, fork: Run) -> list[Event]:
     return [call for call in calls if not (reruns_tools and isinstance(call, ToolCall))]
 
 
+def redone_calls(reader: Reader, fork: Run) -> list[ModelCall]:
+    """List the parent's calls through the gateway that a fork makes anew; none for another run."""
+    place = fork.parent
+    if place is None:
+        return []
+    parent = reader.record(reader.find_run(place["run_id"]), place["task_id"], place["repeat"])
+    calls = [call for call in parent.trace.model_calls if call.sent and call.step >= place["step"]]
+    return sorted(calls, key=lambda call: call.step)
+
+
 def _calls_before(step: int, trace: Trace, model: str, same_start: bool) -> Iterator[Event]:
     for event in trace.events:
         if event.step >= step or event.purpose == JUDGE:

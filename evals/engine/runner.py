@@ -7,7 +7,7 @@ from evals.config.attachments import messages_of
 from evals.config.code import code_digests
 from evals.config.spec import Fingerprint, RunSpec
 from evals.core.agent import ModelSettings
-from evals.core.events import Event, ToolCall
+from evals.core.events import Event, ModelCall, ToolCall
 from evals.core.results import Status, TrialRecord, Verdict
 from evals.core.task import Task
 from evals.core.trace import BREAKDOWNS, WRECKED, BadSetup, StopReason, Trace, TrialEnded
@@ -43,6 +43,8 @@ class Order:
     """Its own stored events, if it was begun before."""
     inherited: Sequence[Event] = ()
     """For a fork, the calls that it takes over."""
+    redone: Sequence[ModelCall] = ()
+    """For a fork, its parent's later calls through the gateway."""
     unjudged: TrialRecord | None = None
     """The trial as it ended, if nothing but a judge's verdict is missing."""
 
@@ -100,7 +102,7 @@ class TrialRunner:
         task, record = order.task, order.unjudged
         self._scorers.prepare([task], self._spec.dataset.folder)
         journal.resume(order.past)
-        journal.inherit(order.inherited)
+        journal.inherit(order.inherited, order.redone)
         trial = LiveTrial(self._agent, task, journal)
         settled = [s for s in (record.scores if record else ()) if not s.awaits_judge]
         world = None if record else self._world_for(trial)

@@ -12,7 +12,7 @@ from evals.core.results import Run, RunKind, RunStatus, Status, Trial
 from evals.core.task import Task
 from evals.drivers.driver import User
 from evals.drivers.journal import Journal
-from evals.engine.forking import inherited_events
+from evals.engine.forking import inherited_events, redone_calls
 from evals.engine.labels import correct_labels
 from evals.engine.relay import Relay
 from evals.engine.runner import Ending, Order
@@ -45,6 +45,7 @@ class ActiveRun:
         self._has_worked = False
         self._bad_setup: str | None = None
         self._inherited = inherited_events(session.reader, run)
+        self._redone = redone_calls(session.reader, run)
         session.stack.callback(release_run, claim_run(session.db, run.id))
         if not is_new and read_again(session.reader, run).scorers != run.scorers:
             raise InputError(f"{run.name} has just been scored again. Repeat your command.")
@@ -109,7 +110,8 @@ class ActiveRun:
             session.progress.planned -= 1
             return None
         is_new = self._stored(task.id, repeat) is None
-        key, order = await self._open_trial(Order(task, repeat, inherited=self._inherited))
+        order = Order(task, repeat, inherited=self._inherited, redone=self._redone)
+        key, order = await self._open_trial(order)
         journal = session.journal(key, repeat)
         journal.reuse = reuse = session.reuse(self.run, task.id, repeat)
 

@@ -180,6 +180,23 @@ def test_a_past_that_comes_out_differently_gives_no_cause(here, provider, driver
         evals.fork(run, "t1", step=2, settings=settings)
 
 
+@pytest.mark.parametrize("step", [2, 3])
+def test_calls_side_by_side_get_their_own_replies_in_whatever_order(here, provider, step):
+    roles = ["Guard", "Answer"]
+
+    def entry(question, context):
+        said = {role: loop(question, url=context.base_url, system=role) for role in roles}
+        return loop(f"{said['Guard']} {said['Answer']}", url=context.base_url, system="Sum up")
+
+    here.agent(prompt=None)
+    provider.respond = lambda seen: say(f"{seen.system}({seen.last})")
+    parent = evals.run(settings={"entry": entry})
+    roles.reverse()
+    fork = evals.fork("last", "t1", step=step, settings={"entry": entry})
+    assert fork.trials.output[0] == parent.trials.output[0]
+    assert len(provider.requests) == 3 + (4 - step)
+
+
 def test_a_replay_overlooks_the_ids_and_timings_of_codex(here, provider):
     def entry(question, context):
         session = str(uuid.uuid4())

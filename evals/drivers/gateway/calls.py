@@ -55,10 +55,10 @@ class GatewayCalls:
         if new:
             await journal.add(*new)
         body, sent = self._as_stored(frame, raw.body, context)
-        last_message = messages[-1].content if messages else ""
-        sent["last"] = jsontext.digest(last_message)
+        first, last = (messages[0].content, messages[-1].content) if messages else ("", "")
+        sent |= {"first": jsontext.digest(first), "last": jsontext.digest(last)}
         # Calls side by side may come in another order than a fork's parent had them.
-        step = supervisor.take_step(journal.inherited_step(last_message))
+        step = supervisor.take_step(journal.step_in_parent(first, last))
         supervisor.failed_calls.begin(messages)
         try:
             call = await self._trial.ask_with(frame, context, step, AGENT, raw, sent)
