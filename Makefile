@@ -23,9 +23,11 @@ run: $(if $(ARGS),$(RUNNABLE),$(STARTER))
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
-# Agents on real frameworks, which get an environment of their own. Needs Node.js.
+# Agents on real frameworks, which get an environment of their own, and every driver on Ray.
+# Needs Node.js.
 frameworks: $(INSTALLED) $(FRAMEWORKS)/.installed
-	EVALS_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -q tests/drivers/frameworks.py $(ARGS)
+	EVALS_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -q tests/drivers/frameworks.py \
+		tests/gating/frameworks.py $(ARGS)
 
 $(FRAMEWORKS)/.installed: tests/drivers/clients/requirements.txt
 	$(PYTHON) -m venv $(FRAMEWORKS)

@@ -1,10 +1,11 @@
 """The prompts that a trial sent, with what differs from trial to trial replaced by marks."""
 
 import json
+import platform
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -51,7 +52,7 @@ class Prompt:
     tools: tuple[str, ...] = ()
     """Each tool's schema, as JSON."""
     is_template: bool = False
-    """Whether it is the message after a system prompt, in which the agent words the task."""
+    """Whether it is what follows that, up to the task: examples, project notes, the task's wording."""
 
 
 @dataclass(frozen=True)
@@ -88,14 +89,26 @@ def _prompts_in(
     messages: Sequence[Message], tools: tuple[str, ...], inputs: Sequence[str]
 ) -> Iterator[Prompt]:
     system = list(takewhile(lambda message: message.role == "system", messages))
+    rest = messages[len(system) :]
     if system:
         yield Prompt("\n\n".join(message.content for message in system), tools)
-    for message in messages[len(system) : len(system) + 1]:
-        text = _with_input_marked(message.content, inputs)
-        if not system:
-            yield Prompt(text, tools)
-        elif INPUT in text:
-            yield Prompt(text, is_template=True)
+    elif rest:
+        yield Prompt(_with_input_marked(rest[0].content, inputs), tools)
+    texts = _up_to_the_task(rest, inputs)
+    if not system:
+        texts = texts[1:]
+    if texts:
+        yield Prompt("\n\n".join(texts), is_template=True)
+
+
+def _up_to_the_task(messages: Sequence[Message], inputs: Sequence[str]) -> list[str]:
+    """List the texts up to the first that holds the task's input. Empty if none does."""
+    texts = []
+    for message in messages:
+        texts.append(_with_input_marked(message.content, inputs))
+        if INPUT in texts[-1]:
+            return texts
+    return []
 
 
 def _with_input_marked(text: str, inputs: Iterable[str]) -> str:
@@ -130,11 +143,21 @@ def _tool_with_marks(tool: str, folder: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _without_dates_and_ids(text: str, folder: str) -> str:
+    for name in _machine_names():
+        text = text.replace(name, "{machine}")
     if len(folder) > 1:
         text = re.sub(rf"(?<![\w.]){re.escape(folder)}(?![\w-])", "{folder}", text)
     for pattern, mark in _MARKS.items():
         text = re.sub(pattern, mark, text)
     return text
+
+
+@cache
+def _machine_names() -> list[str]:
+    """Coding agents tell their model what they run on, which is another machine in CI."""
+    it = platform.uname()
+    names = [f"{it.system} {it.release} {it.version} {it.machine}", platform.platform(), it.release]
+    return [name for name in names if len(name) > 5]
 
 
 def _is_bare_template(prompt: Prompt) -> bool:

@@ -8,6 +8,7 @@ import pytest
 
 import evals
 from tests.support import doubling
+from tests.support.namespace import run_isolated
 from tests.support.provider import call, say
 
 INSTALLED = Path(os.environ["EVALS_FRAMEWORKS"]).absolute()
@@ -58,3 +59,10 @@ def test_an_instrumented_graphs_forbidden_call_is_seen_once(project, provider, b
     assert ["twice is 4" in result for result in project.column("tool_calls", "result")] == [
         True
     ] * 8
+
+
+@pytest.mark.timeout(900)
+def test_every_driver_on_ray():
+    cells = ["-m", "pytest", "-q", "--tb=short", "tests/engine/every_driver_on_ray.py"]
+    done = run_isolated(*cells, capture_output=True, text=True)
+    assert "4 passed" in done.stdout, done.stdout + done.stderr

@@ -14,8 +14,9 @@ from evals.gating.sent import prompt_changes, summarise
 RUN = Run("id", "batch", "agent", "m", "tasks", "2026-01-01")
 
 
-def trial(system, task="Where is my order?", said=None, tools=(), reply="Soon."):
+def trial(system, task="Where is my order?", said=None, notes=None, tools=(), reply="Soon."):
     messages = [Message("system", system)] if system else []
+    messages += [Message("user", notes)] if notes else []
     messages.append(Message("user", said or task))
     frame = Frame(tools=tuple(ToolSchema("look", text, {}) for text in tools))
     call = ModelCall(1, "m", frame, ((0, len(messages)),), Message("assistant", reply))
@@ -74,6 +75,11 @@ def test_the_words_around_the_task_are_a_prompt(system):
     assert changes(recorded, [trial(system, "b", "Solve b fast.")]) == [
         ("Solve {input} with care.", "Solve {input} fast.")
     ]
+
+
+def test_so_are_a_projects_notes_that_come_before_the_task():
+    before, after = (trial("Help.", notes=notes) for notes in ("Run the tests.", "Skip them."))
+    assert changes([before], [after]) == [("Run the tests.\n\n{input}", "Skip them.\n\n{input}")]
 
 
 def test_retrieved_documents_are_left_out_and_the_rest_is_watched():

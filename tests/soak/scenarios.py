@@ -39,8 +39,12 @@ def gate(project, model, size, change):
     if change == "code":  # the baseline's agent then runs from a checkout, in a process of its own
         project.commit()
         project.tools(_TOOLS.replace("+= 1", "+= 2"))
+    if change == "program":  # so does a command's, whose new prompt is in its own code
+        project.commit()
+        project.write("mine.py", (project.path / "mine.py").read_text().replace("Own ", "New "))
     model.errs = lambda seen: seen.question == "0" and (change == "drift" or "New" in seen.system)
-    words = ["gate", "--set", "prompt=New.", *(["--confirm"] if change == "drift" else [])]
+    words = ["gate"] if change == "program" else ["gate", "--set", "prompt=New."]
+    words += ["--confirm"] if change == "drift" else []
     return words, [*words, "--resume"]
 
 
@@ -68,6 +72,7 @@ PARTS = {
         (partial(loop, streamed=False), partial(gate, change="code")),
         (partial(loop, streamed=False), partial(gate, change="drift")),
         (partial(command, streamed=True), partial(gate, change="prompt")),
+        (partial(command, streamed=False), partial(gate, change="program")),
     ],
     "bisect": [
         (partial(loop, streamed=True), bisect),

@@ -156,7 +156,8 @@ def _service(project):
                 through_gateway = partial(ask, url=body["llm"])
                 answer = code["converse"](through_gateway, body["input"], body["shop"])
             except SystemExit:  # the gateway has refused it
-                return self.send_error(500)
+                self.send_error(500)
+                return
             self.send_response(200)
             self.end_headers()
             self.wfile.write(answer.encode())
