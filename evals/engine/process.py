@@ -22,6 +22,7 @@ from evals.util.processes import (
     exit_with,
     with_keeper,
 )
+from evals.util.waits import waiting_for
 
 # It shares the terminal, as tools do in any run. Ctrl-C is for the session, which then closes it.
 _START = (
@@ -58,7 +59,8 @@ class WorkerProcess:
     def wait_for(self, method: str, *arguments: Any) -> Any:
         """Before any trial, where a failure is bad input."""
         try:
-            value, error = self._submit(method, arguments).result(LONGEST_SILENCE)
+            with waiting_for("a worker to load the agent"):
+                value, error = self._submit(method, arguments).result(LONGEST_SILENCE)
         except TimeoutError:
             raise InputError(f"its code was still loading after {LONGEST_SILENCE} s.") from None
         if error:

@@ -52,7 +52,7 @@ class Prompt:
     tools: tuple[str, ...] = ()
     """Each tool's schema, as JSON."""
     is_template: bool = False
-    """Whether it is what follows that, up to the task: examples, project notes, the task's wording."""
+    """Whether it is what follows that: examples, a project's notes and the task's wording."""
 
 
 @dataclass(frozen=True)
