@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +12,7 @@ import evals
 from evals.cli.batch import show_batch
 from evals.cli.options import Database, RunArgument
 from evals.cli.output import Output, tell
+from evals.util.processes import temporary_folder
 from evals.util.text import count, listed
 
 if TYPE_CHECKING:
@@ -113,8 +113,8 @@ def export(
         list[str] | None,
         Option(
             metavar="PATTERN",
-            help="Replace e-mail addresses, phone and card numbers, and what this regular "
-            "expression matches; repeatable. For the first three alone, give: all.",
+            help="Replace keys, e-mail addresses, phone and card numbers, and what this regular "
+            "expression matches; repeatable. For the first four alone, give: all.",
         ),
     ] = None,
     whole_histories: Annotated[
@@ -131,7 +131,7 @@ def export(
     db: Database = None,
 ) -> None:
     """Write a run's trials as JSON Lines, CSV, OTLP or a dataset, or send them to a collector."""
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         path = file or Path(folder, "export")  # so that stdout needs no more memory than a file
         result = evals.export(
             run,

@@ -8,6 +8,7 @@ from evals.config.spec import Fingerprint
 from evals.util import jsontext
 from evals.util.jsondiff import ABSENT, edits
 from evals.util.jsontext import JsonObject
+from evals.util.old_marks import without_old_marks
 from evals.util.text import clip
 
 
@@ -32,7 +33,7 @@ def differences_between(
     """Tasks are given as digests by id."""
     old, new = old_tasks or {}, new_tasks or {}
     return Differences(
-        settings=list(_settings(before.agent, after.agent)),
+        settings=list(_settings(without_old_marks(before.agent, after.agent), after.agent)),
         prompt_diff=diff_lines(before.agent.get("prompt", ""), after.agent.get("prompt", "")),
         code=[] if before.files is None else _changed_files(before.files, after.files or {}),
         scorers=_scorers(before.scorers, after.scorers),

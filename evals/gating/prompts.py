@@ -13,6 +13,7 @@ from evals.core.events import AGENT, ModelCall
 from evals.core.messages import Message
 from evals.core.results import TrialRecord
 from evals.util import jsontext
+from evals.util.secrets import without_secrets
 
 INPUT, EARLIER = "{input}", "{earlier text}"
 
@@ -141,8 +142,8 @@ def _tool_with_marks(tool: str, folder: str) -> str:
     return jsontext.canonical(marked(json.loads(tool)))
 
 
-@lru_cache(maxsize=1024)
 def _without_dates_and_ids(text: str, folder: str) -> str:
+    text = without_secrets(text)
     for name in _machine_names():
         text = text.replace(name, "{machine}")
     if len(folder) > 1:

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import textwrap
 import time
-from contextlib import closing, suppress
+from contextlib import chdir, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,7 +76,8 @@ class Command:
         self.process = project.new_process(
             target=_main, args=(project.path, arguments, {**os.environ, **env}, self._files)
         )
-        self.process.start()
+        with chdir(ROOT):  # the first start imports evals, from the working directory
+            self.process.start()
 
     @property
     def output(self):
