@@ -1,10 +1,12 @@
-"""The released commit, as something to measure against."""
+"""The last release, as something to measure against."""
 
 import subprocess
 import sys
 
-from tests.release.conftest import RELEASE
+from tests.release.conftest import RELEASES
 from tests.support.project import ROOT
+
+RELEASE = RELEASES[max(RELEASES)]
 
 
 def clone(commit, folder):

@@ -1,7 +1,7 @@
 """What programs can rely on in the evals that this process imports, as sets of plain facts."""
 
 import inspect
-from importlib.metadata import distribution
+import tomllib
 from typing import Unpack, get_args, get_origin
 
 
@@ -74,10 +74,12 @@ def flags():
     return facts
 
 
-def packaging():
-    installed = distribution("evals-harness")
-    extras = installed.metadata.get_all("Provides-Extra")
-    return {*extras, *(f"{point.group}: {point.name}" for point in installed.entry_points)}
+def packaging(source):
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    facts = {project["name"], *project["optional-dependencies"]}
+    for group, points in {"scripts": project["scripts"], **project.get("entry-points", {})}.items():
+        facts |= {f"{group}: {name}" for name in points}
+    return facts
 
 
 def routes():

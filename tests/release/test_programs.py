@@ -1,30 +1,39 @@
-"""The first promise: a program that was written against the release keeps working."""
+"""The first promise: a program that was written against a release keeps working."""
 
 import json
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 import yaml
 
 import evals
+from evals.config.datasets import load_dataset
 from evals.config.suite import SuiteSettings
-from tests.release import interface, manual
+from tests.release import in_process, interface, manual
+from tests.release.conftest import RELEASES
 from tests.support.project import ROOT, wait_until
 from tests.support.provider import Failure, call, say
 from tests.support.starter import desk_agent, point_at_provider
 
 
-@pytest.mark.parametrize("facts", ["python_names", "flags", "packaging", "routes"])
+@pytest.mark.parametrize("facts", ["python_names", "flags", "routes"])
 def test_nothing_has_left_the_interface(release, facts):
     released = release.call(getattr(interface, facts))
     assert released
     assert released - getattr(interface, facts)() == set()
 
 
+def test_the_extras_and_entry_points_remain(source):
+    assert "scripts: evals" in interface.packaging(source)
+    assert interface.packaging(source) - interface.packaging(ROOT) == set()
+
+
 def test_the_documented_members_of_public_classes_exist(source, release):
-    pages = "".join((source / f"docs/{page}.md").read_text() for page in ("python", "loop"))
+    paths = [source / f"docs/{page}.md" for page in ("python", "loop", "own-agents")]
+    pages = "".join(path.read_text() for path in paths if path.exists())
     documented = set(re.findall(r"`(?:context\.)?(\w+)[`(]", pages))
     released = release.call(interface.members, documented)
     assert {"Trace.output", "Context.ask", "Results.trace takes repeat="} <= released
@@ -70,20 +79,21 @@ def test_the_documented_columns_and_queries_work(source, here, provider):
     assert [bool(here.rows(query)) for query in manual.blocks(source, "sql")] == [True, True]
 
 
-def test_the_documented_files_are_valid(source):
+def test_the_documented_files_are_valid(source, here):
     for data in map(yaml.safe_load, manual.blocks(source, "yaml")):
         is_suite = data.keys() & SuiteSettings.model_fields.keys()
         assert SuiteSettings(**data) if is_suite else evals.Agent(**{"model": "m", **data})
+    here.write("invoices/17.pdf", b"%PDF-1.4")
     for line in manual.blocks(source, "json"):
-        assert evals.Task.model_validate_json(line).metadata == {}
+        [task] = load_dataset(here.write("one.jsonl", line))
+        assert task.metadata.keys() <= {"choices", "attachments", "mocks"}  # all others are misread
 
 
-def test_the_documented_programs_run(source, here, provider):
+def test_the_documented_programs_run(version, source, here, provider):
     [program] = manual.blocks(source, "python", "docs/python.md")
-    pages = ["README.md", "docs/tools.md", "docs/scorers.md", "docs/loop.md"]
-    assert len(manual.blocks(source, "python")) == len(pages) + 1
-    here.write("tools.py", "\n".join(manual.blocks(source, "python", *pages)))
-    [agent], [task] = (manual.blocks(source, kind, "README.md") for kind in ("yaml", "json"))
+    functions = [code for code in manual.blocks(source, "python") if code != program]
+    here.write("tools.py", "\n".join(functions))
+    [agent, *_], [task] = (manual.blocks(source, kind, "README.md") for kind in ("yaml", "json"))
     here.write("agent.yaml", f"{agent}base_url: {provider.url}")
     here.tasks(json.loads(task) | {"state": {"shipped": False}})
 
@@ -98,52 +108,119 @@ def test_the_documented_programs_run(source, here, provider):
     shipping = call("ship", {"boxes": 2, "speed": "slow"})
     assert not passes(shipping, shipping, say("Sent."), settings={"tools": ["tools.py"]})
     assert here.column("tool_calls", "error")[-2:] == [None, "The order has already shipped."]
+    if version >= 2:
+        assert passes(say("shipped"), scorers="tools.py:overlap")
+        assert here.column("metrics", "value") == [1]
+        here.tasks({"input": "Wait.", "expected_state": {"files": []}})
+        assert passes(say("Yes."), settings={"environment": "tools.py:shop"})
 
     (here.path / "evals.yaml").unlink()
     provider.script(call("add", {"a": 2, "b": 3}), say("5"))
-    exec(program.replace('4o-mini"', f'4o-mini", base_url="{provider.url}"'), names := {})
+    program, changes = re.subn(r'model="[^"]+"', rf'\g<0>, base_url="{provider.url}"', program)
+    assert changes == 1
+    exec(program, names := {})
     assert names["results"].runs.passed.tolist() == [3]
 
 
-@pytest.mark.parametrize("name", ["inbox", "research", "architectures"])
-def test_the_released_examples_run(source, here, provider, name):
+@pytest.mark.parametrize("suite", ["", "agents/inbox", "agents/research", "agents/architectures"])
+def test_the_released_examples_run(source, here, provider, suite):
     for folder in ("agents", "datasets"):
         shutil.copytree(source / folder, folder)
+    shutil.copy(source / "evals.yaml", ".")
     provider.script(say("valve"))
-    results = evals.run(f"agents/{name}/evals.yaml", settings=here.endpoint, limit=1)
+    results = evals.run(Path(suite, "evals.yaml"), settings=here.endpoint, limit=1)
     assert set(results.trials.stop_reason) == {"answered"}
 
 
-def test_the_documented_commands_run(source, project, provider):
-    shutil.rmtree(project.path)
-    shutil.copytree(source / "agents/desk", project.path / "agents/desk")
+def shorten_starter(project, provider):
+    """Put it on the scripted provider, with one task that passes and one that can fail."""
     point_at_provider(project)
     provider.respond = desk_agent
+    lines = (project.path / "datasets/desk.jsonl").read_text().splitlines()
+    tasks = [task for task in map(json.loads, lines) if task["id"] in ("where", "returns")]
+    project.tasks(*tasks, file="datasets/desk.jsonl")
+
+
+def write_what_the_manual_names(project):
     function = {"name": "ping", "description": "Ping.", "parameters": {"type": "dict"}}
     function["parameters"] |= {"properties": {}, "required": []}
+    result = {"result": [{"ping": "{}"}]}
     for file, keys in {
         "BFCL_v4_multiple": {
             "question": [[{"role": "user", "content": "?"}]],
             "function": [function],
         },
         "possible_answer/BFCL_v4_multiple": {"ground_truth": [{"ping": {}}]},
-        "BFCL_v4_multiple_result": {"result": [{"ping": "{}"}]},
+        "BFCL_v4_multiple_result": result,
+        "result/gpt-oss-20b/BFCL_v4_multiple_result": result,
+        "result/gpt-oss-120b/BFCL_v4_multiple_result": result,
     }.items():
         project.tasks({"id": "multiple_0", **keys}, file=f"{file}.json")
-
-    pages = ["README.md", *(f"docs/{page.name}" for page in sorted(source.glob("docs/*.md")))]
-    commands = {tuple(words): None for page in pages for words in manual.commands(source, page)}
-    assert len(commands) > 10
-    for command in map(list, commands):
-        if "-m" in command:
-            command += ["--set", f"base_url={provider.url}", "--name", "hosted", "--limit", 1]
-            command += ["--set", "examples=null"]  # the scripted Anthropic wants thoughts in them
-        if "ray" in command:  # the address is a placeholder
-            command.append("--dry-run")
-        project.evals(*command)
+    look_up = {"name": "order_status", "arguments": '{"order_id": 1001}'}
+    said = [
+        {"role": "user", "content": "Where is order 1001?"},
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": look_up}]},
+        {"role": "tool", "tool_call_id": "1", "content": "packed"},
+        {"role": "assistant", "content": "packed"},
+    ]
+    project.tasks(said, file="traces.jsonl")
+    project.write("my_agent.py", "print('Hi.')")
 
 
-def tour(project, provider):
+def upgraded(command):
+    """The command after the changelog's upgrade steps."""
+    return [*command, "--allow-writes"] if command[0] == "bisect" else list(command)
+
+
+def on_the_provider(command, provider):
+    """The command with the scripted provider for its model, and with little work to do."""
+    command = upgraded(command)
+    if command[:2] == ["run", "mail"] or "-m" in command:
+        command = [re.sub("^local/.*", "openai/strong", word) for word in command]
+        command += ["--set", f"base_url={provider.url}"]
+        command += ["--set", "examples=null"]  # the scripted Anthropic wants thoughts in them
+        command += ["--name", "hosted", "--limit", 1] if command[0] == "run" else []
+    if command[:2] == ["run", "mail"]:
+        command += ["-m", "openai/test-model"]
+    if command[0] == "capture":
+        command[1:1] = ["--base-url", provider.url]
+    if "ray" in command:  # the address is a placeholder
+        command.append("--dry-run")
+    return command
+
+
+def test_the_documented_commands_run(source_of, here, provider):
+    """A command that several pages or releases show runs once."""
+    (here.path / "evals.yaml").unlink()
+    shutil.copytree(source_of(max(RELEASES)) / "agents/desk", "agents/desk")
+    in_process.succeeds("init")
+    shorten_starter(here, provider)
+    write_what_the_manual_names(here)
+    commands = {}
+    for source in map(source_of, reversed(RELEASES)):
+        for page in [source / "README.md", *sorted(source.glob("docs/*.md"))]:
+            commands |= dict.fromkeys(map(tuple, manual.commands(source, page)))
+    assert len(commands) > 30
+    for command in commands:
+        if command[0] == "view":
+            server = here.start(*command, "--port", 0)
+            wait_until(lambda server=server: "http://127.0.0.1" in server.output)
+            continue
+        if command[:3] == ("trace", "last", "t1"):  # the manual's trial has a third step
+            provider.sequence(call("ping"), call("ping"), say("No."))
+            here.tasks({"id": "t1", "input": "Refund it."}, file="t1.jsonl")
+            in_process.succeeds("run", "-a", "agents/desk/agent.yaml", "-d", "t1.jsonl")
+            provider.respond = desk_agent
+        if command[:4] == ("export", "last", "--label", "fail"):
+            in_process.succeeds("label", "last", "line-1", "fail")
+        if "--failed-in" in command:  # the newest run of that name must be on the starter's tasks
+            in_process.succeeds("run")
+        needs_litellm = any(word.startswith("anthropic/") for word in command)
+        run = here.evals if needs_litellm else in_process.succeeds  # forks have it imported
+        run(*on_the_provider(command, provider))
+
+
+def tour(project, provider, run):
     """Each command that prints JSON, and each way to end, with what came of it."""
     seen = {}
 
@@ -151,12 +228,11 @@ def tour(project, provider):
         seen[line] = done.code, done.json if done.out else None
 
     def evals(line):
-        note(line, project.start(*line.split(), "--json").wait())
+        note(line, run(*line.split(), "--json"))
 
     (project.path / "evals.yaml").unlink()
-    project.evals("init")
-    point_at_provider(project)
-    provider.respond = desk_agent
+    assert run("init").code == 0
+    shorten_starter(project, provider)
     for line in (
         *("run --dry-run", "run --repeats 2", "runs", "compare", "report -o report.md"),
         *("trace desk/rules returns", "trace desk/rules returns --request 2"),
@@ -164,7 +240,7 @@ def tour(project, provider):
         *("fork desk/rules returns --step 2", "trace nothing returns"),
     ):
         evals(line)
-    project.evals("export", "desk/rules", "-o", "out.jsonl")
+    assert run("export", "desk/rules", "-o", "out.jsonl").code == 0
     evals("import out.jsonl")
     evals("baseline -a agents/desk/agent.yaml --set params.temperature=0 --repeats 1")
     for prompt in ("brief", "rules"):
@@ -178,6 +254,8 @@ def tour(project, provider):
     seen["resume, with Ctrl-C"] = command.wait().code, None
     provider.respond = desk_agent
     for line in ("resume", "prune --keep 0 --dry-run", "delete last"):
+        evals(line)
+    for line in ("label desk/rules returns fail", "trend desk/rules", "bisect desk/rules returns"):
         evals(line)
     return seen
 
@@ -194,9 +272,15 @@ def shape(value, path):
     return set().union(*inner)
 
 
-def test_commands_keep_their_json_keys_and_exit_codes(source, release, project, provider, tmp_path):
+def test_commands_keep_their_json_keys_and_exit_codes(
+    source_of, release_of, here, provider, tmp_path
+):
+    """The last release passed this test against the one before, so it stands for them all."""
+    source, release = source_of(max(RELEASES)), release_of(max(RELEASES))
     (tmp_path / "old").mkdir()
-    then, now = tour(release.project(tmp_path / "old", provider), provider), tour(project, provider)
+    old = release.project(tmp_path / "old", provider)
+    then = tour(old, provider, lambda *words: old.start(*words).wait())
+    now = tour(here, provider, lambda *words: in_process.command(*upgraded(words)))
 
     printing = {fact.split()[1] for fact in release.call(interface.flags) if " --json" in fact}
     assert {line.split()[0] for line, (_, printed) in then.items() if printed} == printing

@@ -1,4 +1,4 @@
-"""The second promise: what the installed release has written opens whole."""
+"""The second promise: what a release has written opens whole."""
 
 import csv
 import json
@@ -17,6 +17,7 @@ import pytest
 
 import evals
 from tests.release import manual
+from tests.release.in_process import succeeds
 from tests.support.project import wait_until
 from tests.support.provider import Provider, call, say
 
@@ -115,7 +116,7 @@ def addresses_in(viewer):
 
 
 @pytest.fixture(scope="module")
-def written(release, tmp_path_factory):
+def written(version, release, tmp_path_factory):
     provider = Provider()
     project = release.project(tmp_path_factory.mktemp("written"), provider)
     made = SimpleNamespace(project=project, provider=provider)
@@ -124,15 +125,23 @@ def written(release, tmp_path_factory):
     for name, keys in AGENTS.items():
         project.agent(f"{name}.yaml", price={"input": 1, "output": 2}, vision=True, **keys)
     agents = [f"{name}.yaml" for name in AGENTS]
-    project.suite(agents=agents, models={"judge": project.endpoint}, concurrency=64)
+    suite = {"agents": agents, "models": {"judge": project.endpoint}, "concurrency": 64}
+    project.suite(**suite)
 
     provider.respond = respond
     project.evals("run", "--record", "tapes")
     made.outcomes, made.requests = project.rows(OUTCOMES), requests_of(provider)
     project.agent("entry.yaml", entry="tools.py:agent", prompt=None)
     project.evals("run", "-a", "entry.yaml", "--task", "right", "--record", "tapes")
-    project.evals("score", "plain")
     project.evals("fork", "plain", "wrong", "--step", 2)
+    if version >= 2:
+        project.evals("label", "plain", "wrong", "fail", "--note", "Not 北.", "--step", 1)
+        project.write("checks.py", "def length(task, trace): return {'size': len(trace.output)}")
+        scorers = ["default", "checks.py:length"]
+        project.write("measuring.yaml", json.dumps({**suite, "scorers": scorers}))
+        project.evals("score", "plain", "--suite", "measuring.yaml")
+    else:
+        project.evals("score", "plain")
     for format in EXPORTS:
         project.evals("export", "plain", "--format", format, "-o", f"plain.{format}")
     project.evals("baseline", "--db", "baseline.db", "--repeats", 3)
@@ -193,9 +202,9 @@ def cut_to(now, then):
 
 
 def test_a_database_keeps_its_rows_figures_and_traces(source, written, today):
-    assert cut_to(today.evals("runs", "--json").json["runs"], written.runs) == written.runs
+    assert cut_to(succeeds("runs", "--json").json["runs"], written.runs) == written.runs
     for (name, task, *flags), then in written.traces.items():
-        assert cut_to(today.evals("trace", name, task, *flags, "--json").json, then) == then
+        assert cut_to(succeeds("trace", name, task, *flags, "--json").json, then) == then
     stages = {"planner", "reflector", "summariser", "user", "judge"}
     assert stages < set(today.column("model_calls", "purpose"))
     for table, columns in manual.columns(source).items():
@@ -227,17 +236,18 @@ def test_a_killed_run_resumes_and_buys_no_finished_call_again(written, today, pr
     assert requests_of(provider) == written.requests - written.finished
 
 
-def test_a_baseline_passes_the_same_agents_and_fails_worse_ones(today, provider):
-    today.commit()
-    same = today.evals("gate", "--json").json
+def test_a_baseline_passes_the_same_agents_and_fails_worse_ones(version, today, provider):
+    same = succeeds("gate", "--json").json
     assert [run["verdict"] for run in same["runs"]] == ["passed"] * len(AGENTS)
     assert not any(any(run["changes"].values()) for run in same["runs"])
 
+    today.commit()
     today.agent("plain.yaml", prompt="Do nothing.")
     provider.respond = lambda seen: say("No.") if seen.system == "Do nothing." else respond(seen)
     worse = today.evals("gate", "--json", "-a", "plain.yaml", code=1).run
     assert sorted(worse["broken"]) == ["judged", "right", "talk"]
-    assert "plain/baseline" in today.column("runs", "name")  # the old agent ran beside it
+    if version >= 2:  # the first kept too little of an agent to show that a checkout is the old one
+        assert "plain/baseline" in today.column("runs", "name")
 
 
 def test_a_recording_replays_with_no_request(written, today, provider):
@@ -248,7 +258,7 @@ def test_a_recording_replays_with_no_request(written, today, provider):
 
 
 @pytest.mark.parametrize("format", ["jsonl", "otlp", "otlp-protobuf"])
-def test_an_export_imports_with_the_same_counts_and_verdicts(today, format):
+def test_an_export_imports_with_the_same_counts_and_verdicts(version, today, format):
     stored, imported = evals.load("plain"), evals.import_traces(f"plain.{format}", db="new.db")
     for frame, columns in {
         "trials": ["status", "output", "steps", "input_tokens", "output_tokens"],
@@ -260,6 +270,10 @@ def test_an_export_imports_with_the_same_counts_and_verdicts(today, format):
         assert sorted(now.to_csv(index=False).splitlines()) == sorted(
             then.to_csv(index=False).splitlines()
         )
+    labels = "SELECT task_id, label, note, step, labelled_at FROM labels"
+    stored_labels, today.db = today.rows(labels), today.path / "new.db"
+    assert today.rows(labels) == stored_labels
+    assert len(stored_labels) == (version >= 2)
 
 
 def test_an_exported_dataset_runs_with_the_same_verdicts(written, today):

@@ -1,4 +1,4 @@
-"""A copy of evals that pip has put in a folder, and that runs apart from the checkout."""
+"""A copy of evals in a folder, which runs apart from the checkout."""
 
 import importlib
 import multiprocessing
@@ -21,13 +21,10 @@ def need_commit(commit):
         missing(f"this clone lacks the commit {commit}; `git fetch --unshallow` brings it")
 
 
-class Installed:
+class Imported:
     """It has this environment's libraries. One process imports it, and forks for each command."""
 
-    def __init__(self, source, site):
-        offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"]
-        pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
-        subprocess.run([*pip, *offline, "--no-compile", "--target", site, source], check=True)
+    def __init__(self, site):
         self.site = site
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"))
 
@@ -44,6 +41,16 @@ class Installed:
 
     def project(self, path, provider):
         return Project(path, provider, lambda **work: _Process(self, work))
+
+
+class Installed(Imported):
+    """A copy that pip puts in the folder."""
+
+    def __init__(self, source, site):
+        offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"]
+        pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
+        subprocess.run([*pip, *offline, "--no-compile", "--target", site, source], check=True)
+        super().__init__(site)
 
 
 class _Process:
