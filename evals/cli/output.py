@@ -1,71 +1,72 @@
-"""Where a command's results go, and which database it works on."""
+"""Printing a command's results, as text or as JSON, and its warnings."""
 
+import contextlib
 import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from typer import Option
-
-from evals.cli.options import Database
 from evals.util.errors import EvalsWarning, IncompleteWarning
-from evals.util.text import visible
+from evals.util.text import tell
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from evals.present.blocks import Section
-    from evals.store.reader import Reader
+    from evals.present.blocks import Screen
 
 
-@dataclass
 class Output:
-    db: Database = None
-    as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False
-
-    def __post_init__(self) -> None:
+    def __init__(self, as_json: bool, db: Path | None) -> None:
+        self.as_json, self.db = as_json, db
         self._stdout = _claim_stdout()
 
-    @property
-    def database(self) -> Path:
-        from evals.store.database import database_path
-
-        return database_path(self.db)
-
-    def reader(self) -> "Reader":
-        from evals.store.reader import Reader
-
-        return Reader(self.database)
-
-    def show(self, document: Callable[[], Any], sections: Iterable["Section"]) -> None:
+    def show(self, screen: "Screen") -> int:
+        """Print a screen, and return its exit code."""
         from evals.present.terminal.parts import draw
 
-        self.show_view(document, lambda: draw(sections))
+        if self.as_json:
+            self.print_json(screen.document())
+        elif screen.sections:
+            self.print(draw(screen.sections))
+        tell_held()
+        for note in screen.notes:
+            tell(note)
+        return screen.exit_code
 
-    def show_view(self, document: Callable[[], Any], view: Callable[[], "RenderableType"]) -> None:
+    def show_line(self, document: object, text: str) -> int:
+        from evals.present.blocks import Line, Screen
+
+        return self.show(Screen(lambda: document, [[Line(text)]]))
+
+    def print(self, view: "RenderableType") -> None:
         from evals.present.terminal.parts import console_on
 
-        if self.as_json:
-            self.print_json(document())
-        else:
-            console_on(self._stdout).print(view(), crop=False)
+        console_on(self._stdout).print(view, crop=False)
 
-    def print_json(self, document: Any) -> None:
+    def print_json(self, document: object) -> None:
         print(json.dumps(document, indent=2, allow_nan=False), file=self._stdout, flush=True)
 
     def command(self, verb: str, *arguments: str, options: tuple[str, ...] = ()) -> str:
-        """A command to suggest, on the same database."""
+        """Write a command to suggest, on the same database."""
         from evals.present.figures import command
 
         return command(verb, *arguments, options=options, db=self.db)
 
+    @contextlib.contextmanager
+    def interruptible(self, advice: str = "") -> Iterator[None]:
+        """Say how to go on, if the block is interrupted."""
+        from evals.engine.session import Interrupted
 
-def tell(message: str) -> None:
-    print(visible(message), file=sys.stderr)
+        try:
+            yield
+        except Interrupted as stop:
+            if stop.run_ids:
+                advice = f"Go on with:\n  {self.command('resume', *stop.run_ids)}"
+            tell(f"\nInterrupted. Every finished call is saved. {advice}".rstrip())
+            raise
 
 
 def show_warnings() -> None:

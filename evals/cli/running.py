@@ -1,150 +1,104 @@
-"""The commands that run and score trials."""
+"""The commands that run and score trials. Each imports what it shows, to keep help quick."""
 
-from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument
 
 import evals
-from evals.cli.batch import interruptible, show_batch
-from evals.cli.options import (
-    BudgetOptions,
-    Concurrency,
-    ExecutionOptions,
-    Junit,
-    Models,
-    Prompts,
-    Repeat,
-    Repeats,
-    RunArgument,
-    RunOptions,
-    RunsArgument,
-    Sets,
-    SuiteArgument,
-    SuiteOption,
-    TaskArgument,
-    TrialOptions,
-    parsed,
-)
+from evals.cli.arguments import RunArgument, RunsArgument, SuiteArgument, TaskArgument
 from evals.cli.output import Output
+from evals.util.text import tell
 
 
-def run(
-    *,
-    suite: SuiteArgument = None,
-    options: RunOptions,
-    name: Annotated[
-        str | None,
-        Option("--name", metavar="NAME", help="Name the runs. Default: the agent's name."),
-    ] = None,
-    race: Annotated[
-        bool, Option("--race", help="Stop buying trials for runs that are clearly behind.")
-    ] = False,
-    failed_in: Annotated[
-        str | None, Option(metavar="RUN", help="Take the tasks that failed in this run.")
-    ] = None,
-    execution: ExecutionOptions,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Check everything and show the plan; call no model.")
-    ] = False,
-    junit: Junit = None,
-    output: Output,
-) -> int:
+def run(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
     """Run agents on datasets, and compare them."""
-    from evals.present.runs import plan_sections
+    from evals.present.batch import batch_screen
+    from evals.present.runs import plan_screen
 
-    keywords: dict[str, Any] = options.keywords() | execution.keywords() | {"db": output.db}
-    keywords |= {"name": name, "race": race, "failed_in": failed_in}
-    if dry_run:
-        plan = evals.run(suite, dry_run=True, **keywords)
-        output.show(lambda: plan, plan_sections(plan))
-        return 0
-    with interruptible(output):
-        results = evals.run(suite, junit=junit, **keywords)
-    return show_batch(results, output)
+    with out.interruptible():
+        results = evals.run(suite, **options)
+    if options["dry_run"]:
+        return out.show(plan_screen(results))
+    return out.show(batch_screen(results, out.command))
 
 
-def resume(
-    *,
-    runs: RunsArgument = None,
-    concurrency: Concurrency = None,
-    setting: Sets = None,
-    execution: ExecutionOptions,
-    output: Output,
-) -> int:
+def resume(out: Output, runs: RunsArgument = None, **options: Any) -> int:
     """Go on with unfinished trials from their last step, and retry errors and failed judges."""
-    keywords: dict[str, Any] = execution.keywords() | {
-        "settings": parsed(setting),
-        "concurrency": concurrency,
-    }
-    with interruptible(output):
-        results = evals.resume(*runs or (), db=output.db, **keywords)
-    return show_batch(results, output)
+    from evals.present.batch import batch_screen
+
+    with out.interruptible():
+        results = evals.resume(*runs or (), **options)
+    return out.show(batch_screen(results, out.command))
 
 
-def score(
-    *,
-    run: RunArgument,
-    suite: SuiteOption = None,
-    dataset: Annotated[
-        Path | None,
-        Option(
-            "-d", "--dataset", metavar="FILE", help="Take expectations from these tasks, by id."
-        ),
-    ] = None,
-    labels: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Check the judges by these, not the stored labels."),
-    ] = None,
-    budget: BudgetOptions,
-    output: Output,
-) -> None:
+def score(out: Output, run: RunArgument, **options: Any) -> int:
     """Score a run's stored traces again, with the suite's scorers. The agent is not run."""
-    from evals.present.agreement import agreement_section
-    from evals.present.documents import runs_document
-    from evals.present.runs import results_section
+    from evals.present.agreement import score_screen
 
-    results = evals.score(
-        run, suite=suite, datasets=dataset or (), labels=labels, db=output.db, **budget.keywords()
-    )
-    summaries, agreements = results._summaries, results._agreements
-    output.show(
-        lambda: {**runs_document(summaries), "agreement": [asdict(a) for a in agreements]},
-        [results_section(summaries), *map(agreement_section, agreements)],
-    )
+    results = evals.score(run, **options)
+    return out.show(score_screen(results.summaries, results.judges))
 
 
-def fork(
-    *,
-    run: RunArgument,
-    task: TaskArgument,
-    step: Annotated[int, Option(min=1, metavar="N", help="The first step to take anew.")],
-    model: Models = None,
-    prompt: Prompts = None,
-    setting: Sets = None,
-    repeat: Repeat = None,
-    repeats: Repeats = None,
-    options: TrialOptions,
-    output: Output,
-) -> int:
+def fork(out: Output, run: RunArgument, task: TaskArgument, **options: Any) -> int:
     """Keep a trial's earlier steps, and go on with another model, prompt or tool description."""
-    from evals.engine.forking import differences_from_parent
-    from evals.present.gate import change_blocks
+    from evals.present.batch import fork_screen
 
-    keywords: dict[str, Any] = {
-        "models": model,
-        "prompts": prompt,
-        "settings": parsed(setting),
-        "repeats": repeats,
-    }
-    with interruptible(output):
-        results = evals.fork(
-            run, task, step=step, repeat=repeat, db=output.db, **options.keywords() | keywords
-        )
-    with output.reader() as reader:
-        notes = [list(change_blocks(differences_from_parent(reader, r))) for r in results._runs]
-    diffs = [
-        output.command("diff", r.parent["run_id"], r.id, task) for r in results._runs if r.parent
-    ]
-    return show_batch(results, output, paired=False, notes=notes, commands=diffs)
+    with out.interruptible():
+        results = evals.fork(run, task, **options)
+    return out.show(fork_screen(results, task, out.command))
+
+
+def bisect(
+    out: Output,
+    run: RunArgument,
+    task: Annotated[
+        str | None, Argument(metavar="[TASK]", help="Default: every failed trial.")
+    ] = None,
+    **options: Any,
+) -> int:
+    """Find the step at which a failed trial was lost, by forking it at one step after another."""
+    from evals.present.bisection import TO_GO_ON, bisect_screen, plan_screen
+
+    with out.interruptible(TO_GO_ON):
+        results = evals.bisect(run, task, **options)
+    if options["dry_run"]:
+        return out.show(plan_screen(results))
+    return out.show(bisect_screen(results, out.command))
+
+
+def baseline(
+    out: Output,
+    runs: Annotated[
+        list[str] | None, Argument(metavar="[RUN]...", help="Default: run the suite at 5 repeats.")
+    ] = None,
+    **options: Any,
+) -> int:
+    """Record per-task results in a small file, for the gate to compare with."""
+    from evals.present.updates import baseline_screen
+
+    with out.interruptible():
+        results = evals.baseline(*runs or (), **options)
+    return out.show(baseline_screen(results))
+
+
+def gate(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
+    """Fail if the score fell or a task broke since the baseline."""
+    from evals.present.frames import GateResults
+    from evals.present.gate import TO_GO_ON, gate_screen
+
+    def show(results: GateResults) -> None:
+        out.show(gate_screen(results.outcome, out.command))
+
+    with out.interruptible(TO_GO_ON):
+        return evals.gate(suite, show=show, **options).exit_code
+
+
+def chat(**options: Any) -> int:
+    """Talk to an agent, watch its tool calls, and save the conversation as a task."""
+    from evals.core.trace import BREAKDOWNS, StopReason
+
+    trace = evals.chat(**options)
+    if trace is None or trace.stop_reason is StopReason.ANSWERED:
+        return 0
+    tell(f"The conversation ended: {trace.stop_reason}. {trace.error or ''}")
+    return evals.EvalsError.exit_code if trace.stop_reason in BREAKDOWNS else 0

@@ -1,81 +1,51 @@
 """The commands that bring traces in and take them out."""
 
-import sys
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from evals.commands.shared import results_of
+from evals.commands.keywords import command
+from evals.commands.shared import open_session, results_of
+from evals.config.options import Execution, ExportOptions, ImportOptions, Selection
 from evals.config.sources import chosen_datasets
-from evals.core.options import Effect
-from evals.options import (
-    BudgetKeywords,
-    Several,
-    Tasks,
-    selection_of,
-    session_of,
-    several,
-)
-from evals.present.frames import (
-    Results,
-)
+from evals.interop.exporting import exported, joined, send
+from evals.interop.importing import import_files
+from evals.present.frames import Results
 from evals.store.database import database_path
 from evals.util.errors import InputError
 from evals.util.files import PathLike, save
-from evals.util.text import visible
+from evals.util.text import tell
 
 
+@command("import")
 def import_traces(
-    *paths: Several[PathLike],
-    format: str | None = None,
-    name: str | None = None,
-    model: str | None = None,
-    datasets: Several[PathLike | Tasks] = (),
-    read_only: Several[str] = (),
-    writes: Several[str] = (),
-    db: PathLike | None = None,
-    progress: bool = True,
+    *paths: PathLike | Iterable[PathLike],
+    options: ImportOptions,
+    selection: Selection,
+    execution: Execution,
 ) -> Results:
     """Make a run of each file of other tools' traces, or one run of them all with this `name`."""
-    from evals.interop.importing import import_files
-
-    if not (files := [Path(path) for given in paths for path in several(given)]):
+    files: list[Path] = []
+    for given in paths:
+        files += [Path(given)] if isinstance(given, str | os.PathLike) else map(Path, given)
+    if not files:
         raise InputError("name a file to import.")
-    effects: dict[str, Effect] = dict.fromkeys(several(read_only), "read")
-    effects.update(dict.fromkeys(several(writes), "write"))
-    with session_of({"db": db, "progress": progress}, BudgetKeywords) as session:
-        tasks = chosen_datasets(selection_of({"datasets": datasets}))
-        run_ids = import_files(session, files, format, tasks, effects, name, model)
-        return results_of(session, run_ids)
+    with open_session(execution) as session:
+        return results_of(
+            session, import_files(session, files, chosen_datasets(selection), options)
+        )
 
 
+@command("export")
 def export(
-    run: str = "last",
-    *,
-    format: str = "jsonl",
-    output: PathLike | None = None,
-    endpoint: str | None = None,
-    tasks: Several[str] = (),
-    statuses: Several[str] = (),
-    labels: Several[str] = (),
-    redact: Several[str] | bool = (),
-    whole_histories: bool = False,
-    no_mocks: bool = False,
-    db: PathLike | None = None,
+    run: str = "last", *, options: ExportOptions, execution: Execution
 ) -> str | bytes | Path | int:
-    """The content; with `output`, the file's path; with `endpoint`, the number of trials sent."""
-    from evals.interop.exporting import TrialChoice, exported, format_for, joined, send
-
-    def tell(note: str) -> None:
-        print(visible(note), file=sys.stderr)
-
-    patterns = ["all"] * redact if isinstance(redact, bool) else several(redact)
-    choice = TrialChoice(
-        run, several(tasks), several(statuses), several(labels), patterns, whole_histories, no_mocks
-    )
-    if endpoint:
-        return send(database_path(db), choice, endpoint, tell)
-    format = format_for(Path(output), format) if output else format
-    pieces = exported(database_path(db), choice, format, tell)
-    if output is None:
+    """Return the content; with `output`, the file's path; with `endpoint`, the trials sent."""
+    db = database_path(execution.db)
+    if options.endpoint:
+        return send(db, run, options, options.endpoint, tell)
+    pieces = exported(db, run, options, tell)
+    if options.output is None:
         return joined(pieces)
-    save(Path(output), pieces)
-    return Path(output)
+    save(Path(options.output), pieces)
+    return Path(options.output)

@@ -1,31 +1,57 @@
-"""What the commands that run trials have in common."""
+"""What several commands do: open a session or the database, load a plan, and return results."""
 
-from collections.abc import Sequence
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from evals.config.options import Execution
 from evals.config.plan import Plan
 from evals.engine.session import LoadedSpec, Session
-from evals.engine.spending import Spending
-from evals.present.frames import (
-    Results,
-)
+from evals.present.frames import Results
 from evals.present.runs import problems_of
+from evals.present.terminal.parts import console_on
+from evals.present.terminal.progress import showing
+from evals.store.database import database_path
+from evals.store.reader import Reader
 from evals.util.errors import IncompleteWarning, warn
 from evals.util.files import PathLike, check_writable
+from evals.util.text import tell
+
+
+@contextlib.contextmanager
+def open_session(execution: Execution) -> Iterator[Session]:
+    """Open a session, and show its progress and its notes on stderr if that is wanted."""
+    with contextlib.ExitStack() as stack:
+        session = stack.enter_context(Session(execution))
+        if execution.progress:
+            session.tell = tell
+            stack.enter_context(showing(session.progress, console_on(sys.stderr)))
+        yield session
+
+
+def open_reader(execution: Execution) -> Reader:
+    return Reader(database_path(execution.db))
 
 
 def load_plan(session: Session, plan: Plan) -> tuple[list[LoadedSpec], list[str]]:
-    """With the warnings, which have been given."""
+    """Load the plan's specs, give their warnings, and return both."""
     loaded = [session.load(spec) for spec in plan.specs]
-    texts = [*plan.warnings, *(text for one in loaded for text in one.profile.warnings)]
-    if session.spending != Spending() and any("entry" in spec.agent.data for spec in plan.specs):
+    texts = list(plan.warnings)
+    for one in loaded:
+        texts += one.profile.warnings
+    given = session.execution
+    needs_gateway = given.budget or given.budget_tokens or given.record or given.reuses_replies
+    if needs_gateway and any("entry" in spec.agent.data for spec in plan.specs):
         texts.append("budgets and recordings do not reach an entry's calls that skip the gateway.")
-    for text in (texts := list(dict.fromkeys(texts))):
+    texts = list(dict.fromkeys(texts))
+    for text in texts:
         warn(text)
     return loaded, texts
 
 
 def results_of(session: Session, run_ids: Sequence[str]) -> Results:
+    """Warn of the runs that are incomplete, and return the results of all."""
     for problem in problems_of(session.reader, run_ids):
         warn(problem, IncompleteWarning)
     return Results(session.db, run_ids)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evals.config.datasets.dataset import Dataset
-from evals.config.selection import Selection
+from evals.config.options import Selection
+from evals.config.selection import axes_of, changes_set_by
 from evals.config.sources import (
     AgentSource,
     DatasetSource,
@@ -61,8 +62,8 @@ def make_plan(selection: Selection, needs_whole: bool = True) -> Plan:
     specs, unnarrowed = [], {}
     names: Counter[str] = Counter()
     for agent in agents:
-        for changes, labels in combinations(selection.axes(suite)):
-            groups = [changes, selection.last_changes]
+        for changes, labels in combinations(axes_of(selection, suite)):
+            groups = [changes, changes_set_by(selection)]
             config = resolved(agent_from(agent, suite), groups, suite)
             for dataset, place, all_tasks in zip(datasets, places, whole, strict=True):
                 varied = [*labels.values(), *([dataset.name] if len(datasets) > 1 else [])]
@@ -91,7 +92,7 @@ def resolve_again(stored: RunSpec, selection: Selection, changes: Sequence[Chang
     Its files are read again, for the keys that were not stored and for edits. A fork keeps the
     task as its parent had it, and a spec with no files keeps all that it has.
     """
-    again = [*changes, *selection.last_changes]
+    again = [*changes, *changes_set_by(selection)]
     spec = replace(stored, concurrency=selection.concurrency or stored.concurrency)
     if (source := stored.source) is None:
         suite = load_suite(None)

@@ -11,7 +11,7 @@ from evals.config.agent import AgentConfig
 from evals.config.datasets import dataset_of, load_dataset
 from evals.config.datasets.dataset import Dataset
 from evals.config.datasets.layout import Layout
-from evals.config.selection import Selection
+from evals.config.options import Selection
 from evals.config.stored import require_whole, storable
 from evals.config.suite import Suite, empty_suite, load_suite
 from evals.config.variants import Change, matrix_axes

@@ -21,12 +21,12 @@ from evals.drivers.trial import LiveTrial
 from evals.models.failures import http_failure
 from evals.tools.function import render
 from evals.util.errors import InputError, describe
-from evals.util.guests import call_apart, time_limit
 from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function
 from evals.util.origin import Origin
 from evals.util.resources import is_shortage
 from evals.util.secrets import hide_in_error
+from evals.util.user_calls import call_apart, time_limit
 
 
 class EntryDriver(OwnAgentDriver):

@@ -12,7 +12,7 @@ from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.history import History
 from evals.drivers.trial import LiveTrial
 from evals.models import patience
-from evals.util.guests import Stopwatch
+from evals.util.user_calls import Stopwatch
 from evals.util.waits import current_waits
 
 Result = TypeVar("Result")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from evals.config.datasets import load_dataset
 from evals.config.datasets.dataset import Dataset
+from evals.config.options import Selection
 from evals.config.plan import make_plan
-from evals.config.selection import Selection
 from evals.core.events import Event
 from evals.core.results import RunKind
 from evals.core.task import Task

@@ -17,11 +17,11 @@ from evals.core.trace import BadSetup, StopReason, TrialEnded
 from evals.tools.tool import Environment
 from evals.util import jsontext
 from evals.util.errors import describe
-from evals.util.guests import Stopwatch, call_apart, time_limit
 from evals.util.jsontext import JsonObject
 from evals.util.secrets import hide_in_error
 from evals.util.text import clip
 from evals.util.threads import Outcome
+from evals.util.user_calls import Stopwatch, call_apart, time_limit
 
 _SNAPSHOT, _TEAR_DOWN = "snapshot", "tear-down"
 

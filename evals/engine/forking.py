@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from evals.config.changes import Differences, differences_between
-from evals.config.selection import Selection
+from evals.config.options import Selection
+from evals.config.selection import axes_of
 from evals.config.spec import RunSpec, runnable_spec
 from evals.config.variants import combinations
 from evals.core.events import AGENT, JUDGE, Event, ModelCall, ToolCall
@@ -38,7 +39,7 @@ def load_forks(
     for fork in forks:
         [task] = fork.spec.dataset
         writes = _writes_made_again(parent.trace, step, task, fork.spec.fingerprint.agent)
-        if writes and not session.allow_writes:
+        if writes and not session.execution.allow_writes:
             raise InputError(
                 "the agent starts again, so this fork would repeat the real writes that "
                 f"{listed(writes)} made before step {step}. {HOW_TO_ALLOW}"
@@ -73,7 +74,7 @@ def load_for_forks(
         session.load_again(
             replace(fork, name="/".join([run.name, name, *labels.values()])), selection, changes
         )
-        for changes, labels in combinations(selection.axes(None))
+        for changes, labels in combinations(axes_of(selection, None))
     ]
 
 

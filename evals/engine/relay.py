@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from evals.config.datasets.dataset import Dataset
+from evals.config.options import Selection
 from evals.config.plan import resolve_again
-from evals.config.selection import Selection
 from evals.config.spec import RunSpec
 from evals.config.suite import placed
 from evals.config.variants import Change

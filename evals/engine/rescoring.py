@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evals.config.datasets.dataset import Dataset
-from evals.config.selection import Selection
+from evals.config.options import Selection
 from evals.config.sources import chosen_datasets
 from evals.config.spec import RunSpec
 from evals.config.suite import load_suite

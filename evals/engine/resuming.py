@@ -6,11 +6,12 @@ from pathlib import Path
 
 from evals.config.changes import Differences, differences_between
 from evals.config.code import is_code, is_declared
-from evals.config.selection import Selection
+from evals.config.options import Selection
 from evals.config.spec import RunSpec, runnable_spec
 from evals.core.results import Run, RunKind, RunStatus
 from evals.engine.forking import inherited_events
-from evals.engine.runs import ActiveRun, Schedule
+from evals.engine.runs import ActiveRun
+from evals.engine.scheduling import run_trials
 from evals.engine.session import LoadedSpec, Session
 from evals.store.reader import Reader
 from evals.store.results import has_work_left, run_results
@@ -31,9 +32,7 @@ _MAY_CHANGE = (
 _NOT_RUN_BY_US = (RunKind.IMPORT, RunKind.CAPTURE)
 
 
-def resume_runs(
-    session: Session, references: Sequence[str], selection: Selection, schedule: Schedule
-) -> list[str]:
+def resume_runs(session: Session, references: Sequence[str], selection: Selection) -> list[str]:
     """A run whose race is over is finished only if it is named, and then races no more."""
     reader = session.reader
     named = list({run.id: run for run in reader.find_runs(references)}.values())
@@ -54,7 +53,7 @@ def resume_runs(
         for one in active:
             totals = reader.summary(one.run).totals
             session.progress.planned += totals.errors + totals.unfinished + len(one.unjudged)
-        await schedule(active)
+        await run_trials(session, active)
 
     if runs:
         session.execute(work)

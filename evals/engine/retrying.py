@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from evals.config.options import Selection
 from evals.config.plan import Plan, make_plan
-from evals.config.selection import Selection
 from evals.core.results import Run
 from evals.store.reader import Reader
 from evals.store.results import run_results

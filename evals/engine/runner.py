@@ -18,7 +18,7 @@ from evals.drivers.journal import Journal
 from evals.drivers.registry import driver_of
 from evals.drivers.trial import LiveTrial
 from evals.drivers.users import user_of
-from evals.engine.doubts import doubts, retirements
+from evals.engine.config_warnings import doubts, retirements
 from evals.engine.environments import World
 from evals.models.model import ModelPool
 from evals.models.variables import credentials_from, variables_from, with_credentials_named
@@ -26,7 +26,7 @@ from evals.scoring.registry import Scorers
 from evals.scoring.verdict import Scoring, apply_scorers, verdict_of
 from evals.tools.tool import current_environment
 from evals.util.errors import StoreError, describe
-from evals.util.guests import Blocked
+from evals.util.user_calls import Blocked
 
 Ending = tuple[Trace, Verdict]
 

@@ -1,10 +1,9 @@
 """Runs in progress: starting or reopening them, storing their trials, and ending them."""
 
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
 from typing import Self
 
 from evals.core.events import Event
@@ -13,10 +12,10 @@ from evals.core.task import Task
 from evals.drivers.driver import User
 from evals.drivers.journal import Journal
 from evals.engine.forking import inherited_events, redone_calls
-from evals.engine.labels import correct_labels
 from evals.engine.relay import Relay
+from evals.engine.run_names import correct_labels
 from evals.engine.runner import Ending, Order
-from evals.engine.session import LoadedSpec, Session, each
+from evals.engine.session import LoadedSpec, Session
 from evals.engine.spending import with_earlier_attempts
 from evals.store.changes import new_id, now
 from evals.store.database import claim_run, release_run
@@ -176,7 +175,7 @@ class ActiveRun:
 
     def _forbidden_writes(self, task: Task, key: int | None, past: Sequence[Event]) -> list[str]:
         """Name the real writes that a trial would repeat in going on, unless that is allowed."""
-        if self._session.allow_writes:
+        if self._session.execution.allow_writes:
             return []
         profile = self._loaded.profile
         used = tools_used(past)
@@ -228,34 +227,3 @@ class ActiveRun:
                 " an environment or your own agent cannot be restored."
                 " Their tools ran again, and what they had spent stays in the totals."
             )
-
-
-Schedule = Callable[[Sequence[ActiveRun]], Awaitable[None]]
-"""Chooses which of the runs' trials to attempt, and in what order."""
-
-
-async def attempt_all(runs: Sequence[ActiveRun]) -> None:
-    await each(_in_step(runs), lambda job: job[0].attempt(*job[1:]), runs[0].spec.concurrency)
-
-
-def run_all(
-    session: Session, loaded: Sequence[LoadedSpec], schedule: Schedule = attempt_all
-) -> list[str]:
-    """Run these specs as one batch, and return the runs' ids."""
-
-    async def work() -> list[str]:
-        runs = [await ActiveRun.start(session, one) for one in loaded]
-        await schedule(runs)
-        return [active.run.id for active in runs]
-
-    session.progress.planned = sum(len(one.spec.dataset) * one.spec.repeats for one in loaded)
-    return session.execute(work)
-
-
-def _in_step(runs: Sequence[ActiveRun]) -> Iterator[tuple[ActiveRun, Task, int]]:
-    """Runs advance together, so they meet the same provider, and a cut-short batch still pairs."""
-    for repeat in range(1, max(run.spec.repeats for run in runs) + 1):
-        for tasks in zip_longest(*(run.spec.dataset for run in runs)):
-            for run, task in zip(runs, tasks, strict=True):
-                if task and repeat <= run.spec.repeats and not run.finished(task.id, repeat):
-                    yield run, task, repeat

@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from evals.config.options import Execution, Selection
 from evals.config.plan import resolve_again
-from evals.config.selection import Selection
 from evals.config.spec import RunSpec
 from evals.config.suite import load_env
 from evals.config.variants import Change
@@ -20,16 +20,17 @@ from evals.core.events import Event, Source
 from evals.core.results import Run
 from evals.core.trace import Trace
 from evals.drivers.journal import Journal
-from evals.engine.cluster import open_cluster
+from evals.engine.cluster import OWN_CLUSTER, open_cluster
 from evals.engine.process import WorkerProcess
 from evals.engine.progress import Progress
 from evals.engine.relay import Relay, model_in
 from evals.engine.runner import Profile, TrialRunner
-from evals.engine.spending import Cache, Spending
+from evals.engine.spending import Cache, model_pool, recordings_of
 from evals.models.model import Model
-from evals.models.recording import Recordings, Reuse, entries_of
+from evals.models.recording import Reuse, entries_of
 from evals.models.variables import with_credentials_named
 from evals.store.changes import new_id
+from evals.store.database import database_path
 from evals.store.reader import Reader
 from evals.store.writer import Writer
 from evals.util.errors import warn
@@ -63,19 +64,17 @@ class Session:
     stack: contextlib.AsyncExitStack
     """Closed when the work ends, before the writer is."""
 
-    def __init__(self, db: Path, spending: Spending | None = None, ray: str | None = None) -> None:
-        self.db = db.absolute()
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.db = database_path(execution.db).absolute()
         self.tell: Callable[[str], None] = lambda note: None
-        self.allow_writes = False
-        """Whether real writes may be repeated, as when a trial starts again."""
-        self.spending = spending or Spending()
-        self.models = self.spending.model_pool()
+        self.models = model_pool(execution)
+        self._to_record, self._to_replay = recordings_of(execution)
         self.progress = Progress()
         self.batch_id = new_id()
         self.resumable: list[str] = []
         self.lasting = contextlib.ExitStack()
         """Closed with the session."""
-        self._ray = ray
         self._loaded: list[LoadedSpec] = []
         self._processes: dict[Path, WorkerProcess] = {}
         self._cache: Cache | None = None
@@ -158,24 +157,26 @@ class Session:
         return Journal(commit, repeat, earlier)
 
     def reuse(self, run: Run, task_id: str, repeat: int) -> Reuse | None:
-        if folder := self.spending.replay:
-            return Reuse(Recordings(folder).read(run.name, task_id, repeat), Source.REPLAY)
+        if self._to_replay:
+            return Reuse(self._to_replay.read(run.name, task_id, repeat), Source.REPLAY)
         return Reuse(self._cache.read(run, task_id, repeat), Source.CACHE) if self._cache else None
 
     def record(self, run: Run, task_id: str, journal: Journal) -> None:
-        if folder := self.spending.record:
+        if self._to_record:
             events = with_credentials_named(tuple(journal.events), journal.credentials)
             calls = list(entries_of(Trace(events, None), journal.repeat))
-            Recordings(folder).write(run.name, task_id, journal.repeat, calls, self.writer.secrets)
+            self._to_record.write(run.name, task_id, journal.repeat, calls, self.writer.secrets)
 
     async def _execute(self, work: Callable[[], Awaitable[Result]]) -> Result:
         async with Writer(self.db) as self.writer, contextlib.AsyncExitStack() as self.stack:
             self.stack.push_async_callback(self._close)
-            self._cache = Cache(self.reader) if self.spending.cache else None
+            self._cache = Cache(self.reader) if self.execution.cache else None
             await self.open_models()
             self.progress.started = time.monotonic()
-            if self._ray and (specs := [one.spec for one in self._loaded]):
-                actors = await self.stack.enter_async_context(open_cluster(self._ray, specs))
+            address = self.execution.ray_address
+            if self._loaded and (address or self.execution.executor == "ray"):
+                cluster = open_cluster(address or OWN_CLUSTER, [one.spec for one in self._loaded])
+                actors = await self.stack.enter_async_context(cluster)
                 for one in self._loaded:
                     one.runner = Relay(new_id(), one.spec, self.models, actors)
             return await work()

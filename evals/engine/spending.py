@@ -1,10 +1,9 @@
 """How much a command may spend, and where it may find replies without spending."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from evals.config.options import Execution
 from evals.core.events import OUTSIDE_PURPOSES, ModelCall, Source
 from evals.core.results import Run, RunKind
 from evals.drivers.journal import Reuser
@@ -19,33 +18,26 @@ from evals.util.jsontext import JsonObject
 _MOST_EARLIER_RUNS = 50
 
 
-@dataclass(frozen=True, kw_only=True)
-class Spending:
-    usd: float | None = None
-    tokens: int | None = None
-    record: Path | None = None
-    replay: Path | None = None
-    cache: bool = False
+def model_pool(execution: Execution) -> ModelPool:
+    budget = None
+    if (execution.budget or execution.budget_tokens) and not execution.replay:
+        budget = Budget(execution.budget, execution.budget_tokens)
+    return ModelPool(budget, offline=bool(execution.replay))
 
-    def __post_init__(self) -> None:
-        if any(limit is not None and not 0 < limit < math.inf for limit in (self.usd, self.tokens)):
-            raise InputError("a budget must be above 0.")
-        if self.replay and (self.record or self.cache):
-            raise InputError("--replay calls no model, so it cannot go with --record or --cache.")
-        if self.replay:
-            Recordings(self.replay).check()
-        if self.record and self.record.exists() and not self.record.is_dir():
-            raise InputError(f"{self.record} is a file; --record takes a folder.")
-        if self.record:
-            check_writable(self.record / "recording")
 
-    @property
-    def reuses(self) -> bool:
-        return bool(self.replay or self.cache)
-
-    def model_pool(self) -> ModelPool:
-        limited = (self.usd or self.tokens) and not self.replay
-        return ModelPool(Budget(self.usd, self.tokens) if limited else None, bool(self.replay))
+def recordings_of(execution: Execution) -> tuple[Recordings | None, Recordings | None]:
+    """Check and open the folders to record in and to replay from."""
+    to_record = to_replay = None
+    if execution.record:
+        folder = Path(execution.record).absolute()
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; --record takes a folder.")
+        check_writable(folder / "recording")
+        to_record = Recordings(folder)
+    if execution.replay:
+        to_replay = Recordings(Path(execution.replay).absolute())
+        to_replay.check()
+    return to_record, to_replay
 
 
 class Cache:

@@ -7,6 +7,7 @@ from pathlib import Path
 from evals.comparison.metrics import values_of
 from evals.comparison.pairs import Shift, mistake_shifts
 from evals.config.changes import Differences, differences_between
+from evals.config.options import GateOptions
 from evals.config.plan import Plan
 from evals.config.spec import RunSpec
 from evals.core.events import total
@@ -18,7 +19,7 @@ from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, each
 from evals.gating.baseline import BaselineRun, names_in_baseline, read_baseline
 from evals.gating.causes import likeliest_causes
-from evals.gating.evidence import FEWEST_TO_WATCH, FULL_REPEATS, Evidence
+from evals.gating.evidence import FEWEST_TO_WATCH, Evidence
 from evals.gating.old_agent import NoOldAgent, OldAgent, load_old_agent
 from evals.gating.resuming import has_trials_left, runs_to_resume, verdict_mark
 from evals.gating.samples import Sample, Wanted
@@ -33,19 +34,7 @@ from evals.gating.verdict import Decision, decide, worst
 from evals.models.catalog import repeats_are_copies
 from evals.store.results import mistakes
 from evals.util.errors import InputError, suggest
-from evals.util.files import PathLike
 from evals.util.text import listed
-
-
-@dataclass(frozen=True, slots=True)
-class GateOptions:
-    baseline: PathLike | None
-    """By default, the suite's."""
-    repeats: int | None = None
-    thorough: bool = False
-    strict: bool = False
-    confirm: bool = False
-    resume: bool = False
 
 
 @dataclass
@@ -78,11 +67,13 @@ class GateOutcome:
 
 
 def run_gate(
-    session: Session, plan: Plan, loaded: Sequence[LoadedSpec], options: GateOptions
+    session: Session, plan: Plan, loaded: Sequence[LoadedSpec], options: GateOptions, repeats: int
 ) -> GateOutcome:
     baseline = read_baseline(path := Path(options.baseline or plan.suite.baseline_path))
     names = _paired(plan, baseline, path)
-    gated = [_gated(one.spec, baseline[names[one.spec.name]], plan, options) for one in loaded]
+    gated = [
+        _gated(one.spec, baseline[names[one.spec.name]], plan, options, repeats) for one in loaded
+    ]
     tried = {
         run.name: replace(one, spec=_on_tasks(one.spec, run.evidence.new))
         for run, one in zip(gated, loaded, strict=True)
@@ -252,7 +243,9 @@ def _paired(plan: Plan, baseline: Mapping[str, BaselineRun], path: Path) -> dict
     return names
 
 
-def _gated(spec: RunSpec, baseline: BaselineRun, plan: Plan, options: GateOptions) -> GatedRun:
+def _gated(
+    spec: RunSpec, baseline: BaselineRun, plan: Plan, options: GateOptions, repeats: int
+) -> GatedRun:
     rules, digests = plan.suite.settings.gate, spec.dataset.digests
     for tag in set(rules.protected_tags) - plan.tags:
         origin = plan.suite.origin.at("gate", "protected_tags")
@@ -267,7 +260,7 @@ def _gated(spec: RunSpec, baseline: BaselineRun, plan: Plan, options: GateOption
         rules,
         others=[id for id in digests if id not in comparable] if rules.min_pass_rate else [],
         protected=[task.id for task in spec.dataset if set(task.tags) & set(rules.protected_tags)],
-        repeats=options.repeats or FULL_REPEATS,
+        repeats=repeats,
         thorough=options.thorough,
         copies=_are_copies(baseline, spec),
         confirm=options.confirm,

@@ -4,12 +4,12 @@ import contextlib
 import os
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from evals.config.options import ExportOptions
 from evals.core.results import Status, Trial, TrialRecord
 from evals.interop import otlp_export, own
 from evals.interop.redaction import Redactor
@@ -28,31 +28,21 @@ Labels = Mapping[TrialId, Label]
 Tell = Callable[[str], None]
 
 
-@dataclass(frozen=True, slots=True)
-class TrialChoice:
-    run: str
-    tasks: Sequence[str] = ()
-    statuses: Sequence[str] = ()
-    labels: Sequence[str] = ()
-    redact: Sequence[str] = ()
-    whole_histories: bool = False
-    no_mocks: bool = False
-
-
-def exported(db: Path, choice: TrialChoice, format: str, tell: Tell) -> Iterator[str | bytes]:
+def exported(db: Path, run: str, options: ExportOptions, tell: Tell) -> Iterator[str | bytes]:
     """The content in one or more pieces. Where a format holds traces, a piece is a trial."""
+    format = _format_for(Path(options.output or ""), options.format)
     if format not in (formats := [*WRITERS, *_OTLP_WRITERS, "dataset"]):
         raise InputError(f'unknown format "{format}". {suggest(format, formats)}')
-    if choice.whole_histories and format not in _OTLP_WRITERS:
+    if options.whole_histories and format not in _OTLP_WRITERS:
         raise InputError("--whole-histories is for OTLP. Add --format otlp, or leave it out.")
-    if choice.no_mocks and format != "dataset":
+    if options.no_mocks and format != "dataset":
         raise InputError("--no-mocks is for tasks. Add --format dataset, or leave it out.")
     with Reader(db) as reader:
-        records, labels = _redacted(reader, choice, tell)
+        records, labels = _redacted(reader, run, options, tell)
         if format == "dataset":
-            yield "".join(map(_line, regression_tasks(records, labels, tell, choice.no_mocks)))
+            yield "".join(map(_line, regression_tasks(records, labels, tell, options.no_mocks)))
         elif format in _OTLP_WRITERS:
-            yield from map(_OTLP_WRITERS[format], _documents(records, labels, choice))
+            yield from map(_OTLP_WRITERS[format], _documents(records, labels, options))
         else:
             yield from WRITERS[format](records, labels)
 
@@ -62,7 +52,7 @@ def joined(pieces: Iterable[str | bytes]) -> str | bytes:
     return "".join(whole) if isinstance(whole[0], str) else b"".join(whole)
 
 
-def format_for(output: Path, format: str) -> str:
+def _format_for(output: Path, format: str) -> str:
     """A file named .xlsx is a workbook, which takes the place of CSV and of the default."""
     if output.suffix.lower() != ".xlsx":
         return format
@@ -73,11 +63,11 @@ def format_for(output: Path, format: str) -> str:
     return "xlsx"
 
 
-def send(db: Path, choice: TrialChoice, endpoint: str, tell: Tell) -> int:
+def send(db: Path, run: str, options: ExportOptions, endpoint: str, tell: Tell) -> int:
     """By OTLP/HTTP, with the headers of OTEL_EXPORTER_OTLP_HEADERS. Returns the trials sent."""
     if urlsplit(endpoint).scheme not in ("http", "https"):
         raise InputError("--endpoint must be a URL such as http://127.0.0.1:4318.")
-    if choice.no_mocks:
+    if options.no_mocks:
         raise InputError("--no-mocks is for tasks, and --endpoint sends spans. Leave one out.")
     url = endpoint if urlsplit(endpoint).path.strip("/") else f"{endpoint.rstrip('/')}/v1/traces"
     pairs = (
@@ -89,8 +79,8 @@ def send(db: Path, choice: TrialChoice, endpoint: str, tell: Tell) -> int:
     shown = without_secrets({"url": url})["url"]
     sent = 0
     with Reader(db) as reader:
-        records, labels = _redacted(reader, choice, tell)
-        for body in map(otlp_export.as_protobuf, _documents(records, labels, choice)):
+        records, labels = _redacted(reader, run, options, tell)
+        for body in map(otlp_export.as_protobuf, _documents(records, labels, options)):
             request = urllib.request.Request(
                 url, body, {**headers, "Content-Type": "application/x-protobuf"}
             )
@@ -128,35 +118,37 @@ def _rejected(body: bytes, content_type: str) -> tuple[int, str]:
 
 
 def _redacted(
-    reader: Reader, choice: TrialChoice, tell: Tell
+    reader: Reader, run: str, options: ExportOptions, tell: Tell
 ) -> tuple[Iterator[TrialRecord], Labels]:
-    records, labels = _chosen(reader, choice)
-    if not choice.redact:
+    records, labels = _chosen(reader, run, options)
+    if not options.redact:
         return records, labels
-    redactor = Redactor(choice.redact)
+    redactor = Redactor(options.redact)
     for record in records:
         redactor.learn(record, labels.get((record.task.id, record.trial.repeat)))
     tell(redactor.summary)
     labels = {(redactor.text(id), n): redactor.copy(label) for (id, n), label in labels.items()}
-    return map(redactor.copy, _chosen(reader, choice)[0]), labels
+    return map(redactor.copy, _chosen(reader, run, options)[0]), labels
 
 
-def _chosen(reader: Reader, choice: TrialChoice) -> tuple[Iterator[TrialRecord], Labels]:
-    run = reader.find_run(choice.run)
-    for status in set(choice.statuses) - set(Status):
+def _chosen(
+    reader: Reader, reference: str, options: ExportOptions
+) -> tuple[Iterator[TrialRecord], Labels]:
+    run = reader.find_run(reference)
+    for status in set(options.statuses) - set(Status):
         raise InputError(f'unknown status "{status}". {suggest(status, Status)}')
-    for label in set(choice.labels) - {"pass", "fail"}:
+    for label in set(options.labels) - {"pass", "fail"}:
         raise InputError(f'unknown label "{label}". Choose from: pass, fail.')
     labels = labels_of(reader, run)
-    labelled = {trial for trial, label in labels.items() if label.label in choice.labels}
-    for task_id in choice.tasks:
+    labelled = {trial for trial, label in labels.items() if label.label in options.labels}
+    for task_id in options.tasks:
         reader.task(run, task_id)
     trials = [
         trial
         for trial in reader.trials(run)
-        if (not choice.tasks or trial.task_id in choice.tasks)
-        and (not choice.statuses or trial.status in choice.statuses)
-        and (not choice.labels or (trial.task_id, trial.repeat) in labelled)
+        if (not options.tasks or trial.task_id in options.tasks)
+        and (not options.statuses or trial.status in options.statuses)
+        and (not options.labels or (trial.task_id, trial.repeat) in labelled)
     ]
     if not trials:
         raise InputError(f"{run.name} has no such trial.")
@@ -182,8 +174,8 @@ def _table(records: Records, labels: Labels) -> tuple[list[str], Iterable[list[o
     return [*Trial.__slots__, "input", "output", "reasons", *reviewed], rows
 
 
-def _documents(records: Records, labels: Labels, choice: TrialChoice) -> Iterator[JsonObject]:
-    return (otlp_export.document(record, labels, choice.whole_histories) for record in records)
+def _documents(records: Records, labels: Labels, options: ExportOptions) -> Iterator[JsonObject]:
+    return (otlp_export.document(record, labels, options.whole_histories) for record in records)
 
 
 WRITERS: dict[str, Callable[[Records, Labels], Iterable[str | bytes]]] = {

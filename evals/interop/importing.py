@@ -1,14 +1,14 @@
 """Scoring other tools' traces and storing them."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 
 from evals.config.datasets.dataset import Dataset
+from evals.config.options import ImportOptions
 from evals.config.suite import ScorerConfig
-from evals.core.options import Effect
 from evals.core.results import Run, RunKind, RunStatus, Verdict
 from evals.core.task import IMPORTED, Task
 from evals.core.trace import BREAKDOWNS
@@ -45,20 +45,19 @@ class _Survey:
 def import_files(
     session: Session,
     paths: Sequence[Path],
-    format: str | None,
     datasets: Sequence[Dataset],
-    effects: Mapping[str, Effect],
-    name: str | None = None,
-    model: str | None = None,
+    options: ImportOptions,
 ) -> list[str]:
     """A run for each file, or one of this `name`: all are stored, or none. Returns their ids.
 
     Trials and verdicts wait on disk, and the database is locked only while they are copied in.
     """
+    name, model = options.name, options.model
+    effects = dict.fromkeys(options.read_only, "read") | dict.fromkeys(options.writes, "write")
     scorers = Scorers(ScorerConfig(), ModelPool())
     for dataset in datasets:
         scorers.prepare(dataset, dataset.folder)
-    read = read_traces(paths, format, datasets, together=bool(name))
+    read = read_traces(paths, options.format, datasets, together=bool(name))
     sources = [listed([str(p) for p in paths])] if name else [str(path) for path, _ in read]
     runs = [joined(read, name)] if name else [run for _, run in read]
     if model:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evals.core.trace import StopReason, TrialEnded
-from evals.models.patience import wait_for_turn
+from evals.models.request_timer import wait_for_turn
 
 _ROUNDING = 1e-12
 

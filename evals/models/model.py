@@ -12,9 +12,9 @@ from evals.core.request import Frame, Request, ToolSchema
 from evals.models.budget import Budget, Spend
 from evals.models.catalog import listing_of
 from evals.models.failures import Health, ModelError
-from evals.models.patience import Patience
 from evals.models.protocols import PROTOCOLS, request_body
 from evals.models.replies import Reply, read_reply, refused_call
+from evals.models.request_timer import Patience
 from evals.models.sending import ask, max_tokens_of
 from evals.models.structured import response_format, schema_in_words
 from evals.models.throttle import Throttle

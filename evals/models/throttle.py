@@ -6,7 +6,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from evals.models.patience import wait_for_turn
+from evals.models.request_timer import wait_for_turn
 
 MINUTE = 60.0
 

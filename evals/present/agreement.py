@@ -1,10 +1,14 @@
 """How well each judge agrees with people's labels."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
-from evals.comparison.agreement import Agreement
+from evals.core.results import RunSummary
 from evals.present import figures
-from evals.present.blocks import Line, Section, Table
+from evals.present.blocks import Line, Screen, Section, Table
+from evals.present.documents import runs_document
+from evals.present.runs import results_section
+from evals.review.agreement import Agreement
 from evals.store.labels import TrialId
 from evals.util.text import count, listed
 
@@ -54,3 +58,9 @@ def evidence(found: Agreement) -> Section:
 
 def _named(trials: Sequence[TrialId]) -> list[str]:
     return [id if repeat == 1 else f"{id} (repeat {repeat})" for id, repeat in trials]
+
+
+def score_screen(summaries: Sequence[RunSummary], agreements: Sequence[Agreement]) -> Screen:
+    document = runs_document(summaries) | {"agreement": [asdict(one) for one in agreements]}
+    sections = [results_section(summaries), *map(agreement_section, agreements)]
+    return Screen(lambda: document, sections)

@@ -2,20 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evals.core.events import total
 from evals.core.results import TaskResult, Trial
-from evals.diagnosis.bisecting import Bisection
+from evals.diagnosis.bisection import Bisection
 from evals.diagnosis.changepoint import MOST_FORKS
 from evals.present import figures
-from evals.present.blocks import Block, Heading, Line, Section, Table
+from evals.present.blocks import Block, Heading, Line, Screen, Section, Table, next_commands
+from evals.present.figures import SuggestCommand
 from evals.tools.effects import HOW_TO_ALLOW
+from evals.util.errors import EvalsError
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, count, listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+TO_GO_ON = "To go on, give the same command again."
 
 _USUAL_FORKS = 20
 _BAR = 10
@@ -25,14 +30,14 @@ _NO_TOOL = "(a reply)"
 
 class BisectResults:
     def __init__(self, run_id: str, found: Sequence[Bisection]) -> None:
-        self._run_id, self._found = run_id, found
+        self.run_id, self.bisections = run_id, found
 
     @property
     def causes(self) -> "DataFrame":
         """A row a trial, with the keys of `evals bisect --json`."""
         from pandas import DataFrame
 
-        return DataFrame(bisect_document(self._found)["causes"])
+        return DataFrame(bisect_document(self.bisections)["causes"])
 
     def __repr__(self) -> str:
         return repr(self.causes)
@@ -148,3 +153,22 @@ def _why_none(found: Bisection) -> str:
 
 def _bar(result: TaskResult) -> str:
     return ("█" * round(result.rate * _BAR)).ljust(_BAR, "·")
+
+
+def plan_screen(plan: JsonObject) -> Screen:
+    return Screen(lambda: plan, plan_sections(plan))
+
+
+def bisect_screen(results: BisectResults, command: SuggestCommand) -> Screen:
+    found, run_id = results.bisections, results.run_id
+    commands = [command("diagnose", run_id)] if len(found) > 1 else []
+    for one in found[:1]:
+        commands.append(
+            command("trace", run_id, one.task_id, options=("--repeat", str(one.repeat)))
+        )
+    screen = Screen(
+        lambda: bisect_document(found), [*bisect_sections(found), next_commands(commands)]
+    )
+    if any(one.problem for one in found):
+        return replace(screen, notes=[TO_GO_ON], exit_code=EvalsError.exit_code)
+    return screen

@@ -3,7 +3,7 @@
 Text in a block is never markup, so each renderer escapes all of it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -46,6 +46,18 @@ class Code:
 Block = Line | Heading | Table | Code
 Section = Sequence[Block]
 """Blocks that belong together. An empty section is left out."""
+
+
+@dataclass(frozen=True)
+class Screen:
+    """All that a command prints when it ends, and its exit code."""
+
+    document: Callable[[], object]
+    """Makes what --json prints in place of the sections."""
+    sections: Sequence[Section]
+    notes: Sequence[str] = ()
+    """For stderr."""
+    exit_code: int = 0
 
 
 def next_commands(commands: Iterable[str]) -> Section:

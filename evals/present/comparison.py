@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 from evals.comparison.differences import Difference
 from evals.comparison.pairs import Comparison, Pair, RunFigures, Shift
 from evals.comparison.reliability import pass_at_k, pass_hat_k
 from evals.core.results import BUILT_IN_METRICS, RunResults
 from evals.present import figures
-from evals.present.blocks import Block, Line, Section, Table
+from evals.present.batch import comparison_commands
+from evals.present.blocks import Block, Line, Screen, Section, Table, next_commands
+from evals.present.documents import comparison_document
 from evals.present.ranking import Names, ranking_sections
-from evals.present.runs import flagged, marked, means_table, run_notes
+from evals.present.runs import flagged, how_to_resume, marked, means_table, run_notes
 from evals.util.text import count, listed
 
 SCOPE = "Intervals and p-values speak of tasks like these; `evals gate` speaks of these very tasks."
@@ -210,3 +214,13 @@ def _spend(figure: RunFigures) -> list[str]:
 def _change(shift: Shift) -> Line:
     change = shift.after - shift.before
     return Line(figures.points(change), "good" if change > 0 else "bad" if change < 0 else "dim")
+
+
+def comparison_screen(comparison: Comparison, db: Path | None) -> Screen:
+    sections = comparison_sections(comparison)
+    if len(comparison.runs) == 1:
+        hint = "Nothing to pair with. Name two runs; `evals runs` lists them."
+        sections.append([Line(hint, "warn")])
+    sections.append(next_commands(comparison_commands(comparison, partial(figures.command, db=db))))
+    notes = how_to_resume([run.results.summary.run for run in comparison.runs], db)
+    return Screen(lambda: comparison_document(comparison), sections, notes)

@@ -2,10 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from evals.core.diagnosis import NO_CALL, Diagnosis
-from evals.present.blocks import Block, Heading, Line, Section, Table, next_commands
+from evals.present.blocks import Block, Heading, Line, Screen, Section, Table, next_commands
+from evals.present.documents import diagnosis_document
+from evals.present.figures import SuggestCommand
 from evals.present.runs import flagged
+from evals.store.reader import Reader
+from evals.store.results import findings_of
+from evals.util.jsontext import JsonObject
 from evals.util.text import clip, count, listed
 
 _MOST_TOOLS = 20
@@ -115,3 +121,13 @@ def _tools(diagnosis: Diagnosis) -> Iterator[Block]:
         yield Table(["tool"], ["calls", "errors"], rows)
     if unused := [tool.name for tool in diagnosis.tools if not tool.calls]:
         yield Line(f"Never used: {listed(unused, _MOST_TOOLS)}", "warn")
+
+
+def diagnosis_screen(diagnosis: Diagnosis, db: Path, command: SuggestCommand) -> Screen:
+    def document() -> JsonObject:
+        with Reader(db) as reader:
+            return diagnosis_document(diagnosis, list(findings_of(reader, diagnosis.summary.run)))
+
+    return Screen(
+        document, [*diagnosis_sections(diagnosis), diagnosis_commands(diagnosis, command)]
+    )

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from evals.core.results import Status, TrialRecord
 from evals.core.steps import Step, call_text
 from evals.diagnosis.diff import Kind, Row, TraceDiff
-from evals.present.blocks import Heading, Line, Section, Table
+from evals.present.blocks import Heading, Line, Screen, Section, Table
+from evals.present.documents import diff_document
 from evals.present.interruptions import shown_status
 from evals.util.text import clip
 
@@ -82,3 +83,7 @@ def _step(step: Step | None) -> str:
         for result in [clip(call.message.content, 120)]
     ]
     return f"{step.number}. " + "\n   ".join(lines or [clip(step.text, 240) or "(no reply)"])
+
+
+def diff_screen(diff: TraceDiff) -> Screen:
+    return Screen(lambda: diff_document(diff), diff_sections(diff))

@@ -1,6 +1,7 @@
 """Numbers in the same form everywhere. A dash stands for unknown."""
 
 import shlex
+from collections.abc import Callable
 
 from evals.core.results import DURATION, DURATION_P95, Totals
 from evals.util.text import count
@@ -100,6 +101,10 @@ def duration(milliseconds: float | None) -> str:
 
 def per(total: float | None, count: int) -> float | None:
     return None if total is None or not count else total / count
+
+
+SuggestCommand = Callable[..., str]
+"""`command`, with the user's database filled in."""
 
 
 def command(verb: str, *arguments: str, options: tuple[str, ...] = (), db: object = None) -> str:

@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evals.core.results import Run
+from evals.core.results import Run, RunSummary
 from evals.core.trace import Trace
 from evals.present.documents import (
     comparison_document,
     diagnosis_document,
+    diff_document,
     gate_document,
     run_entry,
 )
@@ -22,9 +23,10 @@ from evals.util.files import PathLike
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from evals.comparison.agreement import Agreement
     from evals.comparison.pairs import Comparison
+    from evals.diagnosis.diff import TraceDiff
     from evals.gating.gate import GateOutcome
+    from evals.review.agreement import Agreement
 
 
 class Results:
@@ -32,13 +34,15 @@ class Results:
 
     def __init__(self, db: Path, references: Sequence[str]) -> None:
         self.db = db.absolute()
-        with Reader(db) as reader:
-            self._summaries = [reader.summary(run) for run in reader.find_runs(references)]
+        self.summaries: list[RunSummary] = []
+        if references:
+            with Reader(db) as reader:
+                self.summaries = [reader.summary(run) for run in reader.find_runs(references)]
 
     @property
     def runs(self) -> "DataFrame":
         """A row a run, with the keys of `evals run --json`."""
-        return _frame_of([run_entry(summary) for summary in self._summaries])
+        return _frame_of([run_entry(summary) for summary in self.summaries])
 
     @property
     def trials(self) -> "DataFrame":
@@ -71,48 +75,50 @@ class Results:
     @property
     def comparisons(self) -> "DataFrame":
         """A row for each run against the first, with the keys of `evals compare --json`."""
-        return _frame_of(comparison_document(self._comparison)["comparisons"])
+        return _frame_of(comparison_document(self.comparison)["comparisons"])
 
     @property
     def ranking(self) -> "DataFrame":
         """A row a run, best first on each dataset, with the keys of `evals compare --json`."""
-        return _frame_of(comparison_document(self._comparison)["ranking"])
+        return _frame_of(comparison_document(self.comparison)["ranking"])
 
     def report(self, path: PathLike | None = None) -> Path:
         """Write what `evals report` does, and return where."""
         from evals.present.reports import write_report
 
-        return write_report(self.db, self._ids, None if path is None else Path(path))
+        return write_report(self.db, self.run_ids, None if path is None else Path(path))
 
     def trace(self, task_id: str, run: str | None = None, repeat: int | None = None) -> Trace:
         """`run` is a name or an id, needed where there are several."""
-        matching = [r for r in self._runs if run in (None, r.id, r.name)]
+        matching = [r for r in self.stored_runs if run in (None, r.id, r.name)]
         if len(matching) != 1:
-            raise InputError(f"pass run= one of: {', '.join(r.name for r in self._runs)}.")
+            raise InputError(f"pass run= one of: {', '.join(r.name for r in self.stored_runs)}.")
         with Reader(self.db) as reader:
             return reader.record(matching[0], task_id, repeat).trace
 
     def __repr__(self) -> str:
+        if not self.summaries:
+            return "No runs."
         return str(self.runs[["name", "trials", "passed", "failed", "errors", "pass_rate"]])
 
     @cached_property
-    def _comparison(self) -> "Comparison":
+    def comparison(self) -> "Comparison":
         from evals.comparison.pairs import comparison_of  # the statistics take a while to import
 
         with Reader(self.db) as reader:
-            return comparison_of(reader, self._ids)
+            return comparison_of(reader, self.run_ids)
 
     @property
-    def _runs(self) -> list[Run]:
-        return [summary.run for summary in self._summaries]
+    def stored_runs(self) -> list[Run]:
+        return [summary.run for summary in self.summaries]
 
     @property
-    def _ids(self) -> list[str]:
-        return [run.id for run in self._runs]
+    def run_ids(self) -> list[str]:
+        return [run.id for run in self.stored_runs]
 
     def _frame(self, view: str) -> "DataFrame":
         with Reader(self.db) as reader:
-            columns, rows = reader.table(view, self._runs)
+            columns, rows = reader.table(view, self.stored_runs)
         return _frame_of(rows, columns=columns)
 
 
@@ -122,15 +128,37 @@ class BaselineResults(Results):
         self.path = path
 
 
+class CaptureResults(Results):
+    """The captured run, or none if no call reached the gateway."""
+
+    def __init__(self, db: Path, run_ids: Sequence[str], exit_code: int) -> None:
+        super().__init__(db, run_ids)
+        self.exit_code = exit_code
+
+
+class DiffResults:
+    def __init__(self, diff: "TraceDiff") -> None:
+        self.diff = diff
+        self.first_divergence = diff_document(diff)["first_divergence"]
+
+    @property
+    def steps(self) -> "DataFrame":
+        """A row for each aligned pair of steps, with the keys of `evals diff --json`."""
+        return _frame_of(diff_document(self.diff)["steps"])
+
+    def __repr__(self) -> str:
+        return repr(self.steps)
+
+
 class ScoreResults(Results):
     def __init__(self, db: Path, run_id: str, agreements: Sequence["Agreement"]) -> None:
         super().__init__(db, [run_id])
-        self._agreements = agreements
+        self.judges = agreements
 
     @property
     def agreement(self) -> "DataFrame":
         """A row for each judge, against the labels."""
-        return _frame_of([asdict(agreement) for agreement in self._agreements])
+        return _frame_of([asdict(agreement) for agreement in self.judges])
 
 
 class DiagnosisResults(Results):
@@ -139,29 +167,29 @@ class DiagnosisResults(Results):
     def __init__(self, db: Path, run_id: str) -> None:
         super().__init__(db, [run_id])
         with Reader(db) as reader:
-            self._diagnosis = diagnosis_of(reader, self._runs[0])
+            self.diagnosis = diagnosis_of(reader, self.stored_runs[0])
 
     @property
     def causes(self) -> dict[str, int]:
         """How many failed trials have each kind of finding as their cause."""
-        return dict(diagnosis_document(self._diagnosis, ())["causes"])
+        return dict(diagnosis_document(self.diagnosis, ())["causes"])
 
     @property
     def unexplained(self) -> "DataFrame":
-        return _frame_of(diagnosis_document(self._diagnosis, ())["unexplained"])
+        return _frame_of(diagnosis_document(self.diagnosis, ())["unexplained"])
 
     @property
     def choices(self) -> "DataFrame":
-        return _frame_of(diagnosis_document(self._diagnosis, ())["choices"])
+        return _frame_of(diagnosis_document(self.diagnosis, ())["choices"])
 
     @property
     def tools(self) -> "DataFrame":
-        return _frame_of(diagnosis_document(self._diagnosis, ())["tools"])
+        return _frame_of(diagnosis_document(self.diagnosis, ())["tools"])
 
 
 class GateResults:
     def __init__(self, outcome: "GateOutcome") -> None:
-        self._outcome = outcome
+        self.outcome = outcome
         self.verdict = str(outcome.decision.verdict)
         self.exit_code = outcome.decision.exit_code
         self.warnings = [
@@ -172,12 +200,12 @@ class GateResults:
     @property
     def runs(self) -> "DataFrame":
         """A row a run, with the keys of `evals gate --json`."""
-        return _frame_of(gate_document(self._outcome)["runs"])
+        return _frame_of(gate_document(self.outcome)["runs"])
 
     def __repr__(self) -> str:
         from evals.present.gate import headline
 
-        return "\n".join(map(headline, self._outcome.runs))
+        return "\n".join(map(headline, self.outcome.runs))
 
 
 def _frame_of(rows: Sequence[Any], columns: Sequence[str] | None = None) -> "DataFrame":

@@ -1,6 +1,6 @@
 """The gate's outcome, in words."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evals.config.changes import Differences, diff_lines
@@ -10,10 +10,13 @@ from evals.gating.gate import GatedRun, GateOutcome
 from evals.gating.sent import ONLY_ROLE
 from evals.gating.verdict import Decision, GateVerdict
 from evals.present import figures
-from evals.present.blocks import Block, Code, Heading, Line, Section, Table, Tone
+from evals.present.blocks import Block, Code, Heading, Line, Screen, Section, Table, Tone
 from evals.present.comparison import mistakes_line
+from evals.present.documents import gate_document
+from evals.present.figures import SuggestCommand
 from evals.util.text import clip, count, listed
 
+TO_GO_ON = "To go on, give the same command with --resume."
 SCOPE = "The gate speaks of these very tasks; `evals compare` speaks of tasks like them."
 
 _TONES: dict[GateVerdict, Tone] = {
@@ -27,17 +30,21 @@ _MOST_PROMPTS = 5
 _MOST_DIFF_LINES = 40
 _UNTRIED = TaskResult(0, 0)
 
-Command = Callable[..., str]
+
+def gate_screen(outcome: GateOutcome, command: SuggestCommand) -> Screen:
+    can_go_on = outcome.resumable and outcome.decision.verdict is GateVerdict.INCOMPLETE
+    notes = [TO_GO_ON] if can_go_on else []
+    return Screen(lambda: gate_document(outcome), gate_sections(outcome, command), notes)
 
 
-def gate_sections(outcome: GateOutcome, command: Command) -> list[Section]:
+def gate_sections(outcome: GateOutcome, command: SuggestCommand) -> list[Section]:
     sections = [section for run in outcome.runs for section in run_sections(run, command)]
     ending: list[Block] = [Line(warning, "warn") for warning in outcome.warnings]
     verdict = Heading(f"Gate: {outcome.decision.verdict}", _TONES[outcome.decision.verdict])
     return [*sections, [*ending, Line(SCOPE, "dim"), verdict]]
 
 
-def comment_sections(outcome: GateOutcome, command: Command) -> list[Section]:
+def comment_sections(outcome: GateOutcome, command: SuggestCommand) -> list[Section]:
     """For a pull request, where the reader starts at the top."""
     verdict = outcome.decision.verdict
     sections: list[Section] = [[Heading(f"Gate: {verdict}", _TONES[verdict])]]
@@ -48,7 +55,7 @@ def comment_sections(outcome: GateOutcome, command: Command) -> list[Section]:
     return [*sections, [*(Line(text, "warn") for text in outcome.warnings), Line(SCOPE, "dim")]]
 
 
-def run_sections(run: GatedRun, command: Command) -> list[Section]:
+def run_sections(run: GatedRun, command: SuggestCommand) -> list[Section]:
     summary = [Heading(headline(run), _TONES[run.decision.verdict]), *_checks(run)]
     return [summary, *_task_sections(run, command), list(_what_changed(run))]
 
@@ -112,7 +119,7 @@ def _confirmation(run: GatedRun) -> Iterator[Line]:
         )
 
 
-def _task_sections(run: GatedRun, command: Command) -> list[Section]:
+def _task_sections(run: GatedRun, command: SuggestCommand) -> list[Section]:
     decision = run.decision
     named = {*decision.fallen, *decision.flaky}
     groups: list[tuple[Line, list[str]]] = [

@@ -9,7 +9,8 @@ from evals.core.results import TrialRecord
 from evals.gating.gate import GateOutcome
 from evals.present.blocks import Heading
 from evals.present.comparison import comparison_sections
-from evals.present.gate import Command, comment_sections
+from evals.present.figures import SuggestCommand
+from evals.present.gate import comment_sections
 from evals.present.junit import Records, gate_cases, junit, run_cases
 from evals.present.markdown import markdown
 from evals.store.reader import Reader
@@ -66,7 +67,7 @@ def write_junit_of_runs(db: Path, run_ids: Sequence[str], path: Path) -> None:
 def write_gate_files(
     reader: Reader,
     outcome: GateOutcome,
-    command: Command,
+    command: SuggestCommand,
     junit_path: PathLike | None,
     markdown_path: PathLike | None,
 ) -> None:

@@ -18,7 +18,8 @@ from evals.core.results import (
     Trial,
 )
 from evals.present import figures
-from evals.present.blocks import Line, Section, Table
+from evals.present.blocks import Line, Screen, Section, Table
+from evals.present.documents import runs_document
 from evals.present.interruptions import interruption
 from evals.store.database import DEFAULT_PATH
 from evals.store.reader import Reader
@@ -216,3 +217,18 @@ def _left_out(summary: RunSummary) -> str:
         (0 if summary.run.dropped else totals.unfinished, "unfinished trial"),
     ]
     return " and ".join(count(number, noun) for number, noun in parts if number)
+
+
+def plan_screen(plan: JsonObject) -> Screen:
+    return Screen(lambda: plan, plan_sections(plan))
+
+
+def runs_screen(summaries: Sequence[RunSummary], limit: int | None, db: Path | None) -> Screen:
+    notes = how_to_resume([summary.run for summary in summaries], db)
+    if len(summaries) == limit:
+        notes.insert(0, f"These are the newest {limit}; --limit shows more.")
+    return Screen(lambda: runs_document(summaries), [runs_section(summaries)], notes)
+
+
+def how_to_resume(runs: Sequence[Run], db: Path | None) -> list[str]:
+    return list(filter(None, (interruption(run, db) for run in runs)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from evals.comparison.trend import Point, Trend
 from evals.present import figures
-from evals.present.blocks import Heading, Line, Section, Table
+from evals.present.blocks import Heading, Line, Screen, Section, Table
 from evals.present.runs import flagged, started
 from evals.util.errors import InputError
 from evals.util.files import save
@@ -21,7 +21,7 @@ _BAR_WIDTH = 11
 
 class TrendResults:
     def __init__(self, trend: Trend) -> None:
-        self._trend = trend
+        self.trend = trend
         self.name = trend.name
 
     @property
@@ -29,7 +29,7 @@ class TrendResults:
         """A row a run, oldest first, with the keys of `evals trend --json`."""
         from pandas import DataFrame
 
-        return DataFrame(trend_document(self._trend)["points"])
+        return DataFrame(trend_document(self.trend)["points"])
 
     def __repr__(self) -> str:
         return str(self.points)
@@ -120,3 +120,8 @@ def _notes(trend: Trend) -> Iterator[Line]:
         yield Line(f"Left out, as no fair sample: {'; '.join(parts)}.", "dim")
     if trend.other_names:
         yield Line(f"For another trend, give its name: {listed(trend.other_names)}.", "dim")
+
+
+def trend_screen(trend: Trend, written: Path | None) -> Screen:
+    wrote = [Line(f"Wrote {written}")] if written else []
+    return Screen(lambda: trend_document(trend), [*trend_sections(trend), wrote])

@@ -17,9 +17,9 @@ from evals.drivers.journal import Journal
 from evals.scoring.scorer import Scored, Scorer
 from evals.util import jsontext
 from evals.util.errors import describe
-from evals.util.guests import Stopwatch, call_apart, time_limit
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
+from evals.util.user_calls import Stopwatch, call_apart, time_limit
 
 
 class FunctionScorer(Scorer):

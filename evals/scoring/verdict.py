@@ -15,12 +15,12 @@ from evals.core.results import (
 )
 from evals.core.task import CallsMode, Task
 from evals.core.trace import BREAKDOWNS, StopReason, Trace, TrialEnded
-from evals.diagnosis.findings import diagnose
-from evals.diagnosis.findings.facts import Facts
 from evals.drivers.answers import with_plain_answer
 from evals.drivers.journal import Journal
 from evals.scoring.answers import Contains, Exact, Expected, Numeric
 from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
+from evals.scoring.findings import diagnose
+from evals.scoring.findings.facts import Facts
 from evals.scoring.scorer import Scorer
 from evals.util.errors import StoreError, describe
 from evals.util.text import clip

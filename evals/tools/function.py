@@ -29,11 +29,11 @@ from evals.tools.tool import (
 )
 from evals.util import jsontext
 from evals.util.errors import InputError, describe
-from evals.util.guests import call_apart
 from evals.util.jsontext import JsonObject
 from evals.util.modules import variable_holding
 from evals.util.resources import is_shortage
 from evals.util.threads import Outcome
+from evals.util.user_calls import call_apart
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

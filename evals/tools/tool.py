@@ -10,8 +10,8 @@ from typing import Any
 
 from evals.core.options import Effect
 from evals.core.request import ToolSchema
-from evals.util.guests import Stopwatch
 from evals.util.jsontext import JsonObject
+from evals.util.user_calls import Stopwatch
 
 
 class State(dict[str, Any]):

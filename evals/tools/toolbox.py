@@ -13,10 +13,10 @@ from evals.tools.arguments import convert, usage
 from evals.tools.mocks import MockedTool
 from evals.tools.tool import CallClock, InvalidArguments, Output, Tool, current_clock
 from evals.util.errors import InputError, suggest
-from evals.util.guests import time_limit
 from evals.util.jsondiff import patch_between
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, encodable
+from evals.util.user_calls import time_limit
 
 
 class Toolbox:

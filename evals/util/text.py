@@ -1,6 +1,7 @@
 """Small helpers for text that came from a user, a model or a tool."""
 
 import re
+import sys
 from collections.abc import Sequence
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,6 +15,11 @@ def encodable(text: str) -> str:
 def visible(text: str) -> str:
     """Spell out the characters that would steer a terminal or break a document."""
     return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def tell(message: str) -> None:
+    """Print a note on stderr."""
+    print(visible(message), file=sys.stderr)
 
 
 def clip(text: str, length: int = 80) -> str:

@@ -12,9 +12,9 @@ import random
 import re
 import sys
 
-from evals.diagnosis.findings import diagnose
-from evals.diagnosis.findings.facts import Facts
 from evals.interop import tau_bench
+from evals.scoring.findings import diagnose
+from evals.scoring.findings.facts import Facts
 from tests.support.needs import public_data
 
 WRITES = ("book_", "cancel_", "update_", "send_")

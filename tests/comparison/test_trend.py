@@ -38,7 +38,7 @@ def test_runs_that_are_no_fair_sample_are_left_out(commits):
     evals.fork("agent", "t3", step=1, progress=False)
     evals.baseline(repeats=3, progress=False)
     evals.gate(progress=False)
-    found = evals.trend()._trend
+    found = evals.trend().trend
     assert (found.name, len(found.points), sum(found.left_out.values())) == ("agent", 4, 3)
     assert evals.trend("agent/fork").points.empty
 

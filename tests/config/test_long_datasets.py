@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from evals.config.options import Selection
 from evals.config.plan import make_plan, resolve_again
-from evals.config.selection import Selection
 from evals.util.errors import InputError
 
 

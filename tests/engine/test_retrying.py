@@ -40,7 +40,7 @@ def test_a_name_that_could_not_be_found_again_is_refused(here, name):
 def test_only_failed_tasks_are_run_again(failed, provider):
     results = run(failed_in="before")
     assert results.trials.task_id.tolist() == ["t1", "t2"]
-    assert results._runs[0].failed_in == failed
+    assert results.stored_runs[0].failed_in == failed
     assert run(failed_in=failed, limit=1).trials.task_id.tolist() == ["t1"]
     with pytest.raises(evals.InputError, match="chosen for failing"):
         evals.baseline("last", progress=False)
@@ -68,5 +68,5 @@ def test_failed_tasks_come_from_their_own_dataset(failed, here):
 
 def test_python_objects_are_marked_as_chosen_for_failing(failed, here):
     results = run(failed_in=failed, agents=evals.Agent(**here.endpoint))
-    assert results._runs[0].failed_in == failed
+    assert results.stored_runs[0].failed_in == failed
     assert len(evals.fork("last", "t1", step=1, progress=False).trials) == 1

@@ -5,9 +5,9 @@ from evals.core.messages import Message
 from evals.core.request import Frame, ToolSchema
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
-from evals.diagnosis.findings import diagnose
-from evals.diagnosis.findings.facts import Facts
 from evals.scoring.calls import ExpectedCalls, ToolRecall
+from evals.scoring.findings import diagnose
+from evals.scoring.findings.facts import Facts
 from evals.util import patterns
 
 

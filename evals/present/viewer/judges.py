@@ -1,9 +1,9 @@
 """The page that sets a run's judges against its labels."""
 
-from evals.comparison.agreement import agreements
 from evals.present.agreement import evidence, headline
 from evals.present.html.templating import render
 from evals.present.viewer.query import ROWS, Query
+from evals.review.agreement import agreements
 from evals.store.labels import labels_of, reason_of
 from evals.store.reader import Reader
 

@@ -7,7 +7,6 @@ from yarl import URL
 
 from evals.comparison.pairs import comparison_of
 from evals.core.results import Run, RunStatus, Status
-from evals.diagnosis.findings import KINDS
 from evals.present.diagnosis import diagnosis_sections
 from evals.present.html.grid import SHOWS, TaskKey
 from evals.present.html.links import ViewerLinks
@@ -15,6 +14,7 @@ from evals.present.html.overview import Part, overview
 from evals.present.html.templating import render
 from evals.present.runs import results_section, started, titled, why_cut_short
 from evals.present.viewer.query import ROWS, Page, Query
+from evals.scoring.findings import KINDS
 from evals.store import search
 from evals.store.labels import labelled_runs
 from evals.store.reader import Reader

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from hashlib import blake2b
 from typing import Self
 
-from evals.comparison.agreement import agreements
 from evals.core.results import Run
 from evals.present.viewer.query import Query
+from evals.review.agreement import agreements
 from evals.store.labels import TrialId, finished_trials
 from evals.store.reader import Reader
 from evals.store.search import Filters

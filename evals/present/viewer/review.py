@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from yarl import URL
 
 from evals.core.results import Run
-from evals.engine.labelling import LONGEST_NOTE, new_label, record_to_label, save_label
 from evals.present.html.templating import render
 from evals.present.viewer.query import Query
 from evals.present.viewer.queue import Queue
+from evals.review.labels import LONGEST_NOTE, new_label, record_to_label, save_label
 from evals.scoring.judge_names import judges_of
 from evals.store.labels import Label, TrialId, labels_of
 from evals.store.reader import Reader

@@ -1,0 +1,384 @@
+"""Every option of every command. The command line, the Python API and the reference read it here.
+
+To add one, add a field, and read it where it has its effect. The command line imports this module
+before it knows which command will run, so it imports little.
+"""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from evals.config.declaring import Options, option
+from evals.util.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+_OF_A_SUITE = ("run", "baseline", "gate")
+_IN_BULK = (*_OF_A_SUITE, "resume")
+_WITH_TRIALS = (*_IN_BULK, "fork", "bisect")
+_SPENDING = (*_WITH_TRIALS, "score", "diagnose")
+_READING = ("load", "runs", "compare", "report", "trend", "trace", "diff", "view")
+_STORING = ("label", "chat", "capture", "import", "export", "delete", "prune")
+_OUTPUT = ("-o", "--output")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Options):
+    """What to run. Whatever is given here replaces that part of the suite."""
+
+    COMMANDS = _OF_A_SUITE
+
+    suite: PathLike | None = option(
+        None,
+        "Default: evals.yaml, if it exists.",
+        "FILE",
+        kind=Path,
+        commands=("baseline", "score"),
+    )
+    agents: Sequence[Any] = option(
+        (), "An agent file; repeatable.", "FILE", kind=Path, flags=("-a", "--agent")
+    )
+    datasets: Sequence[Any] = option(
+        (),
+        "A file of tasks; repeatable.",
+        "FILE",
+        kind=Path,
+        flags=("-d", "--dataset"),
+        commands=(*_OF_A_SUITE, "score", "import"),
+    )
+    models: Sequence[str] = option(
+        (),
+        "A model, or one of the suite's; repeatable.",
+        "NAME",
+        flags=("-m", "--model"),
+        commands=(*_OF_A_SUITE, "fork", "bisect", "chat"),
+    )
+    prompts: Sequence[Path] = option(
+        (),
+        "A system prompt; repeatable.",
+        "FILE",
+        kind=Path,
+        commands=(*_OF_A_SUITE, "fork", "chat"),
+    )
+    settings: Mapping[str, Any] = option(
+        {},
+        "Set an agent's key, as in params.temperature=0.",
+        "KEY=VALUE",
+        flags=("--set",),
+        commands=(*_WITH_TRIALS, "chat"),
+    )
+    scorers: Sequence[Any] = option(
+        (), "In place of the suite's.", commands=(*_WITH_TRIALS, "score"), is_python_only=True
+    )
+    repeats: int | None = option(
+        None, "Trials of each task.", "N", kind=int, minimum=1, commands=(*_OF_A_SUITE, "fork")
+    )
+    concurrency: int | None = option(
+        None, "Trials at once. Default: 8.", "N", kind=int, minimum=1, commands=_IN_BULK
+    )
+    limit: int | None = option(None, "Take the first N tasks.", "N", kind=int, minimum=1)
+    tags: Sequence[str] = option((), "Take the tasks with this tag; repeatable.", "T")
+    tasks: Sequence[str] = option((), "Take this task; repeatable.", "ID")
+    name: str | None = option(
+        None, "Name the runs. Default: the agent's name.", "NAME", commands=("run",)
+    )
+    folder: Path = Path()
+    """What the paths in `settings` are relative to."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        first = self.datasets[0] if self.datasets else None
+        if isinstance(first, Mapping) or hasattr(first, "model_dump"):  # one list of tasks
+            object.__setattr__(self, "datasets", [self.datasets])
+        if self.name is not None and not (self.name.strip() and self.name.isprintable()):
+            raise InputError("a run's name must be one line of text, and not blank.")
+        if self.name == "last":
+            raise InputError('"last" always stands for the newest run. Choose another name.')
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution(Options):
+    """How a command works: what it may spend, where replies come from, and where results go."""
+
+    COMMANDS = _IN_BULK
+
+    budget: float | None = option(
+        None, "Cap this command's spend, judges included.", "USD", kind=float, commands=_SPENDING
+    )
+    budget_tokens: int | None = option(
+        None, "Cap this command's tokens, judges included.", "N", kind=int, commands=_SPENDING
+    )
+    allow_writes: bool = option(
+        False, "Let forks and restarted trials repeat real writes.", commands=_WITH_TRIALS
+    )
+    record: Path | None = option(None, "Save the model's replies.", "DIR", kind=Path)
+    replay: Path | None = option(
+        None, "Run on saved replies, with no key or network.", "DIR", kind=Path
+    )
+    cache: bool = option(False, "Reuse replies from the database.")
+    executor: str = option("local", "Where trials run.", kind=Literal["local", "ray"])
+    ray_address: str | None = option(None, "A Ray cluster. Default: start one here.", "ADDRESS")
+    db: Path | None = option(
+        None,
+        "The database. Default: $EVALS_DB, else .evals/evals.db.",
+        "PATH",
+        kind=Path,
+        commands=(*_SPENDING, *_READING, *_STORING),
+    )
+    progress: bool = option(
+        True, "Show progress on stderr.", commands=(*_SPENDING, "import"), is_python_only=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for limit in (self.budget, self.budget_tokens):
+            if limit is not None and not 0 < limit < math.inf:
+                raise InputError("a budget must be above 0.")
+        if self.executor not in ("local", "ray"):
+            raise InputError(f'unknown executor "{self.executor}". Choose from: local, ray.')
+        if self.replay and (self.record or self.cache):
+            raise InputError("--replay calls no model, so it cannot go with --record or --cache.")
+
+    @property
+    def reuses_replies(self) -> bool:
+        return bool(self.replay or self.cache)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhichTrial(Options):
+    repeat: int | None = option(
+        None, "Which trial. Default: the first that failed.", "K", kind=int, minimum=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class JunitFile(Options):
+    junit: Path | None = option(
+        None, "Also write JUnit XML, with a test for each task.", "FILE", kind=Path
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitOptions(Options):
+    COMMANDS = ("init",)
+
+    example: str | None = option(None, "The example to copy. Default: desk.", "NAME")
+    ci: bool = option(False, "Write a GitHub workflow that runs the gate.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(JunitFile):
+    COMMANDS = ("run",)
+
+    race: bool = option(False, "Stop the runs that are clearly behind.")
+    failed_in: str | None = option(None, "Take the tasks that failed in this run.", "RUN")
+    dry_run: bool = option(False, "Check everything and show the plan; call no model.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForkOptions(WhichTrial):
+    COMMANDS = ("fork",)
+
+    step: int = option(MISSING, "The first step to take anew.", "N", kind=int, minimum=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BisectOptions(WhichTrial):
+    COMMANDS = ("bisect",)
+
+    dry_run: bool = option(False, "Show the plan, and call no model.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(Options):
+    COMMANDS = ("score",)
+
+    labels: Path | None = option(
+        None, "Check the judges against these labels, not the stored ones.", "FILE", kind=Path
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineOptions(Options):
+    COMMANDS = ("baseline",)
+
+    output: Path | None = option(
+        None, "Default: reports/baseline.json.", "FILE", kind=Path, flags=_OUTPUT
+    )
+    update: bool = option(False, "Run only new, edited and --task tasks, and keep the rest.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateOptions(JunitFile):
+    COMMANDS = ("gate",)
+
+    baseline: Path | None = option(None, "Default: reports/baseline.json.", "FILE", kind=Path)
+    thorough: bool = option(False, "Never stop early.")
+    strict: bool = option(False, "Exit 1 when inconclusive.")
+    confirm: bool = option(False, "Pass the tasks that the baseline's own agent now fails too.")
+    resume: bool = option(False, "Go on with the last gate, which was cut short.")
+    markdown: Path | None = option(None, "Also write Markdown.", "FILE", kind=Path)
+    show: Callable[[Any], object] | None = option(
+        None, "Gets the results. Until it returns, the gate can be resumed.", is_python_only=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunsOptions(Options):
+    COMMANDS = ("runs",)
+
+    limit: int | None = option(
+        None, "How many. Default: 30; with --json, all.", "N", kind=int, minimum=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(Options):
+    COMMANDS = ("report",)
+
+    output: Path | None = option(
+        None, ".html, .md, .csv or .xlsx. Default: in reports/.", "FILE", kind=Path, flags=_OUTPUT
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrendOptions(Options):
+    COMMANDS = ("trend",)
+
+    output: Path | None = option(
+        None, "Also write the charts, as one HTML file.", "FILE", kind=Path, flags=_OUTPUT
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceOptions(WhichTrial):
+    COMMANDS = ("trace",)
+
+    request: int | None = option(
+        None, "Give the request of this step, as JSON.", "STEP", kind=int, minimum=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiagnoseOptions(Options):
+    COMMANDS = ("diagnose",)
+
+    judge: str | None = option(None, "Ask a model about failures with no cause found.", "MODEL")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffOptions(Options):
+    COMMANDS = ("diff",)
+
+    repeats: Sequence[int] = option(
+        (), "Which trial; twice for one on each side.", "K", kind=int, minimum=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(WhichTrial):
+    COMMANDS = ("label",)
+
+    note: str | None = option(None, "Why.", "TEXT")
+    step: int | None = option(None, "Where it went wrong.", "N", kind=int)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewOptions(Options):
+    COMMANDS = ("view",)
+
+    port: int = option(7575, "0 picks a free one.", "N", kind=int, minimum=0)
+    open: bool = option(False, "Open it in a browser.")
+    otlp: bool = option(False, "Also take OTLP/HTTP traces.")
+    review: bool = option(False, "Also label trials, with one key for each.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.port > 65535:
+            raise InputError(f"port must be at most 65535, not {self.port}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatOptions(Options):
+    COMMANDS = ("chat",)
+
+    agent: Any = option(MISSING, "An agent file.", "FILE", kind=Path, flags=("-a", "--agent"))
+    state: Path | None = option(
+        None, "The tools' state at the start, as JSON or YAML.", "FILE", kind=Path
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptureOptions(Options):
+    COMMANDS = ("capture",)
+
+    name: str | None = option(None, "The run's name. Default: capture.", "NAME")
+    base_url: str | None = option(
+        None, "Where its requests go. Default: to the provider of their format.", "URL"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions(Options):
+    COMMANDS = ("import",)
+
+    format: str | None = option(None, "Default: detect it.", "NAME")
+    name: str | None = option(None, "Join all the files into one run of this name.", "NAME")
+    model: str | None = option(None, "The model, for traces that do not name it.", "NAME")
+    read_only: Sequence[str] = option((), "A tool that changes nothing; repeatable.", "TOOL")
+    writes: Sequence[str] = option(
+        (), "A tool that changes state; repeatable.", "TOOL", flags=("--writes",)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(Options):
+    COMMANDS = ("export",)
+
+    format: str = option("jsonl", "jsonl, csv, xlsx, otlp, otlp-protobuf or dataset.", "NAME")
+    output: Path | None = option(None, "Default: stdout.", "FILE", kind=Path, flags=_OUTPUT)
+    endpoint: str | None = option(None, "Send OTLP to this collector.", "URL")
+    tasks: Sequence[str] = option((), "Take this task; repeatable.", "ID")
+    statuses: Sequence[str] = option((), "Such as failed; repeatable.", "S", flags=("--status",))
+    labels: Sequence[str] = option((), "Take the trials with this label.", "pass|fail")
+    redact: Sequence[str] = option(
+        (),
+        "Replace keys, e-mail addresses, phone and card numbers, and what this regular expression "
+        "matches; repeatable. For the first four alone, give: all.",
+        "PATTERN",
+    )
+    whole_histories: bool = option(
+        False, "In OTLP, repeat all the messages and tools in each chat span, not just new ones."
+    )
+    no_mocks: bool = option(False, "In a dataset, leave out the mocks, so that the real tools run.")
+
+    def __post_init__(self) -> None:
+        if self.redact is True:  # type: ignore[comparison-overlap]
+            object.__setattr__(self, "redact", ["all"])
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PruneOptions(Options):
+    COMMANDS = ("prune",)
+
+    keep: int | None = option(
+        None, "Keep the newest N of each name and dataset.", "N", kind=int, minimum=0
+    )
+    older_than: float | None = option(
+        None, "Keep the runs that are younger.", "DAYS", kind=float, minimum=0
+    )
+    dry_run: bool = option(False, "List them; delete nothing.")
+
+
+def groups_of(command: str) -> list[type[Options]]:
+    """List the groups from which a command has options. A group holds those of its base."""
+    own = [
+        group
+        for group in globals().values()
+        if isinstance(group, type) and issubclass(group, Options) and (command,) == group.COMMANDS
+    ]
+    return [*own, Selection, Execution]

@@ -1,0 +1,1 @@
+"""Writing the GitHub workflow that runs the gate."""

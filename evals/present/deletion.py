@@ -1,0 +1,50 @@
+"""What `delete` and `prune` did."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from evals.core.results import Run
+from evals.present.blocks import Line, Screen, Section
+from evals.util.jsontext import JsonObject
+from evals.util.text import count, listed
+
+
+@dataclass(frozen=True)
+class Deletion:
+    runs: Sequence[Run]
+    freed_bytes: int
+    dry_run: bool = False
+    spared: Mapping[str, Sequence[Run]] = field(default_factory=dict)
+    """The runs that `prune` kept in spite of its limits, by their kind."""
+
+    @property
+    def deleted(self) -> list[str]:
+        return [run.id for run in self.runs]
+
+
+def deletion_screen(deletion: Deletion) -> Screen:
+    return Screen(lambda: _document(deletion), [_section(deletion)])
+
+
+def _document(deletion: Deletion) -> JsonObject:
+    document = {key: getattr(deletion, key) for key in ("deleted", "freed_bytes", "dry_run")}
+    if deletion.spared:
+        document["spared"] = [run.id for runs in deletion.spared.values() for run in runs]
+    return document
+
+
+def _section(deletion: Deletion) -> Section:
+    what = _named(deletion.runs, "run") if deletion.runs else "no run"
+    if deletion.dry_run:
+        lines = [Line(f"Would delete {what}.")]
+    else:
+        lines = [Line(f"Deleted {what}. {deletion.freed_bytes / 2**20:.1f} MB freed.")]
+    lines += [Line(f"Spared {_named(runs, kind)}.") for kind, runs in deletion.spared.items()]
+    if deletion.spared:
+        lines.append(Line("To remove one: evals delete RUN"))
+    return lines
+
+
+def _named(runs: Sequence[Run], noun: str) -> str:
+    names = [f"{run.name} ({run.id})" for run in runs]
+    return f"{count(len(runs), noun)}: {listed(names)}"

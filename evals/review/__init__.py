@@ -1,0 +1,1 @@
+"""People's labels on trials, and how well judges agree with them."""

@@ -1,0 +1,65 @@
+"""Mistakes that show in the calls themselves, whatever the task expects."""
+
+from collections.abc import Iterator
+
+from evals.core.events import Fault, ToolCall
+from evals.core.results import Finding
+from evals.core.trace import LIMITS, StopReason
+from evals.scoring.findings.facts import Facts, Suspect, at
+from evals.util import jsontext
+from evals.util.text import clip
+
+_REFUSALS = (Fault.UNKNOWN_TOOL, Fault.MALFORMED_ARGUMENTS, Fault.INVALID_ARGUMENTS)
+
+
+def refused_calls(facts: Facts) -> Iterator[Suspect]:
+    for position, call in enumerate(facts.trace.tool_calls):
+        if call.fault in _REFUSALS:
+            has_tool = call.name and call.fault is not Fault.UNKNOWN_TOOL
+            recovered = facts.recovered(position, call.name if has_tool else None)
+            yield at(call, str(call.fault), clip(call.error or "", 300), not recovered)
+
+
+def repeated_calls(facts: Facts) -> Iterator[Suspect]:
+    """The same call with the same outcome, and nothing learnt or changed in between."""
+    stuck = facts.trace.stop_reason in LIMITS
+    seen: dict[tuple[str, str, str | None, str | None], int] = {}
+    calls = facts.trace.tool_calls
+    if len({(call.name, call.result, call.error) for call in calls}) == len(calls):
+        return
+    for position, call in enumerate(calls):
+        key = (call.name, _meaning(call, facts), call.result, call.error)
+        if call.state_change or (key not in seen and facts.wrote(call)):
+            seen.clear()
+        elif key in seen and call.fault is not Fault.NOT_RUN:
+            earlier = f"step {calls[seen[key]].step}"
+            if call.error is not None:
+                detail = (
+                    f"{call.name} failed at {earlier}, and is tried unchanged: {clip(call.error)}"
+                )
+                yield at(call, "retried_unchanged", detail, stuck)
+            else:
+                how = "repeats" if seen[key] == position - 1 else "cycles back to"
+                detail = f"{call.name} {how} the call of {earlier}, with the same result"
+                yield at(call, "repeated_call", detail, stuck)
+        seen[key] = position
+
+
+def _meaning(call: ToolCall, facts: Facts) -> str:
+    """Spelling out a default, or reordering a set, makes no new call."""
+    if call.fault is Fault.MALFORMED_ARGUMENTS:
+        return call.raw_arguments
+    try:
+        return jsontext.canonical(facts.made.shape(call).simplest(call.arguments))
+    except TimeoutError:  # of a pattern in the schema
+        return jsontext.canonical(call.arguments)
+
+
+def exhausted_steps(facts: Facts) -> Iterator[Suspect]:
+    trace = facts.trace
+    if trace.stop_reason is StopReason.MAX_STEPS:
+        detail = f"no answer after {trace.steps} steps"
+        yield Suspect(Finding("steps_exhausted", trace.steps, detail), True)
+    elif trace.stop_reason not in (None, StopReason.ANSWERED):
+        last = max((call.step for call in trace.model_calls), default=0)
+        yield Suspect(Finding("no_answer", last, f"the trial ended with {trace.stop_reason}"), True)

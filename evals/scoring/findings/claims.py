@@ -1,0 +1,147 @@
+"""Things that the model states, or passes to a tool, with nothing behind them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from evals.core.events import AGENT, Event, ModelCall, ToolCall
+from evals.core.results import Finding
+from evals.scoring.findings.facts import MOST_OF_A_KIND, Facts, Suspect, at
+from evals.scoring.findings.passages import leaves
+from evals.scoring.wording import negation_of
+from evals.tools.effects import WRITING, name_words
+from evals.util.text import clip
+
+_IDENTIFIER_NAMES = frozenset({"id", "ids", "uuid", "number", "code", "email", "sku", "reference"})
+_SHORTEST_IDENTIFIER = 3
+
+_CLAIM = re.compile(
+    r"\b(?:(?P<own>I(?:['’]ve| have)?|we(?:['’]ve| have))"
+    r"|(?:has|have) been|is now|was successfully)"
+    r"(?: (?:now|just|successfully))* (?P<verb>[a-z]+ed|sent|paid|bought|written|set|put)\b",
+    re.I,
+)
+_CONDITION = re.compile(r"\b(if|once|when|after|until|unless|whether|before)\b[^.!?]*$", re.I)
+_IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "written": "write"}
+
+
+@dataclass
+class _Told:
+    """Looks for texts in what the model was told, at places that only move on."""
+
+    events: Sequence[Event]
+    without_prompt: bool = False
+    _searched: dict[str, int] = field(default_factory=dict)
+    _found: set[str] = field(default_factory=set)
+
+    def holds(self, sought: str, before: int) -> bool:
+        if sought not in self._found:
+            text, starts = self._text
+            if text.rfind(sought, self._searched.get(sought, 0), starts[before]) >= 0:
+                self._found.add(sought)
+            self._searched[sought] = starts[before]
+        return sought in self._found
+
+    @cached_property
+    def _text(self) -> tuple[str, list[int]]:
+        """With where each event starts in it."""
+        texts = [_told(e) if e.step or not self.without_prompt else "" for e in self.events]
+        return "\0".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
+
+
+def invented_identifiers(facts: Facts) -> Iterator[Suspect]:
+    """Decisive only without expected calls, which say more exactly what was wrong."""
+    events = facts.trace.events
+    calls = ((index, event) for index, event in enumerate(events) if isinstance(event, ToolCall))
+    told, found, has_cause = _Told(events), 0, False
+    for position, (index, call) in enumerate(calls):
+        if not (identifiers := call.ran and _identifiers(call)):
+            continue
+        harmful = facts.wrote(call) or not facts.recovered(position, call.name)
+        decisive = harmful and facts.task.expected_calls is None
+        if found >= MOST_OF_A_KIND and (has_cause or not decisive):
+            continue  # it would not be kept, and looking in vain reads the whole trace
+        for name, value in identifiers:
+            if not told.holds(value.lower(), before=index):
+                detail = f'{name} is "{clip(value)}", which appears nowhere earlier'
+                yield at(call, "invented_identifier", detail, decisive)
+                found, has_cause = found + 1, has_cause or decisive
+                break
+
+
+def false_claims(facts: Facts) -> Iterator[Suspect]:
+    events = facts.trace.events
+    told = _Told(events, without_prompt=True)
+    for index, event in enumerate(events):
+        if not (isinstance(event, ModelCall) and event.purpose == AGENT and event.message):
+            continue
+        text = event.message.answer
+        for claim in _CLAIM.finditer(text) if not event.message.requests else ():
+            verb = claim["verb"].lower()
+            if _is_conditional(claim):
+                continue
+            if not claim["own"] and told.holds(verb, before=index):
+                continue  # it may be passing on what a tool or the user said
+            if (action := _action(verb)) and not _is_backed(action, facts, event):
+                quote = clip(text[claim.start() :].partition(".")[0])
+                detail = f'the model says "{quote}", with no successful call behind it'
+                finding = Finding("false_claim", event.step, detail)
+                yield Suspect(finding, facts.task.expected_calls is None)
+                break
+
+
+def negated_matches(facts: Facts) -> Iterator[Suspect]:
+    for expected in facts.task.answers:
+        if denial := negation_of(facts.trace.output or "", expected):
+            detail = f'the answer has "{expected}" but denies it: "{denial}"'
+            yield Suspect(
+                Finding("negated_match", facts.trace.steps, detail, None, expected), False
+            )
+
+
+def claim_in(sentence: str) -> bool:
+    """Whether it reports that something was changed."""
+    claims = _CLAIM.finditer(sentence)
+    return any(_action(claim["verb"].lower()) and not _is_conditional(claim) for claim in claims)
+
+
+def is_identifier(name: str, value: Any) -> bool:
+    if type(value) not in (str, int) or len(text := str(value)) < _SHORTEST_IDENTIFIER:
+        return False
+    is_named = _IDENTIFIER_NAMES.intersection(name_words(name)[-1:])
+    return bool(is_named and " " not in text and re.search(r"[\d@]", text))
+
+
+def _identifiers(call: ToolCall) -> list[tuple[str, str]]:
+    return [(name, str(v)) for name, v in leaves(call.arguments) if is_identifier(name, v)]
+
+
+def _is_conditional(claim: re.Match[str]) -> bool:
+    return bool(_CONDITION.search(claim.string, max(claim.start() - 120, 0), claim.start()))
+
+
+def _told(event: Event) -> str:
+    """What the model was told. Its own earlier words, and errors that echo them, prove nothing."""
+    if isinstance(event, ToolCall):
+        return (event.result or "").lower()
+    if isinstance(event, ModelCall):
+        return event.frame.stored.lower() if event.step == 1 else ""
+    return event.message.content.lower() if event.purpose == AGENT else ""
+
+
+def _action(participle: str) -> str | None:
+    stems = (participle[:-1], participle[:-2], participle[:-3], f"{participle[:-3]}y", participle)
+    return next((s for s in (_IRREGULAR.get(participle), *stems) if s in WRITING), None)
+
+
+def _is_backed(action: str, facts: Facts, claim: ModelCall) -> bool:
+    """By the tool that is named for the action; where none is, by any tool that may write."""
+    done = [name for name, step in facts.first_successes.items() if step < claim.step]
+    offered = [tool.name for tool in claim.frame.tools]
+    if any(name_words(name)[:1] == [action] and facts.effect(name) != "read" for name in offered):
+        return any(action in name_words(name) for name in done)
+    has_tools = bool(offered or facts.trace.tool_calls)
+    return not has_tools or any(facts.effect(name) != "read" for name in done)
