@@ -381,4 +381,4 @@ def groups_of(command: str) -> list[type[Options]]:
         for group in globals().values()
         if isinstance(group, type) and issubclass(group, Options) and (command,) == group.COMMANDS
     ]
-    return [*own, Selection, Execution]
+    return [Selection, *own, Execution]

@@ -19,6 +19,7 @@ QUIET = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_OFFLINE_MODE": "true",
     "MSWEA_CONFIGURED": "true",
+    "MSWEA_COST_TRACKING": "ignore_errors",
 }
 GOOD, BAD = "Look each order up.", "Guess about each order."
 WORLD = """
