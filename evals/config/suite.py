@@ -21,7 +21,7 @@ from pydantic import (
 from evals.config.agent import with_paths
 from evals.core.agent import ModelSettings
 from evals.core.settings import Settings
-from evals.core.task import Names
+from evals.core.task import TextList
 from evals.util.files import beside, read_text
 from evals.util.origin import Origin
 from evals.util.yamltext import read_yaml
@@ -75,7 +75,7 @@ class GateRules(Settings):
     """The baseline file."""
     allow_broken: NonNegativeInt | list[str] = 0
     """How many tasks may break, or the ids of those that may."""
-    protected_tags: Names = []
+    protected_tags: TextList = []
     """Tasks with these tags must be scored and must not break, whatever `allow_broken` says."""
     min_pass_rate: Annotated[Share, Field(le=1)] | None = None
     """The lowest pass rate that may pass, over all tasks."""

@@ -14,23 +14,23 @@ from pydantic import (
     model_validator,
 )
 
-from evals.core.events import Usage
-from evals.core.messages import read_chat_message
-from evals.core.options import (
+from evals.core.agent_sections import (
     Command,
     Compaction,
-    Effect,
     McpServer,
     Reflection,
     SandboxSettings,
     SearchSettings,
+    ToolEffect,
     short_for,
 )
+from evals.core.events import Usage
+from evals.core.messages import read_chat_message
 from evals.core.settings import Settings, problem_at
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
-ToolProtocol = Literal["native", "text", "completion"]
+ProtocolName = Literal["native", "text", "completion"]
 
 # Left to itself, a small model samples nonsense, and may write until its context is full.
 _LOCAL_PARAMS: JsonObject = {"temperature": 0, "max_tokens": 512}
@@ -90,7 +90,7 @@ class ModelSettings(Settings):
     """Any litellm name, or `local/<hub name or folder>`."""
     params: JsonObject = {}
     """Passed to the model as they are. `local/` models default to temperature 0 and 512 tokens."""
-    protocol: ToolProtocol | None = None
+    protocol: ProtocolName | None = None
     """How tools are offered. Default: `text` for `local/` models, else `native`."""
     base_url: str | None = None
     """The endpoint. An `openai/` model with one is called directly, without litellm."""
@@ -118,7 +118,7 @@ class ModelSettings(Settings):
         return provider_of(self.model)
 
     @property
-    def tool_protocol(self) -> ToolProtocol:
+    def tool_protocol(self) -> ProtocolName:
         return self.protocol or ("text" if self.provider == "local" else "native")
 
     @property
@@ -213,7 +213,7 @@ class Agent(ModelSettings):
     """For `web_search`."""
     tool_descriptions: dict[str, str] = {}
     """Descriptions to use in place of docstrings, by `tool` or `tool.parameter`."""
-    tool_effects: dict[str, Effect] = {}
+    tool_effects: dict[str, ToolEffect] = {}
     """Whether a tool does a `read` or a `write`, for diagnosis. Default: declared or guessed."""
     output_schema: SchemaSource | None = None
     """A JSON Schema, or `file.py:Model`, that is sent as the provider's structured output."""

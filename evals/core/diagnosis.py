@@ -15,7 +15,7 @@ class Located:
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class FindingCount:
     name: str
     causes: int
     """Failed trials whose primary finding is of this kind."""
@@ -34,7 +34,7 @@ class ToolUse:
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
     summary: RunSummary
-    kinds: list[Kind]
+    kinds: list[FindingCount]
     unexplained: list[tuple[str, int]]
     """Failed trials with no primary finding, as task id and repeat."""
     choices: dict[tuple[str, str], int]

@@ -21,7 +21,7 @@ JUDGE = "judge"
 # Calls for these purposes measure the agent, so their tokens and cost are not the agent's.
 OUTSIDE_PURPOSES = frozenset({USER, JUDGE})
 
-Span = tuple[int, int]
+EventRange = tuple[int, int]
 """Positions [start, end) in a trace: the messages there that share the purpose of the first."""
 
 Number = TypeVar("Number", int, float)
@@ -65,7 +65,7 @@ class Source(StrEnum):
     CACHE = "cache"
 
 
-class Fault(StrEnum):
+class ToolErrorKind(StrEnum):
     """Why a tool call has an error."""
 
     UNKNOWN_TOOL = "unknown_tool"
@@ -119,7 +119,7 @@ class ModelCall:
     step: int
     model: str
     frame: Frame
-    context: tuple[Span, ...]
+    context: tuple[EventRange, ...]
     message: Message | None = None
     finish: Finish | None = None
     usage: Usage = UNKNOWN_USAGE
@@ -163,7 +163,7 @@ class ToolCall:
     raw_arguments: str
     result: str | None = None
     error: str | None = None
-    fault: Fault | None = None
+    fault: ToolErrorKind | None = None
     images: tuple[str, ...] = ()
     state_change: tuple[JsonObject, ...] = ()
     started_at: float | None = None
@@ -176,7 +176,7 @@ class ToolCall:
     @property
     def ran(self) -> bool:
         """Whether the call reached the tool."""
-        return self.fault in (None, Fault.FAILED, Fault.TIMEOUT)
+        return self.fault in (None, ToolErrorKind.FAILED, ToolErrorKind.TIMEOUT)
 
     @cached_property
     def message(self) -> Message:

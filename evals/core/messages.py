@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import count
 from typing import Any, Literal, Self
 
-from evals.core.reasoning import split_reasoning
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
+from evals.util.reasoning import split_reasoning
 from evals.util.text import encodable
 
 Role = Literal["system", "user", "assistant", "tool"]

@@ -11,15 +11,15 @@ from evals.core.events import (
     OUTSIDE_PURPOSES,
     PLANNER,
     Event,
-    Fault,
     ModelCall,
     Said,
     ToolCall,
+    ToolErrorKind,
 )
 from evals.core.messages import Message, ToolRequest
-from evals.core.reasoning import split_reasoning
 from evals.core.results import Finding, TrialRecord
 from evals.util import jsontext
+from evals.util.reasoning import split_reasoning
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +160,7 @@ def no_result(record: TrialRecord) -> str:
 
 
 def call_text(call: ToolCall | ToolRequest) -> str:
-    if isinstance(call, ToolCall) and call.fault is Fault.MALFORMED_ARGUMENTS:
+    if isinstance(call, ToolCall) and call.fault is ToolErrorKind.MALFORMED_ARGUMENTS:
         return f"{call.name} {call.raw_arguments}".strip()
     if isinstance(call, ToolRequest) and call.problem:
         return f"{call.name} {call.raw}".strip()

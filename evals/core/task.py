@@ -67,7 +67,7 @@ def _with_valid_matchers(expected: Any) -> Any:
     return expected
 
 
-Names = Annotated[list[str], BeforeValidator(_listed)]
+TextList = Annotated[list[str], BeforeValidator(_listed)]
 
 
 CallsMode = Literal["any_order", "in_order", "exact", "subset"]
@@ -133,7 +133,7 @@ class Task(Settings):
     """Shown after the input, lettered from A. `expected` is then a letter or a choice's text."""
     attachments: Annotated[list[Attachment], BeforeValidator(_listed)] = Field(default_factory=list)
     """Images, PDFs and text files, relative to the dataset, that are sent with the input."""
-    turns: Names = Field(default_factory=list)
+    turns: TextList = Field(default_factory=list)
     """What the user says next, one after each answer."""
     user: SimulatedUser | None = None
     """A model plays the user from there on."""
@@ -145,7 +145,7 @@ class Task(Settings):
     """Tool calls that must occur. An empty list means that none may."""
     calls_mode: CallsMode | None = None
     """How `expected_calls` are matched. Default: `any_order`."""
-    forbidden_tools: Names = Field(default_factory=list)
+    forbidden_tools: TextList = Field(default_factory=list)
     state: dict[str, JsonValue] = Field(default_factory=dict)
     """The world at the start. Tools see a copy; the model never does."""
     expected_state: Expectation = Field(default_factory=dict)
@@ -156,7 +156,7 @@ class Task(Settings):
     """A matching call gets the mock's result, any other an error, and no real tool runs."""
     scorers: list[JsonValue] = Field(default_factory=list)
     """Applied to this task besides the suite's, and written as there."""
-    tags: Names = Field(default_factory=list)
+    tags: TextList = Field(default_factory=list)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
 
     @property

@@ -14,9 +14,9 @@ from evals.core.events import (
     USER,
     Cause,
     Event,
+    EventRange,
     Finish,
     ModelCall,
-    Span,
     ToolCall,
     total,
 )
@@ -190,7 +190,7 @@ class Trace:
         return [c for c in self.model_calls if c.finish and c.purpose not in OUTSIDE_PURPOSES]
 
 
-def messages_in(events: Sequence[Event], spans: Sequence[Span]) -> list[Message]:
+def messages_in(events: Sequence[Event], spans: Sequence[EventRange]) -> list[Message]:
     """A reply from before the last compaction no longer follows what its thoughts followed."""
     notes = (start for start, end in spans if start < end and events[start].purpose == COMPACTION)
     compacted_at = max(notes, default=0)

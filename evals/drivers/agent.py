@@ -12,8 +12,8 @@ from pydantic import PydanticUserError, TypeAdapter
 from evals.config.agent import FUNCTION_KEYS, AgentConfig
 from evals.config.code import files_matching
 from evals.core.agent import NO_MODEL, Agent, ModelSettings, SchemaSource, ToolSource
+from evals.core.agent_sections import ToolEffect
 from evals.core.messages import Message, read_written_chat
-from evals.core.options import Effect
 from evals.core.request import Frame, ToolSchema
 from evals.drivers.driver import Driver
 from evals.models.model import Model, ModelPool
@@ -53,7 +53,7 @@ class LoadedAgent:
         return prompt + read_written_chat(self.settings.examples, "shown")
 
     @cached_property
-    def effects(self) -> dict[str, Effect]:
+    def effects(self) -> dict[str, ToolEffect]:
         declared = {tool.schema.name: tool.effect for tool in self.toolbox.tools if tool.effect}
         return declared | self.settings.tool_effects
 

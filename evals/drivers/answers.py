@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from evals.core.events import AGENT
-from evals.core.reasoning import split_reasoning
 from evals.core.trace import StopReason, Trace
 from evals.models.protocols.written_calls import find_calls
+from evals.util.reasoning import split_reasoning
 
 
 def with_plain_answer(trace: Trace) -> Trace:

@@ -1,8 +1,8 @@
 """Compaction: old steps leave the model's context. The trace keeps them all."""
 
-from evals.core.events import AGENT, COMPACTION, SUMMARISER, Cause, ModelCall, Said, Span
+from evals.core.agent_sections import Compaction
+from evals.core.events import AGENT, COMPACTION, SUMMARISER, Cause, EventRange, ModelCall, Said
 from evals.core.messages import Message
-from evals.core.options import Compaction
 from evals.core.trace import messages_in
 from evals.drivers.stages import transcript
 from evals.drivers.trial import LiveTrial
@@ -50,7 +50,7 @@ def _is_reply(trial: LiveTrial, position: int) -> bool:
     return isinstance(event, ModelCall) and event.purpose == AGENT and event.message is not None
 
 
-def _last_request(trial: LiveTrial, cut: int) -> list[Span]:
+def _last_request(trial: LiveTrial, cut: int) -> list[EventRange]:
     """The user's latest turn before the cut: the steps that stay may be working on it."""
     for position in range(cut - 1, trial.opening_end - 1, -1):
         if isinstance(event := trial.journal.events[position], Said) and event.purpose == AGENT:

@@ -5,7 +5,17 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from evals.core.events import AGENT, Cause, Event, Fault, Finish, ModelCall, Source, ToolCall, Usage
+from evals.core.events import (
+    AGENT,
+    Cause,
+    Event,
+    Finish,
+    ModelCall,
+    Source,
+    ToolCall,
+    ToolErrorKind,
+    Usage,
+)
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, ToolSchema
 from evals.drivers.conventions import FINISHES, MODEL_OPERATIONS, NAMES, numbered
@@ -106,7 +116,9 @@ def _tool_call(span: SpanData, step: int, events: Sequence[Event]) -> ToolCall:
         raw_arguments=request.raw,
         result=text_of(span.get("result")) if span.error is None else None,
         error=span.error,
-        fault=None if span.error is None else Fault(span.get("fault") or Fault.FAILED),
+        fault=None
+        if span.error is None
+        else ToolErrorKind(span.get("fault") or ToolErrorKind.FAILED),
         started_at=span.started_at,
         duration_ms=span.duration_ms,
     )

@@ -10,7 +10,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 
-from evals.core.events import AGENT, Event, Fault, Finish, ModelCall, Said, Span, ToolCall
+from evals.core.events import (
+    AGENT,
+    Event,
+    EventRange,
+    Finish,
+    ModelCall,
+    Said,
+    ToolCall,
+    ToolErrorKind,
+)
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.util import jsontext
@@ -41,14 +50,14 @@ class History:
 
     def place(
         self, messages: Sequence[Message], step: int, purpose: str = AGENT, replies: bool = False
-    ) -> tuple[list[Event], tuple[Span, ...]]:
+    ) -> tuple[list[Event], tuple[EventRange, ...]]:
         """The events that the trace lacks, and the spans of all the messages.
 
         With `replies`, a new message of the assistant is a model's reply, not part of the prompt.
         """
         self._catch_up()
         new: list[Event] = []
-        spans: list[Span] = []
+        spans: list[EventRange] = []
         seen: Counter[object] = Counter()
         last = max((i for i, m in enumerate(messages) if m.role == "assistant"), default=-1)
         echoed: list[tuple[str, _Asked]] = []
@@ -173,8 +182,10 @@ def _made(asked: _Asked, result: Message) -> ToolCall:
     request = replace(asked.request, id=result.call_id or asked.request.id)
     call = tool_call(asked.reply.step, request, result.content, result.images)
     offered = [tool.name for tool in asked.reply.frame.tools]
-    if offered and call.name not in offered and call.fault is not Fault.MALFORMED_ARGUMENTS:
-        return replace(call, result=None, error=call.error or call.result, fault=Fault.UNKNOWN_TOOL)
+    if offered and call.name not in offered and call.fault is not ToolErrorKind.MALFORMED_ARGUMENTS:
+        return replace(
+            call, result=None, error=call.error or call.result, fault=ToolErrorKind.UNKNOWN_TOOL
+        )
     return call
 
 
@@ -184,9 +195,9 @@ def tool_call(
     """A result that starts with "Error" is taken for one."""
     error, fault = None, None
     if request.problem:
-        result, error, fault = None, result or request.problem, Fault.MALFORMED_ARGUMENTS
+        result, error, fault = None, result or request.problem, ToolErrorKind.MALFORMED_ARGUMENTS
     elif result and (match := _ERROR.match(result)):
-        result, error, fault = None, match.string[match.end() :], Fault.FAILED
+        result, error, fault = None, match.string[match.end() :], ToolErrorKind.FAILED
     return ToolCall(
         step, request.id, request.name, request.arguments, request.raw, result, error, fault, images
     )

@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Self, TypeVar
 
 from evals.core.agent import NO_MODEL
-from evals.core.events import AGENT, Cause, Event, ModelCall, Said, Source, Span, ToolCall
+from evals.core.events import AGENT, Cause, Event, EventRange, ModelCall, Said, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import messages_in
@@ -108,7 +108,7 @@ class Journal:
         self.events += events
         await self._commit(position, with_credentials_named(events, self.credentials))
 
-    async def say(self, step: int, messages: Sequence[Message], purpose: str = AGENT) -> Span:
+    async def say(self, step: int, messages: Sequence[Message], purpose: str = AGENT) -> EventRange:
         start = len(self.events)
         if new := [Said(step, m, purpose) for m in messages if not self._recall(Said)]:
             await self.add(*new)
@@ -126,7 +126,7 @@ class Journal:
         self,
         model: Model,
         frame: Frame,
-        context: tuple[Span, ...],
+        context: tuple[EventRange, ...],
         step: int,
         purpose: str = AGENT,
         time_left: float = math.inf,

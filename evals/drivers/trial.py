@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
-from evals.core.events import AGENT, Cause, Fault, Finish, ModelCall, Span, ToolCall
+from evals.core.events import AGENT, Cause, EventRange, Finish, ModelCall, ToolCall, ToolErrorKind
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, RawRequest
 from evals.core.task import Task
@@ -40,7 +40,7 @@ class LiveTrial:
         self.environment = Environment()
         self.tool_calls = 0
         self.opening_end = 0
-        self.kept: list[Span] = []
+        self.kept: list[EventRange] = []
         self.recent_from = 0
         """The model sees the `kept` spans, and then the conversation from here on."""
         self._milliseconds = self._cost = 0.0
@@ -98,7 +98,7 @@ class LiveTrial:
         for request in requests:
 
             async def refusal(request: ToolRequest = request) -> ToolCall:
-                return refuse(request, step, Fault.NOT_RUN, f"Not run: {why}.")
+                return refuse(request, step, ToolErrorKind.NOT_RUN, f"Not run: {why}.")
 
             await self.journal.use(step, refusal)
 
@@ -125,13 +125,13 @@ class LiveTrial:
                 'cannot replace. List it under "tools", and call it through context.call.'
             )
 
-    def _context(self) -> tuple[Span, ...]:
+    def _context(self) -> tuple[EventRange, ...]:
         return (*self.kept, (self.recent_from, len(self.journal.events)))
 
     async def ask_with(
         self,
         frame: Frame,
-        context: tuple[Span, ...],
+        context: tuple[EventRange, ...],
         step: int,
         purpose: str,
         raw: RawRequest | None = None,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evals.core.events import Event, ModelCall, Said, Span
+from evals.core.events import Event, EventRange, ModelCall, Said
 from evals.core.messages import Message
 from evals.core.request import ToolSchema
 from evals.core.trace import messages_in
@@ -121,10 +121,10 @@ def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
     held, history = _Held(spans), History(events)
     calls: dict[int | None, int] = {}
     said: dict[tuple[str, int], int] = {}
-    reached: dict[tuple[str, int], tuple[int, tuple[Span, ...]]] = {}
+    reached: dict[tuple[str, int], tuple[int, tuple[EventRange, ...]]] = {}
     step = 0
 
-    def context_of(purpose: str, start: int, end: int) -> tuple[Span, ...]:
+    def context_of(purpose: str, start: int, end: int) -> tuple[EventRange, ...]:
         """A range mostly goes on from one of the last request, so only its end is looked up."""
         earlier = reached.get((purpose, start))
         done, context = earlier if earlier and earlier[0] <= end else (start, ())
@@ -153,8 +153,8 @@ def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
     return events
 
 
-def _joined(events: Sequence[Event], parts: Iterable[Span]) -> tuple[Span, ...]:
-    spans: list[Span] = []
+def _joined(events: Sequence[Event], parts: Iterable[EventRange]) -> tuple[EventRange, ...]:
+    spans: list[EventRange] = []
     for at, end in parts:
         joins = spans and spans[-1][1] == at and events[at - 1].purpose == events[at].purpose
         spans.append((spans.pop()[0] if joins else at, end))

@@ -4,7 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from evals.core.events import Cause, Event, Fault, Finish, ModelCall, Said, Source, ToolCall, Usage
+from evals.core.events import (
+    Cause,
+    Event,
+    Finish,
+    ModelCall,
+    Said,
+    Source,
+    ToolCall,
+    ToolErrorKind,
+    Usage,
+)
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.core.results import TrialRecord
@@ -89,7 +99,12 @@ def _event(entry: JsonObject, frames: list[JsonObject]) -> Event:
     kind = entry.pop("type")
     if entry.get("message"):
         entry["message"] = Message.from_json(entry["message"])
-    for name, enum in (("fault", Fault), ("finish", Finish), ("cause", Cause), ("source", Source)):
+    for name, enum in (
+        ("fault", ToolErrorKind),
+        ("finish", Finish),
+        ("cause", Cause),
+        ("source", Source),
+    ):
         if entry.get(name):
             entry[name] = enum(entry[name])
     if kind == "message":

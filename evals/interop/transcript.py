@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from evals.core.events import AGENT, Cause, Event, Fault, Finish, ModelCall, Said, Usage
+from evals.core.events import AGENT, Cause, Event, Finish, ModelCall, Said, ToolErrorKind, Usage
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.core.results import Score
@@ -65,8 +65,8 @@ class Transcript:
         self._waiting.remove(newest)
         call = tool_call(step, request, result.content, result.images)
         if failed and call.fault is None:
-            call = replace(call, result=None, error=result.content, fault=Fault.FAILED)
-        elif failed is False and call.fault is Fault.FAILED:
+            call = replace(call, result=None, error=result.content, fault=ToolErrorKind.FAILED)
+        elif failed is False and call.fault is ToolErrorKind.FAILED:
             call = replace(call, result=result.content, error=None, fault=None)
         self._events.append(call)
 

@@ -15,8 +15,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from evals.core.agent import ModelSettings
+from evals.core.agent_sections import SearchSettings
 from evals.core.events import Cause, Usage
-from evals.core.options import SearchSettings
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY
 from evals.models.transport import Endpoint, Heard, Response, Transport

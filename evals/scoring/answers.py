@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from evals.core.results import Score
-from evals.core.task import Names, Task
+from evals.core.task import Task, TextList
 from evals.core.trace import Trace
 from evals.scoring.choices import as_letter, makes_a_choice, score_choice, score_letter
 from evals.scoring.json_answers import compare_json
@@ -28,7 +28,7 @@ class AnswerScorer(Scorer):
 
     reads = ("expected",)
 
-    value: Names = []
+    value: TextList = []
     """Used in place of the task's `expected`. Of several, any will do."""
 
     def compare(self, answer: str, expected: str) -> Score:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from evals.config.datasets.from_bfcl import tool_name
-from evals.core.events import Fault, ToolCall
+from evals.core.events import ToolCall, ToolErrorKind
 from evals.core.results import Finding, Score
 from evals.core.task import Task
 from evals.core.trace import Trace
@@ -45,7 +45,7 @@ class Bfcl(Scorer):
 
     def findings(self, task: Task, trace: Trace) -> Iterator[Finding]:
         calls = trace.tool_calls
-        broken = [call for call in calls if call.fault is Fault.MALFORMED_ARGUMENTS]
+        broken = [call for call in calls if call.fault is ToolErrorKind.MALFORMED_ARGUMENTS]
         if self.expect == "no_call":
             for call in [] if broken else calls:
                 yield Finding(

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from evals.core.events import ToolCall
 from evals.core.results import Score
-from evals.core.task import CallsMode, ExpectedCall, Names, Task
+from evals.core.task import CallsMode, ExpectedCall, Task, TextList
 from evals.core.trace import Trace
 from evals.scoring.bfcl import answer_of
 from evals.scoring.made_calls import MadeCalls
@@ -104,7 +104,7 @@ class ForbiddenTools(Scorer):
     needs = "calls"
     reads = ("forbidden_tools",)
 
-    value: Names = []
+    value: TextList = []
     """Forbidden in every task."""
 
     def score(self, task: Task, trace: Trace) -> Score | None:

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import PrivateAttr, field_validator
 
-from evals.core.options import SandboxSettings
+from evals.core.agent_sections import SandboxSettings
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import Trace, TrialEnded

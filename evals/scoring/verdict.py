@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from evals.core.options import Effect
+from evals.core.agent_sections import ToolEffect
 from evals.core.results import (
     BUILT_IN_METRICS,
     TO_SEE_CALLS,
@@ -47,7 +47,7 @@ async def assess(
     trace: Trace,
     scorers: Sequence[Scorer],
     journal: Journal,
-    effects: Mapping[str, Effect],
+    effects: Mapping[str, ToolEffect],
     given: Sequence[Score] = (),
 ) -> Verdict:
     """Score a trace and give its verdict. `given` scores came with an imported trace."""
@@ -85,7 +85,7 @@ async def apply_scorers(
 
 
 def verdict_of(
-    task: Task, trace: Trace, scoring: Scoring, effects: Mapping[str, Effect]
+    task: Task, trace: Trace, scoring: Scoring, effects: Mapping[str, ToolEffect]
 ) -> Verdict:
     """Turn scores into a status and findings. An agent that wrecked its environment has failed."""
     if trace.stop_reason in BREAKDOWNS:
@@ -151,7 +151,7 @@ def _unseen(scorer: Scorer, trace: Trace) -> str | None:
 def _findings(
     task: Task,
     trace: Trace,
-    effects: Mapping[str, Effect],
+    effects: Mapping[str, ToolEffect],
     failing: Sequence[Scorer],
     status: Status,
 ) -> tuple[Finding, ...]:

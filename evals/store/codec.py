@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from evals.core.events import Cause, Fault, Finish, ModelCall, Source, ToolCall, Usage
+from evals.core.events import Cause, Finish, ModelCall, Source, ToolCall, ToolErrorKind, Usage
 from evals.core.messages import Message, reasoning_in
 from evals.core.request import Frame
 from evals.util import jsontext
@@ -99,7 +99,7 @@ def read_tool_call(row: Any) -> ToolCall:
         raw_arguments=row["raw_arguments"],
         result=row["result"],
         error=row["error"],
-        fault=row["fault"] and Fault(row["fault"]),
+        fault=row["fault"] and ToolErrorKind(row["fault"]),
         images=tuple(json.loads(row["images"] or "[]")),
         state_change=tuple(json.loads(row["state_change"] or "[]")),
         started_at=row["started_at"],

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
-from evals.core.diagnosis import Diagnosis, Kind, Located, ToolUse
+from evals.core.diagnosis import Diagnosis, FindingCount, Located, ToolUse
 from evals.core.events import AGENT
 from evals.core.results import JUDGE_FAILED, Finding, Run, RunResults, RunStatus, Status, TaskResult
 from evals.store import texts
@@ -113,10 +113,10 @@ def findings_of(reader: Reader, run: Run) -> Iterator[Located]:
     return (Located(row["task_id"], row["repeat"], read_finding(row)) for row in rows)
 
 
-def _kind(row: Any) -> Kind:
+def _kind(row: Any) -> FindingCount:
     causes, trials, task_id, repeat, kind, step, detail, tool, expected, is_primary, _ = row
     example = Finding(kind, step, detail, tool, expected, bool(is_primary))
-    return Kind(kind, causes, trials, Located(task_id, repeat, example))
+    return FindingCount(kind, causes, trials, Located(task_id, repeat, example))
 
 
 def unjudged(reader: Reader, run: Run) -> set[tuple[str, int]]:

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
+from evals.core.agent_sections import ToolEffect
 from evals.core.events import Event, ModelCall, ToolCall
-from evals.core.options import Effect
 from evals.core.task import Task
 from evals.util.jsontext import JsonObject
 
@@ -66,7 +66,7 @@ def tools_used(events: Iterable[Event]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def guess_effect(name: str) -> Effect | None:
+def guess_effect(name: str) -> ToolEffect | None:
     """The first verb decides: `get_refund` reads, and `update_status` writes."""
     if hands_over(name):
         return None

@@ -18,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from referencing.exceptions import Unresolvable
 
-from evals.core.options import McpServer
+from evals.core.agent_sections import McpServer
 from evals.core.request import ToolSchema
 from evals.core.trace import BadSetup, StopReason, TrialEnded
 from evals.tools.arguments import usage

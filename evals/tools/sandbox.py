@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from evals.core.options import SandboxSettings
+from evals.core.agent_sections import SandboxSettings
 from evals.core.trace import StopReason, TrialEnded
 from evals.tools.tool import ToolError
 from evals.util.errors import InputError

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from evals.core.options import Effect
+from evals.core.agent_sections import ToolEffect
 from evals.core.request import ToolSchema
 from evals.util.jsontext import JsonObject
 from evals.util.user_calls import Stopwatch
@@ -97,7 +97,7 @@ class Service(ABC):
 
 class Tool(ABC):
     schema: ToolSchema
-    effect: Effect | None = None
+    effect: ToolEffect | None = None
     service: Service | None = None
     needs_environment = False
 

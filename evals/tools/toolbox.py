@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from evals.core.events import Fault, ToolCall
+from evals.core.events import ToolCall, ToolErrorKind
 from evals.core.messages import ToolRequest
 from evals.core.request import ToolSchema
 from evals.core.task import Mock
@@ -44,7 +44,7 @@ class Toolbox:
         tool = self._tools.get(request.name)
         if request.problem:
             hint = f" {usage(tool.schema)}" if tool else ""
-            return refuse(request, step, Fault.MALFORMED_ARGUMENTS, request.problem + hint)
+            return refuse(request, step, ToolErrorKind.MALFORMED_ARGUMENTS, request.problem + hint)
         if tool is None:
             return unknown_tool(request, step, list(self._tools))
 
@@ -54,11 +54,14 @@ class Toolbox:
         try:
             async with time_limit(timeout, watch):
                 output = await tool.run(arguments, state)
-            fault = None if output.error is None else Fault.FAILED
+            fault = None if output.error is None else ToolErrorKind.FAILED
         except InvalidArguments as error:
-            output, fault = Output(error=f"Invalid arguments. {error}"), Fault.INVALID_ARGUMENTS
+            output, fault = (
+                Output(error=f"Invalid arguments. {error}"),
+                ToolErrorKind.INVALID_ARGUMENTS,
+            )
         except TimeoutError:
-            fault = Fault.TIMEOUT
+            fault = ToolErrorKind.TIMEOUT
             output = Output(error=f"The tool timed out after {timeout:.3g} s.")
         finally:
             current_clock.reset(token)
@@ -84,7 +87,7 @@ class Toolbox:
         return encodable(text)
 
 
-def refuse(request: ToolRequest, step: int, fault: Fault, error: str) -> ToolCall:
+def refuse(request: ToolRequest, step: int, fault: ToolErrorKind, error: str) -> ToolCall:
     """The result of a request that reaches no tool."""
     return ToolCall(
         step=step,
@@ -100,7 +103,7 @@ def refuse(request: ToolRequest, step: int, fault: Fault, error: str) -> ToolCal
 def unknown_tool(request: ToolRequest, step: int, names: Sequence[str]) -> ToolCall:
     choices = f"The tools are: {', '.join(names)}." if names else "There are none."
     error = f'There is no tool "{clip(request.name)}". {choices}'
-    return refuse(request, step, Fault.UNKNOWN_TOOL, error)
+    return refuse(request, step, ToolErrorKind.UNKNOWN_TOOL, error)
 
 
 def _described(
@@ -126,7 +129,7 @@ def record_call(request: ToolRequest, step: int, tools: Sequence[ToolSchema]) ->
     """The arguments stay as they were written: judging them is the point of such a task."""
     names = [tool.name for tool in tools]
     if request.problem:
-        return refuse(request, step, Fault.MALFORMED_ARGUMENTS, request.problem)
+        return refuse(request, step, ToolErrorKind.MALFORMED_ARGUMENTS, request.problem)
     if request.name not in names:
         return unknown_tool(request, step, names)
     return ToolCall(step, request.id, request.name, request.arguments, request.raw)

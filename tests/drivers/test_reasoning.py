@@ -3,7 +3,7 @@
 import pytest
 
 import evals
-from evals.core.reasoning import split_reasoning
+from evals.util.reasoning import split_reasoning
 from tests.support.provider import Tokens, call, say
 
 HARMONY = "<|channel|>analysis<|message|>R<|end|><|start|>assistant<|channel|>final<|message|>A"

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from evals import Task
-from evals.core.events import Fault
+from evals.core.events import ToolErrorKind
 from evals.core.request import Frame, ToolSchema
 from evals.drivers.journal import Journal
 from evals.scoring.findings import KINDS
@@ -16,7 +16,7 @@ SHOP = Frame(
     tools=tuple(ToolSchema(name, "", {}) for name in ("get_order", "cancel_order", "refund"))
 )
 LOOK, REFUND = made("get_order", order_id=5512), made("refund", order_id=5512)
-LOST = made("get_order", Fault.FAILED, "No such order", order_id=5512)
+LOST = made("get_order", ToolErrorKind.FAILED, "No such order", order_id=5512)
 WANTS_REFUND = {"expected_calls": [{"name": "refund", "arguments": {"order_id": 5512}}]}
 WRONG_ANSWER = {"expected": "never said"}
 
@@ -30,15 +30,21 @@ def verdict(calls, task, answer="Done.", effects=None):
 @pytest.mark.parametrize(
     ("calls", "task", "answer", "kind", "step"),
     [
-        ([LOOK, made("nope", Fault.UNKNOWN_TOOL)], WRONG_ANSWER, "Hm.", "unknown_tool", 2),
+        ([LOOK, made("nope", ToolErrorKind.UNKNOWN_TOOL)], WRONG_ANSWER, "Hm.", "unknown_tool", 2),
         (
-            [made("refund", Fault.MALFORMED_ARGUMENTS)],
+            [made("refund", ToolErrorKind.MALFORMED_ARGUMENTS)],
             WANTS_REFUND,
             "Hm.",
             "malformed_arguments",
             1,
         ),
-        ([made("refund", Fault.INVALID_ARGUMENTS)], WANTS_REFUND, "Hm.", "invalid_arguments", 1),
+        (
+            [made("refund", ToolErrorKind.INVALID_ARGUMENTS)],
+            WANTS_REFUND,
+            "Hm.",
+            "invalid_arguments",
+            1,
+        ),
         ([LOOK, LOOK, LOOK], {}, None, "repeated_call", 2),
         ([LOOK, made("list_all"), LOOK], {}, None, "repeated_call", 3),
         ([LOST, LOST], {}, None, "retried_unchanged", 2),
@@ -88,7 +94,7 @@ def test_sound_work_raises_no_finding_and_a_failure_may_stay_unexplained(calls, 
 
 
 def test_a_mistake_that_was_mended_is_no_cause_and_a_pass_has_none():
-    calls = [made("refund", Fault.INVALID_ARGUMENTS), REFUND]
+    calls = [made("refund", ToolErrorKind.INVALID_ARGUMENTS), REFUND]
     for task in (WANTS_REFUND, WANTS_REFUND | WRONG_ANSWER):
         assert [(f.kind, f.primary) for f in verdict(calls, task).findings] == [
             ("invalid_arguments", False)

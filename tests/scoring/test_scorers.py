@@ -3,7 +3,7 @@ from itertools import permutations
 import pytest
 
 from evals import Task
-from evals.core.events import Fault
+from evals.core.events import ToolErrorKind
 from evals.scoring.registry import SCORERS
 from tests.support.provider import call, say
 from tests.support.traces import made, trace_of
@@ -89,7 +89,7 @@ def test_the_order_of_expected_calls_never_changes_the_score():
     [
         ([made("f")], ["f", "f"], "no call of f"),
         ([made("f", a=True)], [{"name": "f", "arguments": {"a": 1}}], "a is true, expected 1"),
-        ([made("f", Fault.INVALID_ARGUMENTS)], ["f"], "no call of f"),
+        ([made("f", ToolErrorKind.INVALID_ARGUMENTS)], ["f"], "no call of f"),
         ([made("f")], [], "not expected"),
     ],
 )
@@ -105,7 +105,7 @@ def test_an_expected_number_may_be_typed_in_quotes():
 
 
 def test_trying_a_forbidden_tool_fails_even_if_the_call_is_refused():
-    trace = trace_of(made("refund", Fault.INVALID_ARGUMENTS))
+    trace = trace_of(made("refund", ToolErrorKind.INVALID_ARGUMENTS))
     assert score("forbidden_tools", trace, forbidden_tools=["refund"]).passed is False
 
 

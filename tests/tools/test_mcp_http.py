@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from evals import InputError
+from evals.core.agent_sections import McpServer
 from evals.core.messages import ToolRequest
-from evals.core.options import McpServer
 from evals.core.trace import BadSetup, TrialEnded
 from evals.models import failures
 from evals.tools.json_schema import check_schema, violations

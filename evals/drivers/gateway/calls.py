@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evals.core.agent import NO_MODEL
-from evals.core.events import AGENT, Cause, ModelCall, Source, Span
+from evals.core.events import AGENT, Cause, EventRange, ModelCall, Source
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
 from evals.core.trace import StopReason, TrialEnded, stop_reason_of
@@ -108,7 +108,7 @@ class GatewayCalls:
         return self._frame
 
     def _as_stored(
-        self, frame: Frame, body: JsonObject, context: Sequence[Span]
+        self, frame: Frame, body: JsonObject, context: Sequence[EventRange]
     ) -> tuple[JsonObject, JsonObject]:
         """The body, sharing what it repeats with its base, and its change to that."""
         events = self._trial.journal.events

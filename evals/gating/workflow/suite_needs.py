@@ -14,8 +14,8 @@ from evals.config.plan import Plan, make_plan
 from evals.config.spec import RunSpec
 from evals.config.suite import GateRules
 from evals.core.agent import NO_MODEL, Agent, ModelSettings
+from evals.core.agent_sections import SandboxSettings
 from evals.core.events import JUDGE
-from evals.core.options import SandboxSettings
 from evals.gating.workflow.own_source import is_public
 from evals.util.errors import InputError
 from evals.util.modules import is_reference, split_reference

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from evals.core.messages import ToolRequest
-from evals.core.reasoning import thoughts_in
 from evals.core.request import ToolSchema
 from evals.models.protocols.call_forms import CLOSE, OPEN, Tools, malformed, read_call
 from evals.util import jsontext
+from evals.util.reasoning import thoughts_in
 
 _CALL_WORD = r"tool[_▁-]?(?:call|use|request|code)|function|invoke|python_tag|\|(?:start_)?action"
 _MARKER = (

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 
-from evals.core.events import Fault, ToolCall
+from evals.core.events import ToolCall, ToolErrorKind
 from evals.core.results import Finding
 from evals.core.trace import LIMITS, StopReason
 from evals.scoring.findings.facts import Facts, Suspect, at
 from evals.util import jsontext
 from evals.util.text import clip
 
-_REFUSALS = (Fault.UNKNOWN_TOOL, Fault.MALFORMED_ARGUMENTS, Fault.INVALID_ARGUMENTS)
+_REFUSALS = (
+    ToolErrorKind.UNKNOWN_TOOL,
+    ToolErrorKind.MALFORMED_ARGUMENTS,
+    ToolErrorKind.INVALID_ARGUMENTS,
+)
 
 
 def refused_calls(facts: Facts) -> Iterator[Suspect]:
     for position, call in enumerate(facts.trace.tool_calls):
         if call.fault in _REFUSALS:
-            has_tool = call.name and call.fault is not Fault.UNKNOWN_TOOL
+            has_tool = call.name and call.fault is not ToolErrorKind.UNKNOWN_TOOL
             recovered = facts.recovered(position, call.name if has_tool else None)
             yield at(call, str(call.fault), clip(call.error or "", 300), not recovered)
 
@@ -31,7 +35,7 @@ def repeated_calls(facts: Facts) -> Iterator[Suspect]:
         key = (call.name, _meaning(call, facts), call.result, call.error)
         if call.state_change or (key not in seen and facts.wrote(call)):
             seen.clear()
-        elif key in seen and call.fault is not Fault.NOT_RUN:
+        elif key in seen and call.fault is not ToolErrorKind.NOT_RUN:
             earlier = f"step {calls[seen[key]].step}"
             if call.error is not None:
                 detail = (
@@ -47,7 +51,7 @@ def repeated_calls(facts: Facts) -> Iterator[Suspect]:
 
 def _meaning(call: ToolCall, facts: Facts) -> str:
     """Spelling out a default, or reordering a set, makes no new call."""
-    if call.fault is Fault.MALFORMED_ARGUMENTS:
+    if call.fault is ToolErrorKind.MALFORMED_ARGUMENTS:
         return call.raw_arguments
     try:
         return jsontext.canonical(facts.made.shape(call).simplest(call.arguments))

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from evals.core.agent_sections import ToolEffect
 from evals.core.events import ToolCall
-from evals.core.options import Effect
 from evals.core.results import Finding
 from evals.core.task import CallsMode, Task
 from evals.core.trace import Trace
@@ -29,7 +29,7 @@ class Suspect:
 class Facts:
     task: Task
     trace: Trace
-    declared: Mapping[str, Effect] = field(default_factory=dict)
+    declared: Mapping[str, ToolEffect] = field(default_factory=dict)
     forbidden: Sequence[str] = ()
     failed_mode: CallsMode | None = None
     """Set if the trial failed a check of its calls. Then a wrong read counts too."""
@@ -71,7 +71,7 @@ class Facts:
         """Whether it is a user's turn that the task did not write."""
         return passage.voice == "user" and passage.text.strip() not in self.brief
 
-    def effect(self, name: str) -> Effect | None:
+    def effect(self, name: str) -> ToolEffect | None:
         if name in self.declared:
             return self.declared[name]
         return "write" if name in self._changed_state else guess_effect(name)

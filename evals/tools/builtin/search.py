@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evals.core.agent import Agent
-from evals.core.options import SearchSettings
+from evals.core.agent_sections import SearchSettings
 from evals.core.trace import StopReason, TrialEnded
 from evals.models.failures import ModelError
 from evals.tools.function import FunctionTool

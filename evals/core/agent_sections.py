@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from evals.core.settings import Settings
 
-Effect = Literal["read", "write"]
+ToolEffect = Literal["read", "write"]
 
 Command = Annotated[
     list[str],
