@@ -11,7 +11,7 @@ from evals.core.trace import StopReason, TrialEnded
 from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.history import History
 from evals.drivers.trial import LiveTrial
-from evals.models import patience
+from evals.models import request_timer
 from evals.util.user_calls import Stopwatch
 from evals.util.waits import current_waits
 
@@ -102,7 +102,7 @@ class Supervisor:
 
     def _end_if_stuck(self) -> None:
         """The trial's clock stands still during calls, so it cannot end one that never returns."""
-        limit = self.trial.agent.settings.timeout + patience.LONGEST_WAIT
+        limit = self.trial.agent.settings.timeout + request_timer.LONGEST_WAIT
         if self._in_flight and not self.ended and time.monotonic() - self._moved_at > limit:
             problem = f"None of the agent's calls has ended for {limit:g} s."
             self.ended = TrialEnded(StopReason.ERROR, problem)

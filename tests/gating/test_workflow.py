@@ -15,7 +15,7 @@ import pytest
 import yaml
 from evals.cli.init import init
 
-from evals.cli import workflow
+from evals.gating.workflow import writing as workflow
 from evals.gating.workflow.own_source import source_for_ci
 from tests.support.needs import program
 from tests.support.project import ROOT
