@@ -3,20 +3,17 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 FRAMEWORKS ?= .venv-frameworks
 BIN := $(VENV)/bin
-STARTER := $(VENV)/.starter
 RUNNABLE := $(VENV)/.runnable
 INSTALLED := $(VENV)/.installed
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-# All that the starter suite needs.
-STARTER_MODEL = $(shell sed -n 's|^model: local/||p' agents/desk/agent.yaml)
-STARTER_PACKAGES := chardet docstring-parser filelock huggingface-hub mistralrs numpy psutil \
-	pydantic python-dotenv pyyaml regex rich scipy typer
+# uv installs several times as fast as pip. It does not read pip's settings, so it is given the index.
+INDEX = $(or $(PIP_INDEX_URL),$(shell $(BIN)/pip config get global.index-url 2>/dev/null))
+UV_INSTALL = $(BIN)/uv pip install --quiet --system-certs $(if $(INDEX),--default-index $(INDEX))
 
-.PHONY: run starter-model starter-packages test frameworks soak fuzz bench lint format reference install lock
+.PHONY: run test frameworks soak fuzz bench lint format reference install lock
 
-run: $(if $(ARGS),$(RUNNABLE),$(STARTER))
-	@echo "To use the evals command yourself: source $(BIN)/activate && pip install -e ."
+run: $(RUNNABLE)
+	@echo "To use the evals command yourself: source $(BIN)/activate"
 	@PYTHONDONTWRITEBYTECODE= $(BIN)/evals run $(ARGS)
 
 # Many tests wait for a server or a timeout, so two cores keep three workers busy.
@@ -29,9 +26,9 @@ frameworks: $(INSTALLED) $(FRAMEWORKS)/.installed
 	EVALS_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -q tests/drivers/frameworks.py \
 		tests/gating/frameworks.py $(ARGS)
 
-$(FRAMEWORKS)/.installed: tests/drivers/clients/requirements.txt
-	$(PYTHON) -m venv $(FRAMEWORKS)
-	$(FRAMEWORKS)/bin/pip install --quiet --disable-pip-version-check -r $<
+$(FRAMEWORKS)/.installed: tests/drivers/clients/requirements.txt | $(BIN)/uv
+	$(PYTHON) -m venv --without-pip $(FRAMEWORKS)
+	@$(UV_INSTALL) --python $(FRAMEWORKS) --compile-bytecode -r $<
 	npm install --silent --no-audit --no-fund --no-update-notifier --prefix $(FRAMEWORKS) \
 		ai@6.0.347 @ai-sdk/openai@3.0.141 @ai-sdk/anthropic@3.0.146 zod@4.6.7
 	@touch $@
@@ -49,9 +46,9 @@ fuzz: $(INSTALLED)
 bench: $(INSTALLED) $(if $(filter peers,$(or $(ARGS),peers)),$(PEERS)/.installed)
 	$(BIN)/python -m tests.benchmarks $(PEERS)/bin/python $(ARGS)
 
-$(PEERS)/.installed: tests/benchmarks/peers.txt
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -r $<
+$(PEERS)/.installed: tests/benchmarks/peers.txt | $(BIN)/uv
+	$(PYTHON) -m venv --without-pip $(PEERS)
+	@$(UV_INSTALL) --python $(PEERS) --compile-bytecode -r $<
 	@touch $@
 
 lint: $(INSTALLED)
@@ -69,36 +66,22 @@ reference: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(BIN)/pip:
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c requirements.lock uv
 
-$(STARTER): requirements.lock pyproject.toml | $(BIN)/pip
-	@echo "Installing what the starter suite needs."
-	@$(PIP) --no-compile -c requirements.lock huggingface-hub
-	@$(MAKE) --no-print-directory -j2 starter-model starter-packages
-	@touch $@
-
-starter-model:
-	@$(BIN)/python -m evals.models.hub $(STARTER_MODEL)
-
-# The lock's lines say on which platforms a package exists.
-starter-packages:
-	@grep $(STARTER_PACKAGES:%=-e ^%==) requirements.lock > $(VENV)/starter.txt
-	@$(PIP) --no-compile -c requirements.lock -r $(VENV)/starter.txt hatchling editables
-	@$(PIP) --no-deps --no-build-isolation -e .
-
-$(RUNNABLE): requirements.lock pyproject.toml | $(BIN)/pip
-	$(PIP) -c requirements.lock hatchling editables
-	$(PIP) -c requirements.lock --no-build-isolation -e .
+$(RUNNABLE): requirements.lock pyproject.toml | $(BIN)/uv
+	@echo "Installing evals in $(VENV)."
+	@$(UV_INSTALL) --python $(VENV) -c requirements.lock --build-constraints requirements.lock -e .
 	@touch $@
 
 # The extras and the tools for development.
 $(INSTALLED): $(RUNNABLE)
-	$(PIP) --no-deps -r requirements.lock
+	@$(UV_INSTALL) --python $(VENV) --no-deps -r requirements.lock
 	@touch $@
 
-# Needs uv. Keeps the pins that still fit; `make lock ARGS=--upgrade` renews them.
-lock:
-	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
+# Keeps the pins that still fit; `make lock ARGS=--upgrade` renews them.
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
 		--no-annotate pyproject.toml -o requirements.lock $(ARGS)

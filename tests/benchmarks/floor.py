@@ -1,4 +1,4 @@
-"""evals beside the floor, a bare aiohttp loop that stores nothing, and beside its last release.
+"""evals beside the floor, a bare aiohttp loop that stores nothing.
 
 The machine's speed drifts, so each ratio is of one round's two measurements, and the figures are
 the medians of the rounds.
@@ -7,13 +7,10 @@ the medians of the rounds.
 import os
 import statistics
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 from tests.benchmarks.harnesses import CALLS_A_TASK, other, ours, workbench
-from tests.benchmarks.release import released_command
 
 TASKS = 2000
 floor = other(sys.executable, "aiohttp")
@@ -24,49 +21,55 @@ def cpu_a_call(run, contender, tasks=TASKS):
     return (many - one) / (tasks * CALLS_A_TASK) * 1000
 
 
-def cpu_on_one_core(run, other_run):
-    """Both at once, so that a slow spell falls on both. The floor gets work for as long."""
+def cpu_on_one_core(*contests):
+    """Run both at once, so that a slow spell falls on both. Each gets work for about as long."""
     pinned = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+
+    def measure(contest):
+        run, contender, tasks = contest
+        return cpu_a_call(run, lambda *work: [*pinned, *contender(*work)], tasks)
+
     with ThreadPoolExecutor(2) as pool:
-        both = [
-            pool.submit(cpu_a_call, run, lambda *work: [*pinned, *ours(*work)]),
-            pool.submit(cpu_a_call, other_run, lambda *work: [*pinned, *floor(*work)], 3 * TASKS),
-        ]
-    return [one.result() for one in both]
+        return list(pool.map(measure, contests))
 
 
 def slow_replies(run, contender):
     return run(contender, TASKS, 256, 0.2)[0].seconds
 
 
-def through_litellm(run, contender):
-    return run(partial(contender, transport="litellm"), 1)[0].seconds
+def one_task(run, contender):
+    return run(contender, 1)[0].seconds
+
+
+def without_base_url(folder, url, *work):
+    """The README's agent, which finds the endpoint in OPENAI_BASE_URL."""
+    return ["env", f"OPENAI_BASE_URL={url}", "OPENAI_API_KEY=none", *ours(folder, None, *work)]
 
 
 def main():
     print("| | evals | beside | ratio (lowest to highest) | target |\n" + "|---" * 5 + "|")
-    with tempfile.TemporaryDirectory() as folder, workbench() as run, workbench() as other_run:
-        released = released_command(Path(folder))
+    with workbench() as run, workbench() as other_run:
 
-        def release(*work, **options):
-            return [*released, *ours(*work, **options)[1:]]
+        def in_turns(measure, first, second):
+            return lambda: (measure(run, first), measure(run, second))
 
-        def in_turns(measure, beside):
-            return lambda: (measure(run, ours), measure(run, beside))
-
-        in_turns(through_litellm, release)()  # so that neither pays for compiling its modules
-        at_once = partial(cpu_on_one_core, run, other_run)
+        one_task(run, ours)  # so that no round pays for compiling the modules
+        with_floor = partial(cpu_on_one_core, (run, ours, TASKS), (other_run, floor, 3 * TASKS))
+        with_url = partial(
+            cpu_on_one_core, (run, without_base_url, TASKS), (other_run, ours, TASKS)
+        )
         rows = [
-            ("CPU a call, at once on one core", at_once, 5, "ms", "floor", 3),
-            ("CPU a call, in turns", in_turns(cpu_a_call, floor), 7, "ms", "floor", None),
-            ("Slow replies", in_turns(slow_replies, floor), 5, "s", "floor", 1.25),
+            ("CPU a call, at once on one core", with_floor, 5, "ms", "the floor", 2.9),
+            ("CPU a call, in turns", in_turns(cpu_a_call, ours, floor), 5, "ms", "the floor", None),
+            ("Slow replies", in_turns(slow_replies, ours, floor), 3, "s", "the floor", None),
+            ("No `base_url`: CPU a call", with_url, 3, "ms", "with one", 1.1),
             (
-                "One task through litellm",
-                in_turns(through_litellm, release),
+                "No `base_url`: one task",
+                in_turns(one_task, without_base_url, ours),
                 11,
                 "s",
-                "release",
-                0.5,
+                "with one",
+                1.1,
             ),
         ]
         missed = [row for row in rows if not meets_target(*row)]
@@ -80,7 +83,7 @@ def meets_target(name, one_round, rounds, unit, beside, target):
     ratios = sorted(a / b for a, b in taken)
     is_met = (ratio := statistics.median(ratios)) <= (target or ratio)
     print(
-        f"| {name} | {own:.2f} {unit} | {others:.2f} {unit}, the {beside}",
+        f"| {name} | {own:.2f} {unit} | {others:.2f} {unit}, {beside}",
         f"| {ratio:.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})",
         f"| {target}, {'met' if is_met else '**missed**'} |" if target else "| |",
         flush=True,

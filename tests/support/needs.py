@@ -20,5 +20,9 @@ def program(*names):
 
 def public_data(name):
     """Other people's files, which are not part of the repository. See docs/contributing.md."""
-    path = Path(os.environ.get("EVALS_TEST_DATA", ROOT.parent / "shared" / "data")) / name
-    return path if path.exists() else pytest.skip(f"the public data set {name} is absent")
+    folder = Path(os.environ.get("EVALS_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder.exists() or (ROOT.parent / "shared").exists()):
+        pytest.skip("the public data is absent")
+    if not (folder / name).exists():
+        missing(f"the public data has no {name}")
+    return folder / name
