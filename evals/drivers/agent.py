@@ -15,7 +15,6 @@ from evals.core.agent import NO_MODEL, Agent, ModelSettings, SchemaSource, ToolS
 from evals.core.agent_sections import ToolEffect
 from evals.core.messages import Message, read_written_chat
 from evals.core.request import Frame, ToolSchema
-from evals.drivers.driver import Driver
 from evals.models.model import Model, ModelPool
 from evals.tools.builtin import BUILTIN_TOOLS
 from evals.tools.function import FunctionTool, is_marked
@@ -35,7 +34,8 @@ class LoadedAgent:
     model: Model
     toolbox: Toolbox
     user_model: Model
-    driver: Driver
+    is_users_own: bool = False
+    """Whether it is an `entry`, a `command` or a `url`, and so has tools that we do not know."""
     environment: Callable[..., Any] | None = None
     output_schema: JsonObject | None = None
 
@@ -57,14 +57,14 @@ class LoadedAgent:
         declared = {tool.schema.name: tool.effect for tool in self.toolbox.tools if tool.effect}
         return declared | self.settings.tool_effects
 
-    def as_json(self) -> JsonObject:
+    def as_json(self, of_driver: JsonObject) -> JsonObject:
         """All that shapes the agent's behaviour, with no path. `Fingerprint` hides its keys."""
         left_out = {"tool_descriptions", "prompt_file", "mcp", "folder", "files", *FUNCTION_KEYS}
         return {
             **self.settings.model_dump(exclude=left_out, exclude_none=True),
             "params": self.settings.request_params,
             "tool_effects": self.effects,
-            **self.driver.as_json(),
+            **of_driver,
             **({"environment": self.environment.__name__} if self.environment else {}),
             **({"output_schema": self.output_schema} if self.output_schema else {}),
             "protocol": self.settings.tool_protocol,
@@ -77,9 +77,9 @@ def load_model(settings: ModelSettings, origin: Origin, models: ModelPool) -> Mo
         return models.get(settings)
 
 
-def load_agent(config: AgentConfig, driver: type[Driver], models: ModelPool) -> LoadedAgent:
+def load_agent(config: AgentConfig, models: ModelPool, *, is_users_own: bool) -> LoadedAgent:
     settings, origin = config.checked(), config.origin
-    toolbox, driven = _load_toolbox(settings, origin, driver), driver(settings, origin)
+    toolbox = _load_toolbox(settings, origin, is_users_own)
     user = model = load_model(settings, origin, models)
     if settings.max_trial_cost and model.name != NO_MODEL and not model.price():
         raise origin.at("max_trial_cost").error(
@@ -94,7 +94,7 @@ def load_agent(config: AgentConfig, driver: type[Driver], models: ModelPool) -> 
         environment = _load_environment(settings.environment, toolbox)
     with origin.at("output_schema").blamed():
         schema = _load_schema(settings.output_schema) if settings.output_schema else None
-    return LoadedAgent(settings, model, toolbox, user, driven, environment, schema)
+    return LoadedAgent(settings, model, toolbox, user, is_users_own, environment, schema)
 
 
 def _load_schema(source: SchemaSource) -> JsonObject:
@@ -126,7 +126,7 @@ def _load_environment(source: ToolSource | None, toolbox: Toolbox) -> Callable[.
     return function
 
 
-def _load_toolbox(settings: Agent, origin: Origin, driver: type[Driver]) -> Toolbox:
+def _load_toolbox(settings: Agent, origin: Origin, is_users_own: bool) -> Toolbox:
     tools: list[Tool] = []
     for index, source in enumerate(settings.tools):
         with origin.at("tools", index).blamed():
@@ -140,11 +140,11 @@ def _load_toolbox(settings: Agent, origin: Origin, driver: type[Driver]) -> Tool
     descriptions = {  # the rest are for the gateway
         target: text
         for target, text in settings.tool_descriptions.items()
-        if target.partition(".")[0] in names or not driver.is_users_own
+        if target.partition(".")[0] in names or not is_users_own
     }
     with origin.at("tool_descriptions" if settings.tool_descriptions else "tools").blamed():
         toolbox = Toolbox(tools, descriptions, settings.max_tool_output)
-    for name in () if driver.is_users_own else settings.tool_effects.keys() - names:
+    for name in () if is_users_own else settings.tool_effects.keys() - names:
         raise origin.at("tool_effects", name).error(
             f'there is no tool "{name}". {suggest(name, names)}'
         )

@@ -3,17 +3,15 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from evals.config.agent import FUNCTION_KEYS
 from evals.core.agent import Agent
 from evals.core.trace import Trace
+from evals.drivers.trial import LiveTrial
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
 from evals.util.secrets import SHOW, listed_variables, secrets_in, secrets_in_variables
-
-if TYPE_CHECKING:
-    from evals.drivers.trial import LiveTrial
 
 User = Callable[[int, str], Awaitable[str | None]]
 """From the step and the agent's answer to the next message; None ends the conversation."""
@@ -34,7 +32,7 @@ class Driver(ABC):
         """What must be hidden if the agent echoes it."""
 
     @abstractmethod
-    async def run(self, trial: "LiveTrial", user: User) -> Trace:
+    async def run(self, trial: LiveTrial, user: User) -> Trace:
         """May raise TrialEnded. What must last until scoring is done goes on `trial.stack`."""
 
     async def close(self) -> None:

@@ -116,7 +116,7 @@ class LiveTrial:
 
     def _refuse_unmocked(self, frame: Frame) -> None:
         """An entry would run by itself whatever else it offers its model."""
-        if self.task.mocks is None or not self.agent.driver.is_users_own:
+        if self.task.mocks is None or not self.agent.is_users_own:
             return
         ours = {schema.name for schema in self.agent.toolbox.schemas}
         for name in (tool.name for tool in frame.tools if tool.name not in ours):

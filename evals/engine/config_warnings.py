@@ -39,16 +39,16 @@ def doubts(agent: LoadedAgent, dataset: Dataset, scorers: Sequence[Scorer]) -> I
         if key in used - checked:
             yield f'{these} have "{key}", which no scorer checks. Add "default" to the scorers.'
     tools = [schema.name for schema in agent.toolbox.schemas]
-    if tools and "tools" in used and not agent.driver.is_users_own:
+    if tools and "tools" in used and not agent.is_users_own:
         yield f"{these} bring their own tools, so the agent's are not offered."
     if "user" in used and agent.user_model.name == NO_MODEL:
         raise InputError(
             f'{these} have a simulated user. Give the agent a "user_model" to play it.'
         )
-    if agent.driver.is_users_own and "tools" in used:
+    if agent.is_users_own and "tools" in used:
         yield f"{these} bring their own tools, which never reach your own agent."
     for name, task_id in named.items():
-        if name not in tools and not agent.driver.is_users_own:
+        if name not in tools and not agent.is_users_own:
             yield (
                 f'task {task_id} names the tool "{name}", which {agent.settings.name} lacks. '
                 + suggest(name, tools)

@@ -49,7 +49,7 @@ def doubts_of_mocks(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
 
 
 def _why_not_mockable(agent: LoadedAgent, lacking: set[str]) -> str | None:
-    if not agent.driver.is_users_own:
+    if not agent.is_users_own:
         return None
     if (entry := agent.settings.entry) is None:
         return "runs its tools in another process"

@@ -79,18 +79,21 @@ class TrialRunner:
         self._spec = spec
         self._scorers = Scorers(spec.scoring, models)
         self._scorers.prepare(spec.dataset, spec.dataset.folder)
-        self._agent = load_agent(spec.agent, driver_of(spec.agent.data), models)
+        driver = driver_of(spec.agent.data)
+        self._agent = load_agent(spec.agent, models, is_users_own=driver.is_users_own)
+        self._driver = driver(self._agent.settings, spec.agent.origin)
 
     def profile(self) -> Profile:
         agent, scorers = self._agent, self._scorers
         models = (agent.model, agent.user_model, *scorers.models)
+        description = agent.as_json(self._driver.as_json())
         return Profile(
-            Fingerprint(agent.as_json(), scorers.as_json(), code_digests(agent.settings)),
+            Fingerprint(description, scorers.as_json(), code_digests(agent.settings)),
             [scorer.label for scorer in scorers.common],
             [model.settings for model in models],
             frozenset(tool.schema.name for tool in agent.toolbox.tools if tool.service),
             [*doubts(agent, self._spec.dataset, scorers.common), *retirements(models)],
-            agent.driver.secrets,
+            self._driver.secrets,
         )
 
     async def run(self, order: Order, journal: Journal, user: User | None = None) -> Ending:
@@ -128,13 +131,13 @@ class TrialRunner:
         return trace, verdict_of(task, trace, scoring, self._agent.effects)
 
     async def close(self) -> None:
-        await self._agent.driver.close()
+        await self._driver.close()
         for service in self._agent.toolbox.services:
             await service.close()
 
     def _world_for(self, trial: LiveTrial) -> World | None:
         agent = self._agent
-        runs_tools = trial.task.mocks is None or agent.driver.is_users_own
+        runs_tools = trial.task.mocks is None or agent.is_users_own
         if not (agent.environment and runs_tools):
             return None
         world = World(agent.environment, trial.task, agent.settings.timeout)
@@ -147,7 +150,7 @@ class TrialRunner:
         if trace.stop_reason in BREAKDOWNS:
             return replace(trace, error="\n".join(filter(None, [trace.error, *failures])))
         ran = [call.name for call in trace.tool_calls if call.ran]
-        acted = agent.driver.is_users_own or any(agent.effects.get(name) != "read" for name in ran)
+        acted = agent.is_users_own or any(agent.effects.get(name) != "read" for name in ran)
         if acted and await world.works_untouched():
             return replace(trace, error="\n".join(filter(None, [WRECKED, *failures, trace.error])))
         return trial.end(StopReason.ERROR, error="\n".join(failures))
@@ -165,7 +168,7 @@ class TrialRunner:
                 trial.journal.credentials = credentials_from(trial.environment.variables)
             for service in agent.toolbox.services if runs_tools else ():
                 await trial.stack.enter_async_context(service.for_trial())
-            return with_plain_answer(await agent.driver.run(trial, user))
+            return with_plain_answer(await self._driver.run(trial, user))
 
         trace = await _ending(act(), trial)
         if world and trace.stop_reason not in _NO_VERDICT:

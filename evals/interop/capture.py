@@ -52,14 +52,14 @@ def capture(
     settings = origin.validate(Agent, {"command": list(command), "base_url": base_url, **_AS_IT_IS})
     program = find_program(command[0], os.getcwd())
     model = _CapturedModel(settings, Throttle(None, None), None, offline=False)
-    agent = LoadedAgent(settings, model, Toolbox([], {}, 0), model, LoopDriver(settings, origin))
+    agent = LoadedAgent(settings, model, Toolbox([], {}, 0), model)
     run = Run(
         new_id(), session.batch_id, name or "capture", "unknown", "captured", now(), RunKind.CAPTURE
     )
     conversations = _Conversations(session, agent, run)
 
     async def work() -> int:
-        session.writer.hide_also([*agent.driver.secrets, *model.secrets])
+        session.writer.hide_also([*LoopDriver(settings, origin).secrets, *model.secrets])
         session.stack.callback(release_run, claim_run(session.db, run.id))
         session.stack.push_async_callback(model.close)
         session.stack.push_async_callback(conversations.end)

@@ -14,7 +14,7 @@ from evals.models.catalog import listing_of
 from evals.models.failures import Health, ModelError
 from evals.models.protocols import PROTOCOLS, request_body
 from evals.models.replies import Reply, read_reply, refused_call
-from evals.models.request_timer import Patience
+from evals.models.request_timer import RequestTimer
 from evals.models.sending import ask, max_tokens_of
 from evals.models.structured import response_format, schema_in_words
 from evals.models.throttle import Throttle
@@ -182,12 +182,12 @@ class Model:
     ) -> JsonObject:
         if self.stopped:  # while this request waited for its turn
             raise ModelError(Cause.FATAL, self.stopped)
-        patience = Patience(self.settings.request_timeout, time_left)
+        timer = RequestTimer(self.settings.request_timeout, time_left)
         try:
-            async with patience.limit:
-                reply, reported = await self._exchange(request, body, patience.heard)
+            async with timer.limit:
+                reply, reported = await self._exchange(request, body, timer.heard)
         except TimeoutError:
-            raise patience.failure() from None
+            raise timer.failure() from None
         usage, (most_in, most_out) = reply.usage, self._largest or (0, 0)
         self._largest = (
             max(most_in, usage.input_tokens or 0),

@@ -21,7 +21,7 @@ async def wait_for_turn(turn: Awaitable[object], what: str) -> None:
         raise TrialEnded(StopReason.ERROR, problem) from None
 
 
-class Patience:
+class RequestTimer:
     """Its `limit` expires after so many seconds of silence, or when the trial's time runs out."""
 
     def __init__(self, seconds: float, time_left: float) -> None:

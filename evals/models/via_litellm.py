@@ -20,10 +20,8 @@ from evals.core.events import Cause, Usage
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY
 from evals.models.transport import Endpoint, Heard, Response, Transport
-from evals.util.collector import making_lasting_objects
 from evals.util.errors import InputError, describe, warn
 from evals.util.jsontext import JsonObject
-from evals.util.lazy_packages import lazy_packages
 from evals.util.secrets import hide_in_error
 from evals.util.text import clip
 
@@ -54,9 +52,7 @@ def load_litellm() -> Any:
 
 @functools.cache
 def _imported_litellm() -> Any:
-    with making_lasting_objects(), lazy_packages("openai.types"):
-        import litellm
-        from litellm.litellm_core_utils.llm_response_utils import convert_dict_to_response
+    import litellm
 
     if not os.path.exists(litellm.__cached__):
         packages = os.path.dirname(litellm.__path__[0])
@@ -65,11 +61,6 @@ def _imported_litellm() -> Any:
             f"To mend it: {shlex.join([sys.executable, '-m', 'compileall', '-q', packages])}"
         )
     litellm.suppress_debug_info = True
-    # This step turns a call of an invented tool into valid calls, which hides the model's
-    # mistake, and it loses the whole reply if the arguments nest deeply. It has no switch.
-    convert_dict_to_response.handle_invalid_parallel_tool_calls = lambda calls: calls
-    # This one is for the file ids of litellm's proxy, and imports much of the proxy to find none.
-    litellm.main.update_messages_with_model_file_ids = lambda messages, **_: messages
     return litellm
 
 

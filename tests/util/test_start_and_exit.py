@@ -1,4 +1,4 @@
-"""What shortens a command's start and end must change nothing else."""
+"""A command's start and exit."""
 
 import gzip
 import os
@@ -9,41 +9,10 @@ import pytest
 
 from evals.models.via_litellm import _imported_litellm, load_litellm
 from evals.util.errors import EvalsWarning
-from evals.util.lazy_packages import lazy_packages
 from tests.support.project import ROOT
 from tests.support.provider import call, say
 
 TOOL = "from evals import tool\n@tool\ndef note() -> int:\n    return log.write('noted')"
-
-
-@pytest.fixture
-def shelf(tmp_path, monkeypatch):
-    files = {
-        "__init__.py": '"""Books."""\nfrom .a import A as A, B as Bee\nfrom .c import C',
-        "a.py": "A, B = 1, 2",
-        "c.py": "C = 3",
-        "busy/__init__.py": "from ..c import C\nD = C + 1",
-    }
-    for name, text in files.items():
-        (path := tmp_path / "shelf" / name).parent.mkdir(exist_ok=True)
-        path.write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    with lazy_packages("shelf"):
-        yield __import__("shelf")
-    for name in [name for name in sys.modules if name.startswith("shelf")]:
-        del sys.modules[name]
-
-
-def test_a_lazy_package_imports_what_is_asked_for_and_no_more(shelf):
-    assert (shelf.A, shelf.Bee) == (1, 2)
-    assert "shelf.c" not in sys.modules
-    assert not hasattr(shelf, "B")
-
-
-def test_a_lazy_package_has_all_that_the_real_one_has(shelf):
-    exec("from shelf import *", names := {})
-    assert (names["A"], names["Bee"], names["C"]) == (1, 2, 3)
-    assert (shelf.c.C, shelf.busy.D) == (3, 4)
 
 
 def test_a_file_that_a_tool_leaves_open_is_written_at_exit(project):

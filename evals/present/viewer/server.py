@@ -1,7 +1,6 @@
 """The viewer's web server, on loopback, and beside it the OTLP receiver."""
 
 import asyncio
-import gc
 import json
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -26,8 +25,6 @@ from evals.util.threads import wait_for
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _TRACES, _LOGS = "/v1/traces", "/v1/logs"
 HOST = "127.0.0.1"
-# More than a comparison of large runs makes, nearly all of which die with their page.
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 MAX_REQUEST_BYTES = 64 * 2**20
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -124,8 +121,6 @@ def serve_viewer(
         _receive(app, Writer(db))
     with Reader(db) as reader:
         warm_up(reader)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    gc.freeze()  # or a large page would pay for collections that walk all of the libraries
     wait_for(serve(app, port, announce))
 
 
