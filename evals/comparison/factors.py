@@ -22,7 +22,7 @@ Factors = dict[str, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Effect:
+class FactorEffect:
     factor: str
     level: str
     against: str
@@ -30,7 +30,7 @@ class Effect:
     difference: Difference
 
 
-def effects_of(results: Sequence[RunResults]) -> list[Effect]:
+def effects_of(results: Sequence[RunResults]) -> list[FactorEffect]:
     """None unless two factors vary: with one, its effect is the ranking itself."""
     runs = [run.summary.run for run in results]
     factors = _varying(_labelled(runs)) or _varying(_described(runs))
@@ -47,7 +47,7 @@ def effects_of(results: Sequence[RunResults]) -> list[Effect]:
             matched = [(a, b) for a in before for b in after if rest[a] == rest[b]]
             if matched and (difference := _difference(*rates[np.array(matched).T])):
                 found[factor, level, first] = difference
-    return [Effect(*key, difference) for key, difference in adjusted(found).items()]
+    return [FactorEffect(*key, difference) for key, difference in adjusted(found).items()]
 
 
 def _difference(before: NDArray[np.float64], after: NDArray[np.float64]) -> Difference | None:

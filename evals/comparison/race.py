@@ -10,9 +10,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-Place = tuple[str, int]
+TrialId = tuple[str, int]
 """A trial's task id and repeat."""
-Outcome = bool | None
+Passed = bool | None
 """Whether a trial passed. None if it has no verdict, which counts for nobody."""
 
 _RISK = 0.05
@@ -41,7 +41,7 @@ class Race:
         self._wins: Counter[str] = Counter()
         self._losses: Counter[str] = Counter()
 
-    def next_round(self) -> list[Place]:
+    def next_round(self) -> list[TrialId]:
         if not self.racing:
             return []
         if len(self.racing) > 1:
@@ -53,7 +53,7 @@ class Race:
         places = (divmod(n, len(self._tasks)) for n in range(self.done, min(end, self._planned)))
         return [(self._tasks[position], repeat + 1) for repeat, position in places]
 
-    def add(self, outcomes: Mapping[str, Sequence[Outcome]]) -> list[str]:
+    def add(self, outcomes: Mapping[str, Sequence[Passed]]) -> list[str]:
         """Take a round's outcomes by run, and return the runs that are dropped for them."""
         first, *rest = self._by_passes()
         for run in self.racing if rest else ():

@@ -14,7 +14,7 @@ from evals.comparison.differences import (
     scored_in_both,
     shared_tasks,
 )
-from evals.comparison.factors import Effect, effects_of
+from evals.comparison.factors import FactorEffect, effects_of
 from evals.comparison.groups import grouped, rate_table
 from evals.comparison.intervals import Interval, pass_rate_interval
 from evals.core.results import RunResults
@@ -44,7 +44,7 @@ class Ranking:
 
     places: list[Place]
     """Best first."""
-    effects: list[Effect]
+    effects: list[FactorEffect]
 
     @property
     def best(self) -> Place:

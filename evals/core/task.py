@@ -14,13 +14,13 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
+from evals.core.matchers import check_matchers
 from evals.core.messages import Message, read_chat_message, read_written_chat
 from evals.core.request import ToolSchema
 from evals.core.settings import Settings, problem_at
 from evals.util import jsontext
 from evals.util.errors import closest, suggest
-from evals.util.jsontext import JsonObject
-from evals.util.matching import check_matchers, shown
+from evals.util.jsontext import JsonObject, preview
 
 EXPECTATIONS = ("expected", "expected_calls", "forbidden_tools", "expected_state", "expected_json")
 
@@ -91,7 +91,7 @@ class ExpectedCall(Settings):
         return {"name": data} if isinstance(data, str) else data
 
     def __str__(self) -> str:
-        return f"{self.name} {shown(self.arguments)}" if self.arguments else self.name
+        return f"{self.name} {preview(self.arguments)}" if self.arguments else self.name
 
 
 class Mock(Settings):

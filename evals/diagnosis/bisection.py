@@ -12,7 +12,7 @@ from evals.core.events import AGENT, PLANNER, total
 from evals.core.results import Finding, Run, RunKind, Status, TaskResult, Trial, TrialRecord
 from evals.core.steps import call_text
 from evals.core.trace import Trace
-from evals.diagnosis.changepoint import SURE_ENOUGH, Search
+from evals.diagnosis.changepoint import SURE_ENOUGH, CauseSearch
 from evals.engine.forking import check_forkable, load_for_forks
 from evals.engine.replayed_past import past_difference
 from evals.engine.resuming import changes_since, check_idle
@@ -43,7 +43,7 @@ class Bisection:
 
     task_id: str
     repeat: int
-    search: Search
+    search: CauseSearch
     trials: int = 0
     cost_usd: float | None = 0
     problem: str | None = None
@@ -187,7 +187,7 @@ class _Forks:
         parent, steps = self._parent, steps_to_redo(self._parent.trace)
         agent = self._loaded.spec.fingerprint.agent  # a hosted model may vary at temperature 0 too
         varies = not (provider_of(agent["model"]) == "local" and repeats_are_copies(agent))
-        search = Search(steps or [1], _suspect(parent), varies)
+        search = CauseSearch(steps or [1], _suspect(parent), varies)
         found, taken = Bisection(parent.trial.task_id, parent.trial.repeat, search), Counter[int]()
         found.problem = None if steps else "no model call of this trial was seen"
         for step, run in self._earlier.items():  # whatever was bought before counts first

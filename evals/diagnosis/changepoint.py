@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from evals.core.results import TaskResult
 
-MOST_FORKS = 40
+MAX_FORKS = 40
 SURE = 0.97
 SURE_ENOUGH = 0.8
 """To name a step when the forks are used up."""
@@ -23,7 +23,7 @@ _SUSPECTS_SHARE = 0.25
 _NEVER_PASSES = 0.12
 
 
-class Search:
+class CauseSearch:
     def __init__(
         self, steps: Sequence[int], suspect: int | None, repeats_vary: bool = True
     ) -> None:
@@ -64,7 +64,7 @@ class Search:
     def next_step(self) -> int | None:
         """The fork that tells most about the cause. None when the search is over."""
         guess = self.likeliest
-        if self.forks >= MOST_FORKS:
+        if self.forks >= MAX_FORKS:
             return None
         if guess.chance >= SURE:
             return self._still_to_be_seen(guess.step)

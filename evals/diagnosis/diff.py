@@ -15,9 +15,9 @@ from evals.diagnosis.diff_pair import choose_repeats
 from evals.models.session_ids import without_run_details
 from evals.models.variables import Swap
 from evals.store.reader import Reader
+from evals.tools.matching import preview_or_missing
 from evals.util import jsontext
 from evals.util.jsondiff import edits
-from evals.util.matching import shown
 from evals.util.text import clip
 
 _WORDS_OF_PROSE = 8
@@ -25,7 +25,7 @@ _WORDS_OF_PROSE = 8
 Pair = tuple[Step | None, Step | None]
 
 
-class Kind(IntEnum):
+class DiffKind(IntEnum):
     """What differs. Trials part at the first difference of the lowest kind that they have."""
 
     ACTION = 1
@@ -36,11 +36,11 @@ class Kind(IntEnum):
     WORDING = 5
 
 
-Difference = tuple[Kind, str]
+Difference = tuple[DiffKind, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class DiffRow:
     a: Step | None
     b: Step | None
     differences: list[str]
@@ -52,12 +52,12 @@ class Row:
 class TraceDiff:
     a: TrialRecord
     b: TrialRecord
-    rows: list[Row]
-    kind: Kind | None
+    rows: list[DiffRow]
+    kind: DiffKind | None
     """Of the difference at which they part."""
 
     @property
-    def divergence(self) -> Row | None:
+    def divergence(self) -> DiffRow | None:
         return next((row for row in self.rows if row.differences), None)
 
 
@@ -86,11 +86,13 @@ def aligned(a: TrialRecord, b: TrialRecord) -> TraceDiff:
     ]
     places = ((kind, index) for index, row in enumerate(found) for kind, _ in row)
     parting, start = min(places, default=(None, 0))
-    weakest = max(parting or Kind.ANSWER, Kind.ANSWER)
+    weakest = max(parting or DiffKind.ANSWER, DiffKind.ANSWER)
     rows = []
     for index, (pair, row) in enumerate(zip(pairs, found, strict=True)):
         lesser = [(kind, text) for kind, text in row if index < start or kind > weakest]
-        rows.append(Row(*pair, [text for kind, text in row if (kind, text) not in lesser], lesser))
+        rows.append(
+            DiffRow(*pair, [text for kind, text in row if (kind, text) not in lesser], lesser)
+        )
     return TraceDiff(a, b, rows, parting)
 
 
@@ -160,12 +162,12 @@ def _differences(
     if not calls_a and not calls_b:
         said_a, said_b = (step.text.strip() if step else "" for step in (a, b))
         if said_a != said_b:
-            kind = Kind.ANSWER if is_last else Kind.WORDING
+            kind = DiffKind.ANSWER if is_last else DiffKind.WORDING
             yield kind, f'answer: "{clip(said_a)}" → "{clip(said_b)}"'
     elif is_shared and len(calls_a) != len(calls_b):
         return
     elif [call.name for call in calls_a] != [call.name for call in calls_b]:
-        yield Kind.ACTION, f"{_tools(a)} → {_tools(b)}"
+        yield DiffKind.ACTION, f"{_tools(a)} → {_tools(b)}"
     else:
         others = list(calls_b)
         unlike = []
@@ -192,13 +194,14 @@ def _call_differences(a: ToolCall, b: ToolCall) -> Iterator[Difference]:
     if found := list(edits(a.arguments, b.arguments, keys=(a.name,))):
         for edit in found:
             is_reworded = len(edit.keys) == 2 and _is_prose(edit.before) and _is_prose(edit.after)
-            kind = Kind.PROSE if is_reworded else Kind.ACTION
-            yield kind, f"{edit.path}: {shown(edit.before)} → {shown(edit.after)}"
+            kind = DiffKind.PROSE if is_reworded else DiffKind.ACTION
+            before, after = preview_or_missing(edit.before), preview_or_missing(edit.after)
+            yield kind, f"{edit.path}: {before} → {after}"
     elif _action(a) != _action(b):
-        yield Kind.ACTION, f"{clip(call_text(a))} → {clip(call_text(b))}"
+        yield DiffKind.ACTION, f"{clip(call_text(a))} → {clip(call_text(b))}"
     elif _outcome(a) != _outcome(b):
         before, after = clip(a.message.content), clip(b.message.content)
-        yield Kind.RESULT, f'{a.name} returned "{before}" → "{after}"'
+        yield DiffKind.RESULT, f'{a.name} returned "{before}" → "{after}"'
 
 
 def _outcome(call: ToolCall) -> tuple[str | None, str | None]:

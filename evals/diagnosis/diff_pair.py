@@ -9,7 +9,7 @@ from evals.util.errors import InputError
 _SCORED = (Status.PASSED, Status.FAILED)
 
 
-def telling_pair(old: Sequence[Trial], new: Sequence[Trial]) -> tuple[Trial, Trial] | None:
+def contrasting_pair(old: Sequence[Trial], new: Sequence[Trial]) -> tuple[Trial, Trial] | None:
     """An old pass and a new failure or, if the task got better, the reverse.
 
     Where there are no such two, trials with a verdict come before those without.
@@ -39,7 +39,7 @@ def choose_repeats(
     if given:
         new = [trial for trial in new if trial.repeat in given]
         old = [trial for trial in old if trial.repeat not in given]
-    pair = telling_pair(_forked_from(old, a, b), _forked_from(new, b, a))
+    pair = contrasting_pair(_forked_from(old, a, b), _forked_from(new, b, a))
     return (pair[0].repeat, pair[1].repeat) if pair else (None, next(iter(given), None))
 
 

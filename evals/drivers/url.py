@@ -22,7 +22,7 @@ from evals.models.failures import (
 )
 from evals.util import jsontext
 from evals.util.errors import suggest
-from evals.util.matching import shown
+from evals.util.jsontext import preview
 from evals.util.origin import Origin
 from evals.util.secrets import hide_in_error, secrets_in
 from evals.util.text import clip
@@ -154,7 +154,7 @@ def _at(document: Any, path: str, setting: str) -> Any:
             there = (
                 suggest(key, document)
                 if isinstance(document, dict)
-                else f"It has {shown(document)}."
+                else f"It has {preview(document)}."
             )
             raise BadSetup(
                 f'"{setting}: {path}" finds no "{key}" in the response. {there}'
@@ -171,7 +171,7 @@ async def _take_messages(listed: Any, supervisor: Supervisor) -> None:
         messages = chat.read_history({"messages": listed})
     except BAD_SHAPE as error:
         problem = "must find a list of messages in OpenAI's or Anthropic's format"
-        raise BadSetup(f'"messages" {problem}, not {shown(listed)}.') from error
+        raise BadSetup(f'"messages" {problem}, not {preview(listed)}.') from error
     new, _ = supervisor.history.place(messages, supervisor.step, replies=True)
     await supervisor.trial.journal.add(*new)
     if supervisor.step > supervisor.trial.agent.settings.max_steps:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 
-from evals.comparison.race import Outcome, Place, Race, shuffled
+from evals.comparison.race import Passed, Race, TrialId, shuffled
 from evals.core.results import Run, RunStatus, Status
 from evals.engine.runs import ActiveRun
 from evals.engine.session import Session, each
@@ -78,7 +78,7 @@ class _Racing:
                 )
         return to_finish
 
-    def _next_round(self) -> list[Place]:
+    def _next_round(self) -> list[TrialId]:
         """First the runs that cannot go on leave the race."""
         places = self._race.next_round()
         for id in list(self._race.racing) if places else ():
@@ -90,11 +90,11 @@ class _Racing:
                 self._cancel_the_rest()
         return self._race.next_round()
 
-    async def _outcomes(self, places: Sequence[Place]) -> dict[str, list[Outcome]]:
+    async def _outcomes(self, places: Sequence[TrialId]) -> dict[str, list[Passed]]:
         """In the order asked for, and only once all have ended: failures often end sooner."""
-        statuses: dict[tuple[Place, str], Status | None] = {}
+        statuses: dict[tuple[TrialId, str], Status | None] = {}
 
-        async def take(job: tuple[Place, str]) -> None:
+        async def take(job: tuple[TrialId, str]) -> None:
             (task_id, repeat), id = job
             statuses[job] = self._unvisited[id].pop((task_id, repeat), None)
             if (active := self._active.get(id)) and not active.finished(task_id, repeat):

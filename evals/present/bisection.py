@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from evals.core.events import total
 from evals.core.results import TaskResult, Trial
 from evals.diagnosis.bisection import Bisection
-from evals.diagnosis.changepoint import MOST_FORKS
+from evals.diagnosis.changepoint import MAX_FORKS
 from evals.present import figures
 from evals.present.blocks import Block, Heading, Line, Screen, Section, Table, next_commands
 from evals.present.figures import SuggestCommand
@@ -62,7 +62,7 @@ def bisect_document(found: Sequence[Bisection]) -> JsonObject:
 
 def writes_refusal(tools: Sequence[str]) -> str:
     return (
-        f"the forks could make real writes with {listed(tools)}, up to {MOST_FORKS} times over "
+        f"the forks could make real writes with {listed(tools)}, up to {MAX_FORKS} times over "
         f"for each trial. {HOW_TO_ALLOW}"
     )
 
@@ -72,7 +72,7 @@ def bisect_plan(trials: Sequence[Trial], writes: Sequence[str], allow_writes: bo
     cost = total(trial.cost_usd for trial in trials)
     return {
         "trials": [{"task_id": t.task_id, "repeat": t.repeat, "steps": t.steps} for t in trials],
-        "most_forks": MOST_FORKS * len(trials),
+        "most_forks": MAX_FORKS * len(trials),
         "estimated_cost_usd": cost and cost * _USUAL_FORKS / 2,
         "real_writes": list(writes),
         "needs_allow_writes": bool(writes) and not allow_writes,

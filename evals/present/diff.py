@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evals.core.results import Status, TrialRecord
 from evals.core.steps import Step, call_text
-from evals.diagnosis.diff import Kind, Row, TraceDiff
+from evals.diagnosis.diff import DiffKind, DiffRow, TraceDiff
 from evals.present.blocks import Heading, Line, Screen, Section, Table
 from evals.present.documents import diff_document
 from evals.present.interruptions import shown_status
@@ -12,11 +12,11 @@ from evals.util.text import clip
 
 _MOST_DETAILS = 20
 _PARTINGS = {
-    Kind.ACTION: "The trials first part at {}.",
-    Kind.PROSE: "The trials call the same tools, and first part at {}, in an argument's words.",
-    Kind.RESULT: "The trials make the same calls, and first part at {}, in a tool's result.",
-    Kind.ANSWER: "The trials make the same calls, and first part at {}, in the answer.",
-    Kind.WORDING: "The trials make the same calls, and first part at {}, in their words.",
+    DiffKind.ACTION: "The trials first part at {}.",
+    DiffKind.PROSE: "The trials call the same tools, and first part at {}, in an argument's words.",
+    DiffKind.RESULT: "The trials make the same calls, and first part at {}, in a tool's result.",
+    DiffKind.ANSWER: "The trials make the same calls, and first part at {}, in the answer.",
+    DiffKind.WORDING: "The trials make the same calls, and first part at {}, in their words.",
 }
 
 
@@ -51,7 +51,9 @@ def divergence(diff: TraceDiff) -> Heading:
 def caveats(diff: TraceDiff) -> Iterator[Line]:
     """What a reader should know before taking the parting for the cause."""
     for row in diff.rows:
-        if earlier := [text for kind, text in row.lesser if kind in (Kind.PROSE, Kind.RESULT)]:
+        if earlier := [
+            text for kind, text in row.lesser if kind in (DiffKind.PROSE, DiffKind.RESULT)
+        ]:
             yield Line(f"Before that, at {place(row)}: {earlier[0]}", "warn")
             break
     statuses = {diff.a.trial.status, diff.b.trial.status}
@@ -61,11 +63,11 @@ def caveats(diff: TraceDiff) -> Iterator[Line]:
         yield Line(f"Both trials {diff.a.trial.status}.", "warn")
 
 
-def mark(row: Row) -> str:
+def mark(row: DiffRow) -> str:
     return "≠" if row.differences else "≈" if row.lesser or not (row.a and row.b) else "="
 
 
-def place(row: Row) -> str:
+def place(row: DiffRow) -> str:
     return "step " + " / ".join(dict.fromkeys(str(step.number) for step in (row.a, row.b) if step))
 
 

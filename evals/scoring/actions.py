@@ -6,7 +6,7 @@ from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.scoring.scorer import Scorer
-from evals.util.matching import differences
+from evals.tools.matching import mismatches
 from evals.util.text import count
 
 
@@ -20,7 +20,7 @@ class ExpectedState(Scorer):
     def score(self, task: Task, trace: Trace) -> Score | None:
         if not task.expected_state:
             return None
-        wrong = [str(difference) for difference in differences(task.expected_state, trace.state)]
+        wrong = [str(difference) for difference in mismatches(task.expected_state, trace.state)]
         return Score(not wrong, "; ".join(wrong[:3]) or "the final state holds the expected values")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from evals.core.matchers import check_matchers
 from evals.core.results import Score
 from evals.core.task import Task, TextList
 from evals.core.trace import Trace
@@ -17,7 +18,6 @@ from evals.scoring.numbers import Number, as_number, stated_numbers
 from evals.scoring.scorer import Scorer
 from evals.scoring.wording import find_words, has_text
 from evals.util import jsontext, patterns
-from evals.util.matching import check_matchers
 from evals.util.text import clip
 
 _PLAIN = re.compile(r"-?[$€£]?\d*(?:,\d{3})*(?:\.\d+)?(?:[eE][-+]?\d+)?")

@@ -10,8 +10,7 @@ from evals.core.results import Finding, Score
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.scoring.scorer import Scorer
-from evals.util.jsontext import JsonObject
-from evals.util.matching import shown
+from evals.util.jsontext import JsonObject, preview
 from evals.util.text import count
 
 OPTIONAL = ""
@@ -78,7 +77,7 @@ class Bfcl(Scorer):
             if call := next((c for c in spare if c.name == tool), None):
                 spare.remove(call)
                 detail = f"{tool}: {self._fault(call, name, allowed)}"
-                yield Finding("wrong_argument", 1, detail, tool, shown(allowed))
+                yield Finding("wrong_argument", 1, detail, tool, preview(allowed))
             elif other := next(
                 (c for c in spare if c.name not in map(tool_name, dict(unmet))), None
             ):
@@ -96,12 +95,12 @@ class Bfcl(Scorer):
         needed = [key for key, values in allowed.items() if OPTIONAL not in values]
         for key in [*schema.get("required", ()), *needed]:
             if key not in call.arguments:
-                return f"{key} is missing, expected {options_text(allowed.get(key, []), shown)}"
+                return f"{key} is missing, expected {options_text(allowed.get(key, []), preview)}"
         for key, value in call.arguments.items():
             if key not in schema["properties"] or key not in allowed:
-                return f"{key} is {shown(value)}, expected no such argument"
+                return f"{key} is {preview(value)}, expected no such argument"
             if not _accepts(value, allowed[key], schema["properties"][key]):
-                return f"{key} is {shown(value)}, expected {options_text(allowed[key], shown)}"
+                return f"{key} is {preview(value)}, expected {options_text(allowed[key], preview)}"
         return None
 
 

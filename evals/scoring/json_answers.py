@@ -5,13 +5,15 @@ from typing import Any
 
 from pydantic import JsonValue, field_validator
 
+from evals.core.matchers import MATCHERS
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.scoring.embedded import json_in
 from evals.scoring.scorer import Scorer
+from evals.tools.matching import mismatches
 from evals.util import jsontext
-from evals.util.matching import MATCHERS, differences, shown
+from evals.util.jsontext import preview
 from evals.util.text import clip
 
 _MOST_DIFFERENCES = 8
@@ -55,8 +57,8 @@ def _is_footnote(value: Any) -> bool:
 
 
 def _compare(value: Any, expected: Any) -> Score:
-    if not (found := list(differences(expected, value))):
-        return Score(True, f"the answer's JSON holds the expected values: {shown(value)}")
+    if not (found := list(mismatches(expected, value))):
+        return Score(True, f"the answer's JSON holds the expected values: {preview(value)}")
     wrong = [f"{'' if one.path else 'the JSON'}{one}" for one in found[:_MOST_DIFFERENCES]]
     if rest := found[_MOST_DIFFERENCES:]:
         wrong.append(f"also wrong: {clip(', '.join(one.path for one in rest), 400)}")

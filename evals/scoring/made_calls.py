@@ -6,8 +6,7 @@ from itertools import groupby
 from evals.core.events import OUTSIDE_PURPOSES, ToolCall
 from evals.core.task import ExpectedCall, Task
 from evals.core.trace import Trace
-from evals.util.matching import differences
-from evals.util.pairing import assign
+from evals.tools.matching import assign, mismatches
 from evals.util.shapes import Shape
 from evals.util.text import clip
 
@@ -36,7 +35,7 @@ class MadeCalls:
     def faults(self, expected: ExpectedCall, call: ToolCall) -> Iterator[str]:
         """What is wrong with the call's arguments."""
         shape = self.shape(call)
-        yield from map(str, differences(expected.arguments, call.arguments, shape=shape))
+        yield from map(str, mismatches(expected.arguments, call.arguments, shape=shape))
         for path in shape.forbidden(call.arguments):
             yield f"{clip(path)} is not allowed by the tool's schema"
 

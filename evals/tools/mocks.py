@@ -6,11 +6,11 @@ from evals.core.events import ToolCall
 from evals.core.request import ToolSchema
 from evals.core.task import Mock
 from evals.tools.arguments import convert, usage
+from evals.tools.matching import mismatches
 from evals.tools.tool import InvalidArguments, Output, Tool
 from evals.util import jsontext
 from evals.util.jsondiff import patched
-from evals.util.jsontext import JsonObject
-from evals.util.matching import differences, shown
+from evals.util.jsontext import JsonObject, preview
 from evals.util.shapes import Shape
 
 
@@ -33,7 +33,7 @@ class MockedTool(Tool):
         if not is_recorded:  # a recorded call stands, even where a stand-in breaks the schema
             self._check(arguments)
         if (key := self._closest(arguments)) is None:
-            call = f"{self.schema.name} {shown(arguments)}"
+            call = f"{self.schema.name} {preview(arguments)}"
             return Output(error=f"This task has no mock for {call}, and the real tool was not run.")
         _, mocks = self._by_call[key]
         used = sum(self._closest(call.arguments) == key for call in self._earlier)
@@ -49,7 +49,7 @@ class MockedTool(Tool):
         fitting = {
             key: len(expected)
             for key, (expected, _) in self._by_call.items()
-            if not any(differences(expected, arguments, shape=self._shape))
+            if not any(mismatches(expected, arguments, shape=self._shape))
         }
         return max(fitting, key=fitting.__getitem__, default=None)
 

@@ -6,7 +6,7 @@ import math
 import re
 from typing import Any, NoReturn
 
-from evals.util.text import encodable
+from evals.util.text import clip, encodable
 
 JsonObject = dict[str, Any]
 
@@ -98,6 +98,11 @@ def compact(value: Any) -> str:
 def show(value: Any) -> str:
     """JSON for a person or a model to read."""
     return encodable(_SPACED.encode(value))
+
+
+def preview(value: Any) -> str:
+    """Return the value as JSON, cut to one short line for a message."""
+    return clip(show(value))
 
 
 def canonical(value: Any) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 import evals
-from evals.diagnosis.changepoint import MOST_FORKS, Search
+from evals.diagnosis.changepoint import MAX_FORKS, CauseSearch
 from tests.benchmarks.bisecting import plant
 from tests.drivers.clients.plain import loop
 from tests.support.provider import call, say
@@ -16,7 +16,7 @@ def test_the_planted_step_becomes_the_cause_and_the_forks_stay_out_of_sight(here
     [run] = evals.run().runs.id
     causes = evals.bisect(run).causes
     assert dict(zip(causes.task_id, causes.step, strict=True)) == faults
-    assert ((causes.before > 0.2) & (causes.after == 0) & (causes.trials <= MOST_FORKS)).all()
+    assert ((causes.before > 0.2) & (causes.after == 0) & (causes.trials <= MAX_FORKS)).all()
     assert evals.diagnose().causes == {"bisected": 2}
     assert [one["id"] for one in here.evals("runs", "--json").json["runs"]] == [run]
 
@@ -97,7 +97,7 @@ def test_a_trial_that_passed_is_refused(here, provider):
 @pytest.mark.parametrize("cause", [1, 5, 12])
 @pytest.mark.parametrize("suspect", [None, 5, 12])
 def test_a_wrong_suspect_does_not_mislead_the_search(cause, suspect):
-    search = Search(range(1, 13), suspect, repeats_vary=False)
+    search = CauseSearch(range(1, 13), suspect, repeats_vary=False)
     while (step := search.next_step()) is not None:
         search.add(step, step <= cause)
     assert (search.likeliest.step, search.forks <= 8) == (cause, True)

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 import evals
 from evals.core.trace import StopReason, Trace
-from evals.diagnosis.diff import Kind, aligned, diff_of
-from evals.diagnosis.diff_pair import telling_pair
+from evals.diagnosis.diff import DiffKind, aligned, diff_of
+from evals.diagnosis.diff_pair import contrasting_pair
 from evals.present.diff import caveats, divergence
 from evals.present.documents import diff_document
 from evals.store.reader import Reader
@@ -41,7 +41,7 @@ def test_the_pair_shows_the_way_that_the_task_changed(old, new, repeats):
         [trial_of(STATUSES[letter], n, run) for n, letter in enumerate(letters, 1)]
         for run, letters in (("old", old), ("new", new))
     )
-    assert tuple(trial.repeat for trial in telling_pair(*sides)) == repeats
+    assert tuple(trial.repeat for trial in contrasting_pair(*sides)) == repeats
 
 
 def test_a_task_that_got_worse_sets_an_old_pass_against_a_new_failure(here, provider):
@@ -77,14 +77,14 @@ def test_a_task_that_got_worse_sets_an_old_pass_against_a_new_failure(here, prov
 )
 def test_trials_part_at_the_first_different_action(a, b, steps, difference):
     found = diff(a, b)
-    assert found.kind is Kind.ACTION
+    assert found.kind is DiffKind.ACTION
     parting = diff_document(found)["first_divergence"]
     assert parting == {"a": steps[0], "b": steps[1], "differences": [difference]}
 
 
 def test_a_long_query_is_an_action_and_no_rewording():
     a, b = ([[("sql", {"q": f"SELECT name FROM people WHERE age > {n}"})]] for n in (30, 40))
-    assert diff(a, b).kind is Kind.ACTION
+    assert diff(a, b).kind is DiffKind.ACTION
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_each_step_is_shown_once_and_no_different_call_is_missed(a, b):
     assert [row.a.number for row in found.rows if row.a] == list(range(1, len(a) + 1))
     assert [row.b.number for row in found.rows if row.b] == list(range(1, len(b) + 1))
     calls = [sorted(str(c) for s in side if isinstance(s, list) for c in s) for side in (a, b)]
-    assert calls[0] == calls[1] or found.kind is Kind.ACTION
+    assert calls[0] == calls[1] or found.kind is DiffKind.ACTION
     assert a != b or found.divergence is None
 
 
@@ -131,5 +131,5 @@ def test_every_pass_and_failure_of_tau_bench_part_at_an_action(here):
     with Reader(here.db) as reader:
         found = [diff_of(reader, "last", "last", task, []) for task in mixed]
     assert [(one.a.trial.status, one.b.trial.status, one.kind) for one in found] == [
-        ("passed", "failed", Kind.ACTION)
+        ("passed", "failed", DiffKind.ACTION)
     ] * 26

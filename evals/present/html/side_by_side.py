@@ -9,7 +9,7 @@ from evals.present.html.templating import render
 
 
 def side_by_side(a: TrialRecord, b: TrialRecord) -> Markup:
-    """`evals.diagnosis.diff_pair.telling_pair` picks the two."""
+    """`evals.diagnosis.diff_pair.contrasting_pair` picks the two."""
     return diff_html(aligned(a, b))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evals.core.events import ModelCall
 from evals.core.results import Run, RunStatus, Status, Trial, TrialRecord
 from evals.diagnosis.diff import diff_of
-from evals.diagnosis.diff_pair import telling_pair
+from evals.diagnosis.diff_pair import contrasting_pair
 from evals.present.documents import request_document
 from evals.present.html.side_by_side import diff_html
 from evals.present.html.templating import render
@@ -54,7 +54,7 @@ def _in_other_runs(reader: Reader, record: TrialRecord) -> Iterator[tuple[Run, T
     for run in reader.batch(record.run):
         if run.id == record.run.id or run.dataset != record.run.dataset:
             continue
-        if pair := telling_pair(list(reader.trials(run, record.task.id)), [record.trial]):
+        if pair := contrasting_pair(list(reader.trials(run, record.task.id)), [record.trial]):
             yield run, pair[0]
 
 

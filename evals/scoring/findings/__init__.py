@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evals.core.results import Finding
 from evals.scoring.findings import answers, calls, claims, expectations
-from evals.scoring.findings.facts import MOST_OF_A_KIND, Facts, Suspect
+from evals.scoring.findings.facts import MAX_PER_KIND, Facts, Suspect
 
 RULES = (
     calls.refused_calls,
@@ -46,6 +46,6 @@ def diagnose(
     for suspect in suspects:
         if suspect is cause:
             findings.append(replace(suspect.finding, primary=True))
-        elif sum(found.kind == suspect.finding.kind for found in findings) < MOST_OF_A_KIND:
+        elif sum(found.kind == suspect.finding.kind for found in findings) < MAX_PER_KIND:
             findings.append(suspect.finding)
     return tuple(findings)

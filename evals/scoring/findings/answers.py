@@ -11,7 +11,7 @@ from evals.scoring.findings.passages import folded, pattern_of
 from evals.scoring.findings.sources import follow
 from evals.scoring.findings.turning import Turns
 from evals.scoring.numbers import as_number, numbers_in, stated_numbers
-from evals.util.matching import shown
+from evals.util.jsontext import preview
 
 _LABELS = re.compile(r"^[ #*]{0,9}\d\d?[.)] |(?<!\d)\d++(?:[-:/]\d++)+", re.M)
 """The numbers of a list, dates and times, which are no quantities."""
@@ -44,7 +44,7 @@ def unsaid_outputs(facts: Facts) -> Iterator[Suspect]:
 
 
 def _unsaid(right: str, facts: Facts) -> Suspect:
-    detail = f"never said {shown(right)}"
+    detail = f"never said {preview(right)}"
     if nearest := _nearest(right, facts):
         position, wrong, is_own = nearest
         reply = facts.passages[position]
@@ -90,7 +90,7 @@ def _offer(right: str, facts: Facts) -> str | None:
     has_right = pattern_of(right).search
     first = next((passage for passage in facts.passages if has_right(passage.text)), None)
     is_given = first and first.voice == "result"
-    return f"{first.place} had the expected {shown(right)}" if first and is_given else None
+    return f"{first.place} had the expected {preview(right)}" if first and is_given else None
 
 
 def _suspect(step: int, detail: str, right: str, last_resort: bool = True) -> Suspect:

@@ -9,7 +9,7 @@ from typing import Any
 
 from evals.core.events import AGENT, Event, ModelCall, ToolCall
 from evals.core.results import Finding
-from evals.scoring.findings.facts import MOST_OF_A_KIND, Facts, Suspect, at
+from evals.scoring.findings.facts import MAX_PER_KIND, Facts, Suspect, at
 from evals.scoring.findings.passages import leaves
 from evals.scoring.wording import negation_of
 from evals.tools.effects import WRITING, name_words
@@ -62,7 +62,7 @@ def invented_identifiers(facts: Facts) -> Iterator[Suspect]:
             continue
         harmful = facts.wrote(call) or not facts.recovered(position, call.name)
         decisive = harmful and facts.task.expected_calls is None
-        if found >= MOST_OF_A_KIND and (has_cause or not decisive):
+        if found >= MAX_PER_KIND and (has_cause or not decisive):
             continue  # it would not be kept, and looking in vain reads the whole trace
         for name, value in identifiers:
             if not told.holds(value.lower(), before=index):

@@ -15,7 +15,7 @@ from evals.scoring.findings.facts import Facts, Suspect, at
 from evals.scoring.findings.sources import other_fault, source_of_arguments
 from evals.scoring.findings.turning import Turns
 from evals.scoring.made_calls import MadeCalls
-from evals.util.matching import shown
+from evals.util.jsontext import preview
 
 Explained = tuple[ToolCall, list[Suspect]]
 """The call that stands in for an expected one, and what is wrong with it."""
@@ -67,7 +67,10 @@ def _unmet_calls(facts: Facts) -> Iterator[Suspect]:
     for call in spare:
         if facts.wrote(call) or (call.ran and facts.failed_mode in ("exact", "subset")):
             yield at(
-                call, "needless_call", f"{call.name} {shown(call.arguments)} was not expected", True
+                call,
+                "needless_call",
+                f"{call.name} {preview(call.arguments)} was not expected",
+                True,
             )
     if facts.failed_mode in ("exact", "in_order") and len(pairs) == len(expected):
         yield from _wrong_order(expected, facts.made)
@@ -90,8 +93,8 @@ def _wrong_argument(
         detail += f". {str(source)[0].upper()}{str(source)[1:]}"
         detail += f". The call is at step {call.step}" if step != call.step else ""
         if fault := other_fault(source, facts):
-            others = [Finding(fault[0], step, fault[1], call.name, shown(source.right))]
-    finding = Finding("wrong_argument", step, detail, call.name, shown(expected.arguments))
+            others = [Finding(fault[0], step, fault[1], call.name, preview(source.right))]
+    finding = Finding("wrong_argument", step, detail, call.name, preview(expected.arguments))
     return call, [Suspect(one, True) for one in (*others, finding)]
 
 

@@ -13,7 +13,7 @@ from evals.scoring.findings.passages import Passage, folded, passages_of
 from evals.scoring.made_calls import MadeCalls
 from evals.tools.effects import guess_effect
 
-MOST_OF_A_KIND = 20
+MAX_PER_KIND = 20
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,8 @@ from evals.core.task import ExpectedCall
 from evals.scoring.findings.claims import is_identifier
 from evals.scoring.findings.facts import Facts
 from evals.scoring.findings.passages import Passage, folded, leaves, pattern_of
-from evals.util.matching import differences, shown
+from evals.tools.matching import mismatches
+from evals.util.jsontext import preview
 
 # A shorter value turns up by chance, and a longer one is prose.
 _LENGTHS = range(3, 101)
@@ -30,11 +31,11 @@ class Source:
     name: str = ""
 
     def __str__(self) -> str:
-        used, right = f"step {self.step} used {shown(self.wrong)}", shown(self.right)
+        used, right = f"step {self.step} used {preview(self.wrong)}", preview(self.right)
         if self.origin.is_agents:
             used += ", which the model itself brought in"
         elif self.origin.step == self.step:
-            used = f"{shown(self.wrong)} is the result of {self.origin.place}"
+            used = f"{preview(self.wrong)} is the result of {self.origin.place}"
         else:
             used += f", from {self.origin.place}"
         if self.offer is self.origin:
@@ -90,7 +91,7 @@ def other_fault(source: Source, facts: Facts) -> tuple[str, str] | None:
     """The kind and the detail, where the agent only used what the user gave it."""
     if source.origin.voice != "user" or source.offer or source.right is None:
         return None
-    wrong, right = shown(source.wrong), shown(source.right)
+    wrong, right = preview(source.wrong), preview(source.right)
     has_wrong, has_right = (pattern_of(v).search(facts.brief) for v in (source.wrong, source.right))
     if _form(source.wrong) != _form(source.right) or not re.search(r"\d", wrong):
         return None
@@ -103,7 +104,7 @@ def other_fault(source: Source, facts: Facts) -> tuple[str, str] | None:
 
 def _swaps(expected: ExpectedCall, call: ToolCall, facts: Facts) -> Iterator[tuple[str, Any, Any]]:
     """Each wrong value with its name, and the value that should stand there, if one is known."""
-    for found in differences(expected.arguments, call.arguments, shape=facts.made.shape(call)):
+    for found in mismatches(expected.arguments, call.arguments, shape=facts.made.shape(call)):
         if found.is_default or not isinstance(found.actual, str | int | float | list | dict):
             continue
         member = re.sub(r"\[\d+\]", "", found.path).rpartition(".")[2]
