@@ -83,7 +83,7 @@ def _report(error: BaseException) -> int:
     if isinstance(error, EvalsError):
         print(f"error: {visible(str(error))}", file=sys.stderr)
         return error.exit_code
-    from evals.util.secrets import hide_in_error
+    from evals.secrets import hide_in_error
 
     reason = visible(hide_in_error(describe(error), ()))
     print(f"internal error: {reason}. --debug shows the traceback.", file=sys.stderr)

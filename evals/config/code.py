@@ -11,11 +11,11 @@ from typing import Any
 from evals.config.agent import FUNCTION_KEYS
 from evals.config.stored import storable
 from evals.core.agent import Agent
+from evals.secrets import HIDDEN
 from evals.util import jsontext
 from evals.util.imports import file_digest, imported_files, named_data_files
 from evals.util.jsontext import JsonObject
 from evals.util.modules import is_reference, split_reference
-from evals.util.secrets import HIDDEN
 
 _CODE_ENDINGS = (".py", "()", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 _INSTALLED = ("node_modules", "vendor", "venv", "site-packages")

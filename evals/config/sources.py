@@ -16,10 +16,10 @@ from evals.config.stored import require_whole, storable
 from evals.config.suite import Suite, empty_suite, load_suite
 from evals.config.variants import Change, matrix_axes
 from evals.core.agent import Agent
+from evals.secrets import HIDDEN
 from evals.util.errors import InputError
 from evals.util.files import beside, require_file
 from evals.util.origin import Origin
-from evals.util.secrets import HIDDEN
 
 AgentSource = str | int | Agent | None
 """None stands for a bare model, with no prompt and no tools."""

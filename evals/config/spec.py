@@ -15,10 +15,10 @@ from evals.config.suite import ScorerConfig
 from evals.core.agent import ModelSettings
 from evals.core.results import Run, RunKind
 from evals.core.task import Task
+from evals.secrets import without_secrets
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
-from evals.util.secrets import without_secrets
 
 
 @dataclass(frozen=True)

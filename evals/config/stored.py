@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from evals.secrets import HIDDEN, secrets_in, without_secrets
 from evals.util.errors import InputError
-from evals.util.secrets import HIDDEN, secrets_in, without_secrets
 
 FUNCTION = "[a Python function]"
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Self
 
 from evals.core.messages import Message
+from evals.secrets import without_secrets
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import without_secrets
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,12 +13,12 @@ from evals.config.code import is_code
 from evals.core.agent import Agent
 from evals.core.trace import StopReason, TrialEnded
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver, with_values
-from evals.util.credentials import SHORTEST_HIDDEN_EVERYWHERE
+from evals.secrets import hide_in_error
+from evals.secrets.credentials import SHORTEST_HIDDEN_EVERYWHERE
 from evals.util.errors import InputError
 from evals.util.files import require_file
 from evals.util.origin import Origin
 from evals.util.processes import ENDING_SECONDS, HAS_KEEPERS, end_program, with_keeper
-from evals.util.secrets import hide_in_error
 from evals.util.text import encodable
 
 MAX_OUTPUT_BYTES = 2**20

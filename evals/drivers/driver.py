@@ -9,9 +9,9 @@ from evals.config.agent import FUNCTION_KEYS
 from evals.core.agent import Agent
 from evals.core.trace import Trace
 from evals.drivers.trial import LiveTrial
+from evals.secrets import SHOW, listed_variables, secrets_in, secrets_in_variables
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
-from evals.util.secrets import SHOW, listed_variables, secrets_in, secrets_in_variables
 
 User = Callable[[int, str], Awaitable[str | None]]
 """From the step and the agent's answer to the next message; None ends the conversation."""

@@ -19,14 +19,14 @@ from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.models.failures import http_failure
+from evals.secrets import hide_in_error
 from evals.tools.function import render
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function
 from evals.util.origin import Origin
 from evals.util.resources import is_shortage
-from evals.util.secrets import hide_in_error
-from evals.util.user_calls import call_apart, time_limit
+from evals.util.user_calls import call_user_code, time_limit
 
 
 class EntryDriver(OwnAgentDriver):
@@ -58,7 +58,9 @@ class EntryDriver(OwnAgentDriver):
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         supervisor, context = conversation.supervisor, self._contexts[conversation.id]
         async with _recording_spans(supervisor), time_limit(None, supervisor.watch):
-            outcome = await call_apart(partial(self._function, *[said, context][: self._arguments]))
+            outcome = await call_user_code(
+                partial(self._function, *[said, context][: self._arguments])
+            )
         take_state(context, conversation.trial)
         if (error := outcome.error) is not None:
             if is_shortage(error):

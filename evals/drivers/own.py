@@ -18,10 +18,10 @@ from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.models.protocols import native
 from evals.models.variables import variables_from
+from evals.secrets import hide_in_error
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
-from evals.util.secrets import hide_in_error
 from evals.util.text import encodable
 from evals.util.waits import waiting_for
 

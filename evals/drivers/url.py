@@ -20,11 +20,11 @@ from evals.models.failures import (
     seconds_to_wait,
     was_turned_away,
 )
+from evals.secrets import hide_in_error, secrets_in
 from evals.util import jsontext
 from evals.util.errors import suggest
 from evals.util.jsontext import preview
 from evals.util.origin import Origin
-from evals.util.secrets import hide_in_error, secrets_in
 from evals.util.text import clip
 from evals.util.waits import waiting_for
 

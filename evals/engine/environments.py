@@ -14,14 +14,14 @@ from pydantic_core import to_jsonable_python
 
 from evals.core.task import Task
 from evals.core.trace import BadSetup, StopReason, TrialEnded
+from evals.secrets import hide_in_error
 from evals.tools.tool import Environment
 from evals.util import jsontext
 from evals.util.errors import describe
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import hide_in_error
 from evals.util.text import clip
-from evals.util.threads import Outcome
-from evals.util.user_calls import Stopwatch, call_apart, time_limit
+from evals.util.threads import CallOutcome
+from evals.util.user_calls import Stopwatch, call_user_code, time_limit
 
 _SNAPSHOT, _TEAR_DOWN = "snapshot", "tear-down"
 
@@ -37,7 +37,9 @@ class World:
         self._environment = Environment()
         self.failures: dict[str, str] = {}
         """Why the snapshot or the tear-down failed, by which it was."""
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Outcome]] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[CallOutcome]] | None] = (
+            SimpleQueue()
+        )
         threading.Thread(target=self._work, name="evals-environment", daemon=True).start()
 
     async def set_up(self) -> Environment:
@@ -99,14 +101,14 @@ class World:
         return bool(self.failures.keys() - control.failures.keys())
 
     async def _call(self, part: str, function: Callable[[], Any]) -> Any:
-        self._jobs.put((function, done := Future[Outcome]()))
+        self._jobs.put((function, done := Future[CallOutcome]()))
         try:
             async with time_limit(self._seconds, Stopwatch()):
                 outcome = await asyncio.shield(asyncio.wrap_future(done))
                 if inspect.isawaitable(waiting := outcome.value):
-                    outcome = await call_apart(lambda: waiting)
+                    outcome = await call_user_code(lambda: waiting)
         except TimeoutError:
-            outcome = Outcome(error=TimeoutError(f"no end after {self._seconds:g} s"))
+            outcome = CallOutcome(error=TimeoutError(f"no end after {self._seconds:g} s"))
         if outcome.error is not None:
             reason = hide_in_error(describe(outcome.error), ())
             raise TrialEnded(StopReason.ERROR, f"The environment's {part} failed: {reason}")
@@ -115,6 +117,6 @@ class World:
     def _work(self) -> None:
         while job := self._jobs.get():
             try:
-                job[1].set_result(Outcome(job[0]()))
+                job[1].set_result(CallOutcome(job[0]()))
             except BaseException as error:
-                job[1].set_result(Outcome(error=error))
+                job[1].set_result(CallOutcome(error=error))

@@ -26,7 +26,7 @@ from evals.scoring.registry import Scorers
 from evals.scoring.verdict import Scoring, apply_scorers, verdict_of
 from evals.tools.tool import current_environment
 from evals.util.errors import StoreError, describe
-from evals.util.user_calls import Blocked
+from evals.util.user_calls import LoopBlocked
 
 Ending = tuple[Trace, Verdict]
 
@@ -189,7 +189,7 @@ async def _ending(work: Awaitable[Trace], trial: LiveTrial) -> Trace:
     except TrialEnded as ending:
         trace = trial.end(StopReason(ending.stop_reason), error=ending.error)
         return replace(trace, is_bad_setup=isinstance(ending, BadSetup))
-    except Blocked as error:
+    except LoopBlocked as error:
         return trial.end(StopReason.ERROR, error=f"The trial was held up: {error}.")
     except StoreError:
         raise

@@ -21,6 +21,7 @@ from evals.core.results import Run
 from evals.core.trace import Trace
 from evals.drivers.journal import Journal
 from evals.engine.cluster import OWN_CLUSTER, open_cluster
+from evals.engine.open_files import within_file_limit
 from evals.engine.process import WorkerProcess
 from evals.engine.progress import Progress
 from evals.engine.relay import Relay, model_in
@@ -34,7 +35,6 @@ from evals.store.database import database_path
 from evals.store.reader import Reader
 from evals.store.writer import Writer
 from evals.util.errors import warn
-from evals.util.resources import within_file_limit
 from evals.util.threads import wait_for
 
 Item = TypeVar("Item")

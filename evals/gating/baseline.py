@@ -17,6 +17,7 @@ from evals.drivers.registry import driver_of
 from evals.gating.project_files import is_output, uncommitted_files
 from evals.gating.prompts import Prompt
 from evals.gating.sent import Sent, prompt_of_loop, read_prompts, summarise
+from evals.secrets import without_secrets
 from evals.store.reader import Reader
 from evals.store.results import run_results
 from evals.util import git, jsontext
@@ -24,7 +25,6 @@ from evals.util.errors import EvalsError, InputError, warn
 from evals.util.files import read_text, save
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
-from evals.util.secrets import without_secrets
 from evals.util.text import count, listed
 
 VERSION = 1

@@ -23,10 +23,10 @@ from evals.gating.project_files import differing_files
 from evals.gating.prompts import TrialPrompts, prompts_of
 from evals.gating.sent import prompt_changes
 from evals.models.catalog import listing_of
+from evals.secrets import HIDDEN
 from evals.util import git
 from evals.util.errors import InputError
 from evals.util.processes import temporary_folder
-from evals.util.secrets import HIDDEN
 from evals.util.text import clip, listed
 
 

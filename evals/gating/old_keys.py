@@ -13,9 +13,9 @@ from evals.config.spec import RunSpec
 from evals.config.stored import filled
 from evals.config.suite import empty_suite, load_suite
 from evals.core.agent import NO_MODEL, Agent, ModelSettings
+from evals.secrets import secrets_in
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import secrets_in
 
 
 def with_keys(old: AgentConfig, today: RunSpec, folder: Path) -> AgentConfig:

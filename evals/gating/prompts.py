@@ -12,8 +12,8 @@ from typing import Any
 from evals.core.events import AGENT, ModelCall
 from evals.core.messages import Message
 from evals.core.results import TrialRecord
+from evals.secrets import without_secrets
 from evals.util import jsontext
-from evals.util.secrets import without_secrets
 
 INPUT, EARLIER = "{input}", "{earlier text}"
 

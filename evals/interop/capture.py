@@ -31,13 +31,13 @@ from evals.models.wire import WIRES
 from evals.models.wire.parts import BAD_SHAPE
 from evals.models.wire.stored import document_of
 from evals.scoring.verdict import assess
+from evals.secrets import request_settings, secrets_in
 from evals.store.changes import Changes, new_id, now
 from evals.store.database import claim_run, release_run
 from evals.tools.toolbox import Toolbox
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
-from evals.util.secrets import request_settings, secrets_in
 
 # The program decides when to give up, and what to try again.
 _AS_IT_IS = {"retries": 0, "max_steps": 10**9, "timeout": 10**9, "request_timeout": 10**9}

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING
 
+from evals.secrets import secrets_in_data, spellings_of
+from evals.secrets.credentials import is_distinctive
 from evals.tools.effects import name_words
-from evals.util.credentials import is_distinctive
-from evals.util.secrets import secrets_in_data, spellings_of
 
 if TYPE_CHECKING:
     from phonenumbers import PhoneNumber

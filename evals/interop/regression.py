@@ -13,11 +13,11 @@ from evals.interop.recorded_turns import conversation_of
 from evals.scoring.calls import ExpectedCalls
 from evals.scoring.made_calls import MadeCalls
 from evals.scoring.registry import default_scorers
+from evals.secrets import HIDDEN
 from evals.store.labels import UNFINISHED, Label, TrialId
 from evals.tools.effects import guess_effect
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import HIDDEN
 from evals.util.shapes import distinct
 from evals.util.text import count, listed
 

@@ -19,10 +19,10 @@ from evals.models.sending import ask, max_tokens_of
 from evals.models.structured import response_format, schema_in_words
 from evals.models.throttle import Throttle
 from evals.models.transport import Endpoint, Heard, NoTransport, Transport
+from evals.secrets import hide_in_error, request_settings, secrets_in
 from evals.util import jsontext
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import hide_in_error, request_settings, secrets_in
 from evals.util.waits import waiting_for
 
 if TYPE_CHECKING:

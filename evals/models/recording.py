@@ -17,12 +17,12 @@ from evals.models.protocols import request_body
 from evals.models.session_ids import HISTORIES, without_session_ids
 from evals.models.variables import Swap, Variables
 from evals.models.wire.stored import request_of
+from evals.secrets import hide, request_without_secrets
 from evals.util import jsontext
 from evals.util.errors import InputError, StoreError
 from evals.util.files import read_text, save
 from evals.util.jsontext import JsonObject
 from evals.util.old_marks import with_old_marks
-from evals.util.secrets import hide, request_without_secrets
 from evals.util.text import encodable
 
 _MOST_DIFF_LINES = 30

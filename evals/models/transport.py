@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 from evals.core.agent import ModelSettings
 from evals.core.events import Cause
 from evals.models.failures import ModelError
+from evals.secrets import secrets_in
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import secrets_in
 
 Heard = Callable[[], None]
 """Called when a part of a response has come, which shows that the request is alive."""

@@ -15,8 +15,8 @@ from evals.core.events import ModelCall, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
 from evals.models.session_ids import session_ids_in, without_session_ids
+from evals.secrets import hide_in_error, secrets_in_variables, spellings_of, without_secrets
 from evals.util import jsontext
-from evals.util.secrets import hide_in_error, secrets_in_variables, spellings_of, without_secrets
 
 Variables = Mapping[str, str]
 Record = TypeVar("Record")

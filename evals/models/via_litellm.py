@@ -20,9 +20,9 @@ from evals.core.events import Cause, Usage
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY
 from evals.models.transport import Endpoint, Heard, Response, Transport
+from evals.secrets import hide_in_error
 from evals.util.errors import InputError, describe, warn
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import hide_in_error
 from evals.util.text import clip
 
 # Without these, litellm fetches files from the network and loads any .env it finds.

@@ -19,7 +19,7 @@ from evals.util import jsontext
 from evals.util.errors import describe
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
-from evals.util.user_calls import Stopwatch, call_apart, time_limit
+from evals.util.user_calls import Stopwatch, call_user_code, time_limit
 
 
 class FunctionScorer(Scorer):
@@ -53,7 +53,7 @@ class FunctionScorer(Scorer):
     async def apply(self, task: Task, trace: Trace, journal: Journal) -> Scored:
         try:
             async with time_limit(self.timeout, Stopwatch()):
-                outcome = await call_apart(
+                outcome = await call_user_code(
                     partial(self.function, task.model_copy(deep=True), trace)
                 )
         except TimeoutError:

@@ -15,9 +15,9 @@ from evals.drivers.journal import Journal
 from evals.models.model import Model
 from evals.scoring.judge_reply import own_object
 from evals.scoring.scorer import Scorer
+from evals.secrets import without_secrets
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import without_secrets
 from evals.util.text import clip
 
 _INSTRUCTIONS = """\

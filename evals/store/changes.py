@@ -11,10 +11,10 @@ from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said, Source, 
 from evals.core.results import Finding, Run, RunStatus, Status, Verdict
 from evals.core.task import Task
 from evals.core.trace import Trace
+from evals.secrets import hide
 from evals.store import codec, reductions, texts
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import hide
 from evals.util.text import encodable
 
 

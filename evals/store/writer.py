@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from evals.secrets import HIDDEN, SHOW, environment_secrets, spellings_of
+from evals.secrets.credentials import is_distinctive
 from evals.store.changes import Changes
 from evals.store.database import BUSY_SECONDS, connect, explain
-from evals.util.credentials import is_distinctive
 from evals.util.errors import StoreError, warn
-from evals.util.secrets import HIDDEN, SHOW, environment_secrets, spellings_of
 
 Result = TypeVar("Result")
 

@@ -21,10 +21,10 @@ from evals.tools.signature import Signature
 from evals.tools.tool import (
     Image,
     InvalidArguments,
-    Output,
     State,
     Tool,
     ToolError,
+    ToolOutput,
     current_environment,
 )
 from evals.util import jsontext
@@ -32,8 +32,8 @@ from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.modules import variable_holding
 from evals.util.resources import is_shortage
-from evals.util.threads import Outcome
-from evals.util.user_calls import call_apart
+from evals.util.threads import CallOutcome
+from evals.util.user_calls import call_user_code
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -91,7 +91,7 @@ def is_marked(value: object) -> bool:
 class FunctionTool(Tool):
     def __init__(self, function: Callable[..., Any], *, ours: bool = False) -> None:
         """A coroutine of `ours` never blocks, so it runs on the harness's own loop."""
-        self._call = _call_here if ours else call_apart
+        self._call = _call_here if ours else call_user_code
         marks = (getattr(layer, _MARK) for layer in layers(function) if is_marked(layer))
         options = next(marks, _Options())
         declared = (options.name if is_marked(function) else None) or own_name(function)
@@ -108,7 +108,7 @@ class FunctionTool(Tool):
         description = options.description or self._signature.description
         self.schema = ToolSchema(name, description, self._signature.parameters)
 
-    async def run(self, arguments: JsonObject, state: JsonObject) -> Output:
+    async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
         try:
             values = self._signature.validate(arguments)
         except ValidationError as error:
@@ -128,14 +128,16 @@ class FunctionTool(Tool):
         try:
             after = None if own_state is None else jsontext.parse(json.dumps(own_state))
         except (TypeError, ValueError, RecursionError) as error:
-            return Output(error=f"The tool left something in the state that is not JSON: {error}.")
+            return ToolOutput(
+                error=f"The tool left something in the state that is not JSON: {error}."
+            )
         if outcome.error is not None:
-            return Output(error=_error_text(outcome.error), state=after)
+            return ToolOutput(error=_error_text(outcome.error), state=after)
         try:
             text, images = render(outcome.value)
         except Exception as error:
-            return Output(error=f"The tool's result is not JSON: {error}.", state=after)
-        return Output(text, images, state=after)
+            return ToolOutput(error=f"The tool's result is not JSON: {error}.", state=after)
+        return ToolOutput(text, images, state=after)
 
 
 def _signature_of(function: Callable[..., Any], name: str, is_named: bool) -> Signature:
@@ -147,11 +149,11 @@ def _signature_of(function: Callable[..., Any], name: str, is_named: bool) -> Si
     return Signature(function, name, as_it_is=False)
 
 
-async def _call_here(function: Callable[[], Any]) -> Outcome:
+async def _call_here(function: Callable[[], Any]) -> CallOutcome:
     try:
-        return Outcome(await function())
+        return CallOutcome(await function())
     except ToolError as error:
-        return Outcome(error=error)
+        return CallOutcome(error=error)
 
 
 def _error_text(error: BaseException) -> str:

@@ -21,15 +21,15 @@ from referencing.exceptions import Unresolvable
 from evals.core.agent_sections import McpServer
 from evals.core.request import ToolSchema
 from evals.core.trace import BadSetup, StopReason, TrialEnded
+from evals.secrets import hide_in_error, secrets_in, without_secrets
 from evals.tools.arguments import usage
 from evals.tools.json_schema import check_schema, declared_keys_only, violations
 from evals.tools.mcp_http import Refused, RetryingClient
-from evals.tools.tool import InvalidArguments, Output, Service, Tool
+from evals.tools.tool import InvalidArguments, Service, Tool, ToolOutput
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
 from evals.util.processes import with_keeper
-from evals.util.secrets import hide_in_error, secrets_in, without_secrets
 
 START_SECONDS = 60
 _CLOSING_SECONDS = 15
@@ -213,7 +213,7 @@ class _McpTool(Tool):
         if hints and (hints.read_only_hint is not None or hints.destructive_hint):
             self.effect = "read" if hints.read_only_hint else "write"
 
-    async def run(self, arguments: JsonObject, state: JsonObject) -> Output:
+    async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
         if problems := self._problems(arguments):
             raise InvalidArguments([*problems[:10], usage(self.schema)])
         connection = self._server.connection.get()
@@ -228,7 +228,7 @@ class _McpTool(Tool):
         except MCPError as error:
             if error.code == types.PARSE_ERROR:
                 raise self._server.failure("sent a reply that cannot be read", error) from error
-            return Output(error=str(error))
+            return ToolOutput(error=str(error))
         return _output(result)
 
     def _problems(self, arguments: JsonObject) -> list[str]:
@@ -255,7 +255,7 @@ class _McpTool(Tool):
         return True
 
 
-def _output(result: types.CallToolResult) -> Output:
+def _output(result: types.CallToolResult) -> ToolOutput:
     texts, images = [], []
     for part in result.content:
         if isinstance(part, types.ImageContent):
@@ -269,5 +269,5 @@ def _output(result: types.CallToolResult) -> Output:
         texts.append(jsontext.show(result.structured_content))
     text = "\n".join(texts)
     if result.is_error:
-        return Output(error=text or "The tool failed.")
-    return Output(text, tuple(images))
+        return ToolOutput(error=text or "The tool failed.")
+    return ToolOutput(text, tuple(images))

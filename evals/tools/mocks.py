@@ -7,7 +7,7 @@ from evals.core.request import ToolSchema
 from evals.core.task import Mock
 from evals.tools.arguments import convert, usage
 from evals.tools.matching import mismatches
-from evals.tools.tool import InvalidArguments, Output, Tool
+from evals.tools.tool import InvalidArguments, Tool, ToolOutput
 from evals.util import jsontext
 from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject, preview
@@ -28,13 +28,15 @@ class MockedTool(Tool):
             arguments = convert(mock.arguments, schema.parameters, schema.parameters)
             self._by_call.setdefault(self._key(arguments), (arguments, []))[1].append(mock)
 
-    async def run(self, arguments: JsonObject, state: JsonObject) -> Output:
+    async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
         is_recorded = arguments and self._key(arguments) in self._by_call
         if not is_recorded:  # a recorded call stands, even where a stand-in breaks the schema
             self._check(arguments)
         if (key := self._closest(arguments)) is None:
             call = f"{self.schema.name} {preview(arguments)}"
-            return Output(error=f"This task has no mock for {call}, and the real tool was not run.")
+            return ToolOutput(
+                error=f"This task has no mock for {call}, and the real tool was not run."
+            )
         _, mocks = self._by_call[key]
         used = sum(self._closest(call.arguments) == key for call in self._earlier)
         return _output(mocks[min(used, len(mocks) - 1)], state)
@@ -72,10 +74,12 @@ class MockedTool(Tool):
             raise InvalidArguments([*list(dict.fromkeys(problems))[:10], usage(self.schema)])
 
 
-def _output(mock: Mock, state: JsonObject) -> Output:
+def _output(mock: Mock, state: JsonObject) -> ToolOutput:
     try:
         after = patched(state, mock.state_change) if mock.state_change else None
     except (LookupError, TypeError, ValueError, AttributeError):
-        return Output(error=f"The state_change of the mock of {mock.name} does not fit the state.")
+        return ToolOutput(
+            error=f"The state_change of the mock of {mock.name} does not fit the state."
+        )
     text = mock.result if isinstance(mock.result, str) else jsontext.show(mock.result)
-    return Output(text, error=mock.error, state=after)
+    return ToolOutput(text, error=mock.error, state=after)

@@ -45,7 +45,7 @@ class Image:
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class ToolOutput:
     """What came of running a tool. `state` is None if the tool left it alone."""
 
     text: str = ""
@@ -102,5 +102,5 @@ class Tool(ABC):
     needs_environment = False
 
     @abstractmethod
-    async def run(self, arguments: JsonObject, state: JsonObject) -> Output:
+    async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
         """Check the arguments, raising InvalidArguments, then run. `state` is not mutated."""

@@ -11,7 +11,7 @@ from evals.core.request import ToolSchema
 from evals.core.task import Mock
 from evals.tools.arguments import convert, usage
 from evals.tools.mocks import MockedTool
-from evals.tools.tool import CallClock, InvalidArguments, Output, Tool, current_clock
+from evals.tools.tool import CallClock, InvalidArguments, Tool, ToolOutput, current_clock
 from evals.util.errors import InputError, suggest
 from evals.util.jsondiff import patch_between
 from evals.util.jsontext import JsonObject
@@ -57,12 +57,12 @@ class Toolbox:
             fault = None if output.error is None else ToolErrorKind.FAILED
         except InvalidArguments as error:
             output, fault = (
-                Output(error=f"Invalid arguments. {error}"),
+                ToolOutput(error=f"Invalid arguments. {error}"),
                 ToolErrorKind.INVALID_ARGUMENTS,
             )
         except TimeoutError:
             fault = ToolErrorKind.TIMEOUT
-            output = Output(error=f"The tool timed out after {timeout:.3g} s.")
+            output = ToolOutput(error=f"The tool timed out after {timeout:.3g} s.")
         finally:
             current_clock.reset(token)
         return ToolCall(

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from evals.util.secrets import HIDDEN
+from evals.secrets import HIDDEN
 
 _NAME = re.compile(
     r"(?i:(^|[-_])(api_?key|key|token|secret|password|credentials?|authorization|cookie|sig))$"

@@ -23,14 +23,14 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CallOutcome:
     """A return value or an exception, kept as data: a raised SystemExit would end the loop."""
 
     value: Any = None
     error: BaseException | None = None
 
 
-def start_in_thread(function: Callable[[], Any]) -> asyncio.Future[Outcome]:
+def start_in_thread(function: Callable[[], Any]) -> asyncio.Future[CallOutcome]:
     loop = asyncio.get_running_loop()
     if loop not in _dispatchers:
         _dispatchers[loop] = _Dispatcher()
@@ -48,7 +48,7 @@ def any_busy() -> bool:
 class _Job:
     function: Callable[[], Any]
     context: contextvars.Context
-    future: asyncio.Future[Outcome]
+    future: asyncio.Future[CallOutcome]
     dispatcher: "_Dispatcher"
 
 
@@ -57,7 +57,7 @@ class _Dispatcher:
 
     def __init__(self) -> None:
         self._going: list[_Job] = []
-        self._returning: deque[tuple[_Job, Outcome]] = deque()
+        self._returning: deque[tuple[_Job, CallOutcome]] = deque()
         self._is_called = False
 
     def send(self, job: _Job) -> None:
@@ -65,7 +65,7 @@ class _Dispatcher:
             job.future.get_loop().call_soon(self._hand_out)
         self._going.append(job)
 
-    def send_back(self, job: _Job, outcome: Outcome) -> None:
+    def send_back(self, job: _Job, outcome: CallOutcome) -> None:
         self._returning.append((job, outcome))
         if not self._is_called:
             self._is_called = True
@@ -78,7 +78,7 @@ class _Dispatcher:
             try:
                 _claim_worker()
             except RuntimeError as error:  # the system allows no further thread
-                self.send_back(job, Outcome(error=error))
+                self.send_back(job, CallOutcome(error=error))
             else:
                 _jobs.put(job)
 
@@ -104,9 +104,9 @@ class _Worker(threading.Thread):
 
     def _do(self, job: _Job) -> None:
         try:
-            outcome = Outcome(job.context.run(job.function))
+            outcome = CallOutcome(job.context.run(job.function))
         except BaseException as error:
-            outcome = Outcome(error=error)
+            outcome = CallOutcome(error=error)
         _idle.append(None)
         job.dispatcher.send_back(job, outcome)
 

@@ -13,14 +13,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import Context, ContextVar
 from typing import Any
 
-from evals.util.threads import Outcome, start_in_thread
+from evals.util.threads import CallOutcome, start_in_thread
 
 _POLL_SECONDS = 0.25
 _MOST_BLOCKED_SECONDS = 10
 """How long calls that are under way wait for a loop that an abandoned call still blocks."""
 
 
-class Blocked(Exception):
+class LoopBlocked(Exception):
     """Another call has stopped the loop for good, with this one half done."""
 
 
@@ -79,7 +79,7 @@ class _Alarm:
             self._timeout.reschedule(loop.time())
 
 
-async def call_apart(function: Callable[[], Any]) -> Outcome:
+async def call_user_code(function: Callable[[], Any]) -> CallOutcome:
     """Call a sync or async function off this event loop. Cancelling abandons a sync one."""
     if inspect.iscoroutinefunction(function):
         return await _await_apart(function())
@@ -87,7 +87,7 @@ async def call_apart(function: Callable[[], Any]) -> Outcome:
     return await _await_apart(outcome.value) if inspect.isawaitable(outcome.value) else outcome
 
 
-async def _await_apart(awaitable: Awaitable[Any]) -> Outcome:
+async def _await_apart(awaitable: Awaitable[Any]) -> CallOutcome:
     watch, unstarted = _stopwatch.get() or Stopwatch(), [awaitable]
     while True:
         watch.move_to(loop := _GuestLoop.current())
@@ -97,7 +97,7 @@ async def _await_apart(awaitable: Awaitable[Any]) -> Outcome:
                 if loop.blocked_for > _POLL_SECONDS and _take(unstarted):
                     break
                 if loop.blocked_for > _MOST_BLOCKED_SECONDS:
-                    raise Blocked("another call's async code blocks the event loop")
+                    raise LoopBlocked("another call's async code blocks the event loop")
             else:
                 return done.result()
         except asyncio.CancelledError:
@@ -109,11 +109,11 @@ async def _await_apart(awaitable: Awaitable[Any]) -> Outcome:
         unstarted = [awaitable]
 
 
-async def _begin(unstarted: list[Awaitable[Any]]) -> Outcome:
+async def _begin(unstarted: list[Awaitable[Any]]) -> CallOutcome:
     try:
-        return Outcome(await unstarted.pop())
+        return CallOutcome(await unstarted.pop())
     except BaseException as error:
-        return Outcome(error=error)
+        return CallOutcome(error=error)
 
 
 def _take(unstarted: list[Awaitable[Any]]) -> bool:

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import evals
-from evals.util.secrets import environment_secrets
+from evals.secrets import environment_secrets
 from tests.support.project import wait_until
 from tests.support.provider import call, say
 

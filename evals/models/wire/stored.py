@@ -15,9 +15,9 @@ from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import Trace
 from evals.models.wire import responses
+from evals.secrets import request_without_secrets
 from evals.util.jsondiff import patch_between, patched
 from evals.util.jsontext import JsonObject
-from evals.util.secrets import request_without_secrets
 
 _MARK = "$evals"
 _SHORTEST_REFERRED = 24

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from evals.core.results import Run
+from evals.secrets import without_secrets
 from evals.util import jsontext
-from evals.util.secrets import without_secrets
 
 _SHOWN_ELSEWHERE = ("name", "price", "prompt", "tools")
 

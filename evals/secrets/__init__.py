@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
-from evals.util.credentials import is_distinctive, is_path
-from evals.util.secret_search import HIDDEN as HIDDEN
-from evals.util.secret_search import Place, Search
+from evals.secrets.credentials import is_distinctive, is_path
+from evals.secrets.search import HIDDEN as HIDDEN
+from evals.secrets.search import Context, SecretSearch
 
 Value = TypeVar("Value")
 
@@ -29,7 +29,7 @@ def without_secrets(value: Value, known: Iterable[str] = ()) -> Value:
     Under `env`, `command`, `body` and `url`, whatever looks random is hidden too, and under
     `headers` every value. Hiding a second time changes nothing.
     """
-    search = Search()
+    search = SecretSearch()
     copied = search.copy(value)
     distinctive = filter(is_distinctive, [*known, *search.found])
     secrets = spellings_of([*distinctive, *environment_secrets()])
@@ -48,15 +48,15 @@ def request_settings(body: Mapping[str, Any]) -> dict[str, Any]:
 
 def secrets_in(value: Any) -> list[str]:
     """The credentials inside a text or a JSON value."""
-    search = Search()
+    search = SecretSearch()
     search.copy(value)
     return list(dict.fromkeys(search.found))
 
 
 def secrets_in_data(value: Any) -> list[str]:
     """The credentials inside what people and tools have said, where a name alone proves nothing."""
-    search = Search()
-    search.copy(value, place=Place.PROSE)
+    search = SecretSearch()
+    search.copy(value, context=Context.PROSE)
     return search.found
 
 
@@ -98,7 +98,7 @@ def hide_in_error(text: str, secrets: Iterable[str]) -> str:
     """Errors echo requests, so here short credentials and anything shaped like one go too."""
     known = [*secrets, *environment_secrets()]
     text = hide(text, spellings_of(one for one in known if len(one) >= _SHORTEST_HIDDEN_IN_ERRORS))
-    return Search().copy_text(text, Place.HANDED_ON)
+    return SecretSearch().copy_text(text, Context.HANDED_ON)
 
 
 @lru_cache(maxsize=1024)

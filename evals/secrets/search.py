@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
-from evals.util.credentials import (
+from evals.secrets.credentials import (
     KEY_SHAPE,
     STEMS,
     Naming,
@@ -22,7 +22,7 @@ from evals.util.credentials import (
 HIDDEN = "[redacted]"
 
 
-class Place(IntEnum):
+class Context(IntEnum):
     """Where a value stands, which decides how little it takes to hide it."""
 
     PROSE = 0
@@ -62,86 +62,86 @@ _URL_START = re.compile(r"[\w+.:-]+://[^/]*")
 _WORD = re.compile(r"""[^\s"',;&?={}\[\]]+(?:=+(?![\w"'{\[]))?""")
 
 
-class Search:
+class SecretSearch:
     """Makes copies with marks in place of credentials, and keeps what it took out."""
 
     def __init__(self) -> None:
         self.found: list[str] = []
         """The credentials, without the values that were hidden only to be safe."""
 
-    def copy(self, value: Any, name: str = "", place: Place = Place.SETTING) -> Any:
+    def copy(self, value: Any, name: str = "", context: Context = Context.SETTING) -> Any:
         """Copy the JSON value that stands under `name`."""
-        if _is_schema(value) or (name in _COMPARED_KEYS and place <= Place.SETTING):
+        if _is_schema(value) or (name in _COMPARED_KEYS and context <= Context.SETTING):
             return value
-        inside = _place_inside(name, place)
+        inside = _context_inside(name, context)
         if isinstance(value, dict):
             return self._copy_mapping(value, name, inside)
         if isinstance(value, list | tuple) and name in ("command", "wrapper", "args"):
             return self._copy_command(value, inside)
         if isinstance(value, list | tuple):
-            return [self.copy(item, name, place) for item in value]
+            return [self.copy(item, name, context) for item in value]
         if isinstance(value, str):
             return self._copy_value(value, name, inside)
         is_pin = type(value) is int and value > 999 and naming_of(name) is Naming.SURE
-        return HIDDEN if is_pin and inside >= Place.SETTING else value
+        return HIDDEN if is_pin and inside >= Context.SETTING else value
 
-    def copy_text(self, text: str, place: Place) -> str:
+    def copy_text(self, text: str, context: Context) -> str:
         """Copy a text that may hold credentials among other things."""
         if not _has_candidate(text):
             return text
-        text = _URL_LOGIN.sub(partial(self._login, place=place), text)
-        text = KEY_SHAPE.sub(partial(self._shaped, place=place), text)
+        text = _URL_LOGIN.sub(partial(self._login, context=context), text)
+        text = KEY_SHAPE.sub(partial(self._shaped, context=context), text)
         for pattern in (_NAMED_VALUE, _FLAG_VALUE):
-            text = self._without_named(text, pattern, place)
-        return _AFTER_SCHEME.sub(partial(self._after_scheme, place=place), text)
+            text = self._without_named(text, pattern, context)
+        return _AFTER_SCHEME.sub(partial(self._after_scheme, context=context), text)
 
-    def _copy_mapping(self, mapping: dict[Any, Any], name: str, place: Place) -> dict[Any, Any]:
-        if place >= Place.SETTING and naming_of(name) is Naming.SURE:
-            place = Place.SECRET
+    def _copy_mapping(self, mapping: dict[Any, Any], name: str, context: Context) -> dict[Any, Any]:
+        if context >= Context.SETTING and naming_of(name) is Naming.SURE:
+            context = Context.SECRET
         names = {key: str(key) for key in mapping}
-        if name in _KEYED_BY_USERS and place is Place.SETTING:
+        if name in _KEYED_BY_USERS and context is Context.SETTING:
             names |= {key: "" for key in mapping if isinstance(mapping[key], dict)}
         elif isinstance(label := mapping.get("name", mapping.get("key")), str):
             names["value"] = label  # a list of names and values stands for a mapping
-        return {key: self.copy(item, names[key], place) for key, item in mapping.items()}
+        return {key: self.copy(item, names[key], context) for key, item in mapping.items()}
 
-    def _copy_command(self, words: Any, place: Place) -> list[Any]:
+    def _copy_command(self, words: Any, context: Context) -> list[Any]:
         copied = []
         for before, word in zip(["", *words], words, strict=False):
             is_flag = str(before).startswith("-") and "=" not in str(before)
             if not isinstance(word, str):
-                copied.append(self.copy(word, "", place))
+                copied.append(self.copy(word, "", context))
             elif before in _LOGIN_FLAGS and ":" in word:
                 copied.append(self._take_login(word))
-            elif is_flag and not _FLAG.match(word) and _is_credential(before, word, place):
+            elif is_flag and not _FLAG.match(word) and _is_credential(before, word, context):
                 copied.append(self._take(word, before))
             else:
-                copied.append(self._copy_argument(word, place))
+                copied.append(self._copy_argument(word, context))
         return copied
 
-    def _copy_argument(self, word: str, place: Place) -> str:
+    def _copy_argument(self, word: str, context: Context) -> str:
         """Copy `--token=X`, `KEY=X` or `Authorization: X`, whose value runs to the end."""
         match = _WHOLE_ARGUMENT.fullmatch(word)
-        if match and _is_credential(match[1], match[2], place):
+        if match and _is_credential(match[1], match[2], context):
             return match[1] + self._take(match[2], match[1])
-        return self._copy_value(word, "", place)
+        return self._copy_value(word, "", context)
 
-    def _copy_value(self, text: str, name: str, place: Place) -> str:
+    def _copy_value(self, text: str, name: str, context: Context) -> str:
         if is_placeholder(text):
             return text
         is_url = bool(_URL_START.match(text)) and " " not in text
-        if _is_credential(name, text, place):
-            self.copy_text(text, place)  # a part of it may turn up alone
+        if _is_credential(name, text, context):
+            self.copy_text(text, context)  # a part of it may turn up alone
             return self._take(text, name)
-        if place is Place.SETTING and " " in text:
-            place = Place.PROSE
-        copied = self.copy_text(text, place)
-        if place >= Place.HEADER:
+        if context is Context.SETTING and " " in text:
+            context = Context.PROSE
+        copied = self.copy_text(text, context)
+        if context >= Context.HEADER:
             is_ordinary = is_url or name.lower() in _ORDINARY_HEADERS
             return HIDDEN if is_ordinary else self._take(text)
-        if is_url and name.endswith("url") and place >= Place.SETTING:
+        if is_url and name.endswith("url") and context >= Context.SETTING:
             copied = _URL_VALUE.sub(self._query_value, copied)
-        return self._without_random(copied) if place is Place.HANDED_ON else copied
+        return self._without_random(copied) if context is Context.HANDED_ON else copied
 
     def _without_random(self, text: str) -> str:
         is_one_value = not re.search(r"\s|://|[{\[]|^[\w.-]+=[^=]", text)
@@ -178,13 +178,13 @@ class Search:
         self._take(password or user)
         return self._take(secret)
 
-    def _login(self, match: re.Match[str], place: Place) -> str:
+    def _login(self, match: re.Match[str], context: Context) -> str:
         user, _, password = match[0].partition(":")
         is_web = match.string.endswith(("http://", "https://"), 0, match.start())
-        if place is Place.PROSE:
+        if context is Context.PROSE:
             is_secret = not is_plain(password) if password else looks_random(user)
         else:
-            is_secret = bool(password) or is_web or looks_random(user) or place > Place.SETTING
+            is_secret = bool(password) or is_web or looks_random(user) or context > Context.SETTING
         return self._take_login(match[0]) if is_secret else match[0]
 
     def _query_value(self, match: re.Match[str]) -> str:
@@ -195,11 +195,11 @@ class Search:
             self._take(unquote(value), name)
         return start + HIDDEN
 
-    def _shaped(self, match: re.Match[str], place: Place) -> str:
+    def _shaped(self, match: re.Match[str], context: Context) -> str:
         is_example = is_plain(match[0]) or len(set(match[0])) < 10
-        return match[0] if is_example and place < Place.HANDED_ON else self._take(match[0])
+        return match[0] if is_example and context < Context.HANDED_ON else self._take(match[0])
 
-    def _without_named(self, text: str, pattern: re.Pattern[str], place: Place) -> str:
+    def _without_named(self, text: str, pattern: re.Pattern[str], context: Context) -> str:
         """Hide the values that follow credentials' names. A harmless value may hold another."""
         pieces, done = [], 0
         for match in pattern.finditer(text):
@@ -210,7 +210,7 @@ class Search:
                 value = value.rstrip(".)]}")
             is_sentence = match["link"].strip() == ":" and not re.match(_SCHEME, value)
             if start < done or not _is_credential(
-                name, value, Place.PROSE if is_sentence else place
+                name, value, Context.PROSE if is_sentence else context
             ):
                 continue
             if "%" in value:
@@ -219,9 +219,9 @@ class Search:
             done = start + len(value)
         return "".join([*pieces, text[done:]])
 
-    def _after_scheme(self, match: re.Match[str], place: Place) -> str:
+    def _after_scheme(self, match: re.Match[str], context: Context) -> str:
         scheme, value = match.groups()
-        is_handed_on = place >= Place.HANDED_ON and scheme == "Bearer"
+        is_handed_on = context >= Context.HANDED_ON and scheme == "Bearer"
         if looks_random(value) or is_handed_on:
             return f"{scheme} {self._take(value)}"
         return match[0]
@@ -234,30 +234,30 @@ def _has_candidate(text: str) -> bool:
     return any(pattern.search(text) for pattern in patterns)
 
 
-def _place_inside(name: str, place: Place) -> Place:
-    if place is Place.PROSE:
-        return Place.SETTING if name == "params" else place
+def _context_inside(name: str, context: Context) -> Context:
+    if context is Context.PROSE:
+        return Context.SETTING if name == "params" else context
     if name.lower().endswith("headers"):
-        return max(place, Place.HEADER)
+        return max(context, Context.HEADER)
     if name in _HANDED_ON_KEYS:
-        return max(place, Place.HANDED_ON)
-    return Place.PROSE if name in _PROSE_KEYS and place is Place.SETTING else place
+        return max(context, Context.HANDED_ON)
+    return Context.PROSE if name in _PROSE_KEYS and context is Context.SETTING else context
 
 
-def _is_credential(name: str, value: str, place: Place) -> bool:
+def _is_credential(name: str, value: str, context: Context) -> bool:
     naming = naming_of(name)
     if naming is Naming.ORDINARY or is_placeholder(value):
         return False
-    if is_path(value) and (place is Place.PROSE or not re.search("(?i)passw|secret$", name)):
+    if is_path(value) and (context is Context.PROSE or not re.search("(?i)passw|secret$", name)):
         return False
-    if place >= Place.SETTING and naming >= Naming.LIKELY:
+    if context >= Context.SETTING and naming >= Naming.LIKELY:
         return True
     word = re.sub(f"^{_SCHEME}", "", value)
     if " " in word or "://" in word or "(" in word:
         return False
     if naming is Naming.SURE:
         return is_distinctive(word) and not is_plain(word)
-    if naming is Naming.POSSIBLE and place is Place.PROSE:
+    if naming is Naming.POSSIBLE and context is Context.PROSE:
         return looks_like_key(word[:_LONGEST_JUDGED])
     return looks_random(word[:_LONGEST_JUDGED])
 

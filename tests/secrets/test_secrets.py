@@ -3,8 +3,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from evals.secrets import HIDDEN, environment_secrets, hide_in_error, without_secrets
 from evals.util.old_marks import without_old_marks
-from evals.util.secrets import HIDDEN, environment_secrets, hide_in_error, without_secrets
 
 KEY = "Zq81xPw0rdAa93kLm"
 
