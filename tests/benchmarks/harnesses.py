@@ -19,7 +19,7 @@ CALLS_A_TASK = 5
 ROUNDS, LONGEST_REPEATED = 3, 30  # seconds
 QUIET = {
     "PYTHONPATH": str(HERE.parent / "support" / "guard"),  # refuses every host but loopback
-    "PYTHONDONTWRITEBYTECODE": "",  # the peers were compiled on install, and the warm-up compiles us
+    "PYTHONDONTWRITEBYTECODE": "",  # the peers are compiled, and the warm-up compiles us
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_OFFLINE_MODE": "true",
