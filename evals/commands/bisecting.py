@@ -34,7 +34,7 @@ def bisect(
     with open_session(execution) as session:
         stored = session.reader.find_run(run)
         if not options.dry_run:
-            stored = session.lasting.enter_context(holding(session.reader, stored))
+            stored = session.resources.enter_context(holding(session.reader, stored))
         trials = failed_trials(session.reader, stored, task, options.repeat)
         loaded = load_agent_of(session, stored, trials, selection)
         writes = possible_writes(session.reader, stored, trials, loaded)

@@ -15,7 +15,7 @@ from evals.engine.session import LoadedSpec, Session
 from evals.gating.baseline import write_baseline
 from evals.gating.evidence import FULL_REPEATS
 from evals.gating.gate import run_gate
-from evals.gating.resuming import verdict_mark
+from evals.gating.unfinished import verdict_mark
 from evals.gating.updating import update_baseline
 from evals.present import figures
 from evals.present.frames import BaselineResults, GateResults

@@ -8,9 +8,9 @@ from evals.commands.keywords import command
 from evals.commands.shared import check_outputs, load_plan, open_session, results_of
 from evals.config.options import Execution, ForkOptions, RunOptions, Selection
 from evals.config.plan import make_plan
+from evals.engine.failed_tasks import plan_of_failures
 from evals.engine.forking import load_forks, warn_of_other_past
 from evals.engine.resuming import resume_runs
-from evals.engine.retrying import plan_of_failures
 from evals.engine.scheduling import run_all
 from evals.present.documents import plan_document
 from evals.present.frames import Results

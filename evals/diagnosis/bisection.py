@@ -17,7 +17,7 @@ from evals.engine.forking import check_forkable, load_for_forks
 from evals.engine.replayed_past import past_difference
 from evals.engine.resuming import changes_since, check_idle
 from evals.engine.runs import ActiveRun
-from evals.engine.session import LoadedSpec, Session, each
+from evals.engine.session import LoadedSpec, Session, for_each
 from evals.models.catalog import repeats_are_copies
 from evals.store.reader import Reader
 from evals.tools.effects import real_writes, tools_used
@@ -148,7 +148,7 @@ def bisect_all(
 
     async def work() -> None:
         await session.writer.commit(lambda db: db.drop_reductions(run.id))
-        await each(trials, bisect_one, loaded.spec.concurrency)
+        await for_each(trials, bisect_one, loaded.spec.concurrency)
         await session.writer.commit(lambda db: db.keep_reductions(run.id))
 
     session.execute(work)

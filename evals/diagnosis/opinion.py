@@ -7,7 +7,7 @@ from evals.core.results import Finding, Run, TrialRecord
 from evals.core.trace import TrialEnded
 from evals.drivers.agent import load_model
 from evals.drivers.journal import Journal
-from evals.engine.session import Session, each
+from evals.engine.session import Session, for_each
 from evals.models.model import Model
 from evals.scoring.judge import consult, trial_json
 from evals.store.locks import holding
@@ -52,7 +52,7 @@ def _ask_about_all(session: Session, run: Run, judge: Model, concurrency: int) -
 
     async def work() -> None:
         await session.writer.commit(lambda db: db.drop_reductions(run.id))
-        await each(trials, ask_about, concurrency)
+        await for_each(trials, ask_about, concurrency)
         await session.writer.commit(lambda db: db.keep_reductions(run.id))
 
     session.execute(work)

@@ -8,7 +8,7 @@ from evals.config.datasets.dataset import Dataset
 from evals.core.agent import NO_MODEL
 from evals.core.task import EXPECTATIONS
 from evals.drivers.agent import LoadedAgent
-from evals.engine.mocking import doubts_of_mocks
+from evals.engine.mock_checks import mock_warnings
 from evals.models.catalog import listing_of
 from evals.models.model import Model
 from evals.scoring.scorer import Scorer
@@ -17,7 +17,9 @@ from evals.util.errors import InputError, suggest
 _DAYS_OF_NOTICE = 30
 
 
-def doubts(agent: LoadedAgent, dataset: Dataset, scorers: Sequence[Scorer]) -> Iterator[str]:
+def config_warnings(
+    agent: LoadedAgent, dataset: Dataset, scorers: Sequence[Scorer]
+) -> Iterator[str]:
     """Set-ups that are valid but probably do not measure what their author meant.
 
     Raises InputError for one that cannot work.
@@ -32,7 +34,7 @@ def doubts(agent: LoadedAgent, dataset: Dataset, scorers: Sequence[Scorer]) -> I
             calls = (call.name for call in task.expected_calls or ())
             named |= dict.fromkeys([*task.forbidden_tools, *calls], task.id)
     these = f"tasks in {dataset.name}"
-    yield from doubts_of_mocks(agent, dataset)
+    yield from mock_warnings(agent, dataset)
     yield from _of_attachments(agent, media)
     checked = {key for scorer in scorers for key in scorer.reads}
     for key in EXPECTATIONS:
@@ -55,7 +57,7 @@ def doubts(agent: LoadedAgent, dataset: Dataset, scorers: Sequence[Scorer]) -> I
             )
 
 
-def retirements(models: Iterable[Model]) -> Iterator[str]:
+def retirement_warnings(models: Iterable[Model]) -> Iterator[str]:
     for name in dict.fromkeys(model.name for model in models):
         day, today = listing_of(name).retires_on, date.today()
         if day and (day - today).days <= _DAYS_OF_NOTICE:

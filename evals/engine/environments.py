@@ -26,7 +26,7 @@ from evals.util.user_calls import Stopwatch, call_user_code, time_limit
 _SNAPSHOT, _TEAR_DOWN = "snapshot", "tear-down"
 
 
-class World:
+class TrialEnvironment:
     """Its set-up, snapshot and tear-down share a thread, as a SQLite connection must."""
 
     def __init__(self, fixture: Callable[..., Any], task: Task, seconds: float) -> None:
@@ -90,7 +90,7 @@ class World:
 
     async def works_untouched(self) -> bool:
         """Whether something that failed here works in a new world, in which no agent acts."""
-        control = World(self._fixture, self._task, self._seconds)
+        control = TrialEnvironment(self._fixture, self._task, self._seconds)
         try:
             await control.set_up()
             await control.snapshot()

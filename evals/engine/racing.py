@@ -7,7 +7,7 @@ from itertools import product
 from evals.comparison.race import Passed, Race, TrialId, shuffled
 from evals.core.results import Run, RunStatus, Status
 from evals.engine.runs import ActiveRun
-from evals.engine.session import Session, each
+from evals.engine.session import Session, for_each
 from evals.store.results import run_results
 from evals.util.errors import warn
 from evals.util.text import count
@@ -85,7 +85,7 @@ class _Racing:
             if id not in self._active and places[0] not in self._unvisited[id]:
                 self._race.leave(id, dropped=self._runs[id].status is RunStatus.DROPPED)
             elif id in self._active and self._active[id].stopped:
-                self._active[id].whole = False
+                self._active[id].is_complete = False
                 self._race.leave(id, dropped=False)
                 self._cancel_the_rest()
         return self._race.next_round()
@@ -101,7 +101,7 @@ class _Racing:
                 ending = await active.attempt(self._tasks[task_id], repeat)
                 statuses[job] = ending[1].status if ending else None
 
-        await each(product(places, self._race.racing), take, self._spec.concurrency)
+        await for_each(product(places, self._race.racing), take, self._spec.concurrency)
         return {
             id: [_OUTCOMES.get(statuses[place, id] or Status.ERROR) for place in places]
             for id in self._race.racing

@@ -26,7 +26,7 @@ from evals.core.request import RawRequest, Request
 from evals.core.results import Status, Verdict
 from evals.core.trace import StopReason, Trace, TrialEnded
 from evals.drivers.journal import Journal
-from evals.engine.runner import Ending, Order, Profile, TrialRunner
+from evals.engine.runner import SpecProfile, TrialJob, TrialResult, TrialRunner
 from evals.models.access import ModelAccess, SideResponse
 from evals.models.model import Attempt, Model, ModelPool
 from evals.util.text import clip
@@ -39,12 +39,12 @@ _HEARTBEAT_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Commit:
+class CommitRequest:
     events: tuple[Event, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class ModelRequest:
     model: ModelSettings
     request: Request
     blank: ModelCall
@@ -60,7 +60,7 @@ class SideRequest:
     raw: RawRequest
 
 
-Need = Commit | Ask | SideRequest
+WorkerRequest = CommitRequest | ModelRequest | SideRequest
 
 
 class WorkerLost(Exception):
@@ -75,33 +75,33 @@ class Remote(Protocol):
 class Worker:
     def __init__(self) -> None:
         self._runners: dict[str, TrialRunner] = {}
-        self._trials: dict[str, tuple[_Mailbox, asyncio.Task[Ending]]] = {}
+        self._trials: dict[str, tuple[_SessionLink, asyncio.Task[TrialResult]]] = {}
 
     async def resolve(
         self, stored: RunSpec, selection: Selection, changes: Sequence[Change]
     ) -> RunSpec:
         return resolve_again(stored, selection, changes)
 
-    async def load(self, key: str, spec: RunSpec) -> Profile:
+    async def load(self, key: str, spec: RunSpec) -> SpecProfile:
         return self._runner(key, spec).profile()
 
-    async def begin(self, id: str, key: str, spec: RunSpec, order: Order) -> None:
+    async def begin(self, id: str, key: str, spec: RunSpec, job: TrialJob) -> None:
         """The spec comes with every trial, as this worker may be a restarted one."""
-        mailbox = _Mailbox()
-        journal = Journal(mailbox.commit, order.repeat, access=mailbox)
-        trial = asyncio.create_task(self._runner(key, spec).run(order, journal))
-        trial.add_done_callback(lambda _: mailbox.outbox.put_nowait(None))
-        self._trials[id] = (mailbox, trial)
+        link = _SessionLink()
+        journal = Journal(link.commit, job.repeat, access=link)
+        trial = asyncio.create_task(self._runner(key, spec).run(job, journal))
+        trial.add_done_callback(lambda _: link.outbox.put_nowait(None))
+        self._trials[id] = (link, trial)
 
-    async def next_needs(self, id: str) -> list[tuple[int, Need]] | None:
+    async def next_requests(self, id: str) -> list[tuple[int, WorkerRequest]] | None:
         """Wait a short while for a trial's next need. None once the trial has ended.
 
         Raises LookupError if this worker is a restarted one.
         """
-        mailbox, _ = self._trials[id]
+        link, _ = self._trials[id]
         try:
             async with asyncio.timeout(_HEARTBEAT_SECONDS):
-                need = await mailbox.outbox.get()
+                need = await link.outbox.get()
         except TimeoutError:
             return []
         return None if need is None else [need]
@@ -110,7 +110,7 @@ class Worker:
         if id in self._trials and not (future := self._trials[id][0].waiting.pop(number)).done():
             future.set_result(value)
 
-    async def ending(self, id: str) -> Ending:
+    async def ending(self, id: str) -> TrialResult:
         return await self._trials.pop(id)[1]
 
     async def close(self) -> None:
@@ -143,40 +143,40 @@ class Relay:
         self._load = Counter(dict.fromkeys(workers, 0))
 
     async def run(
-        self, order: Order, journal: Journal, recover: Callable[[], Awaitable[str | None]]
-    ) -> Ending:
+        self, job: TrialJob, journal: Journal, recover: Callable[[], Awaitable[str | None]]
+    ) -> TrialResult:
         """The journal holds what has been committed, from which another worker can go on.
 
         After a worker is lost, `recover` makes the journal ready for the next, or says why not.
         """
-        journal.events += order.past
+        journal.events += job.past
         for _ in range(MOST_LOSSES):
             worker = min(self._load, key=self._load.__getitem__)
             self._load[worker] += 1
             try:
-                return await self._serve(worker, replace(order, past=journal.events[:]), journal)
+                return await self._serve(worker, replace(job, past=journal.events[:]), journal)
             except WorkerLost as error:
                 reason = f"The worker failed: {clip(str(error), 300)}"
             finally:
                 self._load[worker] -= 1
-            obstacle = await recover()
-            if obstacle:
-                reason = f"{reason}\n{obstacle}"
+            why_incomplete = await recover()
+            if why_incomplete:
+                reason = f"{reason}\n{why_incomplete}"
                 break
         return Trace(tuple(journal.events), StopReason.ERROR, error=reason), Verdict(Status.ERROR)
 
-    async def _serve(self, worker: Remote, order: Order, journal: Journal) -> Ending:
-        async def meet(number: int, need: Need) -> None:
+    async def _serve(self, worker: Remote, job: TrialJob, journal: Journal) -> TrialResult:
+        async def meet(number: int, need: WorkerRequest) -> None:
             answer = await self._answer(need, journal)
             with contextlib.suppress(WorkerLost):  # the wait for the next need finds that too
                 await _call(worker, "answer", id, number, answer)
 
         id, lost = uuid.uuid4().hex, None
-        await _call(worker, "begin", id, self._key, self._spec, order)
+        await _call(worker, "begin", id, self._key, self._spec, job)
         try:
             async with asyncio.TaskGroup() as meeting:
                 try:
-                    while (needs := await _call(worker, "next_needs", id)) is not None:
+                    while (needs := await _call(worker, "next_requests", id)) is not None:
                         for number, need in needs:
                             meeting.create_task(meet(number, need))
                 except WorkerLost as error:
@@ -185,14 +185,14 @@ class Relay:
             raise group.exceptions[0] from None
         if lost:
             raise lost
-        ending: Ending = await _call(worker, "ending", id)
+        ending: TrialResult = await _call(worker, "ending", id)
         return ending
 
-    async def _answer(self, need: Need, journal: Journal) -> Any:
+    async def _answer(self, need: WorkerRequest, journal: Journal) -> Any:
         match need:
-            case Commit(events):
+            case CommitRequest(events):
                 return await journal.add(*events)
-            case Ask(settings, request, blank, time_left):
+            case ModelRequest(settings, request, blank, time_left):
                 model = model_in(self._spec.folder, settings, self._models)
                 if journal.reuse and (reused := journal.reuse(model, request, blank)):
                     return reused, None
@@ -218,31 +218,33 @@ def model_in(folder: Path, settings: ModelSettings, models: ModelPool) -> Model:
     return models.get(settings if folder == Path.cwd() else placed(settings, folder))
 
 
-class _Mailbox(ModelAccess):
+class _SessionLink(ModelAccess):
     """One trial's needs on their way out, and the answers on their way in."""
 
     def __init__(self) -> None:
-        self.outbox: asyncio.Queue[tuple[int, Need] | None] = asyncio.Queue()
+        self.outbox: asyncio.Queue[tuple[int, WorkerRequest] | None] = asyncio.Queue()
         self.waiting: dict[int, asyncio.Future[Any]] = {}
         self._numbers = itertools.count()
 
     async def commit(self, position: int, events: tuple[Event, ...]) -> None:
-        await self._need(Commit(events))
+        await self._ask_session(CommitRequest(events))
 
     async def attempt(
         self, model: Model, request: Request, blank: ModelCall, time_left: float
     ) -> Attempt:
-        attempt: Attempt = await self._need(Ask(_settings_of(model), request, blank, time_left))
+        attempt: Attempt = await self._ask_session(
+            ModelRequest(_settings_of(model), request, blank, time_left)
+        )
         return attempt
 
     async def side_request(
         self, model: Model, maker: str, method: str, path: str, raw: RawRequest
     ) -> SideResponse | None:
         need = SideRequest(_settings_of(model), maker, method, path, raw)
-        response: SideResponse | None = await self._need(need)
+        response: SideResponse | None = await self._ask_session(need)
         return response
 
-    async def _need(self, need: Need) -> Any:
+    async def _ask_session(self, need: WorkerRequest) -> Any:
         number = next(self._numbers)
         self.waiting[number] = asyncio.get_running_loop().create_future()
         self.outbox.put_nowait((number, need))

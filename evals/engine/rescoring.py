@@ -12,7 +12,7 @@ from evals.config.suite import load_suite
 from evals.core.results import Run, Score, Status, Trial, TrialRecord, Verdict
 from evals.core.task import Task
 from evals.core.trace import TrialEnded
-from evals.engine.session import Session, each
+from evals.engine.session import Session, for_each
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import assess
 from evals.store.changes import Changes, now
@@ -68,7 +68,7 @@ def rescore(session: Session, run: Run, selection: Selection) -> None:
     async def work() -> None:
         await session.writer.commit(lambda db: db.drop_reductions(run.id))
         try:
-            await each(trials, again, suite.settings.concurrency)
+            await for_each(trials, again, suite.settings.concurrency)
         finally:
             await session.writer.commit(finish)
 

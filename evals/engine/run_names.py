@@ -11,7 +11,7 @@ _PROMPT_KEYS = ("prompt", "prompt_file")
 _GATEWAY_KEYS = ("model", "params", "tool_descriptions")
 
 
-async def correct_labels(session: Session, run: Run, spec: RunSpec) -> None:
+async def correct_run_name(session: Session, run: Run, spec: RunSpec) -> None:
     if (called := models_called(session.reader, run)) is None:
         return
     model, prompt = run.agent["model"], run.agent["prompt"]

@@ -18,8 +18,8 @@ from evals.drivers.journal import Journal
 from evals.drivers.registry import driver_of
 from evals.drivers.trial import LiveTrial
 from evals.drivers.users import user_of
-from evals.engine.config_warnings import doubts, retirements
-from evals.engine.environments import World
+from evals.engine.config_warnings import config_warnings, retirement_warnings
+from evals.engine.environments import TrialEnvironment
 from evals.models.model import ModelPool
 from evals.models.variables import credentials_from, variables_from, with_credentials_named
 from evals.scoring.registry import Scorers
@@ -28,13 +28,13 @@ from evals.tools.tool import current_environment
 from evals.util.errors import StoreError, describe
 from evals.util.user_calls import LoopBlocked
 
-Ending = tuple[Trace, Verdict]
+TrialResult = tuple[Trace, Verdict]
 
 _NO_VERDICT = (*BREAKDOWNS, StopReason.BUDGET)
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class TrialJob:
     """One trial to carry out."""
 
     task: Task
@@ -50,7 +50,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Profile:
+class SpecProfile:
     """What a session must know of a spec, in whichever process it was loaded."""
 
     fingerprint: Fingerprint
@@ -83,29 +83,32 @@ class TrialRunner:
         self._agent = load_agent(spec.agent, models, is_users_own=driver.is_users_own)
         self._driver = driver(self._agent.settings, spec.agent.origin)
 
-    def profile(self) -> Profile:
+    def profile(self) -> SpecProfile:
         agent, scorers = self._agent, self._scorers
         models = (agent.model, agent.user_model, *scorers.models)
         description = agent.as_json(self._driver.as_json())
-        return Profile(
+        return SpecProfile(
             Fingerprint(description, scorers.as_json(), code_digests(agent.settings)),
             [scorer.label for scorer in scorers.common],
             [model.settings for model in models],
             frozenset(tool.schema.name for tool in agent.toolbox.tools if tool.service),
-            [*doubts(agent, self._spec.dataset, scorers.common), *retirements(models)],
+            [
+                *config_warnings(agent, self._spec.dataset, scorers.common),
+                *retirement_warnings(models),
+            ],
             self._driver.secrets,
         )
 
-    async def run(self, order: Order, journal: Journal, user: User | None = None) -> Ending:
+    async def run(self, job: TrialJob, journal: Journal, user: User | None = None) -> TrialResult:
         """A trial that the budget cuts short has no verdict yet: it stays `running`."""
-        ending = await self._run(order, journal, user)
+        ending = await self._run(job, journal, user)
         return with_credentials_named(ending, journal.credentials)
 
-    async def _run(self, order: Order, journal: Journal, user: User | None) -> Ending:
-        task, record = order.task, order.unjudged
+    async def _run(self, job: TrialJob, journal: Journal, user: User | None) -> TrialResult:
+        task, record = job.task, job.unjudged
         self._scorers.prepare([task], self._spec.dataset.folder)
-        journal.resume(order.past)
-        journal.inherit(order.inherited, order.redone)
+        journal.resume(job.past)
+        journal.inherit(job.inherited, job.redone)
         trial = LiveTrial(self._agent, task, journal)
         settled = [s for s in (record.scores if record else ()) if not s.awaits_judge]
         world = None if record else self._world_for(trial)
@@ -135,16 +138,18 @@ class TrialRunner:
         for service in self._agent.toolbox.services:
             await service.close()
 
-    def _world_for(self, trial: LiveTrial) -> World | None:
+    def _world_for(self, trial: LiveTrial) -> TrialEnvironment | None:
         agent = self._agent
         runs_tools = trial.task.mocks is None or agent.is_users_own
         if not (agent.environment and runs_tools):
             return None
-        world = World(agent.environment, trial.task, agent.settings.timeout)
+        world = TrialEnvironment(agent.environment, trial.task, agent.settings.timeout)
         trial.stack.push_async_callback(world.tear_down)
         return world
 
-    async def _with_failures_of(self, world: World, trial: LiveTrial, trace: Trace) -> Trace:
+    async def _with_failures_of(
+        self, world: TrialEnvironment, trial: LiveTrial, trace: Trace
+    ) -> Trace:
         """Blame a failed snapshot or tear-down on the agent, if it works where no agent acts."""
         agent, failures = self._agent, list(world.failures.values())
         if trace.stop_reason in BREAKDOWNS:
@@ -155,7 +160,7 @@ class TrialRunner:
             return replace(trace, error="\n".join(filter(None, [WRECKED, *failures, trace.error])))
         return trial.end(StopReason.ERROR, error="\n".join(failures))
 
-    async def _act(self, trial: LiveTrial, world: World | None, user: User) -> Trace:
+    async def _act(self, trial: LiveTrial, world: TrialEnvironment | None, user: User) -> Trace:
         agent = self._agent
         runs_tools = trial.task.mocks is None
 
@@ -176,7 +181,7 @@ class TrialRunner:
         return trace
 
 
-async def _with_snapshot(trace: Trace, world: World) -> Trace:
+async def _with_snapshot(trace: Trace, world: TrialEnvironment) -> Trace:
     state = await world.snapshot()
     if world.failures:
         return replace(trace, state={}, state_source="unseen")

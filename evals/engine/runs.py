@@ -13,8 +13,8 @@ from evals.drivers.driver import User
 from evals.drivers.journal import Journal
 from evals.engine.forking import inherited_events, redone_calls
 from evals.engine.relay import Relay
-from evals.engine.run_names import correct_labels
-from evals.engine.runner import Ending, Order
+from evals.engine.run_names import correct_run_name
+from evals.engine.runner import TrialJob, TrialResult
 from evals.engine.session import LoadedSpec, Session
 from evals.engine.spending import with_earlier_attempts
 from evals.store.changes import new_id, now
@@ -32,7 +32,7 @@ class ActiveRun:
 
     def __init__(self, session: Session, loaded: LoadedSpec, run: Run, *, is_new: bool) -> None:
         self.run, self.spec = run, loaded.spec
-        self.whole = True
+        self.is_complete = True
         """False once a trial has ended in an error or was left out."""
         self.unjudged: set[tuple[str, int]] = set()
         self._session, self._loaded = session, loaded
@@ -45,10 +45,10 @@ class ActiveRun:
         self._bad_setup: str | None = None
         self._inherited = inherited_events(session.reader, run)
         self._redone = redone_calls(session.reader, run)
-        session.stack.callback(release_run, claim_run(session.db, run.id))
+        session.work_resources.callback(release_run, claim_run(session.db, run.id))
         if not is_new and read_again(session.reader, run).scorers != run.scorers:
             raise InputError(f"{run.name} has just been scored again. Repeat your command.")
-        session.stack.push_async_exit(self._end)
+        session.work_resources.push_async_exit(self._end)
         session.resumable += [run.id] if run.is_resumable else []
 
     @classmethod
@@ -98,19 +98,21 @@ class ActiveRun:
         self._is_dropped = True
         self._session.resumable.remove(self.run.id)
 
-    async def attempt(self, task: Task, repeat: int, user: User | None = None) -> Ending | None:
+    async def attempt(
+        self, task: Task, repeat: int, user: User | None = None
+    ) -> TrialResult | None:
         """Run and score a trial, from where it had got to.
 
         Returns None if the run has stopped, or if the trial would repeat a real write unasked.
         """
         session, runner = self._session, self._loaded.runner
         if self.stopped or self._must_wait_for_permission(task, repeat):
-            self.whole = False
+            self.is_complete = False
             session.progress.planned -= 1
             return None
         is_new = self._stored(task.id, repeat) is None
-        order = Order(task, repeat, inherited=self._inherited, redone=self._redone)
-        key, order = await self._open_trial(order)
+        job = TrialJob(task, repeat, inherited=self._inherited, redone=self._redone)
+        key, job = await self._open_trial(job)
         journal = session.journal(key, repeat)
         journal.reuse = reuse = session.reuse(self.run, task.id, repeat)
 
@@ -118,21 +120,21 @@ class ActiveRun:
             await session.writer.commit(lambda db: db.reopen_trial(key, restart=True))
             journal.reuse = with_earlier_attempts(session.reader, key, repeat, reuse)
 
-        if not (order.unjudged or self._loaded.profile.can_restore(order.past)) and not is_new:
+        if not (job.unjudged or self._loaded.profile.can_restore(job.past)) and not is_new:
             self._restarted += 1
-            order = replace(order, past=())
+            job = replace(job, past=())
             await restart()
         name = f"{self.run.name}, task {task.id}"
         if isinstance(runner, Relay):
-            recover = partial(self._recover, order, key, journal, restart)
+            recover = partial(self._recover, job, key, journal, restart)
             with session.progress.trial(name, "the worker that runs its agent, tools and scorers"):
-                trace, verdict = await runner.run(order, journal, recover)
+                trace, verdict = await runner.run(job, journal, recover)
         else:
             with session.progress.trial(name, "its environment or its tools' servers"):
-                trace, verdict = await runner.run(order, journal, user)
+                trace, verdict = await runner.run(job, journal, user)
         session.record(self.run, task.id, journal)
         has_verdict = verdict.status not in (Status.ERROR, Status.RUNNING)
-        if not order.unjudged:
+        if not job.unjudged:
             await session.writer.commit(lambda db: db.end_trial(key, trace, verdict))
         elif has_verdict:
             await session.writer.commit(lambda db: db.replace_verdict(key, trace, verdict, now()))
@@ -141,16 +143,16 @@ class ActiveRun:
         self._has_worked |= has_verdict
         if trace.is_bad_setup and not self._has_worked:
             self._bad_setup = trace.error
-        self.whole &= has_verdict and not self._failed_model
+        self.is_complete &= has_verdict and not self._failed_model
         return trace, verdict
 
     async def _recover(
-        self, order: Order, key: int, journal: Journal, restart: Callable[[], Awaitable[None]]
+        self, job: TrialJob, key: int, journal: Journal, restart: Callable[[], Awaitable[None]]
     ) -> str | None:
         """Make a trial that has lost its worker ready for another, or say why it cannot go on."""
-        if order.unjudged:
+        if job.unjudged:
             return None
-        writes = self._forbidden_writes(order.task, key, journal.events)
+        writes = self._forbidden_writes(job.task, key, journal.events)
         if writes:
             self._held_back.append(writes)
             return f"Going on would repeat a real write of {listed(writes)}."
@@ -196,25 +198,25 @@ class ActiveRun:
         trials = () if self._is_new else self._session.reader.trials(self.run, task_id)
         return next((trial for trial in trials if trial.repeat == repeat), None)
 
-    async def _open_trial(self, order: Order) -> tuple[int, Order]:
-        writer, place = self._session.writer, (order.task.id, order.repeat)
+    async def _open_trial(self, job: TrialJob) -> tuple[int, TrialJob]:
+        writer, place = self._session.writer, (job.task.id, job.repeat)
         if self._stored(*place) is None:
-            return await writer.commit(lambda db: db.add_trial(self.run.id, *place)), order
+            return await writer.commit(lambda db: db.add_trial(self.run.id, *place)), job
         record = self._session.reader.record(self.run, *place)
         if place in self.unjudged:
-            return record.key, replace(order, past=record.trace.events, unjudged=record)
+            return record.key, replace(job, past=record.trace.events, unjudged=record)
         await writer.commit(lambda db: db.reopen_trial(record.key, restart=False))
-        return record.key, replace(order, past=record.trace.events)
+        return record.key, replace(job, past=record.trace.events)
 
     async def _end(self, failure: type[BaseException] | None, *_: object) -> None:
-        status = RunStatus.COMPLETE if self.whole else RunStatus.INCOMPLETE
+        status = RunStatus.COMPLETE if self.is_complete else RunStatus.INCOMPLETE
         status = RunStatus.INTERRUPTED if failure else status
         ending = (RunStatus.DROPPED if self._is_dropped else status, now())
-        note = None if self.whole or self._is_dropped else self.stopped
+        note = None if self.is_complete or self._is_dropped else self.stopped
         with contextlib.suppress(*[StoreError] if failure else []):
             await self._session.writer.commit(lambda db: db.end_run(self.run.id, *ending, note))
             if self._loaded.profile.driver.is_users_own:
-                await correct_labels(self._session, self.run, self.spec)
+                await correct_run_name(self._session, self.run, self.spec)
         if self._held_back:
             tools = sorted({name for writes in self._held_back for name in writes})
             warn(

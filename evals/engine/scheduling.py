@@ -6,7 +6,7 @@ from itertools import zip_longest
 from evals.core.task import Task
 from evals.engine.racing import run_races
 from evals.engine.runs import ActiveRun
-from evals.engine.session import LoadedSpec, Session, each
+from evals.engine.session import LoadedSpec, Session, for_each
 
 
 def run_all(session: Session, loaded: Sequence[LoadedSpec]) -> list[str]:
@@ -31,7 +31,7 @@ async def run_trials(session: Session, runs: Sequence[ActiveRun]) -> None:
         await run.attempt(task, repeat)
 
     if to_finish:
-        await each(_open_trials(to_finish), attempt, to_finish[0].spec.concurrency)
+        await for_each(_open_trials(to_finish), attempt, to_finish[0].spec.concurrency)
 
 
 def _open_trials(runs: Sequence[ActiveRun]) -> Iterator[tuple[ActiveRun, Task, int]]:

@@ -22,11 +22,11 @@ from evals.core.trace import Trace
 from evals.drivers.journal import Journal
 from evals.engine.cluster import OWN_CLUSTER, open_cluster
 from evals.engine.open_files import within_file_limit
-from evals.engine.process import WorkerProcess
 from evals.engine.progress import Progress
 from evals.engine.relay import Relay, model_in
-from evals.engine.runner import Profile, TrialRunner
+from evals.engine.runner import SpecProfile, TrialRunner
 from evals.engine.spending import Cache, model_pool, recordings_of
+from evals.engine.worker_process import WorkerProcess
 from evals.models.model import Model
 from evals.models.recording import Reuse, entries_of
 from evals.models.variables import with_credentials_named
@@ -52,7 +52,7 @@ class Interrupted(KeyboardInterrupt):
 class LoadedSpec:
     spec: RunSpec
     """With its fingerprint."""
-    profile: Profile
+    profile: SpecProfile
     models: Sequence[Model]
     runner: TrialRunner | Relay
 
@@ -61,7 +61,7 @@ class Session:
     """Load specs first, which checks them and calls no model, and then `execute` the work."""
 
     writer: Writer
-    stack: contextlib.AsyncExitStack
+    work_resources: contextlib.AsyncExitStack
     """Closed when the work ends, before the writer is."""
 
     def __init__(self, execution: Execution) -> None:
@@ -73,7 +73,7 @@ class Session:
         self.progress = Progress()
         self.batch_id = new_id()
         self.resumable: list[str] = []
-        self.lasting = contextlib.ExitStack()
+        self.resources = contextlib.ExitStack()
         """Closed with the session."""
         self._loaded: list[LoadedSpec] = []
         self._processes: dict[Path, WorkerProcess] = {}
@@ -83,11 +83,11 @@ class Session:
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        self.lasting.__exit__(*exception)
+        self.resources.__exit__(*exception)
 
     @cached_property
     def reader(self) -> Reader:
-        return self.lasting.enter_context(Reader(self.db))
+        return self.resources.enter_context(Reader(self.db))
 
     def load(
         self,
@@ -139,7 +139,7 @@ class Session:
 
     async def open_models(self) -> None:
         """Those that have been loaded since the last time."""
-        holders: list[Model | Profile] = [
+        holders: list[Model | SpecProfile] = [
             *self.models.all(),
             *(one.profile for one in self._loaded),
         ]
@@ -168,15 +168,18 @@ class Session:
             self._to_record.write(run.name, task_id, journal.repeat, calls, self.writer.secrets)
 
     async def _execute(self, work: Callable[[], Awaitable[Result]]) -> Result:
-        async with Writer(self.db) as self.writer, contextlib.AsyncExitStack() as self.stack:
-            self.stack.push_async_callback(self._close)
+        async with (
+            Writer(self.db) as self.writer,
+            contextlib.AsyncExitStack() as self.work_resources,
+        ):
+            self.work_resources.push_async_callback(self._close)
             self._cache = Cache(self.reader) if self.execution.cache else None
             await self.open_models()
             self.progress.started = time.monotonic()
             address = self.execution.ray_address
             if self._loaded and (address or self.execution.executor == "ray"):
                 cluster = open_cluster(address or OWN_CLUSTER, [one.spec for one in self._loaded])
-                actors = await self.stack.enter_async_context(cluster)
+                actors = await self.work_resources.enter_async_context(cluster)
                 for one in self._loaded:
                     one.runner = Relay(new_id(), one.spec, self.models, actors)
             return await work()
@@ -196,11 +199,11 @@ class Session:
     ) -> WorkerProcess:
         if folder not in self._processes:
             self._processes[folder] = WorkerProcess(folder, import_path or sys.path, variables)
-            self.lasting.callback(self._processes[folder].close)
+            self.resources.callback(self._processes[folder].close)
         return self._processes[folder]
 
 
-async def each(
+async def for_each(
     items: Iterable[Item], work: Callable[[Item], Awaitable[object]], concurrency: int
 ) -> None:
     """Workers draw from one iterator, so items are made no sooner than they are needed."""

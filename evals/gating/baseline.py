@@ -15,8 +15,8 @@ from evals.config.suite import GateRules
 from evals.core.results import Run, RunKind, RunResults, RunStatus, Status, TaskResult
 from evals.drivers.registry import driver_of
 from evals.gating.project_files import is_output, uncommitted_files
-from evals.gating.prompts import Prompt
-from evals.gating.sent import Sent, prompt_of_loop, read_prompts, summarise
+from evals.gating.prompt_record import PromptRecord, prompt_of_loop, read_prompts, summarise
+from evals.gating.prompts import SentPrompt
 from evals.secrets import without_secrets
 from evals.store.reader import Reader
 from evals.store.results import run_results
@@ -41,7 +41,7 @@ class BaselineRun:
     commit: str | None
     uncommitted: Mapping[str, str] | None
     """A digest of each file that differed from the commit; None if that is not known."""
-    sent: Sent | None
+    sent: PromptRecord | None
     """What its agent sent to the model; None if that is not known."""
     code: JsonObject
     """As the file has it. It stays the same through updates."""
@@ -145,7 +145,7 @@ def entry_of(reader: Reader, run: Run, rules: GateRules) -> JsonObject:
     return entry
 
 
-def sent_entry(sent: Sent) -> list[JsonObject]:
+def sent_entry(sent: PromptRecord) -> list[JsonObject]:
     entries = []
     for prompt, task_id in sent.prompts.items():
         stored = _Prompt(
@@ -220,19 +220,19 @@ def _baseline_run(name: str, run: _Run) -> BaselineRun:
     )
 
 
-def _read_sent(entries: Sequence[_Prompt] | None, described: JsonObject) -> Sent | None:
+def _read_sent(entries: Sequence[_Prompt] | None, described: JsonObject) -> PromptRecord | None:
     if not driver_of(described).is_users_own:
-        return Sent({prompt_of_loop(described): ""})
+        return PromptRecord({prompt_of_loop(described): ""})
     if entries is None:
         return None
-    prompts: dict[Prompt, str] = {}
-    openings: dict[str, Prompt] = {}
+    prompts: dict[SentPrompt, str] = {}
+    openings: dict[str, SentPrompt] = {}
     for entry in entries:
         tools = tuple(jsontext.canonical(tool) for tool in entry.tools)
-        prompt = Prompt("\n".join(entry.text), tools, entry.is_template)
+        prompt = SentPrompt("\n".join(entry.text), tools, entry.is_template)
         prompts[prompt] = entry.seen_in
         openings |= dict.fromkeys(entry.opens, prompt)
-    return Sent(prompts, openings)
+    return PromptRecord(prompts, openings)
 
 
 def _check_fair(results: RunResults, rules: GateRules) -> None:

@@ -7,9 +7,9 @@ from functools import cache
 from evals.comparison.significance import fall_p_value
 from evals.config.suite import GateRules
 from evals.core.results import TaskResult
-from evals.gating.pairs import Pairs
+from evals.gating.paired_trials import PairedTest
 from evals.gating.rules import Breach, breaches
-from evals.gating.samples import Sample, Samples, Wanted
+from evals.gating.samples import Sample, Samples, TrialRequest
 
 FULL_REPEATS = 5
 PASS_EARLY_ABOVE = {1: 0.35, 2: 0.2}
@@ -28,7 +28,7 @@ LONGEST_STREAK = 100
 
 
 @cache
-def streak_to_break(passed: int, scored: int, tasks: int) -> int | None:
+def failures_to_break(passed: int, scored: int, tasks: int) -> int | None:
     """How many failures in a row convict a task with this baseline; None if it is not watched.
 
     An unchanged task shows such a baseline and then the streak most often if its rate is the
@@ -72,11 +72,11 @@ class Evidence:
         self.confirm = confirm
         self.has_old_agent = has_old_agent
         """Whether the baseline's own agent can be run."""
-        self.obstacle: str | None = None
+        self.why_incomplete: str | None = None
         """Why the trials could not be run, or not to their end."""
         self.new = {id: Samples(id) for id in [*baseline, *others]}
         self.old = {id: Samples(id, is_old=True) for id in baseline}
-        self.pairs = Pairs(baseline, self.new, self.old, rules.allow_broken, protected)
+        self.pairs = PairedTest(baseline, self.new, self.old, rules.allow_broken, protected)
         self.repeats = repeats if thorough or not copies else 1
         self._is_thorough = thorough
         self.depth = self.repeats if thorough else 1
@@ -99,21 +99,21 @@ class Evidence:
             confirm=self.confirm,
         )
 
-    def add(self, wanted: Wanted, sample: Sample) -> None:
+    def add(self, wanted: TrialRequest, sample: Sample) -> None:
         (self.old if wanted.is_old else self.new)[wanted.task_id].add(sample)
         if not wanted.is_old:
             self.trials += 1
             self.not_scored += not sample.scored
 
-    def wanted(self) -> list[Wanted]:
+    def wanted(self) -> list[TrialRequest]:
         if (wanted := self._for_the_score()) or self.too_many_errors:
             return wanted
         if self.uses_pairs and not self._has_score_fallen:
             in_doubt = (self._score_p or 1) <= PAIRS_DECIDE_AT
             if wanted := self.pairs.wanted(in_doubt):
                 return wanted
-        retried = [self.new[id] for id in self.undecided() if not self.new[id].is_hopeless]
-        return [one for samples in retried for one in samples.more()] or self._for_the_accused()
+        retried = [self.new[id] for id in self.undecided() if not self.new[id].has_too_many_errors]
+        return [one for samples in retried for one in samples.more()] or self._for_the_to_confirm()
 
     @property
     def uses_pairs(self) -> bool:
@@ -152,7 +152,7 @@ class Evidence:
         losses = {id: self.baseline[id].rate - r.rate for id, r in now.items() if r.scored}
         return sorted((id for id, loss in losses.items() if loss > 0), key=lambda id: -losses[id])
 
-    def accused(self) -> list[str]:
+    def to_confirm(self) -> list[str]:
         """The tasks that fail the gate on the baseline's word, and that its agent is to try."""
         if not self.has_old_agent or not (self.confirm or self.uses_pairs):
             return []
@@ -169,7 +169,7 @@ class Evidence:
             for depth, limit in self._stages.items()
         )
 
-    def _for_the_score(self) -> list[Wanted]:
+    def _for_the_score(self) -> list[TrialRequest]:
         while self._score_p is None:
             lacking = (s.more(self.depth - len(s.all)) for s in self.new.values())
             if missing := [wanted for some in lacking for wanted in some]:
@@ -183,8 +183,8 @@ class Evidence:
                 self.depth = min(depth for depth in self._stages if depth > self.depth)
         return []
 
-    def _for_the_accused(self) -> list[Wanted]:
-        olds = (self.old[id] for id in self.accused())
+    def _for_the_to_confirm(self) -> list[TrialRequest]:
+        olds = (self.old[id] for id in self.to_confirm())
         return [wanted for old in olds for wanted in old.more(self.repeats - len(old.all))]
 
     @property
@@ -206,7 +206,7 @@ class Evidence:
     def _streak(self, before: TaskResult) -> int | None:
         if self.copies:
             return 1 if before.passed else None
-        return streak_to_break(before.passed, before.scored, len(self.baseline))
+        return failures_to_break(before.passed, before.scored, len(self.baseline))
 
     def _failing(self) -> dict[str, int]:
         """The watched tasks that have not passed yet, with their failures, if still open."""

@@ -16,20 +16,20 @@ from evals.core.trace import Trace
 from evals.drivers.registry import driver_of
 from evals.engine.resuming import changes_since
 from evals.engine.runs import ActiveRun
-from evals.engine.session import LoadedSpec, Session, each
+from evals.engine.session import LoadedSpec, Session, for_each
 from evals.gating.baseline import BaselineRun, names_in_baseline, read_baseline
 from evals.gating.causes import likeliest_causes
 from evals.gating.evidence import FEWEST_TO_WATCH, Evidence
 from evals.gating.old_agent import NoOldAgent, OldAgent, load_old_agent
-from evals.gating.resuming import has_trials_left, runs_to_resume, verdict_mark
-from evals.gating.samples import Sample, Wanted
-from evals.gating.sent import (
+from evals.gating.prompt_record import (
     PromptChange,
     describe_change,
     prompt_changes,
     prompt_of_loop,
     read_prompts,
 )
+from evals.gating.samples import Sample, TrialRequest
+from evals.gating.unfinished import has_trials_left, runs_to_resume, verdict_mark
 from evals.gating.verdict import Decision, decide, worst
 from evals.models.catalog import repeats_are_copies
 from evals.store.results import mistakes
@@ -77,7 +77,7 @@ def run_gate(
     tried = {
         run.name: replace(one, spec=_on_tasks(one.spec, run.evidence.new))
         for run, one in zip(gated, loaded, strict=True)
-        if not run.evidence.obstacle
+        if not run.evidence.why_incomplete
     }
     earlier = runs_to_resume(session.reader, tried) if options.resume else []
     settings = {*plan.settings_files, path.resolve()}
@@ -123,13 +123,13 @@ class _Gathering:
         self._session, self._earlier, self._gated = session, earlier, gated
         self._new_agent, self._old_agent = new_agent, old_agent
         self._old_run: ActiveRun | None = None
-        self._samples: dict[Wanted, Sample] = {}
+        self._samples: dict[TrialRequest, Sample] = {}
 
     async def run(self) -> None:
         gated = self._gated
         new_run = await self._begin(self._new_agent)
         gated.run_id = new_run.run.id
-        while not gated.evidence.obstacle and (wanted := gated.evidence.wanted()):
+        while not gated.evidence.why_incomplete and (wanted := gated.evidence.wanted()):
             of_old = [one for one in wanted if one.is_old]
             if self._old_agent and of_old and self._old_run is None:
                 self._old_run = await self._begin(self._old_agent.loaded)
@@ -137,17 +137,17 @@ class _Gathering:
             for one in wanted:  # not in the order of finishing, as failures often finish sooner
                 gated.evidence.add(one, self._samples[one])
             if new_run.stopped:
-                gated.evidence.obstacle = f"the run stopped. {new_run.stopped}"
+                gated.evidence.why_incomplete = f"the run stopped. {new_run.stopped}"
             elif of_old:
                 self._check_old_agent(of_old)
-        new_run.whole &= not gated.evidence.obstacle
+        new_run.is_complete &= not gated.evidence.why_incomplete
 
-    def _check_old_agent(self, trials: Sequence[Wanted]) -> None:
+    def _check_old_agent(self, trials: Sequence[TrialRequest]) -> None:
         """If it has stopped, or is not the old agent, the evidence starts again without it."""
         gated, run = self._gated, self._old_run
         assert run and self._old_agent
         if run.stopped and gated.evidence.confirm:
-            gated.evidence.obstacle = f"the run stopped. {run.stopped}"
+            gated.evidence.why_incomplete = f"the run stopped. {run.stopped}"
             return
         scored = [one for one in trials if self._samples[one].scored]
         records = [self._session.reader.record(run.run, one.task_id, one.repeat) for one in scored]
@@ -167,11 +167,11 @@ class _Gathering:
                 return await ActiveRun.reopen(session, loaded, run)
         return await ActiveRun.start(session, loaded, RunKind.GATE)
 
-    async def _take(self, new_run: ActiveRun, wanted: Sequence[Wanted]) -> None:
+    async def _take(self, new_run: ActiveRun, wanted: Sequence[TrialRequest]) -> None:
         ids, progress = {one.task_id for one in wanted}, self._session.progress
         tasks = {task.id: task for task in new_run.spec.dataset if task.id in ids}
 
-        async def take(one: Wanted) -> None:
+        async def take(one: TrialRequest) -> None:
             run = self._old_run if one.is_old else new_run
             assert run
             sample = Sample(Status.ERROR)
@@ -185,7 +185,7 @@ class _Gathering:
             self._samples[one] = sample
 
         progress.planned += len(wanted)
-        await each(wanted, take, new_run.spec.concurrency)
+        await for_each(wanted, take, new_run.spec.concurrency)
 
 
 def _prompt_changes(session: Session, gated: GatedRun, run: Run) -> list[PromptChange]:
@@ -268,11 +268,11 @@ def _gated(
     old = {id: task.digest for id, task in baseline.tasks.items()}
     changes = differences_between(baseline.spec.fingerprint, spec.fingerprint, old, digests)
     if changes.scorers:
-        evidence.obstacle = (
+        evidence.why_incomplete = (
             "the scorers have changed, so nothing can be compared; record a new baseline"
         )
     elif not comparable:
-        evidence.obstacle = "no task is as it was in the baseline; record a new one"
+        evidence.why_incomplete = "no task is as it was in the baseline; record a new one"
     return GatedRun(spec.name, baseline, changes, evidence)
 
 

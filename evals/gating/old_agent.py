@@ -20,8 +20,8 @@ from evals.gating.baseline import BaselineRun, commit_that_added
 from evals.gating.checkout import Checkout
 from evals.gating.old_keys import with_keys
 from evals.gating.project_files import differing_files
+from evals.gating.prompt_record import prompt_changes
 from evals.gating.prompts import TrialPrompts, prompts_of
-from evals.gating.sent import prompt_changes
 from evals.models.catalog import listing_of
 from evals.secrets import HIDDEN
 from evals.util import git
@@ -153,7 +153,7 @@ class _Search:
             checkout = Checkout(root, commit, stack.enter_context(temporary_folder()))
             differing = self._differing_in(checkout, commit)
             _refuse_differing([name for name in differing if root / name not in self.settings])
-            self.session.lasting.enter_context(stack.pop_all())
+            self.session.resources.enter_context(stack.pop_all())
         return self._load(checkout.top, checkout)
 
     def _differing_in(self, checkout: Checkout, commit: str) -> list[str]:

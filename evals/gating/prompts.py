@@ -46,7 +46,7 @@ _MARKS = {
 
 
 @dataclass(frozen=True, order=True)
-class Prompt:
+class SentPrompt:
     """A request's system prompt or, with none, its first message; and the tools that it offers."""
 
     text: str
@@ -59,7 +59,7 @@ class Prompt:
 @dataclass(frozen=True)
 class TrialPrompts:
     task_id: str
-    prompts: Sequence[Prompt]
+    prompts: Sequence[SentPrompt]
     """In the order of their first use."""
     own_texts: frozenset[str]
     """The trial's inputs, replies and results, which an agent may put into a prompt."""
@@ -77,7 +77,7 @@ def prompts_of(record: TrialRecord) -> TrialPrompts:
     marks = dict.fromkeys(earlier, EARLIER) | dict.fromkeys(inputs, INPUT)
 
     calls = [call for call in trace.model_calls if call.purpose == AGENT]
-    found: dict[Prompt, None] = {}
+    found: dict[SentPrompt, None] = {}
     for call in calls:
         tools = tuple(sorted(jsontext.canonical(tool.as_json()) for tool in call.frame.tools))
         found |= dict.fromkeys(_prompts_in(trace.request(call).messages, tools, inputs))
@@ -88,18 +88,18 @@ def prompts_of(record: TrialRecord) -> TrialPrompts:
 
 def _prompts_in(
     messages: Sequence[Message], tools: tuple[str, ...], inputs: Sequence[str]
-) -> Iterator[Prompt]:
+) -> Iterator[SentPrompt]:
     system = list(takewhile(lambda message: message.role == "system", messages))
     rest = messages[len(system) :]
     if system:
-        yield Prompt("\n\n".join(message.content for message in system), tools)
+        yield SentPrompt("\n\n".join(message.content for message in system), tools)
     elif rest:
-        yield Prompt(_with_input_marked(rest[0].content, inputs), tools)
+        yield SentPrompt(_with_input_marked(rest[0].content, inputs), tools)
     texts = _up_to_the_task(rest, inputs)
     if not system:
         texts = texts[1:]
     if texts:
-        yield Prompt("\n\n".join(texts), is_template=True)
+        yield SentPrompt("\n\n".join(texts), is_template=True)
 
 
 def _up_to_the_task(messages: Sequence[Message], inputs: Sequence[str]) -> list[str]:
@@ -121,13 +121,13 @@ def _with_input_marked(text: str, inputs: Iterable[str]) -> str:
     return text
 
 
-def _with_marks(prompt: Prompt, marks: dict[str, str], folder: str) -> Prompt:
+def _with_marks(prompt: SentPrompt, marks: dict[str, str], folder: str) -> SentPrompt:
     text = prompt.text.replace("\r\n", "\n").strip()
     for own in sorted(marks, key=len, reverse=True):
         if len(own) >= _SHORTEST_MARKED:
             text = text.replace(own, marks[own])
     tools = tuple(_tool_with_marks(tool, folder) for tool in prompt.tools)
-    return Prompt(_without_dates_and_ids(text, folder), tools, prompt.is_template)
+    return SentPrompt(_without_dates_and_ids(text, folder), tools, prompt.is_template)
 
 
 @lru_cache(maxsize=1024)
@@ -161,7 +161,7 @@ def _machine_names() -> list[str]:
     return [name for name in names if len(name) > 5]
 
 
-def _is_bare_template(prompt: Prompt) -> bool:
+def _is_bare_template(prompt: SentPrompt) -> bool:
     return prompt.is_template and prompt.text == INPUT
 
 

@@ -9,7 +9,7 @@ from evals.core.results import Status, TaskResult
 MOST_UNSCORED_TRIES = 3
 
 
-class Wanted(NamedTuple):
+class TrialRequest(NamedTuple):
     task_id: str
     repeat: int
     is_old: bool = False
@@ -44,12 +44,12 @@ class Samples:
     def first(self, number: int) -> TaskResult:
         return self.result if number >= len(self.all) else reduce(self.all[:number])
 
-    def more(self, number: int = 1) -> list[Wanted]:
+    def more(self, number: int = 1) -> list[TrialRequest]:
         start = len(self.all) + 1
-        return [Wanted(self._task_id, n, self._is_old) for n in range(start, start + number)]
+        return [TrialRequest(self._task_id, n, self._is_old) for n in range(start, start + number)]
 
     @property
-    def is_hopeless(self) -> bool:
+    def has_too_many_errors(self) -> bool:
         """Whether so many ended in an error, or unscored, that no more are bought."""
         return len(self.all) - self.result.scored >= MOST_UNSCORED_TRIES
 

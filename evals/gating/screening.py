@@ -17,7 +17,7 @@ _HIGHEST_STAKE = 0.9
 _ENOUGH_OF_TODAY = 6
 
 
-class Suspicion(NamedTuple):
+class DropEstimate(NamedTuple):
     drop: float
     """The likely loss of pass rate."""
     chance: float
@@ -26,21 +26,21 @@ class Suspicion(NamedTuple):
     """The best share to bet that, where the two agents differ in a pair, the old one passes."""
 
 
-def suspicion(before: TaskResult, old: TaskResult, now: TaskResult) -> Suspicion:
+def estimate_drop(before: TaskResult, old: TaskResult, now: TaskResult) -> DropEstimate:
     """`before` is the baseline's record, and `old` what its agent has done today."""
     if old.scored >= _ENOUGH_OF_TODAY:  # the provider may have drifted since
         before = TaskResult(0, 0)
-    return _suspicion(
+    return _estimate_drop(
         before.passed + old.passed, before.scored + old.scored, now.passed, now.scored
     )
 
 
 @lru_cache(maxsize=2**16)
-def _suspicion(old_passes: int, old_trials: int, passes: int, trials: int) -> Suspicion:
+def _estimate_drop(old_passes: int, old_trials: int, passes: int, trials: int) -> DropEstimate:
     log = _LOG_PRIOR + old_passes * np.log(_OLD) + (old_trials - old_passes) * np.log1p(-_OLD)
     log = log + passes * np.log(_NEW) + (trials - passes) * np.log1p(-_NEW)
     belief = np.exp(log - log.max())
     belief /= belief.sum()
     drop = float((belief * (_OLD - _NEW)).sum())
     differing = float((belief * (_OLD + _NEW - 2 * _OLD * _NEW)).sum())
-    return Suspicion(drop, float(belief[:, 1:].sum()), min(drop / differing, _HIGHEST_STAKE))
+    return DropEstimate(drop, float(belief[:, 1:].sum()), min(drop / differing, _HIGHEST_STAKE))

@@ -22,7 +22,13 @@ from evals.gating.baseline import (
     sent_entry,
 )
 from evals.gating.old_agent import files_changed_today
-from evals.gating.sent import PromptChange, Sent, prompt_changes, read_prompts, summarise
+from evals.gating.prompt_record import (
+    PromptChange,
+    PromptRecord,
+    prompt_changes,
+    read_prompts,
+    summarise,
+)
 from evals.util import jsontext
 from evals.util.errors import InputError, suggest, warn
 from evals.util.files import read_text
@@ -119,9 +125,9 @@ class _PromptCheck:
             self._refuse(["it sent none of the prompts that the baseline saw"])
         self._refuse_changes(prompt_changes(sent, trials))
 
-    def with_prompts_of(self, run: Run) -> Sent:
+    def with_prompts_of(self, run: Run) -> PromptRecord:
         """Add what the new trials sent. A new task may reach a role that no other does."""
-        sent, trials = self.before.sent or Sent({}), read_prompts(self.session.reader, run)
+        sent, trials = self.before.sent or PromptRecord({}), read_prompts(self.session.reader, run)
         fresh = summarise(trials)
         if not self.kept:
             return fresh

@@ -68,11 +68,13 @@ class Decision:
 
 def decide(evidence: Evidence, strict: bool = False) -> Decision:
     """The one place where the verdict is reached. With `strict`, a doubt fails the gate too."""
-    if evidence.obstacle and not evidence.trials:
-        return Decision(GateVerdict.INCOMPLETE, [evidence.obstacle], _EXIT_CODES["incomplete"])
+    if evidence.why_incomplete and not evidence.trials:
+        return Decision(
+            GateVerdict.INCOMPLETE, [evidence.why_incomplete], _EXIT_CODES["incomplete"]
+        )
     results = {id: samples.result for id, samples in evidence.new.items()}
     old = {id: samples.result for id, samples in evidence.old.items() if samples.all}
-    fresh = {id: old[id] for id in evidence.accused() if id in old and old[id].scored}
+    fresh = {id: old[id] for id in evidence.to_confirm() if id in old and old[id].scored}
     drifted = [id for id, result in fresh.items() if _is_no_better(result, id, evidence)]
     cleared = drifted if evidence.confirm else []
     found = {*evidence.never_passing(), *evidence.pairs.worse()}
@@ -89,8 +91,8 @@ def decide(evidence: Evidence, strict: bool = False) -> Decision:
     faults += [breach.text for breach in breaches if breach.kind == "sure"]
     doubts = ["the score may have fallen"] if final_p <= DOUBT_AT else []
     doubts += [breach.text for breach in breaches if breach.kind == "within noise"]
-    if evidence.obstacle:
-        verdict, reasons = GateVerdict.INCOMPLETE, [evidence.obstacle]
+    if evidence.why_incomplete:
+        verdict, reasons = GateVerdict.INCOMPLETE, [evidence.why_incomplete]
     elif gaps := [*_gaps(evidence), *(b.text for b in breaches if b.kind == "unknown")]:
         verdict, reasons = GateVerdict.INCOMPLETE, gaps + faults
     elif faults:
@@ -150,7 +152,7 @@ def _gaps(evidence: Evidence) -> Iterator[str]:
     compared = [id for id in protected if id in evidence.baseline]
     if blind := [id for id in compared if not new[id].result.scored]:
         yield f"protected tasks have no scored trial: {listed(blind)}"
-    tried = (id for id in evidence.accused() if evidence.confirm and evidence.old[id].all)
+    tried = (id for id in evidence.to_confirm() if evidence.confirm and evidence.old[id].all)
     if blind := [id for id in tried if not evidence.old[id].result.scored]:
         yield f"the baseline's agent could not be scored on: {listed(blind)}"
 

@@ -60,11 +60,11 @@ def capture(
 
     async def work() -> int:
         session.writer.hide_also([*LoopDriver(settings, origin).secrets, *model.secrets])
-        session.stack.callback(release_run, claim_run(session.db, run.id))
-        session.stack.push_async_callback(model.close)
-        session.stack.push_async_callback(conversations.end)
+        session.work_resources.callback(release_run, claim_run(session.db, run.id))
+        session.work_resources.push_async_callback(model.close)
+        session.work_resources.push_async_callback(conversations.end)
         await (gateway := Gateway()).start()
-        session.stack.push_async_callback(gateway.close)
+        session.work_resources.push_async_callback(gateway.close)
         with gateway.serving(conversations) as url:
             return await _run([program, *command[1:]], client_environment(settings, url, run.id))
 

@@ -80,7 +80,7 @@ def import_files(
             scored.append((run, survey, verdicts[start:]))
         for run_id in {survey.run_id for survey in surveys if survey.has_labels}:
             # Its labels go into the run, if that was imported before.
-            session.stack.callback(release_run, claim_run(session.db, run_id))
+            session.work_resources.callback(release_run, claim_run(session.db, run_id))
         return await session.writer.commit(
             lambda db: [_add_run(db, *each, session.batch_id) for each in scored]
         )

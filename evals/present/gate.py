@@ -7,7 +7,7 @@ from evals.config.changes import Differences, diff_lines
 from evals.core.results import TaskResult
 from evals.drivers.registry import driver_of
 from evals.gating.gate import GatedRun, GateOutcome
-from evals.gating.sent import ONLY_ROLE
+from evals.gating.prompt_record import ONLY_ROLE
 from evals.gating.verdict import Decision, GateVerdict
 from evals.present import figures
 from evals.present.blocks import Block, Code, Heading, Line, Screen, Section, Table, Tone

@@ -10,7 +10,7 @@ from evals.comparison.pairs import pareto_front
 from evals.comparison.reliability import pass_at_k, pass_hat_k
 from evals.comparison.significance import cohens_kappa, fall_p_value, holm, paired_p_value
 from evals.core.results import TaskResult
-from evals.gating.evidence import streak_to_break
+from evals.gating.evidence import failures_to_break
 from tests.benchmarks.gate import MADE_UP, gate_figures
 from tests.benchmarks.simulation import NOISE, coverage
 
@@ -79,8 +79,8 @@ def test_without_the_old_agent_the_gate_fails_clear_regressions_and_little_else(
 
 
 def test_streaks_at_fifty_tasks():
-    assert [streak_to_break(passed, 5, 50) for passed in (5, 4, 3)] == [10, 20, None]
-    assert streak_to_break(1, 1, 50) is None
+    assert [failures_to_break(passed, 5, 50) for passed in (5, 4, 3)] == [10, 20, None]
+    assert failures_to_break(1, 1, 50) is None
 
 
 def test_small_figures_worked_out_by_hand():

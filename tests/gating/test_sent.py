@@ -8,8 +8,8 @@ from evals.core.request import Frame, ToolSchema
 from evals.core.results import Run, TrialRecord
 from evals.core.task import Task
 from evals.core.trace import Trace
+from evals.gating.prompt_record import prompt_changes, summarise
 from evals.gating.prompts import prompts_of
-from evals.gating.sent import prompt_changes, summarise
 
 RUN = Run("id", "batch", "agent", "m", "tasks", "2026-01-01")
 

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import reduce
 
 from evals.core.results import Run
-from evals.gating.prompts import Prompt, TrialPrompts, prompts_of
+from evals.gating.prompts import SentPrompt, TrialPrompts, prompts_of
 from evals.store.reader import Reader
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -26,10 +26,10 @@ _WORD = re.compile(r"\{…\}|\w+\s*|\W\s*")
 
 
 @dataclass(frozen=True)
-class Sent:
-    prompts: Mapping[Prompt, str]
+class PromptRecord:
+    prompts: Mapping[SentPrompt, str]
     """Each with a task in which it was sent."""
-    openings: Mapping[str, Prompt] = field(default_factory=dict)
+    openings: Mapping[str, SentPrompt] = field(default_factory=dict)
     """For each task, the prompt that is sent first. Empty unless the order is fixed."""
 
 
@@ -46,19 +46,19 @@ def read_prompts(reader: Reader, run: Run) -> list[TrialPrompts]:
     return [prompts_of(record) for id in task_ids for record in reader.records(run, id)]
 
 
-def prompt_of_loop(description: JsonObject) -> Prompt:
+def prompt_of_loop(description: JsonObject) -> SentPrompt:
     """Our loop sends what its agent's description holds."""
     tools = sorted(jsontext.canonical(tool) for tool in description.get("tools", ()))
-    return Prompt(description.get("prompt", ""), tuple(tools))
+    return SentPrompt(description.get("prompt", ""), tuple(tools))
 
 
-def summarise(trials: Sequence[TrialPrompts]) -> Sent:
+def summarise(trials: Sequence[TrialPrompts]) -> PromptRecord:
     """List the distinct prompts. Those that hold a trial's own data become one, with gaps."""
-    uses: dict[Prompt, list[str]] = defaultdict(list)
+    uses: dict[SentPrompt, list[str]] = defaultdict(list)
     for trial in trials:
         for prompt in trial.prompts:
             uses[prompt].append(trial.task_id)
-    families: dict[object, list[Prompt]] = defaultdict(list)
+    families: dict[object, list[SentPrompt]] = defaultdict(list)
     for prompt in sorted(uses):
         families[prompt.is_template, prompt.tools, *prompt.text.split()[:2]].append(prompt)
 
@@ -69,19 +69,19 @@ def summarise(trials: Sequence[TrialPrompts]) -> Sent:
             shared = reduce(_shared_text, (prompt.text for prompt in family))
             kept_as |= dict.fromkeys(family, replace(family[0], text=shared))
 
-    counts: Counter[Prompt] = Counter()
-    tasks: dict[Prompt, str] = {}
+    counts: Counter[SentPrompt] = Counter()
+    tasks: dict[SentPrompt, str] = {}
     for prompt in sorted(uses):
         counts[kept_as[prompt]] += len(uses[prompt])
         tasks.setdefault(kept_as[prompt], min(uses[prompt]))
     commonest = sorted(prompt for prompt, _ in counts.most_common(MOST_PROMPTS))
     openings = _openings(trials, kept_as) if 1 < len(counts) <= MOST_PROMPTS else {}
-    return Sent({prompt: tasks[prompt] for prompt in commonest}, openings)
+    return PromptRecord({prompt: tasks[prompt] for prompt in commonest}, openings)
 
 
-def prompt_changes(recorded: Sent, trials: Sequence[TrialPrompts]) -> list[PromptChange]:
+def prompt_changes(recorded: PromptRecord, trials: Sequence[TrialPrompts]) -> list[PromptChange]:
     """Find the prompts that the record lacks, each beside the one that it seems to replace."""
-    still_sent: set[Prompt] = set()
+    still_sent: set[SentPrompt] = set()
     unknown: list[TrialPrompts] = []
     for trial in trials:
         matches = {prompt: _recorded_as(prompt, trial, recorded) for prompt in trial.prompts}
@@ -90,7 +90,7 @@ def prompt_changes(recorded: Sent, trials: Sequence[TrialPrompts]) -> list[Promp
         unknown.append(replace(trial, prompts=lacking))
     missing = [prompt for prompt in recorded.prompts if prompt not in still_sent]
 
-    pairs: list[tuple[Prompt | None, Prompt]] = []
+    pairs: list[tuple[SentPrompt | None, SentPrompt]] = []
     for after in summarise(unknown).prompts:
         before = _nearest(after, missing, 0) or _nearest(after, recorded.prompts, _ALIKE)
         pairs.append((before, after))
@@ -99,7 +99,7 @@ def prompt_changes(recorded: Sent, trials: Sequence[TrialPrompts]) -> list[Promp
 
 
 def describe_change(
-    before: Prompt | None, after: Prompt, recorded: Collection[Prompt] = ()
+    before: SentPrompt | None, after: SentPrompt, recorded: Collection[SentPrompt] = ()
 ) -> PromptChange:
     """Name the role for its first words, unless the agent has one alone. Add tools that differ."""
     roles = [prompt for prompt in recorded if not prompt.is_template]
@@ -108,7 +108,7 @@ def describe_change(
         return PromptChange(role, None, after.text)
     differing = set(before.tools) ^ set(after.tools)
 
-    def with_tools(prompt: Prompt) -> str:
+    def with_tools(prompt: SentPrompt) -> str:
         tools = [f"Tool: {tool}" for tool in prompt.tools if tool in differing]
         return "\n".join([prompt.text, *tools])
 
@@ -159,7 +159,9 @@ def _fits(text: str, pattern: str) -> bool:
     return rest.endswith(end)
 
 
-def _recorded_as(prompt: Prompt, trial: TrialPrompts, recorded: Sent) -> Prompt | None:
+def _recorded_as(
+    prompt: SentPrompt, trial: TrialPrompts, recorded: PromptRecord
+) -> SentPrompt | None:
     if prompt in recorded.prompts:
         return prompt
     kind = (prompt.tools, prompt.is_template)
@@ -182,11 +184,11 @@ def _differs_by_own_text(text: str, old: str, trial: TrialPrompts) -> bool:
     return True
 
 
-def _nearest(prompt: Prompt, among: Iterable[Prompt], least: float) -> Prompt | None:
-    def words(of: Prompt) -> set[str]:
+def _nearest(prompt: SentPrompt, among: Iterable[SentPrompt], least: float) -> SentPrompt | None:
+    def words(of: SentPrompt) -> set[str]:
         return set(" ".join([of.text, *of.tools]).split())
 
-    def likeness(other: Prompt) -> float:
+    def likeness(other: SentPrompt) -> float:
         return len(words(prompt) & words(other)) / max(len(words(prompt) | words(other)), 1)
 
     alike = [old for old in among if old.is_template == prompt.is_template]
@@ -194,9 +196,9 @@ def _nearest(prompt: Prompt, among: Iterable[Prompt], least: float) -> Prompt | 
 
 
 def _openings(
-    trials: Iterable[TrialPrompts], kept_as: Mapping[Prompt, Prompt]
-) -> dict[str, Prompt]:
-    openings: dict[str, Prompt] = {}
+    trials: Iterable[TrialPrompts], kept_as: Mapping[SentPrompt, SentPrompt]
+) -> dict[str, SentPrompt]:
+    openings: dict[str, SentPrompt] = {}
     for trial in trials:
         if not trial.prompts:
             continue
@@ -206,9 +208,11 @@ def _openings(
     return openings
 
 
-def _swaps(recorded: Sent, trials: Sequence[TrialPrompts]) -> Iterator[tuple[Prompt, Prompt]]:
+def _swaps(
+    recorded: PromptRecord, trials: Sequence[TrialPrompts]
+) -> Iterator[tuple[SentPrompt, SentPrompt]]:
     """Known prompts in each other's place: every trial of a task starts with another one now."""
-    firsts: dict[str, set[Prompt | None]] = defaultdict(set)
+    firsts: dict[str, set[SentPrompt | None]] = defaultdict(set)
     for trial in trials:
         if trial.overlaps:
             return

@@ -28,7 +28,7 @@ from evals.util.waits import waiting_for
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]);"
     " from evals.util.interrupts import ignore_stop_signals; ignore_stop_signals();"
-    " from evals.engine.process import serve; sys.path[:] = sys.argv[2:]; serve()"
+    " from evals.engine.worker_process import serve; sys.path[:] = sys.argv[2:]; serve()"
 )
 
 

@@ -9,8 +9,8 @@ import math
 from collections.abc import Collection, Mapping
 
 from evals.core.results import Status, TaskResult
-from evals.gating.samples import Samples, Wanted
-from evals.gating.screening import Suspicion, suspicion
+from evals.gating.samples import Samples, TrialRequest
+from evals.gating.screening import DropEstimate, estimate_drop
 
 LEVEL = 0.025
 LEVEL_IN_DOUBT = 0.16
@@ -26,7 +26,7 @@ _SUSPECTS_AT_ONCE = 8
 _SURE = 0.97
 
 
-class Pairs:
+class PairedTest:
     def __init__(
         self,
         baseline: Mapping[str, TaskResult],
@@ -46,15 +46,15 @@ class Pairs:
         self._open = list(baseline)
         self._left = max(MOST_TRIALS_A_TASK * len(baseline), FEWEST_TRIALS_ALLOWED)
 
-    def wanted(self, in_doubt: bool) -> list[Wanted]:
+    def wanted(self, in_doubt: bool) -> list[TrialRequest]:
         """The trials of the last answer must have been added. An empty one is final."""
         self._settle()
         self.has_failed |= self.total >= 1 / (LEVEL_IN_DOUBT if in_doubt else LEVEL)
-        looks = {id: self._suspicion(id) for id in self._open}
+        looks = {id: self._estimate_drop(id) for id in self._open}
         self._open = [id for id, look in looks.items() if self._is_open(id, look)]
         if self._left <= 0 or (self.total < GIVE_UP_BELOW and not self.has_failed):
             self._open = []
-        wanted: list[Wanted] = []
+        wanted: list[TrialRequest] = []
         at_once = max(_SUSPECTS_AT_ONCE, len(self._baseline) // 10)
         for id in sorted(self._open, key=lambda id: -looks[id].drop)[:at_once]:
             wanted += self._new[id].more()
@@ -86,14 +86,14 @@ class Pairs:
         ranked, spared = self._by_winnings(), self.spared()
         if not self.has_failed:
             return [id for id in ranked if id in spared and self.is_proved(id)]
-        likely = [id for id in ranked if self.is_proved(id) or self._suspicion(id).chance > 0.8]
+        likely = [id for id in ranked if self.is_proved(id) or self._estimate_drop(id).chance > 0.8]
         counted = [id for id in ranked if id not in spared]
         return likely if set(likely) & set(counted) else [*likely, *counted[:1]]
 
     def unsettled(self) -> list[str]:
         """Suspects that had to be left, as too many of their trials were not scored."""
         left = (id for id in self._baseline if self._is_hopeless(id) and not self.is_proved(id))
-        return [id for id in left if self._suspicion(id).drop > PAIR_ABOVE]
+        return [id for id in left if self._estimate_drop(id).drop > PAIR_ABOVE]
 
     def _settle(self) -> None:
         for id, stake in self._stakes.items():
@@ -103,7 +103,7 @@ class Pairs:
                 self.winnings[id] = self.winnings.get(id, 1) * (1 + stake * lead)
         self._stakes.clear()
 
-    def _is_open(self, id: str, look: Suspicion) -> bool:
+    def _is_open(self, id: str, look: DropEstimate) -> bool:
         """Once the verdict stands, trials serve to name the tasks."""
         is_settled = self.is_proved(id) and (self.has_failed or id in self.spared())
         if is_settled or self._is_hopeless(id):
@@ -115,10 +115,10 @@ class Pairs:
         return look.drop > LOOK_ABOVE
 
     def _is_hopeless(self, id: str) -> bool:
-        return self._new[id].is_hopeless or self._old[id].is_hopeless
+        return self._new[id].has_too_many_errors or self._old[id].has_too_many_errors
 
-    def _suspicion(self, id: str) -> Suspicion:
-        return suspicion(self._baseline[id], self._old[id].result, self._new[id].result)
+    def _estimate_drop(self, id: str) -> DropEstimate:
+        return estimate_drop(self._baseline[id], self._old[id].result, self._new[id].result)
 
     def _by_winnings(self) -> list[str]:
         won = [id for id, factor in self.winnings.items() if factor > 1]

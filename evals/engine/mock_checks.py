@@ -12,7 +12,7 @@ from evals.util.origin import Origin
 from evals.util.text import listed
 
 
-def doubts_of_mocks(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
+def mock_warnings(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
     """Raises InputError where a real tool could run in a task that has mocks."""
     name, own = agent.settings.name, {schema.name for schema in agent.toolbox.schemas}
     first: Task | None = None
