@@ -74,7 +74,7 @@ def baseline(
     **options: Any,
 ) -> int:
     """Record per-task results in a small file, for the gate to compare with."""
-    from evals.present.updates import baseline_screen
+    from evals.present.baseline import baseline_screen
 
     with out.interruptible():
         results = evals.baseline(*runs or (), **options)
@@ -83,8 +83,8 @@ def baseline(
 
 def gate(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
     """Fail if the score fell or a task broke since the baseline."""
-    from evals.present.frames import GateResults
     from evals.present.gate import TO_GO_ON, gate_screen
+    from evals.present.results import GateResults
 
     def show(results: GateResults) -> None:
         out.show(gate_screen(results.outcome, out.command))

@@ -6,7 +6,8 @@ from evals.commands.keywords import command
 from evals.commands.shared import open_session
 from evals.config.options import BisectOptions, Execution, Selection
 from evals.diagnosis.bisection import bisect_all, failed_trials, load_agent_of, possible_writes
-from evals.present.bisection import BisectResults, bisect_plan, writes_refusal
+from evals.present.bisection import bisect_plan, writes_refusal
+from evals.present.results import BisectResults
 from evals.store.locks import holding
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject

@@ -9,7 +9,7 @@ from evals.commands.shared import open_session
 from evals.config.options import CaptureOptions, Execution
 from evals.config.suite import load_env
 from evals.interop.capture import capture as run_behind_gateway
-from evals.present.frames import CaptureResults
+from evals.present.results import CaptureResults
 
 
 @command("capture")

@@ -10,7 +10,7 @@ from evals.config.options import Execution, ExportOptions, ImportOptions, Select
 from evals.config.sources import chosen_datasets
 from evals.interop.exporting import exported, joined, send
 from evals.interop.importing import import_files
-from evals.present.frames import Results
+from evals.present.results import Results
 from evals.store.database import database_path
 from evals.util.errors import InputError
 from evals.util.files import PathLike, save

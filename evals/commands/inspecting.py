@@ -7,7 +7,7 @@ from evals.core.results import TrialRecord
 from evals.diagnosis.diff import diff_of
 from evals.diagnosis.opinion import ask_opinions
 from evals.present.documents import request_document
-from evals.present.frames import DiagnosisResults, DiffResults
+from evals.present.results import DiagnosisResults, DiffResults
 from evals.util.jsontext import JsonObject
 
 

@@ -7,7 +7,7 @@ from evals.commands.keywords import command
 from evals.commands.shared import open_reader, open_session
 from evals.config.options import Execution, LabelOptions, ScoreOptions, Selection
 from evals.engine.rescoring import rescore
-from evals.present.frames import ScoreResults
+from evals.present.results import ScoreResults
 from evals.review.agreement import agreements
 from evals.review.label_files import labels_in_file
 from evals.review.labels import new_label, record_to_label, save_label

@@ -5,7 +5,7 @@ from pathlib import Path
 from evals.commands.keywords import command
 from evals.commands.shared import open_reader
 from evals.config.options import Execution, ReportOptions, RunsOptions
-from evals.present.frames import Results
+from evals.present.results import Results
 from evals.store.database import database_path
 
 

@@ -13,7 +13,7 @@ from evals.engine.forking import load_forks, warn_of_other_past
 from evals.engine.resuming import resume_runs
 from evals.engine.scheduling import run_all
 from evals.present.documents import plan_document
-from evals.present.frames import Results
+from evals.present.results import Results
 from evals.present.runs import plan_line
 from evals.util.files import PathLike
 from evals.util.jsontext import JsonObject

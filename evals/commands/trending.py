@@ -6,7 +6,8 @@ from evals.commands.keywords import command
 from evals.commands.shared import open_reader
 from evals.comparison.trend import trend_of
 from evals.config.options import Execution, TrendOptions
-from evals.present.trend import TrendResults, write_trend
+from evals.present.results import TrendResults
+from evals.present.trend import write_trend
 
 
 @command("trend")

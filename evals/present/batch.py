@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from evals.present.blocks import Screen, Section, next_commands
 from evals.present.documents import comparison_document, runs_document
 from evals.present.figures import SuggestCommand
-from evals.present.frames import Results
+from evals.present.results import Results
 from evals.present.runs import broken_tool_lines, results_section, trial_to_see
 from evals.store.reader import Reader
 from evals.store.results import unjudged

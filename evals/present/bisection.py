@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from evals.core.events import total
 from evals.core.results import TaskResult, Trial
@@ -11,14 +10,13 @@ from evals.diagnosis.bisection import Bisection
 from evals.diagnosis.changepoint import MAX_FORKS
 from evals.present import figures
 from evals.present.blocks import Block, Heading, Line, Screen, Section, Table, next_commands
+from evals.present.documents import bisect_document, why_no_step
 from evals.present.figures import SuggestCommand
+from evals.present.results import BisectResults
 from evals.tools.effects import HOW_TO_ALLOW
 from evals.util.errors import EvalsError
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, count, listed
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 TO_GO_ON = "To go on, give the same command again."
 
@@ -26,38 +24,6 @@ _USUAL_FORKS = 20
 _BAR = 10
 _MOST_ACTIONS = 3
 _NO_TOOL = "(a reply)"
-
-
-class BisectResults:
-    def __init__(self, run_id: str, found: Sequence[Bisection]) -> None:
-        self.run_id, self.bisections = run_id, found
-
-    @property
-    def causes(self) -> "DataFrame":
-        """A row a trial, with the keys of `evals bisect --json`."""
-        from pandas import DataFrame
-
-        return DataFrame(bisect_document(self.bisections)["causes"])
-
-    def __repr__(self) -> str:
-        return repr(self.causes)
-
-
-def bisect_document(found: Sequence[Bisection]) -> JsonObject:
-    causes = [
-        {
-            "task_id": one.task_id,
-            "repeat": one.repeat,
-            "step": one.step,
-            "before": one.redone and one.redone.rate,
-            "after": one.kept and one.kept.rate,
-            "trials": one.trials,
-            "tool": one.failing and one.failing.tool,
-            "note": None if one.step else _why_none(one),
-        }
-        for one in found
-    ]
-    return {"causes": causes, "cost_usd": total(one.cost_usd for one in found)}
 
 
 def writes_refusal(tools: Sequence[str]) -> str:
@@ -100,7 +66,7 @@ def bisect_sections(found: Sequence[Bisection]) -> list[Section]:
     rows: list[Sequence[str | Line]] = [
         (
             one.task_id,
-            clip(one.failing.text, 70) if one.failing else Line(_why_none(one), "dim"),
+            clip(one.failing.text, 70) if one.failing else Line(why_no_step(one), "dim"),
             *(str(value or "–") for value in (one.repeat, one.step, one.redone, one.kept)),
         )
         for one in found
@@ -122,7 +88,7 @@ def _one(found: Bisection) -> Iterator[Block]:
         yield Line(f"Forks that redo it pass {found.redone}, and those that keep it {found.kept}.")
     else:
         yield Heading(f"{name}: no step was found", "warn")
-        yield Line(f"{_why_none(found)[:1].upper()}{_why_none(found)[1:]}.")
+        yield Line(f"{why_no_step(found)[:1].upper()}{why_no_step(found)[1:]}.")
     rows: list[Sequence[str | Line]] = [
         (str(step), _bar(result), Line("← cause" if step == found.step else "", "bad"), str(result))
         for step, result in sorted(found.search.results.items())
@@ -137,18 +103,6 @@ def _actions(found: Bisection) -> Iterator[Block]:
         for action, number in found.instead[:_MOST_ACTIONS]:
             rows.append((Line(f"passed ×{number}", "good"), clip(action.text, 300)))
         yield Table(["", f"at step {found.step}"], [], rows)
-
-
-def _why_none(found: Bisection) -> str:
-    if found.past_difference:
-        return f"forks cannot show the cause, as {found.past_difference}"
-    if found.problem:
-        return f"the search was cut short: {found.problem.rstrip('.')}"
-    if not found.passing:
-        return "no fork passed, even from the start. Lend a stronger model with -m"
-    if (guess := found.search.likeliest).step is None:
-        return "forks pass too rarely to tell. Lend a stronger model with -m"
-    return f"no one step stands out; the likeliest is {guess.step}, at {guess.chance:.0%}"
 
 
 def _bar(result: TaskResult) -> str:

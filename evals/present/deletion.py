@@ -1,25 +1,12 @@
 """What `delete` and `prune` did."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from evals.core.results import Run
 from evals.present.blocks import Line, Screen, Section
+from evals.present.results import Deletion
 from evals.util.jsontext import JsonObject
 from evals.util.text import count, listed
-
-
-@dataclass(frozen=True)
-class Deletion:
-    runs: Sequence[Run]
-    freed_bytes: int
-    dry_run: bool = False
-    spared: Mapping[str, Sequence[Run]] = field(default_factory=dict)
-    """The runs that `prune` kept in spite of its limits, by their kind."""
-
-    @property
-    def deleted(self) -> list[str]:
-        return [run.id for run in self.runs]
 
 
 def deletion_screen(deletion: Deletion) -> Screen:

@@ -7,7 +7,7 @@ from evals.core.steps import Step, call_text
 from evals.diagnosis.diff import DiffKind, DiffRow, TraceDiff
 from evals.present.blocks import Heading, Line, Screen, Section, Table
 from evals.present.documents import diff_document
-from evals.present.interruptions import shown_status
+from evals.present.runs import shown_status
 from evals.util.text import clip
 
 _MOST_DETAILS = 20

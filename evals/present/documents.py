@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evals.comparison.reliability import pass_at_k, pass_hat_k
 from evals.core.diagnosis import NO_CALL, Diagnosis, Located
-from evals.core.events import ModelCall
+from evals.core.events import ModelCall, total
 from evals.core.results import RunSummary, TrialRecord
 from evals.core.trace import Trace
 from evals.diagnosis.diff import TraceDiff
@@ -22,6 +22,8 @@ if TYPE_CHECKING:  # these import scipy, which a single run does without
     from evals.comparison.differences import Difference
     from evals.comparison.pairs import Comparison, Shift
     from evals.comparison.ranking import Place, Ranking
+    from evals.comparison.trend import Trend
+    from evals.diagnosis.bisection import Bisection
     from evals.engine.session import LoadedSpec
     from evals.gating.gate import GateOutcome
 
@@ -208,3 +210,51 @@ def trial_document(record: TrialRecord) -> JsonObject:
 def request_document(trace: Trace, call: ModelCall) -> JsonObject:
     """A call's request, in OpenAI's chat format, or as a user's own agent wrote it."""
     return {"model": call.model, **request_body(request_of(trace, call))}
+
+
+def trend_document(trend: "Trend") -> JsonObject:
+    points = [
+        {
+            "id": point.run.id,
+            "git_commit": point.run.git_commit,
+            "started_at": point.run.started_at,
+            "pass_rate": point.totals.pass_rate,
+            "interval": point.interval and list(point.interval),
+            "cost_usd": point.totals.cost_usd,
+            "trials": point.totals.trials,
+            "errors": point.totals.errors,
+            "unscored": point.totals.unscored,
+            "changes": list(point.changes),
+        }
+        for point in trend.points
+    ]
+    return {"name": trend.name, "points": points, "left_out": dict(trend.left_out)}
+
+
+def bisect_document(found: Sequence["Bisection"]) -> JsonObject:
+    causes = [
+        {
+            "task_id": one.task_id,
+            "repeat": one.repeat,
+            "step": one.step,
+            "before": one.redone and one.redone.rate,
+            "after": one.kept and one.kept.rate,
+            "trials": one.trials,
+            "tool": one.failing and one.failing.tool,
+            "note": None if one.step else why_no_step(one),
+        }
+        for one in found
+    ]
+    return {"causes": causes, "cost_usd": total(one.cost_usd for one in found)}
+
+
+def why_no_step(found: "Bisection") -> str:
+    if found.past_difference:
+        return f"forks cannot show the cause, as {found.past_difference}"
+    if found.problem:
+        return f"the search was cut short: {found.problem.rstrip('.')}"
+    if not found.passing:
+        return "no fork passed, even from the start. Lend a stronger model with -m"
+    if (guess := found.search.likeliest).step is None:
+        return "forks pass too rarely to tell. Lend a stronger model with -m"
+    return f"no one step stands out; the likeliest is {guess.step}, at {guess.chance:.0%}"

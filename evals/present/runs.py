@@ -20,7 +20,6 @@ from evals.core.results import (
 from evals.present import figures
 from evals.present.blocks import Line, Screen, Section, Table
 from evals.present.documents import runs_document
-from evals.present.interruptions import interruption
 from evals.store.database import DEFAULT_PATH
 from evals.store.reader import Reader
 from evals.store.results import broken_tools
@@ -232,3 +231,21 @@ def runs_screen(summaries: Sequence[RunSummary], limit: int | None, db: Path | N
 
 def how_to_resume(runs: Sequence[Run], db: Path | None) -> list[str]:
     return list(filter(None, (interruption(run, db) for run in runs)))
+
+
+def shown_status(run: Run, trial: Trial) -> str:
+    """An open trial is stored as running, which it is only while its run is."""
+    is_left_open = trial.status is Status.RUNNING and run.status is not RunStatus.RUNNING
+    return RunStatus.INTERRUPTED if is_left_open else trial.status
+
+
+def interruption(run: Run, db: Path | None) -> str | None:
+    """For an interrupted run, a sentence that says so, with the way to go on if there is one."""
+    if run.status is not RunStatus.INTERRUPTED:
+        return None
+    said = f"{run.name} was interrupted."
+    if run.is_resumable:
+        return f"{said} To go on: {figures.command('resume', run.id, db=db)}"
+    if run.kind is RunKind.GATE:
+        return f"{said} To go on, repeat its `evals gate` command with --resume."
+    return said

@@ -2,56 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from evals.comparison.trend import Point, Trend
 from evals.present import figures
 from evals.present.blocks import Heading, Line, Screen, Section, Table
+from evals.present.documents import trend_document
 from evals.present.runs import flagged, started
 from evals.util.errors import InputError
 from evals.util.files import save
-from evals.util.jsontext import JsonObject
 from evals.util.text import count, listed
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 _BAR_WIDTH = 11
-
-
-class TrendResults:
-    def __init__(self, trend: Trend) -> None:
-        self.trend = trend
-        self.name = trend.name
-
-    @property
-    def points(self) -> "DataFrame":
-        """A row a run, oldest first, with the keys of `evals trend --json`."""
-        from pandas import DataFrame
-
-        return DataFrame(trend_document(self.trend)["points"])
-
-    def __repr__(self) -> str:
-        return str(self.points)
-
-
-def trend_document(trend: Trend) -> JsonObject:
-    points = [
-        {
-            "id": point.run.id,
-            "git_commit": point.run.git_commit,
-            "started_at": point.run.started_at,
-            "pass_rate": point.totals.pass_rate,
-            "interval": point.interval and list(point.interval),
-            "cost_usd": point.totals.cost_usd,
-            "trials": point.totals.trials,
-            "errors": point.totals.errors,
-            "unscored": point.totals.unscored,
-            "changes": list(point.changes),
-        }
-        for point in trend.points
-    ]
-    return {"name": trend.name, "points": points, "left_out": dict(trend.left_out)}
 
 
 def trend_sections(trend: Trend, bars: bool = True) -> list[Section]:

@@ -2,7 +2,7 @@ import os
 import signal
 import threading
 
-from evals.present.interruptions import interruption, shown_status
+from evals.present.runs import interruption, shown_status
 from evals.store.database import is_claimed
 from evals.store.reader import Reader
 from tests.support.project import wait_until

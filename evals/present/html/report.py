@@ -16,7 +16,7 @@ from evals.present.html.links import ReportLinks, mark
 from evals.present.html.overview import Part, overview
 from evals.present.html.side_by_side import diff_html
 from evals.present.html.templating import macro, render
-from evals.present.interruptions import shown_status
+from evals.present.runs import shown_status
 from evals.store.reader import Reader
 from evals.store.search import Searched, searched_in
 from evals.util.jsontext import JsonObject

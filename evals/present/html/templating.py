@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from jinja2.runtime import Context
 from markupsafe import Markup
 
 from evals.core.steps import call_text, steps_of
 from evals.present import figures
 from evals.present.html import trace_view
-from evals.present.interruptions import shown_status
+from evals.present.runs import shown_status
 from evals.util import jsontext
 from evals.util.text import clip, count, visible
 
@@ -55,7 +54,6 @@ def _environment() -> Environment:
         auto_reload=False,
         finalize=_spelled_out,
     )
-    environment.context_class = _PlainCalls
     environment.globals |= {"figures": figures, "asset": asset, "count": count}
     environment.globals["shown_status"] = shown_status
     environment.globals |= {"steps_of": steps_of, "call_text": call_text, "traces": trace_view}
@@ -73,18 +71,3 @@ def _spelled_out(value: Any) -> Any:
 def _is_longer_than(text: str, most: int) -> bool:
     """In characters, of which a line counts for 50."""
     return len(text) > most or text.count("\n") > most // 50
-
-
-class _PlainCalls(Context):
-    """Jinja asks each function whether it wants the context, which is slow. None of ours does."""
-
-    def call(
-        self,
-        function: Any,
-        /,
-        *args: Any,
-        _loop_vars: Any = None,
-        _block_vars: Any = None,
-        **keys: Any,
-    ) -> Any:
-        return function(*args, **keys)

@@ -1,12 +1,14 @@
 """What the templates of a trace need besides its record. They know this module as `traces`."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from evals.core.events import JUDGE, ModelCall
+from evals.core.events import JUDGE, ModelCall, Said, Source
 from evals.core.messages import is_pdf
 from evals.core.results import TrialRecord
 from evals.core.steps import asides_of, no_result
 from evals.core.task import Task
+from evals.core.trace import Trace
 from evals.present.html.texts import call_lines, indented, is_json, markdown, value_text
 from evals.scoring.bfcl import answer_of, options_text
 from evals.util import jsontext
@@ -69,3 +71,39 @@ def task_details(task: Task) -> dict[str, str]:
 
 def judge_calls(record: TrialRecord) -> list[ModelCall]:
     return [call for call in record.trace.model_calls if call.purpose == JUDGE]
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    step: int
+    label: str
+    kind: str
+    milliseconds: float
+    start: float
+    width: float
+    """Both in percent of the whole."""
+
+
+def timeline(trace: Trace) -> list[Bar]:
+    inherited = {call.step for call in trace.model_calls if call.source is Source.FORK}
+    timed = [
+        (event, event.started_at * 1000, event.duration_ms)
+        for event in trace.events
+        if not isinstance(event, Said) and event.step not in inherited
+        if event.started_at and event.duration_ms is not None
+    ]
+    if not timed:
+        return []
+    begin = min(start for _, start, _ in timed)
+    whole = max(start + length for _, start, length in timed) - begin or 1
+    return [
+        Bar(
+            step=event.step,
+            label=event.purpose if isinstance(event, ModelCall) else event.name,
+            kind="failed" if event.error else "model" if isinstance(event, ModelCall) else "tool",
+            milliseconds=length,
+            start=round((start - begin) / whole * 100, 2),
+            width=round(length / whole * 100, 2),
+        )
+        for event, start, length in timed
+    ]

@@ -11,7 +11,7 @@ from evals.core.messages import Message
 from evals.core.results import Finding, Score, TrialRecord
 from evals.core.steps import Step, asides_of, call_text, no_result, steps_of
 from evals.present import figures
-from evals.present.interruptions import shown_status
+from evals.present.runs import shown_status
 from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
 from evals.util import jsontext
 from evals.util.text import clip

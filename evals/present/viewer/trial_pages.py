@@ -10,7 +10,7 @@ from evals.diagnosis.diff_pair import contrasting_pair
 from evals.present.documents import request_document
 from evals.present.html.side_by_side import diff_html
 from evals.present.html.templating import render
-from evals.present.html.timeline import timeline
+from evals.present.html.trace_view import timeline
 from evals.present.viewer.query import Page, Query
 from evals.store.reader import Reader
 from evals.util.errors import InputError

@@ -1,7 +1,7 @@
 """What the functions of the Python API return: stored runs and verdicts, as pandas frames."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,23 +9,29 @@ from typing import TYPE_CHECKING, Any
 from evals.core.results import Run, RunSummary
 from evals.core.trace import Trace
 from evals.present.documents import (
+    bisect_document,
     comparison_document,
     diagnosis_document,
     diff_document,
     gate_document,
     run_entry,
+    trend_document,
 )
 from evals.store.reader import Reader
 from evals.store.results import diagnosis_of
 from evals.util.errors import InputError
 from evals.util.files import PathLike
+from evals.util.text import count, listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from evals.comparison.pairs import Comparison
+    from evals.comparison.trend import Trend
+    from evals.diagnosis.bisection import Bisection
     from evals.diagnosis.diff import TraceDiff
     from evals.gating.gate import GateOutcome
+    from evals.gating.updating import Update
     from evals.review.agreement import Agreement
 
 
@@ -212,3 +218,61 @@ def _frame_of(rows: Sequence[Any], columns: Sequence[str] | None = None) -> "Dat
     from pandas import DataFrame
 
     return DataFrame(rows, columns=columns)
+
+
+class TrendResults:
+    def __init__(self, trend: "Trend") -> None:
+        self.trend = trend
+        self.name = trend.name
+
+    @property
+    def points(self) -> "DataFrame":
+        """A row a run, oldest first, with the keys of `evals trend --json`."""
+        return _frame_of(trend_document(self.trend)["points"])
+
+    def __repr__(self) -> str:
+        return str(self.points)
+
+
+class BisectResults:
+    def __init__(self, run_id: str, found: Sequence["Bisection"]) -> None:
+        self.run_id, self.bisections = run_id, found
+
+    @property
+    def causes(self) -> "DataFrame":
+        """A row a trial, with the keys of `evals bisect --json`."""
+        return _frame_of(bisect_document(self.bisections)["causes"])
+
+    def __repr__(self) -> str:
+        return repr(self.causes)
+
+
+class UpdateResults(BaselineResults):
+    """The runs that an update made, which may be none."""
+
+    def __init__(self, db: Path, path: Path, updates: Sequence["Update"]) -> None:
+        super().__init__(db, [update.run_id for update in updates if update.run_id], path)
+        self.updates = updates
+
+    def __repr__(self) -> str:
+        return "\n".join(map(update_summary, self.updates))
+
+
+def update_summary(update: "Update") -> str:
+    parts = [f"kept {count(len(update.kept), 'task')}"]
+    for verb, ids in (("ran", update.ran), ("dropped", update.dropped)):
+        parts += [f"{verb} {listed(ids)}"] if ids else []
+    return f"{update.name}: {'; '.join(parts)}."
+
+
+@dataclass(frozen=True)
+class Deletion:
+    runs: Sequence[Run]
+    freed_bytes: int
+    dry_run: bool = False
+    spared: Mapping[str, Sequence[Run]] = field(default_factory=dict)
+    """The runs that `prune` kept in spite of its limits, by their kind."""
+
+    @property
+    def deleted(self) -> list[str]:
+        return [run.id for run in self.runs]
