@@ -13,14 +13,15 @@ from evals.core.trace import Shortage, StopReason, TrialEnded
 from evals.drivers.context import Context, take_state
 from evals.drivers.driver import User
 from evals.drivers.failed_calls import FailedCalls, provider_error_in
-from evals.drivers.genai import MODEL_OPERATIONS, SpanData, events_of, reply_of
-from evals.drivers.history import identity
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.models.failures import http_failure
 from evals.secrets import hide_in_error
 from evals.tools.function import render
+from evals.traces.builder import identity
+from evals.traces.spans.events import events_of
+from evals.traces.spans.span_data import SpanData
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function
@@ -76,7 +77,7 @@ class EntryDriver(OwnAgentDriver):
 
 @contextlib.asynccontextmanager
 async def _recording_spans(supervisor: Supervisor) -> AsyncIterator[None]:
-    from evals.drivers.spans import listening  # brings OpenTelemetry with it
+    from evals.traces.spans.listening import listening  # brings OpenTelemetry with it
 
     spans: asyncio.Queue[SpanData | None] = asyncio.Queue()
     loop, trial = asyncio.get_running_loop(), supervisor.trial
@@ -88,7 +89,7 @@ async def _recording_spans(supervisor: Supervisor) -> AsyncIterator[None]:
 
     async def record() -> None:
         while span := await spans.get():
-            if span.get("operation") in MODEL_OPERATIONS:
+            if span.is_model_call:
                 if _is_known(span, [*supervisor.call_times, *recorded], trial):
                     continue
                 recorded.append(span.started_at)
@@ -111,7 +112,7 @@ def _is_known(span: SpanData, starts: Sequence[float], trial: LiveTrial) -> bool
     """Whether a call with this reply began within the span, at the gateway or a layer below."""
     if not any(0 <= start - span.started_at <= span.duration_ms / 1000 for start in starts):
         return False
-    reply, calls = reply_of(span), (e for e in trial.journal.events if isinstance(e, ModelCall))
+    reply, calls = span.reply, (e for e in trial.journal.events if isinstance(e, ModelCall))
     return reply is None or any(c.message and identity(c.message) == identity(reply) for c in calls)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evals.core.events import Cause, ModelCall
 from evals.core.messages import Message
-from evals.drivers.history import identity
+from evals.traces.builder import identity
 
 _SDK_ERRORS = {
     "openai": "APIError",  # litellm's derive from it

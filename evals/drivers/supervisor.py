@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from evals.core.events import AGENT, ModelCall
 from evals.core.trace import StopReason, TrialEnded
 from evals.drivers.failed_calls import FailedCalls
-from evals.drivers.history import History
 from evals.drivers.trial import LiveTrial
 from evals.models import request_timer
+from evals.traces.builder import TraceBuilder
 from evals.util.user_calls import Stopwatch
 from evals.util.waits import current_waits
 
@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.1
 class Supervisor:
     def __init__(self, trial: LiveTrial) -> None:
         self.trial = trial
-        self.history = History(trial.journal.events)
+        self.history = TraceBuilder(trial.journal.events)
         self.watch = Stopwatch()
         self.ended: TrialEnded | None = None
         """Once set, no further call is made, even for an agent that swallows the error."""

@@ -8,10 +8,10 @@ from evals.core.events import Usage
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.core.task import Task
-from evals.drivers.span_messages import usage_of
 from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
 from evals.interop.transcript import Transcript, message_of, seconds_of
 from evals.models.wire.parts import tool_schemas
+from evals.traces.messages.genai import usage_of
 from evals.util.jsontext import JsonObject
 
 

@@ -17,7 +17,6 @@ from evals.drivers.agent import LoadedAgent
 from evals.drivers.command import client_environment, find_program
 from evals.drivers.gateway.calls import GatewayCalls
 from evals.drivers.gateway.server import Gateway
-from evals.drivers.history import identity
 from evals.drivers.journal import Journal
 from evals.drivers.loop import LoopDriver
 from evals.drivers.supervisor import Supervisor
@@ -35,6 +34,7 @@ from evals.secrets import request_settings, secrets_in
 from evals.store.changes import Changes, new_id, now
 from evals.store.database import claim_run, release_run
 from evals.tools.toolbox import Toolbox
+from evals.traces.builder import identity
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin

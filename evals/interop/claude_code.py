@@ -5,10 +5,10 @@ from typing import Any
 
 from evals.core.events import Finish, Usage
 from evals.core.task import Task
-from evals.drivers.conventions import FINISHES
-from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.transcript import Transcript, message_of, seconds_of
+from evals.traces.messages.genai import whole_number
+from evals.traces.spans.conventions import FINISHES
 from evals.util.jsontext import JsonObject
 from evals.util.spool import grouped
 

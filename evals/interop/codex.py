@@ -7,9 +7,9 @@ from typing import Any
 from evals.core.events import SUMMARISER, Usage, total
 from evals.core.messages import Message, ToolRequest
 from evals.core.task import Task
-from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
 from evals.interop.transcript import Transcript, message_of, seconds_of
+from evals.traces.messages.genai import whole_number
 from evals.util.jsontext import JsonObject
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")

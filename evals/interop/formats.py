@@ -26,8 +26,8 @@ from evals.interop import (
     tau_bench,
 )
 from evals.interop.imported import UNKNOWN, ImportedRun, ImportedTrial
-from evals.interop.otlp_spans import is_logs
 from evals.interop.trace_files import files_in, records_in
+from evals.traces.spans.otlp import is_logs
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest, warn
 from evals.util.spool import Spool

@@ -11,8 +11,8 @@ from evals.core.request import Frame, ToolSchema
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
-from evals.drivers.history import tool_call
 from evals.store.labels import Label
+from evals.traces.builder import tool_call
 from evals.util.jsontext import JsonObject
 
 UNKNOWN = "unknown"

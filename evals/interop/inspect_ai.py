@@ -11,9 +11,9 @@ from evals.core.messages import Message, read_chat_message
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason
-from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun, ImportedTrial, task_of, trace_of_messages
 from evals.models.wire.parts import tool_schemas
+from evals.traces.messages.genai import whole_number
 from evals.util.files import MAX_FILE_BYTES
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip

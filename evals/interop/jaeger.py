@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evals.core.task import Task
-from evals.drivers.span_messages import whole_number
 from evals.interop.imported import ImportedRun
 from evals.interop.otlp import trials_of
-from evals.interop.otlp_spans import FAILED, Received, parent_of
+from evals.traces.messages.genai import whole_number
+from evals.traces.spans.otlp import FAILED, Received, parent_of
 from evals.util.jsontext import JsonObject
 
 

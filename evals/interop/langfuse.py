@@ -7,15 +7,21 @@ from typing import Any
 from evals.core.results import Metric
 from evals.core.task import Task
 from evals.core.trace import StopReason
-from evals.drivers import openinference
-from evals.drivers.conventions import AGENT_OPERATION, NAMES, TOOL_OPERATION, attributes, lookup
-from evals.drivers.span_data import read_span
-from evals.drivers.span_messages import parsed
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.otlp import trials_of
-from evals.interop.otlp_spans import FAILED, Received, parent_of
-from evals.interop.span_bodies import attributes_of
 from evals.interop.transcript import seconds_of
+from evals.traces.messages.genai import parsed
+from evals.traces.spans import openinference
+from evals.traces.spans.bodies import attributes_of
+from evals.traces.spans.conventions import (
+    AGENT_OPERATION,
+    NAMES,
+    TOOL_OPERATION,
+    attributes,
+    lookup,
+)
+from evals.traces.spans.otlp import FAILED, Received, parent_of
+from evals.traces.spans.span_data import read_span
 from evals.util.jsontext import JsonObject
 from evals.util.spool import grouped
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from evals.interop.otlp_spans import document_of, is_document, scopes_in
+from evals.traces.spans.otlp import document_of, is_document, scopes_in
 from evals.util.errors import InputError
 from evals.util.jsonfiles import LENIENT, stream_records
 from evals.util.jsontext import JsonObject

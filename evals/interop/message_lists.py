@@ -5,7 +5,6 @@ from itertools import starmap
 from typing import Any
 
 from evals.core.task import Task
-from evals.drivers.span_messages import listed
 from evals.interop.imported import (
     UNKNOWN,
     ImportedRun,
@@ -15,6 +14,7 @@ from evals.interop.imported import (
     trace_of_messages,
 )
 from evals.models.wire.parts import read_blocks, tool_schemas
+from evals.traces.messages.genai import listed
 
 _READ = ("messages", "system", "tools", "model", "task_id", "id")
 

@@ -13,16 +13,16 @@ from evals.core.events import Event, total
 from evals.core.results import Metric, Score, Status
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
-from evals.drivers.conventions import AGENT_OPERATION, lookup
-from evals.drivers.span_data import Requests, SpanEvent, read_span
-from evals.drivers.span_messages import parsed
 from evals.interop.imported import ImportedRun, ImportedTrial, task_of
-from evals.interop.otlp_requests import events_by_position, restored
-from evals.interop.otlp_spans import Received, is_document, received_in
-from evals.interop.span_bodies import attributes_of
-from evals.interop.span_calls import Node
-from evals.interop.span_traces import trace_of
 from evals.store.labels import Label
+from evals.traces.messages.genai import parsed
+from evals.traces.spans.bodies import attributes_of
+from evals.traces.spans.calls import Node
+from evals.traces.spans.conventions import AGENT_OPERATION, lookup
+from evals.traces.spans.otlp import Received, is_document, received_in
+from evals.traces.spans.references import events_by_position, restored
+from evals.traces.spans.span_data import Requests, SpanEvent, read_span
+from evals.traces.spans.trace import trace_of
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.spool import Spool

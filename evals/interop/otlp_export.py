@@ -12,11 +12,11 @@ from evals.core.events import ModelCall, Said, ToolCall
 from evals.core.messages import Message
 from evals.core.request import ToolSchema
 from evals.core.results import TrialRecord
-from evals.drivers.conventions import AGENT_OPERATION, PROVIDERS, TOOL_OPERATION, attributes
 from evals.interop.otlp import TRIAL
-from evals.interop.otlp_requests import POSITION, Sent
 from evals.interop.own import ending_of, review_of
 from evals.store.labels import Label, TrialId
+from evals.traces.spans.conventions import AGENT_OPERATION, PROVIDERS, TOOL_OPERATION, attributes
+from evals.traces.spans.references import POSITION, Sent
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 

@@ -9,9 +9,9 @@ from evals.core.request import Frame, ToolSchema
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason
-from evals.drivers.span_messages import usage_of
 from evals.interop.imported import NOT_RECORDED, UNKNOWN, ImportedRun, ImportedTrial
 from evals.interop.transcript import Transcript, message_of
+from evals.traces.messages.genai import usage_of
 from evals.util.jsontext import JsonObject
 
 _FULL_REWARD = 1 - 1e-6

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evals.interop.inspect_ai import from_archive
 from evals.interop.long_documents import in_pieces
-from evals.interop.otlp_spans import from_protobuf
+from evals.traces.spans.otlp import from_protobuf
 from evals.util.errors import InputError
 from evals.util.files import opened
 from evals.util.jsonfiles import Record, stream_records

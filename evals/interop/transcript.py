@@ -9,9 +9,9 @@ from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.core.results import Score
 from evals.core.trace import StopReason, Trace
-from evals.drivers.history import tool_call
 from evals.interop.imported import UNKNOWN, ImportedTrial, task_from
 from evals.models.wire.parts import read_blocks
+from evals.traces.builder import tool_call
 from evals.util.jsontext import JsonObject
 
 _UNFINISHED = Score(None, "the log ends before the agent's answer.", name="answered")

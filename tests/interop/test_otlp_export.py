@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import evals
-from evals.interop.otlp_spans import received_in
+from evals.traces.spans.otlp import received_in
 from evals.util.files import save
 from tests.drivers.clients.plain import post
 from tests.engine.test_one_verdict import generate

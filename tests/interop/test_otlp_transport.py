@@ -7,11 +7,11 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 import evals
-from evals.interop.otlp_spans import received_in
 from evals.interop.receiver import Receiver
 from evals.store.cleanup import delete_runs
 from evals.store.database import claim_run, release_run
 from evals.store.writer import Writer
+from evals.traces.spans.otlp import received_in
 from evals.util.errors import EvalsError, EvalsWarning
 from tests.interop.otlp_documents import ANSWER, ASKED, CHAT, chat, document, logs, said, span
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from aiohttp import web
 
-from evals.interop.otlp_spans import from_protobuf, received_in
 from evals.interop.receiver import QUIET_SECONDS, Receiver
 from evals.present.html.templating import asset, asset_names, render
 from evals.present.viewer.judges import judges_page
@@ -19,6 +18,7 @@ from evals.present.viewer.review import REVIEW, label_handler, review_page, with
 from evals.present.viewer.trial_pages import TRIAL_PAGES
 from evals.store.reader import Reader
 from evals.store.writer import Writer
+from evals.traces.spans.otlp import from_protobuf, received_in
 from evals.util.errors import InputError
 from evals.util.threads import wait_for
 

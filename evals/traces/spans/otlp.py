@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from evals.drivers.conventions import lookup
-from evals.drivers.span_data import SpanEvent
-from evals.drivers.span_messages import parsed
+from evals.traces.messages.genai import parsed
+from evals.traces.spans.conventions import lookup
+from evals.traces.spans.span_data import SpanEvent
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from evals.core.events import AGENT, Event, Finish, Said
 from evals.core.trace import StopReason, Trace, stop_reason_of
-from evals.drivers.conventions import AGENT_OPERATION
-from evals.drivers.genai import events_of
-from evals.drivers.history import History
-from evals.drivers.span_data import SpanData
-from evals.interop.span_calls import Node, calls_in
+from evals.traces.builder import TraceBuilder
+from evals.traces.spans.calls import Node, calls_in
+from evals.traces.spans.conventions import AGENT_OPERATION
+from evals.traces.spans.events import events_of
+from evals.traces.spans.span_data import SpanData
 
 
-def events_in(spans: Iterable[SpanData], before: Iterable[Event] = ()) -> History:
+def events_in(spans: Iterable[SpanData], before: Iterable[Event] = ()) -> TraceBuilder:
     events = list(before)
-    history = History(events)
+    history = TraceBuilder(events)
     for span in spans:
         events += events_of(span, history)
     return history

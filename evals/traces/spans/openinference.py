@@ -5,8 +5,8 @@ import contextlib
 from functools import lru_cache
 from typing import Any
 
-from evals.drivers.conventions import TOOL_OPERATION, attributes, numbered
-from evals.drivers.span_messages import parsed, text_of
+from evals.traces.messages.genai import parsed, text_of
+from evals.traces.spans.conventions import TOOL_OPERATION, attributes, numbered
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 

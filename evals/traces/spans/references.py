@@ -11,11 +11,11 @@ from evals.core.events import Event, EventRange, ModelCall, Said
 from evals.core.messages import Message
 from evals.core.request import ToolSchema
 from evals.core.trace import messages_in
-from evals.drivers.conventions import attributes
-from evals.drivers.genai import events_of
-from evals.drivers.history import History
-from evals.drivers.span_data import SpanData
-from evals.drivers.span_messages import listed, messages_of
+from evals.traces.builder import TraceBuilder
+from evals.traces.messages.genai import listed, messages_of
+from evals.traces.spans.conventions import attributes
+from evals.traces.spans.events import events_of
+from evals.traces.spans.span_data import SpanData
 from evals.util.errors import warn
 from evals.util.jsontext import JsonObject
 
@@ -118,7 +118,7 @@ def restored(spans: Sequence[SpanData], trace_id: str) -> list[SpanData]:
 def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
     """Only positions tell equal replies apart once a history is compacted."""
     events: list[Event] = []
-    held, history = _Held(spans), History(events)
+    held, history = _Held(spans), TraceBuilder(events)
     calls: dict[int | None, int] = {}
     said: dict[tuple[str, int], int] = {}
     reached: dict[tuple[str, int], tuple[int, tuple[EventRange, ...]]] = {}

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from evals.drivers.conventions import NAMES, attributes
-from evals.drivers.genai import is_same_tool_call
-from evals.drivers.history import identity
-from evals.drivers.span_data import SpanData
+from evals.traces.builder import identity
+from evals.traces.spans.conventions import NAMES, attributes
+from evals.traces.spans.events import is_same_tool_call
+from evals.traces.spans.span_data import SpanData
 
 
 @dataclass(slots=True)

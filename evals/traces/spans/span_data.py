@@ -8,8 +8,9 @@ from typing import Any
 from pydantic_core import from_json
 
 from evals.core.messages import Message
-from evals.drivers import openinference
-from evals.drivers.conventions import (
+from evals.traces.messages.genai import listed, messages_of, parsed, reply_in
+from evals.traces.spans import openinference
+from evals.traces.spans.conventions import (
     ATTRIBUTE_EVENTS,
     CHOICE_EVENT,
     MESSAGE_EVENTS,
@@ -22,7 +23,6 @@ from evals.drivers.conventions import (
     lookup,
     numbered,
 )
-from evals.drivers.span_messages import listed, messages_of, parsed, reply_in
 from evals.util.jsontext import JsonObject
 
 SpanEvent = tuple[str, Mapping[str, Any]]

@@ -18,17 +18,17 @@ from evals.core.events import (
 )
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, ToolSchema
-from evals.drivers.conventions import FINISHES, MODEL_OPERATIONS, NAMES, numbered
-from evals.drivers.history import History
-from evals.drivers.span_data import SpanData
-from evals.drivers.span_messages import listed, parsed, text_of, usage_of
+from evals.traces.builder import TraceBuilder
+from evals.traces.messages.genai import listed, parsed, text_of, usage_of
+from evals.traces.spans.conventions import FINISHES, MODEL_OPERATIONS, NAMES, numbered
+from evals.traces.spans.span_data import SpanData
 
 __all__ = ["MODEL_OPERATIONS", "SpanData", "events_of", "is_same_tool_call", "reply_of"]
 
 _NO_TOOLS = Frame()
 
 
-def events_of(span: SpanData, history: History) -> list[Event]:
+def events_of(span: SpanData, history: TraceBuilder) -> list[Event]:
     """What a finished span adds to a trace. Most spans add nothing."""
     events = history.events
     step = next((e.step for e in reversed(events) if isinstance(e, ModelCall) and e.finish), 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from evals.core.events import Usage
 from evals.core.messages import Message, Role, ToolRequest
-from evals.drivers.conventions import WITHHELD, numbered
+from evals.traces.spans.conventions import WITHHELD, numbered
 from evals.util import jsontext
 from evals.util.text import encodable
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evals.drivers.conventions import attributes
-from evals.drivers.span_messages import listed, parsed
+from evals.traces.messages.genai import listed, parsed
+from evals.traces.spans.conventions import attributes
 from evals.util.jsontext import JsonObject
 
 _BLOCKS = ("text", "thinking", "tool_use")

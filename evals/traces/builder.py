@@ -39,7 +39,7 @@ class _Asked:
     """Whether its result was read from a later request, and the call itself was never seen."""
 
 
-class History:
+class TraceBuilder:
     """Follows a growing list of events. What a method returns must be appended to it at once."""
 
     def __init__(self, events: Sequence[Event]) -> None:

@@ -9,8 +9,8 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 
-from evals.drivers.genai import is_same_tool_call
-from evals.drivers.span_data import SpanData, read_span
+from evals.traces.spans.events import is_same_tool_call
+from evals.traces.spans.span_data import SpanData, read_span
 
 Listener = Callable[[SpanData], object]
 

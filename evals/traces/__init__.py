@@ -1,0 +1,1 @@
+"""Other people's messages, usage and spans, read into our events."""

@@ -1,0 +1,1 @@
+"""OpenTelemetry spans, from a running agent or from a file."""
