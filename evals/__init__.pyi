@@ -27,7 +27,7 @@ from .core.results import Score as Score
 from .core.task import Task as Task
 from .core.trace import Trace as Trace
 from .drivers.context import Context as Context
-from .present.frames import Results as Results
+from .present.results import Results as Results
 from .tools.function import tool as tool
 from .tools.tool import Environment as Environment
 from .tools.tool import Image as Image
