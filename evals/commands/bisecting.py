@@ -8,7 +8,6 @@ from evals.config.options import BisectOptions, Execution, Selection
 from evals.diagnosis.bisection import bisect_all, failed_trials, load_agent_of, possible_writes
 from evals.present.bisection import bisect_plan, writes_refusal
 from evals.present.results import BisectResults
-from evals.store.locks import holding
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 from evals.util.text import count
@@ -35,7 +34,7 @@ def bisect(
     with open_session(execution) as session:
         stored = session.reader.find_run(run)
         if not options.dry_run:
-            stored = session.resources.enter_context(holding(session.reader, stored))
+            stored = session.resources.enter_context(session.reader.locked(stored))
         trials = failed_trials(session.reader, stored, task, options.repeat)
         loaded = load_agent_of(session, stored, trials, selection)
         writes = possible_writes(session.reader, stored, trials, loaded)

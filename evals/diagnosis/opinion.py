@@ -10,7 +10,6 @@ from evals.drivers.journal import Journal
 from evals.engine.session import Session, for_each
 from evals.models.model import Model
 from evals.scoring.judge import consult, trial_json
-from evals.store.locks import holding
 from evals.store.results import diagnosis_of
 from evals.util.errors import EvalsError
 from evals.util.origin import Origin
@@ -31,7 +30,7 @@ def ask_opinions(session: Session, run: Run, name: str) -> None:
     """An opinion is stored as the trial's primary finding, so it is paid for once."""
     suite, origin = load_suite(None), Origin("--judge")
     judge = load_model(suite.scoring().model(name, origin), origin, session.models)
-    with holding(session.reader, run) as held:
+    with session.reader.locked(run) as held:
         _ask_about_all(session, held, judge, suite.settings.concurrency)
 
 

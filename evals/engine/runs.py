@@ -18,8 +18,7 @@ from evals.engine.runner import TrialJob, TrialResult
 from evals.engine.session import LoadedSpec, Session
 from evals.engine.spending import with_earlier_attempts
 from evals.store.changes import new_id, now
-from evals.store.database import claim_run, release_run
-from evals.store.locks import read_again
+from evals.store.locks import claim_run, release_run
 from evals.store.results import unjudged
 from evals.tools.effects import HOW_TO_ALLOW, real_writes, tools_used
 from evals.util import git
@@ -46,7 +45,7 @@ class ActiveRun:
         self._inherited = inherited_events(session.reader, run)
         self._redone = redone_calls(session.reader, run)
         session.work_resources.callback(release_run, claim_run(session.db, run.id))
-        if not is_new and read_again(session.reader, run).scorers != run.scorers:
+        if not is_new and session.reader.read_again(run).scorers != run.scorers:
             raise InputError(f"{run.name} has just been scored again. Repeat your command.")
         session.work_resources.push_async_exit(self._end)
         session.resumable += [run.id] if run.is_resumable else []

@@ -32,7 +32,7 @@ from evals.models.wire.stored import document_of
 from evals.scoring.verdict import assess
 from evals.secrets import request_settings, secrets_in
 from evals.store.changes import Changes, new_id, now
-from evals.store.database import claim_run, release_run
+from evals.store.locks import claim_run, release_run
 from evals.tools.toolbox import Toolbox
 from evals.traces.builder import identity
 from evals.util.errors import InputError, describe

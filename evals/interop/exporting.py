@@ -14,8 +14,8 @@ from evals.core.results import Status, Trial, TrialRecord
 from evals.interop import otlp_export, own
 from evals.interop.redaction import Redactor
 from evals.interop.regression import regression_tasks
+from evals.review.labels import Label, TrialId, labels_of
 from evals.secrets import without_secrets
-from evals.store.labels import Label, TrialId, labels_of
 from evals.store.reader import Reader
 from evals.util import jsontext
 from evals.util.errors import EvalsError, InputError, suggest, warn

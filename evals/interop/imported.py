@@ -11,7 +11,7 @@ from evals.core.request import Frame, ToolSchema
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
-from evals.store.labels import Label
+from evals.review.labels import Label
 from evals.traces.builder import tool_call
 from evals.util.jsontext import JsonObject
 

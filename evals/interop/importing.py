@@ -19,11 +19,11 @@ from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.naming import joined, with_model
 from evals.interop.own import event_entry
 from evals.models.model import ModelPool
+from evals.review.labels import merge_label
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import assess
 from evals.store.changes import Changes, id_of, now
-from evals.store.database import claim_run, release_run
-from evals.store.labels import merge_label
+from evals.store.locks import claim_run, release_run
 from evals.util import jsontext
 from evals.util.errors import InputError, suggest
 from evals.util.jsontext import JsonObject

@@ -14,7 +14,7 @@ from evals.core.results import Metric, Score, Status
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.interop.imported import ImportedRun, ImportedTrial, task_of
-from evals.store.labels import Label
+from evals.review.labels import Label
 from evals.traces.messages.genai import parsed
 from evals.traces.spans.bodies import attributes_of
 from evals.traces.spans.calls import Node

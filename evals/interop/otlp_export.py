@@ -14,7 +14,7 @@ from evals.core.request import ToolSchema
 from evals.core.results import TrialRecord
 from evals.interop.otlp import TRIAL
 from evals.interop.own import ending_of, review_of
-from evals.store.labels import Label, TrialId
+from evals.review.labels import Label, TrialId
 from evals.traces.spans.conventions import AGENT_OPERATION, PROVIDERS, TOOL_OPERATION, attributes
 from evals.traces.spans.references import POSITION, Sent
 from evals.util import jsontext

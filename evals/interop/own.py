@@ -21,8 +21,8 @@ from evals.core.results import TrialRecord
 from evals.core.task import Task
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.otlp import exported_trial
+from evals.review.labels import Label, TrialId
 from evals.scoring.judge_names import judges_of
-from evals.store.labels import Label, TrialId
 from evals.util.jsontext import JsonObject
 
 VERSION = 1

@@ -14,9 +14,9 @@ from evals.core.results import Run, RunKind
 from evals.interop.imported import ImportedRun
 from evals.interop.importing import store_trial, task_to_store, verdict_of
 from evals.interop.otlp import trial_of
+from evals.review.labels import TrialId
 from evals.store.changes import Changes, new_id, now
-from evals.store.database import RunBusyError, claim_run, release_run
-from evals.store.labels import TrialId
+from evals.store.locks import RunBusyError, claim_run, release_run
 from evals.store.writer import Writer
 from evals.traces.spans.otlp import Received
 

@@ -10,11 +10,11 @@ from evals.core.events import ToolCall
 from evals.core.results import Status, TrialRecord
 from evals.core.task import EXPECTATIONS, Task
 from evals.interop.recorded_turns import conversation_of
+from evals.review.labels import UNFINISHED, Label, TrialId
 from evals.scoring.calls import ExpectedCalls
 from evals.scoring.made_calls import MadeCalls
 from evals.scoring.registry import default_scorers
 from evals.secrets import HIDDEN
-from evals.store.labels import UNFINISHED, Label, TrialId
 from evals.tools.effects import guess_effect
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject

@@ -9,7 +9,7 @@ from evals.present.blocks import Line, Screen, Section, Table
 from evals.present.documents import runs_document
 from evals.present.runs import results_section
 from evals.review.agreement import Agreement
-from evals.store.labels import TrialId
+from evals.review.labels import TrialId
 from evals.util.text import count, listed
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from evals.config.datasets import read_rows
 from evals.config.datasets.layout import Layout, plain_name
 from evals.core.results import Run
-from evals.store.labels import TrialId
+from evals.review.labels import TrialId
 from evals.store.reader import Reader
 from evals.util.errors import InputError
 from evals.util.text import clip, listed

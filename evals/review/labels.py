@@ -1,61 +1,42 @@
-"""Checking a person's verdict on a trial, and storing it."""
+"""A person's verdict on a trial, and the labels that a run has."""
 
-import contextlib
-from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import asdict, dataclass
+from typing import Literal
 
-from evals.core.results import RunStatus, Status, TrialRecord
-from evals.store.changes import now
-from evals.store.labels import UNFINISHED, Label, put_label
-from evals.store.locks import holding
+from evals.core.results import Run, Status
+from evals.store.changes import Changes
+from evals.store.labels import has_label_since, label_rows, put_label
 from evals.store.reader import Reader
-from evals.store.writer import Writer
-from evals.util.errors import InputError
-from evals.util.text import clip, count
-from evals.util.threads import wait_for
 
-LONGEST_NOTE = 10_000
+TrialId = tuple[str, int]
+"""A task's id and a repeat."""
 
-
-def new_label(record: TrialRecord, verdict: str, note: str | None, step: int | None) -> Label:
-    if verdict not in ("pass", "fail"):
-        raise InputError(f'the label is "{clip(str(verdict))}". Write pass or fail.')
-    if (status := record.trial.status) in UNFINISHED:
-        state = "has not ended" if status is Status.RUNNING else "ended in an error"
-        raise InputError(
-            f'repeat {record.trial.repeat} of the task "{record.task.id}" {state}, so there is'
-            " nothing to label yet. Finish it with `evals resume`, or label another repeat."
-        )
-    if note and len(note) > LONGEST_NOTE:
-        raise InputError(f"the note has {len(note):,} characters. Keep to {LONGEST_NOTE:,}.")
-    if step is not None and verdict == "pass":
-        raise InputError("a trial that passes has no faulty step. Leave the step out.")
-    if step is not None and not 1 <= step <= record.trace.steps:
-        raise InputError(f"there is no step {step}: it has {count(record.trace.steps, 'step')}.")
-    return Label("pass" if verdict == "pass" else "fail", (note or "").strip() or None, step, now())
+UNFINISHED = (Status.RUNNING, Status.ERROR)
+"""These trials take no label: resuming changes them, and nobody would have read the new trace."""
 
 
-@contextlib.contextmanager
-def record_to_label(
-    reader: Reader, reference: str, task_id: str, repeat: int | None
-) -> Iterator[TrialRecord]:
-    """Give a trial, and hold its run's lock meanwhile.
+@dataclass(frozen=True, slots=True)
+class Label:
+    label: Literal["pass", "fail"]
+    note: str | None
+    step: int | None
+    """Where a failed trial went wrong."""
+    labelled_at: str
 
-    A run in progress is held by its own process, which never changes a trace that has a verdict.
-    So its finished trials can be reviewed while the rest run.
-    """
-    run = reader.find_run(reference)
-    with contextlib.ExitStack() as stack:
-        if run.status is not RunStatus.RUNNING:
-            run = stack.enter_context(holding(reader, run))
-        yield reader.record(run, task_id, repeat)
+    @property
+    def passed(self) -> bool:
+        return self.label == "pass"
 
 
-def save_label(path: Path, record: TrialRecord, label: Label) -> None:
-    trial = (record.task.id, record.trial.repeat)
+def labels_of(reader: Reader, run: Run) -> dict[TrialId, Label]:
+    labels = {}
+    for row in label_rows(reader, run):
+        trial = (row["task_id"], row["repeat"])
+        labels[trial] = Label(row["label"], row["note"], row["step"], row["labelled_at"])
+    return labels
 
-    async def write() -> None:
-        async with Writer(path) as writer:
-            await writer.commit(lambda db: put_label(db, record.run.id, trial, label))
 
-    wait_for(write())
+def merge_label(db: Changes, run_id: str, trial: TrialId, label: Label) -> None:
+    """Store an imported label, unless the trial has been labelled here since."""
+    if not has_label_since(db, run_id, *trial, label.labelled_at):
+        put_label(db, run_id, *trial, asdict(label))

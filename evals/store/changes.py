@@ -5,17 +5,22 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, fields
 from datetime import UTC, datetime
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said, Source, Usage
 from evals.core.results import Finding, Run, RunStatus, Status, Verdict
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.secrets import hide
-from evals.store import codec, reductions, texts
+from evals.store import codec, reductions, search_text
+from evals.store.database import with_sqlite_utils
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 
 def _insert(table: str, columns: str) -> str:
@@ -61,6 +66,10 @@ class Changes:
         self.hidden: set[str] = set()
         """The secrets that have been met."""
         self._shared_ids: dict[str, int] = {}
+
+    @cached_property
+    def tables(self) -> "Database":
+        return with_sqlite_utils(self._db)
 
     def forget(self) -> None:
         """After a rollback or another process's deletion, what was remembered may be wrong."""
@@ -166,7 +175,7 @@ class Changes:
             self._execute(_INSERT_METRIC, (trial, name, value))
         for position, finding in enumerate(verdict.findings):
             self.add_finding(trial, position, finding)
-        texts.keep(self._db, trial)
+        search_text.keep(self._db, trial)
 
     def replace_verdict(self, trial: int, trace: Trace, verdict: Verdict, at: str) -> None:
         """The earlier scores are kept: a judge's were paid for, and imported ones cannot recur."""
@@ -220,13 +229,17 @@ class Changes:
         return self._shared_ids[body]
 
     def _execute(self, sql: str, values: Sequence[Any]) -> int:
-        """All of a row's text is looked at in one go, as it seldom needs a change."""
+        return self._db.execute(sql, self.clean(values)).lastrowid or 0
+
+    def clean(self, values: Sequence[Any]) -> Sequence[Any]:
+        """Return a row's values with credentials hidden, and with text that SQLite can store."""
+        # One look at all of the text is quickest, since few rows need a change.
         text = "\0".join([value for value in values if isinstance(value, str)])
         found = [secret for secret in self._secrets if secret in text]
-        if found or not text.isascii():
-            self.hidden.update(found)
-            values = [hide(encodable(v), found) if isinstance(v, str) else v for v in values]
-        return self._db.execute(sql, values).lastrowid or 0
+        if not found and text.isascii():
+            return values
+        self.hidden.update(found)
+        return [hide(encodable(v), found) if isinstance(v, str) else v for v in values]
 
 
 def _task_values(task: Task) -> tuple[str, str, str]:

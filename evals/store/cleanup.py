@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evals.core.results import RunKind
-from evals.store.database import claim_run, connect, explain, release_run
+from evals.store.database import connect, explain
+from evals.store.locks import claim_run, release_run
 from evals.util.errors import InputError, StoreError
 from evals.util.resources import allow_open_files
 

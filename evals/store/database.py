@@ -5,17 +5,20 @@ import contextlib
 import os
 import shutil
 import sqlite3
-import sys
 import tempfile
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock
 
 from evals.store.migrations import APPLICATION_ID, VERSION, migrate
 from evals.util.errors import InputError
 from evals.util.files import PathLike
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 DEFAULT_PATH = Path(".evals/evals.db")
 BUSY_SECONDS = 60
@@ -75,6 +78,13 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
         return _in_place(real) or connect(_copy(real, real.stat().st_mtime_ns), create=False)
     except (OSError, sqlite3.Error) as error:
         raise InputError(explain(error, path)) from error
+
+
+def with_sqlite_utils(connection: sqlite3.Connection) -> "Database":
+    """Wrap a connection in sqlite-utils. A plain run must not call this, as it imports pandas."""
+    from sqlite_utils import Database
+
+    return Database(connection, execute_plugins=False, recursive_triggers=False)
 
 
 def sqlite_shortfall(version: tuple[int, ...], options: Collection[str]) -> str | None:
@@ -161,49 +171,3 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
     with FileLock(f"{path}-migrate.lock"):
         connection.execute("PRAGMA journal_mode = WAL")
         migrate(connection, _version(connection, path))  # another process may have done it
-
-
-class RunBusyError(InputError):
-    """Another process holds the run's lock."""
-
-
-def claim_run(db: Path, run_id: str, wait_seconds: float = 1) -> BaseFileLock:
-    """Take the run's lock. It waits a little, as a reader may be looking at the lock."""
-    lock = FileLock(_lock_path(db, run_id), thread_local=False)
-    try:
-        lock.acquire(timeout=wait_seconds)
-    except Timeout:
-        raise RunBusyError(
-            f"another process is still working on the run {run_id}. Try again when it has ended."
-        ) from None
-    except OSError as error:
-        raise InputError(f"cannot write beside the database {db}: {error.strerror}.") from error
-    return lock
-
-
-def release_run(lock: BaseFileLock) -> None:
-    with contextlib.suppress(OSError):
-        Path(lock.lock_file).unlink()
-    lock.release()
-
-
-def is_claimed(db: Path, run_id: str) -> bool:
-    """Looks without writing, and without seeming a claim to another reader."""
-    try:
-        with _lock_path(db, run_id).open("rb") as file:
-            if sys.platform == "win32":
-                file.read(1)  # refused while the byte is locked
-            else:
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except OSError:
-        return True
-    return False
-
-
-def _lock_path(db: Path, run_id: str) -> Path:
-    real = db.resolve()
-    return real.with_name(f"{real.name}-{run_id}.lock")

@@ -1,34 +1,55 @@
-"""Holding a stored run while a command changes it."""
+"""The lock that a process holds on a run while it changes it: a file beside the database."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import replace
+import sys
+from pathlib import Path
 
-from evals.core.results import Run, RunStatus
-from evals.store.database import claim_run, release_run
-from evals.store.reader import Reader
+from filelock import BaseFileLock, FileLock, Timeout
+
 from evals.util.errors import InputError
 
 
-@contextlib.contextmanager
-def holding(reader: Reader, run: Run) -> Iterator[Run]:
-    """Take the run's lock, and give the run as it is now.
+class RunBusyError(InputError):
+    """Another process holds the run's lock."""
 
-    Read its trials inside: SQLite gives the keys of a deleted run's trials to the next run's.
-    """
-    lock = claim_run(reader.path, run.id)
+
+def claim_run(db: Path, run_id: str, wait_seconds: float = 1) -> BaseFileLock:
+    """Take the run's lock. It waits a little, as a reader may be looking at the lock."""
+    lock = FileLock(_lock_path(db, run_id), thread_local=False)
     try:
-        current = read_again(reader, run)
-        if current.status is RunStatus.RUNNING:  # the lock was free, so its process was killed
-            current = replace(current, status=RunStatus.INTERRUPTED)
-        yield current
-    finally:
-        release_run(lock)
+        lock.acquire(timeout=wait_seconds)
+    except Timeout:
+        raise RunBusyError(
+            f"another process is still working on the run {run_id}. Try again when it has ended."
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot write beside the database {db}: {error.strerror}.") from error
+    return lock
 
 
-def read_again(reader: Reader, run: Run) -> Run:
-    """Return the run as it is stored now. Raises InputError if it has been deleted."""
+def release_run(lock: BaseFileLock) -> None:
+    with contextlib.suppress(OSError):
+        Path(lock.lock_file).unlink()
+    lock.release()
+
+
+def is_claimed(db: Path, run_id: str) -> bool:
+    """Looks without writing, and without seeming a claim to another reader."""
     try:
-        return reader.find_run(run.id)
-    except InputError:
-        raise InputError(f"{run.name} ({run.id}) has just been deleted.") from None
+        with _lock_path(db, run_id).open("rb") as file:
+            if sys.platform == "win32":
+                file.read(1)  # refused while the byte is locked
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
+    return False
+
+
+def _lock_path(db: Path, run_id: str) -> Path:
+    real = db.resolve()
+    return real.with_name(f"{real.name}-{run_id}.lock")

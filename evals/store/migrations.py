@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from evals.store import texts
+from evals.store import search_text
 
 APPLICATION_ID = int.from_bytes(b"EVAL")
 
@@ -290,5 +290,5 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
     """Apply all that follow `version`, or none."""
     stamps = [f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {VERSION}"]
     db.executescript(";".join(["BEGIN IMMEDIATE", *MIGRATIONS[version:], *stamps]))
-    texts.keep_missing(db)
+    search_text.keep_missing(db)
     db.execute("COMMIT")

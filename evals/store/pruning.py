@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from evals.core.results import Run, RunStatus
-from evals.store.database import is_claimed
 from evals.store.labels import labelled_runs
+from evals.store.locks import is_claimed
 from evals.store.reader import Reader
 from evals.store.results import has_work_left
 from evals.util.errors import InputError

@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from evals.core.events import Event, Said, ToolCall
 from evals.core.messages import Message
@@ -29,13 +29,17 @@ from evals.core.results import (
 )
 from evals.core.task import Task
 from evals.core.trace import StateSource, StopReason, Trace
-from evals.store import codec, texts
-from evals.store.database import connect_to_read, explain, is_claimed
+from evals.store import codec, search_text
+from evals.store.database import connect_to_read, explain, with_sqlite_utils
+from evals.store.locks import claim_run, is_claimed, release_run
 from evals.store.reductions import Reduction, rows_of
 from evals.util.errors import InputError, suggest
 from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial)) + ", unseen"
 _LISTED = f"(kind != '{RunKind.BISECT}')"
@@ -47,7 +51,7 @@ class Reader:
         self._db = connect_to_read(path)
         self._db.row_factory = sqlite3.Row
         self._db.execute("PRAGMA query_only = ON")
-        texts.add_functions(self._db)
+        search_text.add_functions(self._db)
         self._frame = lru_cache(maxsize=256)(self._read_frame)
         self._shared_message = lru_cache(maxsize=8)(self._read_shared_message)
 
@@ -59,12 +63,16 @@ class Reader:
         if isinstance(error, sqlite3.DatabaseError):
             raise InputError(explain(error, self.path)) from error
 
+    @cached_property
+    def tables(self) -> "Database":
+        return with_sqlite_utils(self._db)
+
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """For the modules of this folder."""
         return self._db.execute(sql, [encodable(v) if isinstance(v, str) else v for v in values])
 
     @contextmanager
-    def at_one_moment(self) -> Iterator[None]:
+    def snapshot(self) -> Iterator[None]:
         """Queries within it see one state of the database, and need not each take its lock."""
         if self._db.in_transaction:
             yield
@@ -75,11 +83,33 @@ class Reader:
         finally:
             self._db.rollback()
 
+    @contextmanager
+    def locked(self, run: Run) -> Iterator[Run]:
+        """Take the run's lock, and yield the run as it is now.
+
+        Read its trials inside: SQLite gives the keys of a deleted run's trials to the next run's.
+        """
+        lock = claim_run(self.path, run.id)
+        try:
+            current = self.read_again(run)
+            if current.status is RunStatus.RUNNING:  # the lock was free, so its process was killed
+                current = replace(current, status=RunStatus.INTERRUPTED)
+            yield current
+        finally:
+            release_run(lock)
+
+    def read_again(self, run: Run) -> Run:
+        """Return the run as it is stored now. Raises InputError if it has been deleted."""
+        try:
+            return self.find_run(run.id)
+        except InputError:
+            raise InputError(f"{run.name} ({run.id}) has just been deleted.") from None
+
     def reduce(self, run: Run, reduction: Reduction) -> list[Any]:
         return rows_of(self._db, run.id, reduction)
 
     def excerpt(self, trial: int, phrase: str) -> tuple[str, str, str] | None:
-        return texts.excerpt(self._db, trial, phrase)
+        return search_text.excerpt(self._db, trial, phrase)
 
     def runs(self, limit: int | None = None, skip: int = 0) -> list[Run]:
         """Newest first, and without the forks of `evals bisect`."""
@@ -204,7 +234,7 @@ class Reader:
         return [column[0] for column in rows.description], [tuple(row) for row in rows]
 
     def _record(self, run: Run, task: Task, row: sqlite3.Row) -> TrialRecord:
-        with self.at_one_moment():  # a running trial's events are in three tables
+        with self.snapshot():  # a running trial's events are in three tables
             events = self._events(row["id"])
         state, source = _final_state(task, events, row["state"])
         trace = Trace(
@@ -252,7 +282,7 @@ class Reader:
         return Frame.from_json(json.loads(self._shared(id)))
 
     def searched_lines(self, trial: int) -> list[str]:
-        return texts.lines_of(self._db, trial)
+        return search_text.lines_of(self._db, trial)
 
     def _runs(self, clause: str, *values: Any) -> list[Run]:
         rows = self.query(f"SELECT * FROM runs {clause}", *values).fetchall()

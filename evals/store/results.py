@@ -10,7 +10,7 @@ from typing import Any
 from evals.core.diagnosis import Diagnosis, FindingCount, Located, ToolUse
 from evals.core.events import AGENT
 from evals.core.results import JUDGE_FAILED, Finding, Run, RunResults, RunStatus, Status, TaskResult
-from evals.store import texts
+from evals.store import search_text
 from evals.store.reader import Reader, read_finding
 from evals.store.reductions import Reduction
 
@@ -58,16 +58,32 @@ def input_tokens_by_step(reader: Reader, run: Run) -> list[tuple[int, float, int
     return [tuple(row) for row in reader.reduce(run, Reduction.INPUT_BY_STEP)]
 
 
-def trials_holding(reader: Reader, run: Run, phrase: str, most: int) -> list[tuple[str, int, int]]:
-    """The task, repeat and key of each, without the cost of its excerpt."""
-    sql = f"SELECT task_id, repeat, id FROM _trials t WHERE run_id = ? AND {texts.HOLDS} LIMIT ?"
-    return list(map(tuple, reader.query(sql, run.id, texts.sought(phrase), most)))
+def trials_containing(
+    reader: Reader, run: Run, phrase: str, most: int
+) -> list[tuple[str, int, int]]:
+    """Return the task id, repeat and key of the trials whose text contains a phrase."""
+    sql = f"SELECT task_id, repeat, id FROM _trials t WHERE run_id = ? AND {search_text.HOLDS}"
+    rows = reader.query(f"{sql} LIMIT ?", run.id, search_text.sought(phrase), most)
+    return [tuple(row) for row in rows]
 
 
 def scores_named(reader: Reader, run: Run, name: str) -> dict[tuple[str, int], bool | None]:
     sql = "SELECT task_id, repeat, passed FROM scores WHERE run_id = ? AND name = ?"
     rows = reader.query(sql, run.id, name)
     return {(id, repeat): None if passed is None else bool(passed) for id, repeat, passed in rows}
+
+
+def verdicts_by_status(reader: Reader, run: Run) -> dict[tuple[str, int], bool]:
+    """Return whether each trial passed, for those that passed or failed."""
+    sql = "SELECT task_id, repeat, status FROM _trials WHERE run_id = ? AND status IN (?, ?)"
+    rows = reader.query(sql, run.id, Status.PASSED, Status.FAILED)
+    return {(task_id, repeat): status == Status.PASSED for task_id, repeat, status in rows}
+
+
+def score_reason(reader: Reader, run: Run, trial: tuple[str, int], scorer: str) -> str:
+    sql = "SELECT reason FROM scores WHERE run_id = ? AND task_id = ? AND repeat = ? AND name = ?"
+    row = reader.query(sql, run.id, *trial, scorer).fetchone()
+    return row[0] if row else ""
 
 
 @lru_cache(maxsize=1024)

@@ -1,11 +1,12 @@
 """Finding a run's trials by status, tag, tool, finding and text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from evals.core.diagnosis import NO_CALL
-from evals.core.results import Finding, Run, Trial
-from evals.store import texts
+from evals.core.results import Finding, Run, Status, Trial
+from evals.store import search_text
 from evals.store.reader import Reader, read_finding, read_trial
 from evals.util import jsontext
 
@@ -67,7 +68,7 @@ def search(reader: Reader, run: Run, filters: Filters, skip: int, limit: int) ->
 
 
 @dataclass(frozen=True, slots=True)
-class Searched:
+class Searchable:
     """All that the filters read of a trial, for a page that searches with no database."""
 
     tools: list[str]
@@ -75,13 +76,13 @@ class Searched:
     text: str
 
 
-def searched_in(reader: Reader, trial: Trial) -> Searched:
+def searchable_of(reader: Reader, trial: Trial) -> Searchable:
     sql = "SELECT id FROM _trials WHERE run_id = ? AND task_id = ? AND repeat = ?"
     [key] = reader.query(sql, trial.run_id, trial.task_id, trial.repeat).fetchone()
     tools = reader.query("SELECT name FROM _tool_calls WHERE trial = ? AND position >= 0", key)
     findings = reader.query("SELECT * FROM _findings WHERE trial = ?", key)
     text = "\n".join(reader.searched_lines(key))
-    return Searched([name for [name] in tools], list(map(read_finding, findings)), text)
+    return Searchable([name for [name] in tools], list(map(read_finding, findings)), text)
 
 
 def count(reader: Reader, run: Run, filters: Filters, most: int) -> int:
@@ -89,6 +90,15 @@ def count(reader: Reader, run: Run, filters: Filters, most: int) -> int:
     source, values = matching(run, filters)
     sql = f"SELECT count(*) FROM (SELECT 1 FROM {source} LIMIT ?)"
     return int(reader.query(sql, *values, most).fetchone()[0])
+
+
+def matching_trials(
+    reader: Reader, run: Run, filters: Filters, without: Sequence[Status]
+) -> list[tuple[str, int]]:
+    """Return the task id and repeat of each match but those of some statuses, oldest first."""
+    source, values = matching(run, filters)
+    rows = reader.query(f"SELECT task_id, repeat, status FROM {source} ORDER BY id", *values)
+    return [(task_id, repeat) for task_id, repeat, status in rows if status not in without]
 
 
 def matching(run: Run, filters: Filters) -> tuple[str, list[Any]]:
@@ -101,7 +111,7 @@ def matching(run: Run, filters: Filters) -> tuple[str, list[Any]]:
     if filters.expected or filters.chosen:
         conditions.append(_CONFUSED)
         values += [filters.expected or None, filters.chosen or None]
-    if phrase := texts.sought(filters.q):
-        conditions.append(texts.HOLDS)
+    if phrase := search_text.sought(filters.q):
+        conditions.append(search_text.HOLDS)
         values.append(phrase)
     return f"_trials t INDEXED BY _trials_by_run WHERE {' AND '.join(conditions)}", values

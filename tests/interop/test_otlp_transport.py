@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 import evals
 from evals.interop.receiver import Receiver
 from evals.store.cleanup import delete_runs
-from evals.store.database import claim_run, release_run
+from evals.store.locks import claim_run, release_run
 from evals.store.writer import Writer
 from evals.traces.spans.otlp import received_in
 from evals.util.errors import EvalsError, EvalsWarning

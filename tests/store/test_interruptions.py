@@ -3,7 +3,7 @@ import signal
 import threading
 
 from evals.present.runs import interruption, shown_status
-from evals.store.database import is_claimed
+from evals.store.locks import is_claimed
 from evals.store.reader import Reader
 from tests.support.project import wait_until
 from tests.support.provider import say

@@ -7,8 +7,7 @@ import pytest
 
 import evals
 from evals.store.cleanup import delete_runs
-from evals.store.database import claim_run, is_claimed, release_run
-from evals.store.locks import holding
+from evals.store.locks import claim_run, is_claimed, release_run
 from evals.store.reader import Reader
 from tests.support.project import wait_until
 from tests.support.provider import say
@@ -64,7 +63,7 @@ def test_a_run_that_was_deleted_before_its_lock_was_taken_is_refused(here, faile
     with Reader(here.db) as reader:
         run = reader.find_run(failed)
         delete_runs(here.db, [failed])
-        with pytest.raises(evals.InputError, match="just been deleted"), holding(reader, run):
+        with pytest.raises(evals.InputError, match="just been deleted"), reader.locked(run):
             pass
     assert not is_claimed(here.db, failed)
 

@@ -5,7 +5,7 @@ import pytest
 
 import evals
 from evals.store.cleanup import delete_runs
-from evals.store.database import claim_run, release_run
+from evals.store.locks import claim_run, release_run
 from evals.store.pruning import plan_pruning
 from evals.store.reader import Reader
 from evals.util.errors import IncompleteWarning

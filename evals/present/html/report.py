@@ -18,7 +18,7 @@ from evals.present.html.side_by_side import diff_html
 from evals.present.html.templating import macro, render
 from evals.present.runs import shown_status
 from evals.store.reader import Reader
-from evals.store.search import Searched, searched_in
+from evals.store.search import Searchable, searchable_of
 from evals.util.jsontext import JsonObject
 from evals.util.text import visible
 
@@ -62,7 +62,7 @@ def report(reader: Reader, references: Sequence[str]) -> str:
     page = overview(reader, comparison_of(reader, references), ReportLinks)
     bundles = _Bundles()
     tasks = [(part, key) for part in page.parts for key in part.grid.tasks]
-    with reader.at_one_moment():
+    with reader.snapshot():
         rows = {task: _row(reader, *task, bundles) for task in sorted(tasks, key=_dullness)}
     bundles.close()
     grids = [[rows[part, key] for key in part.grid.tasks] for part in page.parts]
@@ -87,7 +87,7 @@ def _dullness(task: tuple[Part, TaskKey]) -> tuple[bool, bool]:
 def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObject:
     row = part.grid.row(key)
     cells = [cell for cell in row.cells if cell]
-    trials = [(c.run, trial, searched_in(reader, trial)) for c in cells for trial in c.trials]
+    trials = [(c.run, trial, searchable_of(reader, trial)) for c in cells for trial in c.trials]
     where = None
     if not bundles.is_full:
         traces = [_plain_trace(part, *trial) for trial in trials]
@@ -109,7 +109,7 @@ def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObj
     }
 
 
-def _marks(trial: Trial, tags: Sequence[str], searched: Searched) -> Iterator[str]:
+def _marks(trial: Trial, tags: Sequence[str], searched: Searchable) -> Iterator[str]:
     yield mark(status=trial.status)
     yield from (mark(tool=name) for name in searched.tools)
     yield from (mark(tag=tag) for tag in tags)
@@ -122,7 +122,7 @@ def _marks(trial: Trial, tags: Sequence[str], searched: Searched) -> Iterator[st
             yield mark(expected=finding.expected, chosen=chosen)
 
 
-def _plain_trace(part: Part, run: Run, trial: Trial, searched: Searched) -> JsonObject:
+def _plain_trace(part: Part, run: Run, trial: Trial, searched: Searchable) -> JsonObject:
     sign, status = macro("blocks.html", "sign")(trial.status), shown_status(run, trial)
     return {
         "href": part.links.trial(run.id, trial.task_id, trial.repeat),

@@ -3,20 +3,19 @@
 from evals.present.agreement import evidence, headline
 from evals.present.html.templating import render
 from evals.present.viewer.query import ROWS, Query
-from evals.review.agreement import agreements
-from evals.store.labels import labels_of, reason_of
+from evals.review.agreement import agreements, disputes
+from evals.review.labels import labels_of
 from evals.store.reader import Reader
+from evals.store.results import score_reason
 
 
 def judges_page(reader: Reader, query: Query, *, reviewing: bool) -> str:
     run = reader.find_run(query.run)
     labels, found = labels_of(reader, run), agreements(reader, run)
-    disputes = [
-        (trial, one.scorer) for one in found for trial in one.false_passes + one.false_fails
-    ]
+    disputed = disputes(found)
     rows = [
-        (*trial, labels[trial], scorer, reason_of(reader, run, trial, scorer))
-        for trial, scorer in disputes[query.skip : query.skip + ROWS + 1]
+        (*trial, labels[trial], scorer, score_reason(reader, run, trial, scorer))
+        for trial, scorer in disputed[query.skip : query.skip + ROWS + 1]
     ]
     return render(
         "viewer/judges.html",
@@ -24,6 +23,6 @@ def judges_page(reader: Reader, query: Query, *, reviewing: bool) -> str:
         run=run,
         labels=labels,
         judges=[(one.scorer, headline(one), evidence(one)) for one in found],
-        disputes=len(disputes),
+        disputes=len(disputed),
         reviewing=reviewing,
     )

@@ -18,7 +18,7 @@ from evals.scoring.findings import KINDS
 from evals.store import search
 from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
-from evals.store.results import diagnosis_of, run_results, trials_holding
+from evals.store.results import diagnosis_of, run_results, trials_containing
 from evals.store.search import Filters
 from evals.util.text import count
 
@@ -88,7 +88,7 @@ def _grid(reader: Reader, part: Part, query: Query) -> dict[str, Any]:
     asked = {name: query.text(name) for name in ("show", "of", "q")}
     phrase = asked["q"].strip()
     runs = [run for run in part.runs if phrase and asked["of"] in ("", run.id)]
-    found = {run.id: trials_holding(reader, run, phrase, _MOST_COUNTED + 1) for run in runs}
+    found = {run.id: trials_containing(reader, run, phrase, _MOST_COUNTED + 1) for run in runs}
     firsts = {id: {trial[0]: trial for trial in reversed(trials)} for id, trials in found.items()}
     keys = part.grid.matching(asked["show"], asked["of"], firsts or None)
 

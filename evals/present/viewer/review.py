@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,12 @@ from yarl import URL
 from evals.core.results import Run
 from evals.present.html.templating import render
 from evals.present.viewer.query import Query
-from evals.present.viewer.queue import Queue
-from evals.review.labels import LONGEST_NOTE, new_label, record_to_label, save_label
-from evals.scoring.judge_names import judges_of
-from evals.store.labels import Label, TrialId, labels_of
+from evals.review.agreement import scores_to_compare
+from evals.review.labels import Label, TrialId, labels_of
+from evals.review.queue import Queue
+from evals.review.saving import LONGEST_NOTE, save_label
 from evals.store.reader import Reader
+from evals.store.search import Filters
 from evals.util.errors import EvalsError, InputError
 
 REVIEW = "/review"
@@ -43,7 +44,7 @@ class _Sent(BaseModel):
 
 def review_page(reader: Reader, query: Query, *, token: str) -> str:
     run = reader.find_run(query.text("run") or "last")
-    queue, labels = Queue.of(query), labels_of(reader, run)
+    queue, labels = _queue_of(query), labels_of(reader, run)
     trials = queue.trials(reader, run)
     waiting = [trial for trial in trials if queue.disagree or trial not in labels]
     # By its id, so that a newer run of the same name does not take the review over.
@@ -77,6 +78,12 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
     )
 
 
+def _queue_of(query: Query) -> Queue:
+    filters = Filters(**{field.name: query.text(field.name) for field in fields(Filters)})
+    disagree = query.text("disagree") not in ("", "0")
+    return Queue(filters, disagree, query.number("sample"), query.text("seed"))
+
+
 def _way_on(
     home: URL, trial: TrialId, trials: Sequence[TrialId], waiting: set[TrialId]
 ) -> dict[str, Any]:
@@ -105,8 +112,7 @@ def _revealed(
     if trial not in labels:
         return None
     record = reader.record(run, *trial)
-    judges = judges_of(run, [record.task])
-    scores = [score for score in record.scores if not judges or score.name in judges]
+    scores = scores_to_compare(record)
     url = _url(home, trial)
     return {"trial": record.trial, "label": labels[trial], "scores": scores, "url": url}
 
@@ -148,8 +154,8 @@ def label_handler(db: Path, token: str) -> Callable[[web.Request], Awaitable[web
 
 
 def _store_label(db: Path, sent: _Sent) -> None:
-    with Reader(db) as reader, record_to_label(reader, sent.run, sent.task, sent.repeat) as record:
-        save_label(db, record, new_label(record, sent.label, sent.note, sent.step))
+    with Reader(db) as reader:
+        save_label(reader, sent.run, sent.task, sent.repeat, sent.label, sent.note, sent.step)
 
 
 def _check_sender(request: web.Request, token: str) -> None:
