@@ -1,5 +1,6 @@
 """A person talking to an agent. The conversation is a run of one trial, and can become a task."""
 
+import itertools
 import json
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
@@ -22,12 +23,12 @@ from evals.util.jsontext import JsonObject
 from evals.util.threads import start_in_thread
 
 # A person decides when the conversation is over.
-_UNHURRIED = {"max_steps": 1000, "timeout": 86_400}
+_NO_LIMITS = {"max_steps": 1000, "timeout": 86_400}
 
 
 class Chat:
     def __init__(self, session: Session, selection: Selection, state: JsonObject) -> None:
-        settings = {**_UNHURRIED, **selection.settings}
+        settings = {**_NO_LIMITS, **selection.settings}
         blank = [Task(id="chat", input="-", state=state)]
         plan = make_plan(
             replace(selection, datasets=[blank], settings=settings, scorers=["default"])
@@ -38,8 +39,9 @@ class Chat:
         self.events: list[Event] = []
 
     def hold(self, listen: Callable[[], str | None], show: Callable[[Event], None]) -> Trace | None:
-        """Until `listen` gives None."""
-        if (opening := listen()) is None:
+        """Hold the conversation until `listen` gives None."""
+        opening = listen()
+        if opening is None:
             return None
         self.said.append(opening)
         return self._session.execute(lambda: self._hold(listen, show))
@@ -54,9 +56,8 @@ class Chat:
         if is_utf_16 or old.lstrip().startswith("["):
             raise InputError(f"{path} is not plain UTF-8 JSON Lines; name another file.")
         taken = {task.id for task in load_dataset(path)} if old.strip() else set()
-        task_id = task_id or next(
-            f"chat-{n}" for n in range(1, len(taken) + 2) if f"chat-{n}" not in taken
-        )
+        numbered = (f"chat-{number}" for number in itertools.count(1))
+        task_id = task_id or next(id for id in numbered if id not in taken)
         if task_id in taken:
             raise InputError(f'{path} already has a task "{task_id}".')
         calls = Trace(tuple(self.events), None).tool_calls
@@ -71,7 +72,9 @@ class Chat:
             {"name": c.name, "arguments": c.arguments} for c in calls if c.error is None
         ]
         with path.open("a", encoding="utf-8") as file:
-            file.write(("\n" if old and not old.endswith("\n") else "") + json.dumps(task) + "\n")
+            if old and not old.endswith("\n"):
+                file.write("\n")
+            file.write(json.dumps(task) + "\n")
         return task_id
 
     async def _hold(

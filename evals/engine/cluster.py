@@ -9,7 +9,8 @@ from typing import Any
 
 from evals.config.code import named_files
 from evals.config.spec import RunSpec
-from evals.engine.relay import MOST_LOSSES, Remote, Worker, WorkerLost
+from evals.engine.relay import MOST_LOSSES, Remote, WorkerLost
+from evals.engine.worker import Worker
 from evals.util.errors import InputError, describe
 from evals.util.interrupts import keeping_signal_handlers
 from evals.util.text import clip
@@ -77,19 +78,25 @@ def _start_actors(ray: Any, most: int) -> list[_Actor]:
     claims = {"num_cpus": 0, "memory": 2**20}
     actor = ray.remote(**claims, max_restarts=-1, max_concurrency=10_000)(Worker)
     nodes = _node_of_each_cpu(ray.nodes())[:most]
-    wishes = (NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes)
-    return [_Actor(ray, actor.options(scheduling_strategy=wish).remote()) for wish in wishes]
+    placements = (NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes)
+    return [
+        _Actor(ray, actor.options(scheduling_strategy=placement).remote())
+        for placement in placements
+    ]
 
 
 def _node_of_each_cpu(nodes: list[dict[str, Any]]) -> list[str]:
-    """The nodes take turns. A cluster with no CPU yet gets one worker."""
+    """List each node once for each of its CPUs, in turns. A cluster with no CPU yet gets one."""
     cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]}
-    turns = range(max(cpus.values()))
-    return [id for turn in turns for id in cpus if turn < cpus[id]] or list(cpus)[:1]
+    places = []
+    for turn in range(max(cpus.values())):
+        places += [id for id in cpus if turn < cpus[id]]
+    return places or list(cpus)[:1]
 
 
 def _check_shippable(spec: RunSpec, folder: Path) -> None:
-    if (source := spec.source) is None:
+    source = spec.source
+    if source is None:
         raise InputError("Ray workers load agents from files, and this one has none.")
     if spec.folder != folder:
         raise InputError("Ray workers get one folder, and these runs were made in several.")

@@ -1,4 +1,4 @@
-"""What is said of an agent and its tasks before the first call."""
+"""Warnings about an agent and its tasks, given before the first call."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
@@ -20,7 +20,7 @@ _DAYS_OF_NOTICE = 30
 def config_warnings(
     agent: LoadedAgent, dataset: Dataset, scorers: Sequence[Scorer]
 ) -> Iterator[str]:
-    """Set-ups that are valid but probably do not measure what their author meant.
+    """Warn of set-ups that are valid but probably do not measure what their author meant.
 
     Raises InputError for one that cannot work.
     """
@@ -66,12 +66,13 @@ def retirement_warnings(models: Iterable[Model]) -> Iterator[str]:
 
 
 def _of_attachments(agent: LoadedAgent, paths: Mapping[str, str]) -> Iterator[str]:
-    """`paths` has one file of each kind."""
+    """Check that the model takes each kind of attachment. `paths` has one file of each kind."""
     model = agent.model
     for kind, path in paths.items():
         if kind == "text" or model.name == NO_MODEL:
             continue
-        if (takes := model.takes(kind)) is None:
+        takes = model.takes(kind)
+        if takes is None:
             yield f'{model.name} is not known to take {kind}s. If it does, set "vision: true".'
         elif not takes:
             mend = 'Choose a model that does, or set "vision: true" if this one does.'

@@ -27,12 +27,13 @@ _SNAPSHOT, _TEAR_DOWN = "snapshot", "tear-down"
 
 
 class TrialEnvironment:
-    """Its set-up, snapshot and tear-down share a thread, as a SQLite connection must."""
+    """One trial's environment. All its calls share a thread, as a SQLite connection needs."""
 
     def __init__(self, fixture: Callable[..., Any], task: Task, seconds: float) -> None:
         self._fixture, self._task = fixture, task
-        given = [task.model_copy(deep=True)][: len(inspect.signature(fixture).parameters)]
-        self._generator, self._seconds = fixture(*given), seconds
+        takes_task = bool(inspect.signature(fixture).parameters)
+        self._generator = fixture(task.model_copy(deep=True)) if takes_task else fixture()
+        self._seconds = seconds
         self._advance: Any = anext if inspect.isasyncgen(self._generator) else next
         self._environment = Environment()
         self.failures: dict[str, str] = {}
@@ -68,7 +69,7 @@ class TrialEnvironment:
         return None
 
     async def tear_down(self) -> None:
-        """An interruption waits for the tear-down, and is not hidden by its failure."""
+        """Run the rest of the generator. An interruption waits for that, and is then raised."""
         is_interrupted = isinstance(sys.exception(), asyncio.CancelledError)
         ending = asyncio.create_task(self._tear_down())
         while not ending.done():

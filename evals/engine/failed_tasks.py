@@ -13,7 +13,7 @@ from evals.util.text import count, listed
 
 
 def plan_of_failures(reader: Reader, reference: str, selection: Selection) -> Plan:
-    """The tasks with a failed trial, as they are today. An error is no failure."""
+    """Plan runs on the tasks that had a failed trial, as they are today. Errors do not count."""
     run = reader.find_run(reference)
     results = run_results(reader, run)
     failed = [id for id, task in results.tasks.items() if task.passed < task.scored]
@@ -24,11 +24,11 @@ def plan_of_failures(reader: Reader, reference: str, selection: Selection) -> Pl
     plan = make_plan(replace(selection, limit=None))
     # Ids such as row numbers recur in datasets that have nothing to do with each other.
     same = [spec for spec in plan.specs if spec.dataset.name == run.dataset]
-    specs = [
-        replace(spec.on_tasks(tasks), failed_in=run.id)
-        for spec in same or plan.specs
-        if (tasks := spec.dataset.narrowed(set(failed), limit=selection.limit))
-    ]
+    specs = []
+    for spec in same or plan.specs:
+        tasks = spec.dataset.narrowed(set(failed), limit=selection.limit)
+        if tasks:
+            specs.append(replace(spec.on_tasks(tasks), failed_in=run.id))
     if not specs:
         raise InputError(
             f"none of the tasks that failed in {run.name} is among those chosen: {listed(failed)}. "
@@ -42,5 +42,6 @@ def _warnings(plan: Plan, run: Run, failed: Sequence[str]) -> Iterator[str]:
     if plan.specs[0].dataset.name != run.dataset:
         yield f'{run.name} had another dataset, "{run.dataset}", so tasks are matched by id alone.'
     known = {task.id for spec in plan.specs for task in plan.whole[spec.name]}
-    if gone := [id for id in failed if id not in known]:
+    gone = [id for id in failed if id not in known]
+    if gone:
         yield f"the dataset no longer has {count(len(gone), 'task')} that failed: {listed(gone)}."

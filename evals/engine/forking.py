@@ -30,7 +30,7 @@ _BEFORE_A_REPLY = ("model", "prompt", "examples", "tools", "tool_descriptions", 
 def load_forks(
     session: Session, parent: TrialRecord, step: int, selection: Selection
 ) -> list[LoadedSpec]:
-    """One for each model and prompt. `step` is the first that is taken anew."""
+    """Load a fork for each model and prompt. `step` is the first that is taken anew."""
     run, trial = parent.run, parent.trial
     parent.trace.call_at(step)
     check_forkable(parent, step)
@@ -48,7 +48,7 @@ def load_forks(
 
 
 def _writes_made_again(parent: Trace, step: int, task: Task, agent: JsonObject) -> list[str]:
-    """Our loop takes the earlier results over. An entry may call a tool before its first step."""
+    """Name the real writes that a fork repeats. Our loop takes the earlier results over."""
     if driver_of(agent).can_replay:
         return []
     first_anew = parent.events.index(parent.call_at(step))
@@ -70,16 +70,15 @@ def load_for_forks(
 ) -> list[LoadedSpec]:
     fork = replace(runnable_spec(run, tasks), parent=place, repeats=selection.repeats or 1)
     selection = replace(selection, prompts=[Path(path).absolute() for path in selection.prompts])
-    return [
-        session.load_again(
-            replace(fork, name="/".join([run.name, name, *labels.values()])), selection, changes
-        )
-        for changes, labels in combinations(axes_of(selection, None))
-    ]
+    loaded = []
+    for changes, labels in combinations(axes_of(selection, None)):
+        named = replace(fork, name="/".join([run.name, name, *labels.values()]))
+        loaded.append(session.load_again(named, selection, changes))
+    return loaded
 
 
 def check_forkable(parent: TrialRecord, step: float = math.inf) -> None:
-    """Raises InputError if it is not, and warns of what a fork at this step cannot restore."""
+    """Raise InputError if a trial cannot be forked, and warn of what cannot be restored."""
     run = parent.run
     runnable_spec(run, [parent.task])
     if not driver_of(run.agent).can_replay:
@@ -106,15 +105,15 @@ def warn_of_other_past(reader: Reader, parent: TrialRecord, fork: Run, step: int
 
 
 def differences_from_parent(reader: Reader, fork: Run) -> Differences:
-    """By flags, or by edits to the agent's files."""
-    runs = (reader.find_run((fork.parent or {})["run_id"]), fork)
-    before, after = (RunSpec.of_run(run).fingerprint for run in runs)
-    return differences_between(before, after)
+    """Find what flags, or edits to the agent's files, have changed in a fork."""
+    parent = reader.find_run((fork.parent or {})["run_id"])
+    return differences_between(RunSpec.of_run(parent).fingerprint, RunSpec.of_run(fork).fingerprint)
 
 
 def inherited_events(reader: Reader, fork: Run) -> list[Event]:
-    """The replies and results that a fork's trials take over; none for another run."""
-    if (place := fork.parent) is None:
+    """List the replies and results that a fork's trials take over; none for another run."""
+    place = fork.parent
+    if place is None:
         return []
     try:
         parent = reader.find_run(place["run_id"])
@@ -144,8 +143,9 @@ def _calls_before(step: int, trace: Trace, model: str, same_start: bool) -> Iter
         if isinstance(event, ToolCall):
             yield event
         elif isinstance(event, ModelCall) and event.is_final:
-            if (message := event.message) and event.model != model and not event.sent:
-                # One model's signed thoughts upset another.
+            message = event.message
+            if message and event.model != model and not event.sent:
+                # A provider refuses the signed thoughts of another model.
                 requests = tuple(replace(request, extra={}) for request in message.requests)
                 message = replace(message, extra={}, requests=requests)
             if message and not same_start:
@@ -154,7 +154,7 @@ def _calls_before(step: int, trace: Trace, model: str, same_start: bool) -> Iter
 
 
 def _unrestored(parent: TrialRecord, step: float) -> list[str]:
-    """Earlier tools that may have acted outside the state, which alone is restored."""
+    """Name the earlier tools that may have acted outside the state, which alone is restored."""
     declared = parent.run.agent.get("tool_effects", {})
     calls = (call for call in parent.trace.tool_calls if call.step < step and call.ran)
     names = dict.fromkeys(call.name for call in calls if not call.state_change)

@@ -13,8 +13,9 @@ from evals.util.text import listed
 
 
 def mock_warnings(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
-    """Raises InputError where a real tool could run in a task that has mocks."""
-    name, own = agent.settings.name, {schema.name for schema in agent.toolbox.schemas}
+    """Yield warnings about the tasks' mocks. Raises InputError where a real tool could run."""
+    name = agent.settings.name
+    own = {schema.name for schema in agent.toolbox.schemas}
     first: Task | None = None
     lacking: set[str] = set()
     unreachable: list[str] = []
@@ -34,7 +35,8 @@ def mock_warnings(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
             unreachable.append(task.id)
     if first is None:
         return
-    if reason := _why_not_mockable(agent, lacking):
+    reason = _why_not_mockable(agent, lacking)
+    if reason:
         raise InputError(
             f'task {first.id} has "mocks", but {name} {reason}, so its real tools would run. '
             'Use our loop, or an "entry" that calls the agent\'s "tools" through context.call. '
@@ -51,7 +53,8 @@ def mock_warnings(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
 def _why_not_mockable(agent: LoadedAgent, lacking: set[str]) -> str | None:
     if not agent.is_users_own:
         return None
-    if (entry := agent.settings.entry) is None:
+    entry = agent.settings.entry
+    if entry is None:
         return "runs its tools in another process"
     function = entry if callable(entry) else load_function(entry)
     if len(inspect.signature(function).parameters) < 2:

@@ -1,4 +1,4 @@
-"""How far a command has come. The runner counts; a display looks when it likes."""
+"""How far a command has come. The engine counts, and a display reads the counts."""
 
 import contextlib
 import time
@@ -37,7 +37,7 @@ class Progress:
 
     @property
     def seconds_left(self) -> float | None:
-        """None at first, when the time so far went mostly into trials that are under way."""
+        """An estimate. None at first, when most time has gone into unfinished trials."""
         if self.started is None or self.done < max(2 * self.at_once, _FEWEST_FOR_AN_ESTIMATE):
             return None
         return (time.monotonic() - self.started) / self.done * (self.planned - self.done)

@@ -1,4 +1,4 @@
-"""Running a race: buying the trials that its rule asks for, and finding those that are stored."""
+"""Running a race: the trials that its rule asks for are run, or found in the database."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ async def run_races(session: Session, runs: Sequence[ActiveRun]) -> list[ActiveR
 
 
 def _races(session: Session, runs: Sequence[Run]) -> list[list[Run]]:
-    """The runs of their batches, grouped by the tasks that they were given."""
+    """Group the runs of these runs' batches by the tasks that they were given."""
     races = defaultdict(list)
     for one in {run.batch_id: run for run in runs}.values():
         for run in session.reader.batch(one):
@@ -47,7 +47,7 @@ class _Racing:
     def __init__(
         self, session: Session, rivals: Sequence[Run], active: dict[str, ActiveRun]
     ) -> None:
-        """Rivals that are not `active` take part for as long as their stored trials last."""
+        """Set a race up. Rivals that are not `active` take part while their stored trials last."""
         self._session, self._active = session, active
         self._runs = {run.id: run for run in rivals}
         self._spec = next(iter(active.values())).spec
@@ -60,7 +60,7 @@ class _Racing:
         """The stored trials that no round has come to yet."""
 
     async def run(self) -> list[ActiveRun]:
-        """Returns the runs that someone has begun to finish, beyond where the race left them."""
+        """Run the race. Returns the runs that a resume had begun to finish beyond it."""
         race, to_finish = self._race, []
         while places := self._next_round():
             for id in race.add(await self._outcomes(places)):
@@ -79,7 +79,7 @@ class _Racing:
         return to_finish
 
     def _next_round(self) -> list[TrialId]:
-        """First the runs that cannot go on leave the race."""
+        """Take out the runs that cannot go on, and list the next round's trials."""
         places = self._race.next_round()
         for id in list(self._race.racing) if places else ():
             if id not in self._active and places[0] not in self._unvisited[id]:
@@ -91,7 +91,7 @@ class _Racing:
         return self._race.next_round()
 
     async def _outcomes(self, places: Sequence[TrialId]) -> dict[str, list[Passed]]:
-        """In the order asked for, and only once all have ended: failures often end sooner."""
+        """Run a round. Its outcomes keep the order asked for, as failures often end sooner."""
         statuses: dict[tuple[TrialId, str], Status | None] = {}
 
         async def take(job: tuple[TrialId, str]) -> None:

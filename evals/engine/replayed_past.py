@@ -37,7 +37,7 @@ def past_difference(parent: TrialRecord, fork: TrialRecord, step: int) -> str | 
 
 
 def _other_result(parent: Trace, fork: Trace, step: int, swap: Swap) -> str | None:
-    """Calls that ran side by side may have ended in another order."""
+    """Describe an earlier tool call whose result differs, in whichever order they ended."""
     made = [call for call in fork.tool_calls if call.step < step and _has_result(call)]
     for old in parent.tool_calls:
         if old.step >= step or not _has_result(old):
@@ -56,7 +56,7 @@ def _other_result(parent: Trace, fork: Trace, step: int, swap: Swap) -> str | No
 def _other_request(
     parent: Trace, fork: Trace, step: int, swap: Swap, has_new_prompt: bool
 ) -> str | None:
-    """The request of `step` itself holds what came of the step before."""
+    """Describe a request that differs. That of `step` holds what came of the step before."""
 
     def texts(messages: Sequence[Message]) -> list[str]:
         return [_text(m) for m in messages if not (has_new_prompt and m.role == "system")]

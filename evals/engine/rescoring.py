@@ -34,7 +34,8 @@ def rescore(session: Session, run: Run, selection: Selection) -> None:
     scorers.prepare(spec.dataset, suite.folder)
     tasks: dict[str, Task] = {}
     for dataset in chosen_datasets(selection):
-        tasks |= (found := _replacements(dataset, spec.dataset))
+        found = _replacements(dataset, spec.dataset)
+        tasks |= found
         scorers.prepare(found.values(), dataset.folder)
     trials = [t for t in reader.trials(run) if t.status not in (Status.ERROR, Status.RUNNING)]
     effects = spec.fingerprint.agent.get("tool_effects", {})
@@ -73,12 +74,12 @@ def rescore(session: Session, run: Run, selection: Selection) -> None:
             await session.writer.commit(finish)
 
     session.execute(work)
-    if reason := models.halted:
-        raise EvalsError(f"scoring stopped. {reason}")
+    if models.halted:
+        raise EvalsError(f"scoring stopped. {models.halted}")
 
 
 def _with_found_cause(verdict: Verdict, record: TrialRecord, task: Task) -> Verdict:
-    """A cause that was paid for holds while the same task fails the same checks."""
+    """Keep a cause that bisect or a judge found, while the same task fails the same checks."""
 
     def failed(scores: Iterable[Score]) -> set[str]:
         return {score.name for score in scores if score.passed is False}
@@ -93,7 +94,8 @@ def _with_found_cause(verdict: Verdict, record: TrialRecord, task: Task) -> Verd
 
 def _replacements(given: Dataset, stored: Dataset) -> Mapping[str, Task]:
     ids = {task.id for task in stored}
-    if not (tasks := {task.id: task for task in given if task.id in ids}):
+    tasks = {task.id: task for task in given if task.id in ids}
+    if not tasks:
         some = listed(sorted(ids), 3)
         raise InputError(
             f"the dataset {given.name} has none of the run's task ids, such as {some}."

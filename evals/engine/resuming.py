@@ -33,36 +33,39 @@ _NOT_RUN_BY_US = (RunKind.IMPORT, RunKind.CAPTURE)
 
 
 def resume_runs(session: Session, references: Sequence[str], selection: Selection) -> list[str]:
-    """A run whose race is over is finished only if it is named, and then races no more."""
+    """Go on with the runs that have work left, and return the ids of all that were meant.
+
+    A run whose race is over is finished only if it is named, and then races no more.
+    """
     reader = session.reader
-    named = list({run.id: run for run in reader.find_runs(references)}.values())
-    to_finish = [run for run in named if references and _was_cut_by_race(reader, run)]
-    unasked = [run for run in named if run.status is RunStatus.DROPPED and not references]
-    runs = [
-        run
-        for run in named
-        if run in to_finish or has_work_left(reader, run)
-        if run not in unasked and run.kind not in _NOT_RUN_BY_US
-    ]
-    loaded = [_load_again(session, run, selection) for run in runs]
-    for one, run in zip(loaded, runs, strict=True):
-        one.spec = replace(one.spec, race=one.spec.race and run not in to_finish)
+    runs = {run.id: run for run in reader.find_runs(references)}
+    to_resume: list[tuple[LoadedSpec, Run]] = []
+    dropped = []
+    for run in runs.values():
+        leaves_race = bool(references) and _was_cut_by_race(reader, run)
+        if run.status is RunStatus.DROPPED and not references:
+            dropped.append(run.id)
+        elif run.kind not in _NOT_RUN_BY_US and (leaves_race or has_work_left(reader, run)):
+            loaded = _load_again(session, run, selection)
+            if leaves_race:
+                loaded.spec = replace(loaded.spec, race=False)
+            to_resume.append((loaded, run))
 
     async def work() -> None:
-        active = [await ActiveRun.reopen(session, *pair) for pair in zip(loaded, runs, strict=True)]
+        active = [await ActiveRun.reopen(session, loaded, run) for loaded, run in to_resume]
         for one in active:
             totals = reader.summary(one.run).totals
             session.progress.planned += totals.errors + totals.unfinished + len(one.unjudged)
         await run_trials(session, active)
 
-    if runs:
+    if to_resume:
         session.execute(work)
-    elif not unasked:
+    elif not dropped:
         session.tell("Nothing to resume: every trial has its verdict.")
-    if unasked:
-        ids = " ".join(run.id for run in unasked)
+    if dropped:
+        ids = " ".join(dropped)
         session.tell(f"The runs that the race dropped go on only if you name them: {ids}")
-    return [run.id for run in named]
+    return list(runs)
 
 
 def _was_cut_by_race(reader: Reader, run: Run) -> bool:
@@ -79,7 +82,8 @@ def check_idle(run: Run) -> None:
 
 
 def check_unchanged(reader: Reader, run: Run, spec: RunSpec) -> None:
-    if changed := list(changes_since(reader, run, spec)):
+    changed = list(changes_since(reader, run, spec))
+    if changed:
         lines = "".join(f"\n  {line}" for line in changed[:20])
         raise InputError(
             f"{run.name} cannot go on, as these changed:{lines}\nUndo that, or start a new run."
@@ -103,9 +107,10 @@ def changes_since(reader: Reader, run: Run, spec: RunSpec) -> Iterator[str]:
 
 
 def changed_settings(found: Differences) -> Iterator[str]:
-    """Those of the agent and its scorers that could change a trial's verdict."""
+    """Yield the changes to the agent and its scorers that could change a trial's verdict."""
     yield from (line for line in found.settings if not line.startswith(_MAY_CHANGE))
-    yield from ["the prompt"] if found.prompt_diff else []
+    if found.prompt_diff:
+        yield "the prompt"
     yield from (f"scorer {line}" for line in found.scorers)
 
 

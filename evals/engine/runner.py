@@ -75,7 +75,7 @@ class SpecProfile:
 
 class TrialRunner:
     def __init__(self, spec: RunSpec, models: ModelPool) -> None:
-        """Raises InputError for whatever can be found wrong without calling a model."""
+        """Load the spec's code. Raises InputError for all that is wrong and needs no call."""
         self._spec = spec
         self._scorers = Scorers(spec.scoring, models)
         self._scorers.prepare(spec.dataset, spec.dataset.folder)
@@ -100,7 +100,7 @@ class TrialRunner:
         )
 
     async def run(self, job: TrialJob, journal: Journal, user: User | None = None) -> TrialResult:
-        """A trial that the budget cuts short has no verdict yet: it stays `running`."""
+        """Run and score a trial. One that the budget cuts short stays `running`."""
         ending = await self._run(job, journal, user)
         return with_credentials_named(ending, journal.credentials)
 
@@ -110,7 +110,8 @@ class TrialRunner:
         journal.resume(job.past)
         journal.inherit(job.inherited, job.redone)
         trial = LiveTrial(self._agent, task, journal)
-        settled = [s for s in (record.scores if record else ()) if not s.awaits_judge]
+        earlier_scores = record.scores if record else ()
+        settled = [score for score in earlier_scores if not score.awaits_judge]
         world = None if record else self._world_for(trial)
         scoring = Scoring()
         try:
@@ -189,6 +190,7 @@ async def _with_snapshot(trace: Trace, world: TrialEnvironment) -> Trace:
 
 
 async def _ending(work: Awaitable[Trace], trial: LiveTrial) -> Trace:
+    """Await the work, and turn whatever breaks it off into the trace's stop reason."""
     try:
         return await work
     except TrialEnded as ending:

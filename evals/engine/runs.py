@@ -1,14 +1,14 @@
 """Runs in progress: starting or reopening them, storing their trials, and ending them."""
 
-import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from evals.core.events import Event
-from evals.core.results import Run, RunKind, RunStatus, Status, Trial
+from evals.core.results import Run, RunKind, RunStatus, Status, Trial, Verdict
 from evals.core.task import Task
+from evals.core.trace import Trace
 from evals.drivers.driver import User
 from evals.drivers.journal import Journal
 from evals.engine.forking import inherited_events, redone_calls
@@ -27,7 +27,7 @@ from evals.util.text import count, listed
 
 
 class ActiveRun:
-    """Made by `start` or `reopen`. It ends when the session's work does."""
+    """A run in progress, made by `start` or `reopen`. It ends when the session's work does."""
 
     def __init__(self, session: Session, loaded: LoadedSpec, run: Run, *, is_new: bool) -> None:
         self.run, self.spec = run, loaded.spec
@@ -48,7 +48,8 @@ class ActiveRun:
         if not is_new and session.reader.read_again(run).scorers != run.scorers:
             raise InputError(f"{run.name} has just been scored again. Repeat your command.")
         session.work_resources.push_async_exit(self._end)
-        session.resumable += [run.id] if run.is_resumable else []
+        if run.is_resumable:
+            session.resumable.append(run.id)
 
     @classmethod
     async def start(cls, session: Session, loaded: LoadedSpec, kind: RunKind = RunKind.RUN) -> Self:
@@ -76,7 +77,8 @@ class ActiveRun:
     @classmethod
     async def reopen(cls, session: Session, loaded: LoadedSpec, run: Run) -> Self:
         await session.open_models()
-        active, session.batch_id = cls(session, loaded, run, is_new=False), run.batch_id
+        active = cls(session, loaded, run, is_new=False)
+        session.batch_id = run.batch_id
         active.unjudged = unjudged(session.reader, run)
         await session.writer.commit(lambda db: db.reopen_run(run.id))
         return active
@@ -87,13 +89,14 @@ class ActiveRun:
         return self._failed_model or self._bad_setup or self._session.models.used_up
 
     def finished(self, task_id: str, repeat: int) -> Trial | None:
-        """The stored trial, if it has its verdict."""
+        """Return the stored trial, if it has its verdict."""
         trial = self._stored(task_id, repeat)
-        is_open = trial is None or trial.status in (Status.RUNNING, Status.ERROR)
-        return None if is_open or (task_id, repeat) in self.unjudged else trial
+        if trial is None or trial.status in (Status.RUNNING, Status.ERROR):
+            return None
+        return None if (task_id, repeat) in self.unjudged else trial
 
     def drop(self) -> None:
-        """Its race buys no more for it, and neither does the command that Ctrl-C suggests."""
+        """Take it out of its race, and out of the command that Ctrl-C suggests."""
         self._is_dropped = True
         self._session.resumable.remove(self.run.id)
 
@@ -132,6 +135,11 @@ class ActiveRun:
             with session.progress.trial(name, "its environment or its tools' servers"):
                 trace, verdict = await runner.run(job, journal, user)
         session.record(self.run, task.id, journal)
+        await self._store_result(key, job, trace, verdict)
+        return trace, verdict
+
+    async def _store_result(self, key: int, job: TrialJob, trace: Trace, verdict: Verdict) -> None:
+        session = self._session
         has_verdict = verdict.status not in (Status.ERROR, Status.RUNNING)
         if not job.unjudged:
             await session.writer.commit(lambda db: db.end_trial(key, trace, verdict))
@@ -143,7 +151,6 @@ class ActiveRun:
         if trace.is_bad_setup and not self._has_worked:
             self._bad_setup = trace.error
         self.is_complete &= has_verdict and not self._failed_model
-        return trace, verdict
 
     async def _recover(
         self, job: TrialJob, key: int, journal: Journal, restart: Callable[[], Awaitable[None]]
@@ -208,16 +215,13 @@ class ActiveRun:
         return record.key, replace(job, past=record.trace.events)
 
     async def _end(self, failure: type[BaseException] | None, *_: object) -> None:
-        status = RunStatus.COMPLETE if self.is_complete else RunStatus.INCOMPLETE
-        status = RunStatus.INTERRUPTED if failure else status
-        ending = (RunStatus.DROPPED if self._is_dropped else status, now())
-        note = None if self.is_complete or self._is_dropped else self.stopped
-        with contextlib.suppress(*[StoreError] if failure else []):
-            await self._session.writer.commit(lambda db: db.end_run(self.run.id, *ending, note))
-            if self._loaded.profile.driver.is_users_own:
-                await correct_run_name(self._session, self.run, self.spec)
+        try:
+            await self._store_ending(is_interrupted=failure is not None)
+        except StoreError:
+            if failure is None:  # else it would hide the failure that ended the work
+                raise
         if self._held_back:
-            tools = sorted({name for writes in self._held_back for name in writes})
+            tools = sorted(set().union(*self._held_back))
             warn(
                 f"{self.run.name}: {count(len(self._held_back), 'trial')} did not go on, as that "
                 f"would repeat the real writes of {listed(tools)}. {HOW_TO_ALLOW}"
@@ -228,3 +232,17 @@ class ActiveRun:
                 " an environment or your own agent cannot be restored."
                 " Their tools ran again, and what they had spent stays in the totals."
             )
+
+    async def _store_ending(self, is_interrupted: bool) -> None:
+        if self._is_dropped:
+            status = RunStatus.DROPPED
+        elif is_interrupted:
+            status = RunStatus.INTERRUPTED
+        elif self.is_complete:
+            status = RunStatus.COMPLETE
+        else:
+            status = RunStatus.INCOMPLETE
+        note = None if self.is_complete or self._is_dropped else self.stopped
+        await self._session.writer.commit(lambda db: db.end_run(self.run.id, status, now(), note))
+        if self._loaded.profile.driver.is_users_own:
+            await correct_run_name(self._session, self.run, self.spec)

@@ -1,4 +1,4 @@
-"""The session: all that one command holds while it calls models, and the clean-up of it."""
+"""The session holds all that one command opens while it calls models, and closes it."""
 
 import asyncio
 import contextlib
@@ -104,7 +104,8 @@ class Session:
             runner = TrialRunner(spec, self.models)
             profile = runner.profile()
         else:
-            process, key = self._process_in(spec.folder, import_path, variables), new_id()
+            process = self._process_in(spec.folder, import_path, variables)
+            key = new_id()
             profile = process.wait_for("load", key, spec)
             runner = Relay(key, spec, self.models, [process])
         models = [model_in(spec.folder, settings, self.models) for settings in profile.models]
@@ -117,12 +118,13 @@ class Session:
     def load_again(
         self, stored: RunSpec, selection: Selection, changes: Sequence[Change] = ()
     ) -> LoadedSpec:
-        """A stored spec as it would run today, in the folder where it was made."""
+        """Load a stored spec as it would run today, in the folder where it was made."""
         if stored.folder == Path.cwd():
             return self.load(resolve_again(stored, selection, changes))
         suite = Path((stored.source and stored.source.suite) or "")
         load_env(stored.folder / suite.parent, stored.folder)
-        process, selection = self._process_in(stored.folder), replace(selection, folder=Path.cwd())
+        process = self._process_in(stored.folder)
+        selection = replace(selection, folder=Path.cwd())
         return self.load(process.wait_for("resolve", stored, selection, changes))
 
     def execute(self, work: Callable[[], Awaitable[Result]]) -> Result:
@@ -138,14 +140,11 @@ class Session:
                 warn("your code changed the working directory, which all trials share.")
 
     async def open_models(self) -> None:
-        """Those that have been loaded since the last time."""
-        holders: list[Model | SpecProfile] = [
-            *self.models.all(),
-            *(one.profile for one in self._loaded),
-        ]
-        for holder in holders:
-            self.writer.hide_also(holder.secrets)
+        """Open the models that have been loaded, and have the writer hide their keys."""
+        for loaded in self._loaded:
+            self.writer.hide_also(loaded.profile.secrets)
         for model in self.models.all():
+            self.writer.hide_also(model.secrets)
             await model.open()
 
     def journal(self, trial: int, repeat: int, earlier: Iterable[Event] = ()) -> Journal:
@@ -159,7 +158,9 @@ class Session:
     def reuse(self, run: Run, task_id: str, repeat: int) -> Reuse | None:
         if self._to_replay:
             return Reuse(self._to_replay.read(run.name, task_id, repeat), Source.REPLAY)
-        return Reuse(self._cache.read(run, task_id, repeat), Source.CACHE) if self._cache else None
+        if self._cache:
+            return Reuse(self._cache.read(run, task_id, repeat), Source.CACHE)
+        return None
 
     def record(self, run: Run, task_id: str, journal: Journal) -> None:
         if self._to_record:
@@ -206,7 +207,7 @@ class Session:
 async def for_each(
     items: Iterable[Item], work: Callable[[Item], Awaitable[object]], concurrency: int
 ) -> None:
-    """Workers draw from one iterator, so items are made no sooner than they are needed."""
+    """Work on several items at once. An item is drawn no sooner than it is needed."""
     queue = iter(items)
 
     async def worker() -> None:

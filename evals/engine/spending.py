@@ -1,4 +1,4 @@
-"""How much a command may spend, and where it may find replies without spending."""
+"""A command's budget, and the places where it finds replies without paying for them."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -48,19 +48,20 @@ class Cache:
         self._runs = [run for run in reader.runs() if run.kind is not RunKind.IMPORT]
 
     def read(self, run: Run, task_id: str, repeat: int) -> Iterator[list[JsonObject]]:
-        """The calls of this trial in earlier runs on the same model, newest first."""
-        keys = ("model", "base_url")
-        alike = [
-            old for old in self._runs if all(old.agent.get(k) == run.agent.get(k) for k in keys)
-        ]
+        """Yield this trial's calls in earlier runs on the same model, newest first."""
+        alike = [old for old in self._runs if _endpoint(old) == _endpoint(run)]
         for old in alike[:_MOST_EARLIER_RUNS]:
             if any(trial.repeat == repeat for trial in self._reader.trials(old, task_id)):
                 entries = entries_of(self._reader.record(old, task_id, repeat).trace, repeat)
                 yield [entry for entry in entries if "reply" in entry]
 
 
+def _endpoint(run: Run) -> tuple[str | None, str | None]:
+    return run.agent.get("model"), run.agent.get("base_url")
+
+
 def with_earlier_attempts(reader: Reader, trial: int, repeat: int, then: Reuse | None) -> Reuser:
-    """For a trial that starts again: a request that it repeats is not paid for twice."""
+    """Answer a restarted trial's requests from its earlier attempts, so none is paid twice."""
 
     def is_repeatable(call: ModelCall) -> bool:
         is_asked_alike = call.sent is not None or call.purpose in OUTSIDE_PURPOSES

@@ -13,7 +13,8 @@ from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
 from typing import IO, Any
 
-from evals.engine.relay import LONGEST_SILENCE, Worker, WorkerLost
+from evals.engine.relay import LONGEST_SILENCE, WorkerLost
+from evals.engine.worker import Worker
 from evals.util.errors import EvalsError, InputError, describe
 from evals.util.processes import (
     ENDING_SECONDS,
@@ -57,7 +58,7 @@ class WorkerProcess:
         return value
 
     def wait_for(self, method: str, *arguments: Any) -> Any:
-        """Before any trial, where a failure is bad input."""
+        """Call a method and block. This serves before any trial, so a failure is bad input."""
         try:
             with waiting_for("a worker to load the agent"):
                 value, error = self._submit(method, arguments).result(LONGEST_SILENCE)
@@ -78,7 +79,8 @@ class WorkerProcess:
                 self._process.wait(ENDING_SECONDS)
 
     def _submit(self, method: str, arguments: Any) -> Future[tuple[Any, Exception | None]]:
-        future = self._waiting[number := next(self._numbers)] = Future()
+        number = next(self._numbers)
+        future = self._waiting[number] = Future()
         try:
             _send(self._process.stdin, number, (method, arguments))
         except Exception as error:  # the process is gone, or a function cannot be pickled
@@ -99,7 +101,7 @@ class WorkerProcess:
 
 
 def serve() -> None:
-    """The process's side. It ends when the session does, however that ends."""
+    """Answer the session's calls in the worker process, until the session ends in any way."""
     calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what tools print
@@ -125,7 +127,7 @@ def serve() -> None:
 
 
 def _send(pipe: IO[bytes], number: int, content: object) -> None:
-    """Pickled twice, so that content which cannot be read fails its own call alone."""
+    """Send content pickled twice, so that what cannot be read fails its own call alone."""
     pickle.dump((number, pickle.dumps(content)), pipe)
     pipe.flush()
 

@@ -124,7 +124,7 @@ def write_baseline(reader: Reader, references: Sequence[str], path: Path, rules:
 
 
 def entry_of(reader: Reader, run: Run, rules: GateRules) -> JsonObject:
-    """A run as the file has it."""
+    """Write a run as the file has it."""
     results = run_results(reader, run)
     _check_fair(results, rules)
     durations = defaultdict(list)
@@ -179,7 +179,7 @@ def save_entries(path: Path, entries: JsonObject) -> None:
 
 
 def names_in_baseline(names: Collection[str], recorded: Collection[str]) -> dict[str, str]:
-    """Runs go by name, but one run alone on each side is the same run whatever it is called."""
+    """Pair runs with the baseline's by name. One run on each side pairs whatever its name."""
     if len(names) == len(recorded) == 1:
         return dict(zip(names, recorded, strict=True))
     return {name: name for name in names if name in recorded}
@@ -193,7 +193,8 @@ def _warn_of_lost_tasks(path: Path, entries: JsonObject) -> None:
     successors = names_in_baseline(before, entries)
     for name, run in before.items():
         kept = entries[successors[name]]["tasks"] if name in successors else {}
-        if lost := [id for id in run.tasks if id not in kept]:
+        lost = [id for id in run.tasks if id not in kept]
+        if lost:
             warn(
                 f"the new baseline drops {count(len(lost), 'task')} of {name}: {listed(lost)}. "
                 f"To keep them, restore {path} from git and use `evals baseline --update`."
@@ -290,7 +291,7 @@ def _rounded(means: Mapping[str, float | None]) -> dict[str, float]:
 
 
 def _written(value: Any, keys: tuple[str, ...]) -> str:
-    """Indented down to a task, a scorer, a line of the prompt or a tool, which take one line."""
+    """Write JSON in which a task, a scorer, a line of a prompt and a tool each take one line."""
     depth = 5 if keys[2:3] in (("agent",), ("code",)) else 4
     if keys[2:3] == ("sent",) and keys[-1] in ("sent", "", "text", "tools"):
         depth = 6

@@ -41,12 +41,12 @@ class Checkout:
         return os.pathsep.join(filter(None, [_STARTUP, self.moved(given)]))
 
     def import_path(self) -> list[str]:
-        """Our own `sys.path`, with the project's folders replaced by the checkout's."""
+        """Copy our `sys.path`, with the project's folders replaced by the checkout's."""
         entries = (Path(entry).resolve() for entry in sys.path)
         return [str(path) if is_installed(path) else self.moved(str(path)) for path in entries]
 
     def variables(self) -> dict[str, str]:
-        """The environment of the processes that run in it."""
+        """Make the environment of the processes that run in it."""
         variables = {name: self.moved(value) for name, value in os.environ.items()}
         variables["PYTHONPATH"] = self.python_path(os.environ.get("PYTHONPATH", ""))
         variables[sitecustomize.VARIABLE] = str(self._settings)
@@ -65,7 +65,7 @@ class Checkout:
         return set(self._notes.read_text(encoding="utf-8").splitlines())
 
     def _add_untracked(self) -> None:
-        """Tools need their data and settings, which git often does not hold."""
+        """Add the files that git does not track, such as tools' data and settings."""
         for name in git.untracked(self.root):
             source, target = self.root / name, self.top / name
             if source.name == "__pycache__" or os.path.lexists(target):
@@ -78,7 +78,7 @@ class Checkout:
                     target.symlink_to(source)
 
     def _refuse_linked_packages(self) -> None:
-        """Node's workspaces are links from node_modules, which is today's, into the project."""
+        """Refuse Node's workspaces, which are links from today's node_modules to today's code."""
         for name in git.untracked(self.root):
             modules = self.root / name
             if modules.name != "node_modules":

@@ -29,7 +29,7 @@ LONGEST_STREAK = 100
 
 @cache
 def failures_to_break(passed: int, scored: int, tasks: int) -> int | None:
-    """How many failures in a row convict a task with this baseline; None if it is not watched.
+    """Count the failures in a row that show a task to be broken; None if it is not watched.
 
     An unchanged task shows such a baseline and then the streak most often if its rate is the
     share of passes in both together. Even then, the chance must be below FALSE_ALARMS / tasks.
@@ -64,10 +64,11 @@ class Evidence:
         confirm: bool = False,
         has_old_agent: bool = False,
     ) -> None:
-        """`baseline` has the tasks that can be compared; `others` are run for the pass rate."""
+        """Start with no trials. `baseline` has the tasks to compare, and `others` the rest."""
         self.baseline = baseline
         self.rules = rules
         self.copies = copies
+        """Whether repeats are copies of each other, as at temperature 0."""
         self.protected = protected
         self.confirm = confirm
         self.has_old_agent = has_old_agent
@@ -81,7 +82,9 @@ class Evidence:
         self._is_thorough = thorough
         self.depth = self.repeats if thorough else 1
         """Trials a task in the check of the score so far."""
-        self.streaks = {id: n for id, before in baseline.items() if (n := self._streak(before))}
+        streaks = {id: self._streak(before) for id, before in baseline.items()}
+        self.streaks = {id: failures for id, failures in streaks.items() if failures}
+        """For each watched task, the failures in a row that show it to be broken."""
         self.trials = self.not_scored = 0
         """Of the new agent."""
         self._score_p: float | None = None
@@ -100,20 +103,26 @@ class Evidence:
         )
 
     def add(self, wanted: TrialRequest, sample: Sample) -> None:
-        (self.old if wanted.is_old else self.new)[wanted.task_id].add(sample)
-        if not wanted.is_old:
+        if wanted.is_old:
+            self.old[wanted.task_id].add(sample)
+        else:
+            self.new[wanted.task_id].add(sample)
             self.trials += 1
             self.not_scored += not sample.scored
 
     def wanted(self) -> list[TrialRequest]:
-        if (wanted := self._for_the_score()) or self.too_many_errors:
+        """List the trials to run next, from the first check that still needs some."""
+        wanted = self._for_the_score()
+        if wanted or self.too_many_errors:
             return wanted
         if self.uses_pairs and not self._has_score_fallen:
-            in_doubt = (self._score_p or 1) <= PAIRS_DECIDE_AT
-            if wanted := self.pairs.wanted(in_doubt):
+            wanted = self.pairs.wanted(in_doubt=(self._score_p or 1) <= PAIRS_DECIDE_AT)
+            if wanted:
                 return wanted
-        retried = [self.new[id] for id in self.undecided() if not self.new[id].has_too_many_errors]
-        return [one for samples in retried for one in samples.more()] or self._for_the_to_confirm()
+        for id in self.undecided():
+            if not self.new[id].has_too_many_errors:
+                wanted += self.new[id].more()
+        return wanted or self._for_confirmation()
 
     @property
     def uses_pairs(self) -> bool:
@@ -128,10 +137,11 @@ class Evidence:
         return self.not_scored > self.rules.max_error_rate * self.trials
 
     def staged(self, task_id: str) -> TaskResult:
+        """Sum the trials of a task that count in the check of the score."""
         return self.new[task_id].first(self.depth)
 
     def p_value(self, fresh: Mapping[str, TaskResult] | None = None) -> float:
-        """`fresh` results of the baseline's own agent replace the recorded ones."""
+        """Test for a fall. `fresh` results of the old agent replace the recorded ones."""
         baseline = {**self.baseline, **(fresh or {})}
         return fall_p_value((before, self.staged(id)) for id, before in baseline.items())
 
@@ -140,20 +150,22 @@ class Evidence:
         return list(breaches(self.rules, self.baseline, staged))
 
     def never_passing(self) -> list[str]:
-        """The tasks that have failed too often in a row for their baseline."""
+        """List the tasks that have failed too often in a row for their baseline."""
         return [id for id, failures in self._failing().items() if failures >= self.streaks[id]]
 
     def undecided(self) -> list[str]:
         return [id for id, failures in self._failing().items() if failures < self.streaks[id]]
 
     def fallen(self) -> list[str]:
-        """Where the score has fallen, the tasks that have lost, from the largest loss down."""
-        now = {id: self.staged(id) for id in self.baseline} if self._has_score_fallen else {}
+        """List the tasks that have lost, largest loss first, if the score has fallen."""
+        if not self._has_score_fallen:
+            return []
+        now = {id: self.staged(id) for id in self.baseline}
         losses = {id: self.baseline[id].rate - r.rate for id, r in now.items() if r.scored}
         return sorted((id for id, loss in losses.items() if loss > 0), key=lambda id: -losses[id])
 
     def to_confirm(self) -> list[str]:
-        """The tasks that fail the gate on the baseline's word, and that its agent is to try."""
+        """List the tasks that fail against the recorded results, for the old agent to try."""
         if not self.has_old_agent or not (self.confirm or self.uses_pairs):
             return []
         ids = {*self.never_passing(), *(self.fallen() if self.confirm else ())}
@@ -171,8 +183,10 @@ class Evidence:
 
     def _for_the_score(self) -> list[TrialRequest]:
         while self._score_p is None:
-            lacking = (s.more(self.depth - len(s.all)) for s in self.new.values())
-            if missing := [wanted for some in lacking for wanted in some]:
+            missing = []
+            for samples in self.new.values():
+                missing += samples.up_to(self.depth)
+            if missing:
                 return sorted(missing, key=lambda wanted: wanted.repeat)
             p_value = 1.0 if self.copies else self.p_value()
             if self.depth == self.repeats:
@@ -183,9 +197,11 @@ class Evidence:
                 self.depth = min(depth for depth in self._stages if depth > self.depth)
         return []
 
-    def _for_the_to_confirm(self) -> list[TrialRequest]:
-        olds = (self.old[id] for id in self.to_confirm())
-        return [wanted for old in olds for wanted in old.more(self.repeats - len(old.all))]
+    def _for_confirmation(self) -> list[TrialRequest]:
+        wanted = []
+        for id in self.to_confirm():
+            wanted += self.old[id].up_to(self.repeats)
+        return wanted
 
     @property
     def _has_score_fallen(self) -> bool:
@@ -199,7 +215,7 @@ class Evidence:
         return {**stages, self.repeats: self.fail_at}
 
     def _may_pass_early(self, p_value: float) -> bool:
-        """A rule that seems breached may be noise too, so it gets the full number of trials."""
+        """Whether no more trials are needed. A rule that seems breached gets them all."""
         is_breached = any(breach.kind != "unknown" for breach in self.breaches())
         return p_value > self._stages[self.depth] and not is_breached
 
@@ -209,7 +225,7 @@ class Evidence:
         return failures_to_break(before.passed, before.scored, len(self.baseline))
 
     def _failing(self) -> dict[str, int]:
-        """The watched tasks that have not passed yet, with their failures, if still open."""
+        """Count the failures of each watched task that is undecided and has not passed yet."""
         results = ((id, self.new[id].result) for id in self.streaks)
         failing = {id: result.scored for id, result in results if not result.passed}
         worse = self.pairs.worse() if failing else ()

@@ -1,4 +1,4 @@
-"""Running the gate: pairing runs with the baseline, and buying the trials that it asks for."""
+"""Running the gate: pairing runs with the baseline, and running the trials that it asks for."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -69,7 +69,8 @@ class GateOutcome:
 def run_gate(
     session: Session, plan: Plan, loaded: Sequence[LoadedSpec], options: GateOptions, repeats: int
 ) -> GateOutcome:
-    baseline = read_baseline(path := Path(options.baseline or plan.suite.baseline_path))
+    path = Path(options.baseline or plan.suite.baseline_path)
+    baseline = read_baseline(path)
     names = _paired(plan, baseline, path)
     gated = [
         _gated(one.spec, baseline[names[one.spec.name]], plan, options, repeats) for one in loaded
@@ -96,10 +97,12 @@ def run_gate(
         verdict_mark(session.db, session.batch_id).touch()
 
     session.execute(work)
-    for run in (run for run in gated if run.run_id):
-        stored, named = session.reader.find_run(run.run_id or ""), run.decision.named
+    for run in gated:
+        if run.run_id is None:
+            continue
+        stored = session.reader.find_run(run.run_id)
         run.prompt_changes = _prompt_changes(session, run, stored)
-        run.causes = likeliest_causes(session.reader, stored, named)
+        run.causes = likeliest_causes(session.reader, stored, run.decision.named)
         if run.evidence.new.keys() == run.baseline.tasks.keys():
             found = mistakes(session.reader, stored)
             run.mistakes = mistake_shifts(run.baseline.mistakes, found)
@@ -143,7 +146,7 @@ class _Gathering:
         new_run.is_complete &= not gated.evidence.why_incomplete
 
     def _check_old_agent(self, trials: Sequence[TrialRequest]) -> None:
-        """If it has stopped, or is not the old agent, the evidence starts again without it."""
+        """Start the evidence again without the old agent if it has stopped, or is not the old."""
         gated, run = self._gated, self._old_run
         assert run and self._old_agent
         if run.stopped and gated.evidence.confirm:
@@ -155,7 +158,7 @@ class _Gathering:
         if run.stopped:
             problem = f"It stopped. {run.stopped}"
         elif records:
-            problem = self._old_agent.doubt(records)
+            problem = self._old_agent.why_not_old(records)
         if problem:
             gated.evidence = gated.evidence.anew_without_old_agent()
             gated.warnings.append(_without_old(problem, gated.evidence))
@@ -207,7 +210,7 @@ def _sample_of(spent: Trial | Trace, status: Status, values: Mapping[str, float]
 def _old_agent(
     session: Session, gated: GatedRun, today: RunSpec, path: Path, settings: Collection[Path]
 ) -> OldAgent | None:
-    """Where the gate has a use for it, and it can be had. Else a warning says what is missed."""
+    """Load the old agent if the gate has a use for it, or warn of what is missed without it."""
     evidence, old = gated.evidence, None
     if evidence.confirm or (evidence.rules.rerun_baseline and not evidence.copies):
         spec = replace(_on_tasks(today, evidence.baseline), name=f"{gated.name}/baseline")
@@ -250,11 +253,11 @@ def _gated(
     for tag in set(rules.protected_tags) - plan.tags:
         origin = plan.suite.origin.at("gate", "protected_tags")
         raise origin.error(f'no task has the tag "{tag}". {suggest(tag, sorted(plan.tags))}')
-    comparable = {
-        id: before
-        for id, digest in digests.items()
-        if (before := baseline.tasks.get(id)) and before.digest == digest and before.scored
-    }
+    comparable = {}
+    for id, digest in digests.items():
+        before = baseline.tasks.get(id)
+        if before and before.digest == digest and before.scored:
+            comparable[id] = before
     evidence = Evidence(
         comparable,
         rules,
@@ -277,7 +280,7 @@ def _gated(
 
 
 def _are_copies(baseline: BaselineRun, spec: RunSpec) -> bool:
-    """Many providers vary even at temperature 0, which shows as mixed results in the baseline."""
+    """Whether repeats are copies. A provider that varies at temperature 0 gives mixed results."""
     agents = (side.fingerprint.agent for side in (baseline.spec, spec))
     unmixed = all(task.passed in (0, task.scored) for task in baseline.tasks.values())
     return unmixed and all(map(repeats_are_copies, agents))
@@ -300,11 +303,15 @@ def _warnings(run: GatedRun) -> Iterator[str]:
     elif not evidence.streaks:
         yield "No task passed often enough in the baseline to be found broken."
     protected = [id for id in unwatched if id in evidence.protected]
-    if ids := [id for id in protected if id in too_few]:
-        yield f"These protected tasks have too few trials to be watched: {listed(ids)}. {more}"
-    if ids := [id for id in protected if id not in too_few]:
-        yield f"These protected tasks pass too rarely to be found broken: {listed(ids)}."
-    if unsettled := evidence.pairs.unsettled() if evidence.uses_pairs else ():
+    little_tried = [id for id in protected if id in too_few]
+    if little_tried:
+        yield f"These protected tasks have too few trials to watch: {listed(little_tried)}. {more}"
+    unreliable = [id for id in protected if id not in too_few]
+    if unreliable:
+        yield f"These protected tasks pass too rarely to be found broken: {listed(unreliable)}."
+    unsettled = evidence.pairs.unsettled() if evidence.uses_pairs else []
+    if unsettled:
         yield f"These tasks may be worse, but too few pairs were scored: {listed(unsettled)}."
-    if unscored := [id for id, before in run.baseline.tasks.items() if not before.scored]:
+    unscored = [id for id, before in run.baseline.tasks.items() if not before.scored]
+    if unscored:
         yield f"The baseline has no scored trial of {listed(unscored)}, so they are not compared."

@@ -41,7 +41,7 @@ class OldAgent:
     checkout: Checkout | None
     _trials: list[TrialPrompts] = field(default_factory=list)
 
-    def doubt(self, records: Sequence[TrialRecord]) -> str | None:
+    def why_not_old(self, records: Sequence[TrialRecord]) -> str | None:
         """Check its latest trials, and say what shows that it is not the old agent, if anything."""
         for record in records:
             trace = record.trace
@@ -64,7 +64,7 @@ class OldAgent:
 
     @property
     def _is_python_program(self) -> bool:
-        """With -S, Python sees no installed package, and so none of today's."""
+        """Whether it is a Python command that sees installed packages, which -S prevents."""
         fingerprint = self.baseline.spec.fingerprint
         command = fingerprint.agent.get("command")
         has_python = any(name.endswith(".py") for name in fingerprint.files or ())
@@ -135,9 +135,11 @@ class _Search:
         self.root = git.root_of(self.today.folder)
 
     def places(self, path: Path) -> Iterator[tuple[str, Callable[[], OldAgent]]]:
-        """People commit a baseline with the change that it describes, and squash their branches.
+        """Yield each place's name, and a function that loads the agent from there.
 
-        So the commit that added the baseline may serve where the one that it ran on does not.
+        People commit a baseline with the change that it describes, and squash their branches. So
+        the commit that added the baseline may serve where the one that it ran on does not.
+
         """
         if self.root and self.baseline.spec.fingerprint.files:
             recorded = self.baseline.commit
@@ -208,7 +210,7 @@ def _pointed_at(checkout: Checkout, agent: AgentConfig) -> AgentConfig:
 
 
 def _moved(spec: RunSpec, here: Path, there: Path) -> RunSpec:
-    """Scorers come from the checkout too, so that they share modules with the old tools."""
+    """Point scorers and tasks at the old folder, so that they share modules with its tools."""
 
     def seen_from_there(folder: Path) -> Path:
         return Path(os.path.relpath(here / os.path.relpath(folder), there))

@@ -35,7 +35,7 @@ class PairedTest:
         allowance: int | Collection[str] = 0,
         protected: Collection[str] = (),
     ) -> None:
-        """`allowance` is `allow_broken`: a number of tasks, or their ids."""
+        """Start with no pairs. `allowance` is `allow_broken`: a number of tasks, or their ids."""
         self.has_failed = False
         """Whether the new agent is proved worse, beyond what is allowed."""
         self.winnings = dict[str, float]()
@@ -47,20 +47,20 @@ class PairedTest:
         self._left = max(MOST_TRIALS_A_TASK * len(baseline), FEWEST_TRIALS_ALLOWED)
 
     def wanted(self, in_doubt: bool) -> list[TrialRequest]:
-        """The trials of the last answer must have been added. An empty one is final."""
+        """List the next trials, once the last ones have been added. An empty list is final."""
         self._settle()
         self.has_failed |= self.total >= 1 / (LEVEL_IN_DOUBT if in_doubt else LEVEL)
-        looks = {id: self._estimate_drop(id) for id in self._open}
-        self._open = [id for id, look in looks.items() if self._is_open(id, look)]
+        estimates = {id: self._estimate_drop(id) for id in self._open}
+        self._open = [id for id, estimate in estimates.items() if self._is_open(id, estimate)]
         if self._left <= 0 or (self.total < GIVE_UP_BELOW and not self.has_failed):
             self._open = []
         wanted: list[TrialRequest] = []
         at_once = max(_SUSPECTS_AT_ONCE, len(self._baseline) // 10)
-        for id in sorted(self._open, key=lambda id: -looks[id].drop)[:at_once]:
+        for id in sorted(self._open, key=lambda id: -estimates[id].drop)[:at_once]:
             wanted += self._new[id].more()
-            if looks[id].drop > PAIR_ABOVE:
+            if estimates[id].drop > PAIR_ABOVE:
                 wanted += self._old[id].more()
-                self._stakes[id] = looks[id].stake
+                self._stakes[id] = estimates[id].stake
         self._left -= len(wanted)
         return wanted
 
@@ -71,7 +71,7 @@ class PairedTest:
         return math.prod(won for id, won in self.winnings.items() if id not in spared)
 
     def spared(self) -> list[str]:
-        """A number spares whichever tasks have won most, so the test holds for any that many."""
+        """List the tasks that may break. A number spares the worst, so it holds for any."""
         free = [id for id in self._by_winnings() if id not in self._protected]
         if isinstance(self._allowance, int):
             return free[: self._allowance]
@@ -82,7 +82,7 @@ class PairedTest:
         return self.winnings.get(task_id, 1) >= 1 / LEVEL
 
     def worse(self) -> list[str]:
-        """The tasks that are proved worse, alone or together."""
+        """List the tasks that are proved worse, alone or together."""
         ranked, spared = self._by_winnings(), self.spared()
         if not self.has_failed:
             return [id for id in ranked if id in spared and self.is_proved(id)]
@@ -91,8 +91,10 @@ class PairedTest:
         return likely if set(likely) & set(counted) else [*likely, *counted[:1]]
 
     def unsettled(self) -> list[str]:
-        """Suspects that had to be left, as too many of their trials were not scored."""
-        left = (id for id in self._baseline if self._is_hopeless(id) and not self.is_proved(id))
+        """List the tasks that may be worse, but had too many trials with no verdict."""
+        left = (
+            id for id in self._baseline if self._has_too_many_errors(id) and not self.is_proved(id)
+        )
         return [id for id in left if self._estimate_drop(id).drop > PAIR_ABOVE]
 
     def _settle(self) -> None:
@@ -103,18 +105,18 @@ class PairedTest:
                 self.winnings[id] = self.winnings.get(id, 1) * (1 + stake * lead)
         self._stakes.clear()
 
-    def _is_open(self, id: str, look: DropEstimate) -> bool:
-        """Once the verdict stands, trials serve to name the tasks."""
+    def _is_open(self, id: str, estimate: DropEstimate) -> bool:
+        """Whether a task needs more trials. Once the gate has failed, they serve to name it."""
         is_settled = self.is_proved(id) and (self.has_failed or id in self.spared())
-        if is_settled or self._is_hopeless(id):
+        if is_settled or self._has_too_many_errors(id):
             return False
         if self.has_failed:
-            return look.drop > PAIR_ABOVE and not (
-                look.chance > _SURE and self.winnings.get(id, 1) > 1
+            return estimate.drop > PAIR_ABOVE and not (
+                estimate.chance > _SURE and self.winnings.get(id, 1) > 1
             )
-        return look.drop > LOOK_ABOVE
+        return estimate.drop > LOOK_ABOVE
 
-    def _is_hopeless(self, id: str) -> bool:
+    def _has_too_many_errors(self, id: str) -> bool:
         return self._new[id].has_too_many_errors or self._old[id].has_too_many_errors
 
     def _estimate_drop(self, id: str) -> DropEstimate:

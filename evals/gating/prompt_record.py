@@ -47,7 +47,7 @@ def read_prompts(reader: Reader, run: Run) -> list[TrialPrompts]:
 
 
 def prompt_of_loop(description: JsonObject) -> SentPrompt:
-    """Our loop sends what its agent's description holds."""
+    """Take the prompt that our loop sends from its agent's description."""
     tools = sorted(jsontext.canonical(tool) for tool in description.get("tools", ()))
     return SentPrompt(description.get("prompt", ""), tuple(tools))
 
@@ -211,7 +211,7 @@ def _openings(
 def _swaps(
     recorded: PromptRecord, trials: Sequence[TrialPrompts]
 ) -> Iterator[tuple[SentPrompt, SentPrompt]]:
-    """Known prompts in each other's place: every trial of a task starts with another one now."""
+    """Find known prompts in each other's place: all trials of a task start with another now."""
     firsts: dict[str, set[SentPrompt | None]] = defaultdict(set)
     for trial in trials:
         if trial.overlaps:

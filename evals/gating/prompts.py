@@ -155,7 +155,7 @@ def _without_dates_and_ids(text: str, folder: str) -> str:
 
 @cache
 def _machine_names() -> list[str]:
-    """Coding agents tell their model what they run on, which is another machine in CI."""
+    """List this machine's names. Coding agents send them, and CI runs on another machine."""
     it = platform.uname()
     names = [f"{it.system} {it.release} {it.version} {it.machine}", platform.platform(), it.release]
     return [name for name in names if len(name) > 5]

@@ -34,20 +34,26 @@ class _Change:
 
 
 def breaches(rules: GateRules, baseline: Mapping[str, TaskResult], now: Trials) -> Iterator[Breach]:
-    if lowest := rules.min_pass_rate:
-        rates = [result.rate for trials in now.values() if (result := reduce(trials)).scored]
-        if rates and round(rate := fmean(rates), 9) < lowest:
-            yield Breach(f"the pass rate is {rate:.1%}, below the minimum of {lowest:.1%}")
+    if rules.min_pass_rate:
+        yield from _of_pass_rate(rules.min_pass_rate, now)
     for measure, name in MEASURES.items():
-        if (limit := getattr(rules, f"max_{measure}_increase")) is None:
+        limit = getattr(rules, f"max_{measure}_increase")
+        if limit is None:
             continue
-        if (change := _change(name, baseline, now)) is None:
+        change = _change(name, baseline, now)
+        if change is None:
             problem = f"max_{measure}_increase cannot be checked, as the figure is unknown"
             yield Breach(problem, "unknown")
-        elif (rise := _rise(change)) > limit:
-            yield Breach(f"{measure} a trial rose by {rise:.1%}; {limit:.1%} is allowed")
+        elif _rise(change) > limit:
+            yield Breach(f"{measure} a trial rose by {_rise(change):.1%}; {limit:.1%} is allowed")
     for name, rule in rules.metrics.items():
         yield from _of_metric(name, rule, baseline, now)
+
+
+def _of_pass_rate(lowest: float, now: Trials) -> Iterator[Breach]:
+    rates = [result.rate for result in map(reduce, now.values()) if result.scored]
+    if rates and round(fmean(rates), 9) < lowest:
+        yield Breach(f"the pass rate is {fmean(rates):.1%}, below the minimum of {lowest:.1%}")
 
 
 def _of_metric(
@@ -65,12 +71,10 @@ def _of_metric(
         excess = sign * (change.now - change.before) - allowed - 1e-5 * abs(change.before)
         if excess > 0:
             text = f"{name} {verb} from {change.before:.4g} to {change.now:.4g}; {limit} is allowed"
-            is_sure = excess >= _STANDARD_ERRORS * change.error
-            yield (
-                Breach(text)
-                if is_sure
-                else Breach(f"{text}, and noise may explain the rest", "within noise")
-            )
+            if excess >= _STANDARD_ERRORS * change.error:
+                yield Breach(text)
+            else:
+                yield Breach(f"{text}, and noise may explain the rest", "within noise")
 
 
 def _rise(change: _Change) -> float:
@@ -80,7 +84,7 @@ def _rise(change: _Change) -> float:
 
 
 def _change(name: str, baseline: Mapping[str, TaskResult], now: Trials) -> _Change | None:
-    """A task's noise shows in its new trials, and is taken to have been the same before.
+    """Measure a metric's change. A task's noise is taken from its new trials, for both sides.
 
     Spend must be known for every trial. A scorer's metric counts where both sides have it.
     """
@@ -106,24 +110,21 @@ def _change(name: str, baseline: Mapping[str, TaskResult], now: Trials) -> _Chan
 
 
 def _change_of_p95(baseline: Mapping[str, TaskResult], now: Trials) -> _Change | None:
-    sides = (
-        [duration for before in baseline.values() for duration in before.durations_ms],
-        [
-            s.values[DURATION]
-            for id in baseline
-            for s in now[id]
-            if s.scored and DURATION in s.values
-        ],
-    )
-    if not all(sides):
+    before: list[float] = []
+    after: list[float] = []
+    for id, recorded in baseline.items():
+        before += recorded.durations_ms
+        after += [s.values[DURATION] for s in now[id] if s.scored and DURATION in s.values]
+    if not before or not after:
         return None
     random = np.random.default_rng(0)
-    errors = (
-        np.std([np.percentile(random.choice(side, len(side)), 95) for _ in range(_RESAMPLES)])
-        for side in sides
-    )
-    before, after = (float(np.percentile(side, 95)) for side in sides)
-    return _Change(before, after, math.hypot(*errors))
+
+    def standard_error(durations: list[float]) -> float:
+        resamples = random.choice(durations, (_RESAMPLES, len(durations)))
+        return float(np.percentile(resamples, 95, axis=1).std())
+
+    error = math.hypot(standard_error(before), standard_error(after))
+    return _Change(float(np.percentile(before, 95)), float(np.percentile(after, 95)), error)
 
 
 def _why_unknown(name: str, baseline: Mapping[str, TaskResult]) -> str:

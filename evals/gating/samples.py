@@ -1,4 +1,4 @@
-"""Trials, as far as the gate cares."""
+"""What the gate keeps of each trial."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -48,9 +48,12 @@ class Samples:
         start = len(self.all) + 1
         return [TrialRequest(self._task_id, n, self._is_old) for n in range(start, start + number)]
 
+    def up_to(self, total: int) -> list[TrialRequest]:
+        return self.more(total - len(self.all))
+
     @property
     def has_too_many_errors(self) -> bool:
-        """Whether so many ended in an error, or unscored, that no more are bought."""
+        """Whether so many ended in an error, or unscored, that no more are run."""
         return len(self.all) - self.result.scored >= MOST_UNSCORED_TRIES
 
 

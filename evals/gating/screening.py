@@ -1,4 +1,4 @@
-"""Which tasks are worth a closer look. This guides the buying of trials, and proves nothing."""
+"""Which tasks are worth a closer look. This guides which trials are run, and proves nothing."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class DropEstimate(NamedTuple):
 
 
 def estimate_drop(before: TaskResult, old: TaskResult, now: TaskResult) -> DropEstimate:
-    """`before` is the baseline's record, and `old` what its agent has done today."""
+    """Estimate a task's drop from the baseline's record and both agents' trials of today."""
     if old.scored >= _ENOUGH_OF_TODAY:  # the provider may have drifted since
         before = TaskResult(0, 0)
     return _estimate_drop(

@@ -12,7 +12,7 @@ from evals.util.errors import InputError
 
 
 def verdict_mark(db: Path, batch_id: str) -> Path:
-    """A file that is there from a gate's last trial until its verdict has been given."""
+    """Name the file that is there from a gate's last trial until its verdict has been given."""
     return db.with_name(f"{db.name}-{batch_id}.verdict")
 
 
@@ -21,7 +21,7 @@ def has_trials_left(reader: Reader, names: Collection[str]) -> bool:
 
 
 def runs_to_resume(reader: Reader, tried: Mapping[str, LoadedSpec]) -> list[Run]:
-    """A gate that was whole, and gave its verdict, gets no second chance."""
+    """Find the last gate's runs. A gate that gave its verdict on all trials cannot go on."""
     runs = _last_gate(reader, tried)
     owes_verdict = runs and verdict_mark(reader.path, runs[0].batch_id).exists()
     if not (owes_verdict or has_trials_left(reader, tried)):

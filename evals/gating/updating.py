@@ -58,7 +58,7 @@ def update_baseline(
     path: Path,
     run_all: Callable[[Sequence[LoadedSpec]], list[str]],
 ) -> list[Update]:
-    """The file is written once, when every run has ended well, and only if it changes."""
+    """Run what the baseline lacks. The file is written once, after every run has ended well."""
     baseline = read_baseline(path)
     entries = jsontext.parse(read_text(path))["runs"]
     names = names_in_baseline([one.spec.name for one in loaded], baseline)
@@ -67,7 +67,8 @@ def update_baseline(
     settings = {*plan.settings_files, path.resolve()}
     for one in loaded:
         name, whole = names.get(one.spec.name, one.spec.name), plan.whole[one.spec.name]
-        if before := baseline.get(name):
+        before = baseline.get(name)
+        if before:
             _check_same_agent(before, one.spec, path)
         updates[name] = _update_of(name, before, one.spec, whole.digests, named)
         if before and one.profile.driver.is_users_own:
@@ -79,7 +80,8 @@ def update_baseline(
             is_partial = len(ids) < len(whole)
             one.spec = replace(one.spec.on_tasks(whole.narrowed(ids)), is_update=is_partial)
             to_run[name] = one
-    if others := [name for name in baseline if name not in updates]:
+    others = [name for name in baseline if name not in updates]
+    if others:
         warn(f"the baseline also has {listed(others)}, which stays as it is.")
     run_ids = dict(zip(to_run, run_all(list(to_run.values())) if to_run else (), strict=True))
     for name, update in updates.items():
@@ -187,7 +189,7 @@ def _update_of(
     digests: dict[str, str],
     named: Collection[str],
 ) -> Update:
-    """`digests` are of the whole dataset, so a task that a tag or a limit passes over is kept."""
+    """Sort the tasks. `digests` are of the whole dataset, so a tag or a limit drops none."""
     old = before.tasks if before else {}
     known = {id for id, task in old.items() if task.digest == digests.get(id) and task.scored}
     ran = {task.id for task in spec.dataset if task.id not in known}.union(named)
@@ -200,7 +202,7 @@ def _update_of(
 
 
 def _merged(old: JsonObject, fresh: JsonObject, update: Update) -> JsonObject:
-    """The file has no mistakes by task, so the kept tasks are taken to have the old shares."""
+    """Merge new results into an entry. Kept tasks are taken to have the old mistakes' shares."""
     tasks = {id: old["tasks"][id] for id in update.kept} | fresh.get("tasks", {})
     for id in update.ran:  # errors do not take the place of results
         if (
