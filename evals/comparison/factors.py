@@ -63,7 +63,7 @@ def _difference(before: NDArray[np.float64], after: NDArray[np.float64]) -> Diff
 
 def _labelled(runs: Sequence[Run]) -> Factors:
     """By the labels of one command, if they tell all of its runs apart."""
-    labels = [(run.spec or {}).get("labels", {}) for run in runs]
+    labels = [run.spec.labels if run.spec else {} for run in runs]
     keys = [key for key in labels[0] if all(key in one for one in labels)]
     cells = {tuple(one[key] for key in keys) for one in labels}
     if len({run.batch_id for run in runs}) > 1 or len(cells) < len(runs):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evals.comparison.intervals import Interval, pass_rate_interval
 from evals.config.changes import differences_between
-from evals.config.spec import Fingerprint, RunSpec
+from evals.config.spec import Fingerprint
 from evals.core.results import Run, RunKind, RunResults, RunStatus, RunSummary, Totals
 from evals.store.reader import Reader
 from evals.store.results import run_results
@@ -67,7 +67,7 @@ def _why_unfair(summary: RunSummary) -> str | None:
     reasons = {
         f"from a {run.kind}": run.kind in (RunKind.GATE, RunKind.FORK, RunKind.CHAT),
         "on tasks chosen for failing": run.failed_in,
-        "from an update of the baseline": RunSpec.of_run(run).is_update,
+        "from an update of the baseline": run.spec and run.spec.is_update,
         "dropped from a race": run.status is RunStatus.DROPPED,
         "with reused replies": totals.replayed,
         "unfinished": totals.unfinished,

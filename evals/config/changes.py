@@ -1,14 +1,15 @@
 """What differs between a run or a baseline and what is about to be run."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from evals.config.migration import upgrade_agent, upgrade_scorers
 from evals.config.spec import Fingerprint
 from evals.util import jsontext
 from evals.util.jsondiff import ABSENT, edits
 from evals.util.jsontext import JsonObject
-from evals.util.old_marks import without_old_marks
 from evals.util.text import clip
 
 
@@ -30,16 +31,16 @@ def differences_between(
     old_tasks: Mapping[str, str] | None = None,
     new_tasks: Mapping[str, str] | None = None,
 ) -> Differences:
-    """Tasks are given as digests by id."""
+    """Compare two fingerprints, and two sets of tasks that are given as digests by id."""
     old, new = old_tasks or {}, new_tasks or {}
     return Differences(
-        settings=list(_settings(without_old_marks(before.agent, after.agent), after.agent)),
+        settings=_changed_settings(upgrade_agent(before.agent, after.agent), after.agent),
         prompt_diff=diff_lines(before.agent.get("prompt", ""), after.agent.get("prompt", "")),
-        code=[] if before.files is None else _changed_files(before.files, after.files or {}),
-        scorers=_scorers(before.scorers, after.scorers),
+        code=_changed_files(before, after),
+        scorers=_changed_scorers(upgrade_scorers(before.scorers), upgrade_scorers(after.scorers)),
         added=[id for id in new if id not in old],
         removed=[id for id in old if id not in new],
-        edited=[id for id in new if old.get(id, new[id]) != new[id]],
+        edited=[id for id in new if id in old and old[id] != new[id]],
     )
 
 
@@ -48,32 +49,40 @@ def diff_lines(before: str, after: str) -> list[str]:
     return list(lines)[2:]  # without the names of the two sides
 
 
-def _changed_files(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """A file has another name when the command is given in another folder, or if it has moved."""
-    moved = {digest for name, digest in before.items() if name not in after}
-    edited = [name for name in after if name in before and before[name] != after[name]]
-    added = [name for name in after if name not in before and after[name] not in moved]
-    return sorted(edited + added)
+def _changed_files(before: Fingerprint, after: Fingerprint) -> list[str]:
+    # A file has another name if it has moved, or if the command is given in another folder.
+    renamed = {digest for name, digest in before.files.items() if name not in after.files}
+    changed = []
+    for name, digest in sorted(after.files.items()):
+        if name in before.files:
+            if before.files[name] != digest:
+                changed.append(name)
+        elif before.has_all_files and digest not in renamed:
+            changed.append(name)
+    return changed
 
 
-def _scorers(before: Sequence[JsonObject], after: Sequence[JsonObject]) -> list[str]:
-    return [
-        f"{verb} {clip(jsontext.show(scorer), 120)}"
-        for verb, these, those in (("removed", before, after), ("added", after, before))
-        for scorer in these
-        if scorer not in those
-    ]
+def _changed_scorers(before: Sequence[JsonObject], after: Sequence[JsonObject]) -> list[str]:
+    removed = [f"removed {_show(scorer)}" for scorer in before if scorer not in after]
+    added = [f"added {_show(scorer)}" for scorer in after if scorer not in before]
+    return removed + added
 
 
-def _settings(before: JsonObject, after: JsonObject) -> Iterator[str]:
-    """All but the prompt, a line for each value that differs."""
-
-    def comparable(agent: JsonObject) -> JsonObject:
-        tools = {tool["name"]: tool for tool in agent.get("tools", ())}
-        return {**agent, "tools": tools, "prompt": None}
-
-    for edit in edits(comparable(before), comparable(after), by_item=lambda old, new: False):
-        old, new = (None if value is ABSENT else value for value in (edit.before, edit.after))
+def _changed_settings(before: JsonObject, after: JsonObject) -> list[str]:
+    """Return a line for each value that differs, apart from the prompt."""
+    lines = []
+    for edit in edits(_comparable(before), _comparable(after), by_item=lambda old, new: False):
+        old = None if edit.before is ABSENT else edit.before
+        new = None if edit.after is ABSENT else edit.after
         if old != new:  # 300 is 300.0
-            shown = ("(none)" if v is None else clip(jsontext.show(v), 120) for v in (old, new))
-            yield f"{edit.path}: {' → '.join(shown)}"
+            lines.append(f"{edit.path}: {_show(old)} → {_show(new)}")
+    return lines
+
+
+def _comparable(agent: JsonObject) -> JsonObject:
+    tools = {tool["name"]: tool for tool in agent.get("tools", ())}
+    return {**agent, "tools": tools, "prompt": None}
+
+
+def _show(value: Any) -> str:
+    return "(none)" if value is None else clip(jsontext.show(value), 120)

@@ -7,21 +7,22 @@ from pathlib import Path
 
 from evals.config.datasets.dataset import Dataset
 from evals.config.options import Selection
-from evals.config.selection import axes_of, changes_set_by
 from evals.config.sources import (
     AgentSource,
     DatasetSource,
-    RunSource,
     agent_from,
     agent_sources,
     dataset_from,
     dataset_sources,
-    recorded,
+    load_suite_of,
+    restore_changes,
+    store_changes,
 )
 from evals.config.spec import RunSpec
 from evals.config.stored import require_whole
 from evals.config.suite import Suite, load_suite
-from evals.config.variants import Change, combinations, resolved
+from evals.config.variants import Change, axes_of, changes_set_by, combinations, resolved
+from evals.core.stored_spec import RunSource
 from evals.util.errors import InputError, suggest
 
 ROWS_ALWAYS_CHECKED = 5000
@@ -102,7 +103,8 @@ def resolve_again(stored: RunSpec, selection: Selection, changes: Sequence[Chang
             if key not in ("prompt", "examples", "tool_descriptions"):
                 require_whole(value, f'the run\'s "{key}"')
         return replace(spec, agent=agent, scoring=scoring)
-    suite, groups = source.load_suite(), source.groups(again)
+    suite = load_suite_of(source)
+    groups = restore_changes(source, suite, again)
     if stored.parent:
         folder = Path(source.dataset).parent if isinstance(source.dataset, str) else suite.folder
         dataset = Dataset(stored.dataset.name, stored.dataset, folder)
@@ -114,7 +116,7 @@ def resolve_again(stored: RunSpec, selection: Selection, changes: Sequence[Chang
         agent=resolved(agent_from(source.agent, suite), groups, suite),
         dataset=dataset,
         scoring=suite.scoring(selection.scorers),
-        source=source.model_copy(update={"changes": [recorded(group) for group in groups]}),
+        source=source.model_copy(update={"changes": [store_changes(group) for group in groups]}),
     )
 
 
@@ -160,7 +162,7 @@ def _source(
     return RunSource(
         suite=str(suite.path) if suite.path else None,
         agent=agent,
-        changes=[recorded(group) for group in groups],
+        changes=[store_changes(group) for group in groups],
         dataset=dataset,
         tasks=list(selection.tasks),
         tags=list(selection.tags),

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from evals.config.agent import AgentConfig
 from evals.config.datasets import dataset_of, load_dataset
 from evals.config.datasets.dataset import Dataset
@@ -14,8 +12,9 @@ from evals.config.datasets.layout import Layout
 from evals.config.options import Selection
 from evals.config.stored import require_whole, storable
 from evals.config.suite import Suite, empty_suite, load_suite
-from evals.config.variants import Change, matrix_axes
+from evals.config.variants import Change, matrix_axis
 from evals.core.agent import Agent
+from evals.core.stored_spec import RunSource
 from evals.secrets import HIDDEN
 from evals.util.errors import InputError
 from evals.util.files import beside, require_file
@@ -93,56 +92,41 @@ def _entry(suite: Suite, key: str, position: int) -> tuple[object, Origin]:
     return entries[position], suite.origin.at(key, position)
 
 
-class RunSource(BaseModel, defer_build=True):
-    """The files and flags that a run was resolved from, so that they can be read again."""
-
-    suite: str | None
-    agent: str | int | None
-    """A file, a position among the suite's agents, or None for a bare model."""
-    changes: list[list[tuple[str, Any]]]
-    """Groups of keys and values, applied one after the other."""
-    dataset: str | int
-    tasks: list[str]
-    tags: list[str]
-    limit: int | None
-
-    @property
-    def files(self) -> list[str]:
-        return [name for name in (self.suite, self.agent, self.dataset) if isinstance(name, str)]
-
-    def load_suite(self) -> Suite:
-        """The suite that the run used. One that has appeared since has nothing to do with it."""
-        suite = load_suite(Path(self.suite) if self.suite else None)
-        return suite if self.suite else empty_suite()
-
-    def groups(self, again: Sequence[Change]) -> list[list[Change]]:
-        """What could not be stored has to be given `again`."""
-        groups = []
-        for group in self.changes:
-            for key, value in group:
-                if all(change.key != key for change in again):
-                    require_whole(value, f"the run's --set {key}")
-            groups.append([self._change(key, value) for key, value in group])
-        return [*groups, list(again)]
-
-    def _change(self, key: str, value: Any) -> Change:
-        if not (isinstance(value, dict) and _IN_MATRIX in value):
-            return Change(key, value, Origin(f"the run's {key}"))
-        suite = self.load_suite()
-        axis = matrix_axes(suite).get(key, ())
-        if value[_IN_MATRIX] >= len(axis):
-            raise suite.origin.error(
-                f'the matrix has fewer values of "{key}" than when the run was made.'
-            )
-        return axis[int(value[_IN_MATRIX])]
+def load_suite_of(source: RunSource) -> Suite:
+    """Load the suite that a run used. One that has appeared since has nothing to do with it."""
+    suite = load_suite(Path(source.suite) if source.suite else None)  # also loads .env
+    return suite if source.suite else empty_suite()
 
 
-def recorded(group: Sequence[Change]) -> list[tuple[str, Any]]:
-    return [(change.key, _recorded_value(change)) for change in group]
+def store_changes(group: Sequence[Change]) -> list[tuple[str, Any]]:
+    """Return changes as a RunSource keeps them, with no credential and no function."""
+    pairs = []
+    for change in group:
+        value = storable(change.value, change.key)
+        if HIDDEN in repr(value) and change.origin.keys[:1] == ("matrix",):
+            value = {_IN_MATRIX: change.origin.keys[-1]}
+        pairs.append((change.key, value))
+    return pairs
 
 
-def _recorded_value(change: Change) -> Any:
-    stored, place = storable(change.value, change.key), change.origin.keys
-    if HIDDEN in repr(stored) and place[:1] == ("matrix",):
-        return {_IN_MATRIX: place[-1]}
-    return stored
+def restore_changes(source: RunSource, suite: Suite, again: Sequence[Change]) -> list[list[Change]]:
+    """Return a run's groups of changes. What could not be stored has to be given `again`."""
+    given_again = {change.key for change in again}
+    groups = []
+    for group in source.changes:
+        for key, value in group:
+            if key not in given_again:
+                require_whole(value, f"the run's --set {key}")
+        groups.append([_restore_change(key, value, suite) for key, value in group])
+    return [*groups, list(again)]
+
+
+def _restore_change(key: str, value: Any, suite: Suite) -> Change:
+    if not (isinstance(value, dict) and _IN_MATRIX in value):
+        return Change(key, value, Origin(f"the run's {key}"))
+    axis = matrix_axis(suite, key)
+    position: int = value[_IN_MATRIX]
+    if position >= len(axis):
+        problem = f'the matrix has fewer values of "{key}" than when the run was made.'
+        raise suite.origin.error(problem)
+    return axis[position]

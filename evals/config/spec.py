@@ -9,11 +9,11 @@ from typing import Self
 from evals.config.agent import AgentConfig
 from evals.config.code import code_settings
 from evals.config.datasets.dataset import Dataset
-from evals.config.sources import RunSource
 from evals.config.stored import storable
 from evals.config.suite import ScorerConfig
 from evals.core.agent import ModelSettings
 from evals.core.results import Run, RunKind
+from evals.core.stored_spec import RunSource, StoredScoring, StoredSpec, TaskFilter
 from evals.core.task import Task
 from evals.secrets import without_secrets
 from evals.util.errors import InputError
@@ -26,13 +26,15 @@ class Fingerprint:
     """What a spec turns out to be once its code is loaded. Runs are compared by it."""
 
     agent: JsonObject = field(default_factory=dict)
-    """The agent's description: its settings, its prompt and its tools' schemas, with no key."""
+    """The agent's description: its settings, its prompt and its tools' schemas."""
     scorers: Sequence[JsonObject] = ()
-    files: Mapping[str, str] | None = None
-    """A digest of each file of the agent's code; None where they were not recorded."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each file of the agent's code."""
+    has_all_files: bool = True
+    """False if not all of the code was recorded, as for an imported run."""
 
     def __post_init__(self) -> None:
-        """Hide credentials, in a loaded agent and in what an earlier release stored in clear."""
+        """Hide credentials, so that no fingerprint can hold one."""
         hidden = without_secrets({"agent": self.agent, "scorers": list(self.scorers)})
         for name, value in hidden.items():
             object.__setattr__(self, name, value)
@@ -43,7 +45,7 @@ class RunSpec:
     name: str
     agent: AgentConfig
     folder: Path
-    """The working directory that its paths, and its tools, take for granted."""
+    """The working directory that its paths and its tools assume."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """The parts of its name that tell it from the rest of its batch, by the key that varies."""
     dataset: Dataset = field(default_factory=lambda: Dataset("", ()))
@@ -64,61 +66,59 @@ class RunSpec:
     """Empty until a session has loaded the spec."""
 
     def on_tasks(self, dataset: Dataset) -> Self:
-        """With some of its dataset's tasks, which are the ones that resuming it will read."""
+        """Return the spec with only these of its tasks. Resuming it will read the same ones."""
         only = {"tasks": [task.id for task in dataset], "tags": [], "limit": None}
         source = self.source and self.source.model_copy(update=only)
         return replace(self, dataset=dataset, source=source)
 
-    def as_json(self) -> JsonObject:
-        """What `Run` has no other field for."""
-        scoring = {key: getattr(self.scoring, key) for key in ("entries", "folder", "models")}
-        source = self.source.model_dump(mode="json") if self.source else {}
-        source |= {"failed_in": self.failed_in} if self.failed_in else {}
-        return {
-            "folder": str(self.folder),
-            "labels": self.labels,
-            "concurrency": self.concurrency,
-            "settings": code_settings(self.agent.checked(), self.folder),
-            "files": self.fingerprint.files,
-            "scoring": storable(scoring),
-            "dataset_folder": str(self.dataset.folder),
-            "source": source or None,
-            "race": self.race,
-            "is_update": self.is_update,
-        }
+    def to_stored(self) -> StoredSpec:
+        source: TaskFilter | None = self.source
+        if self.failed_in:
+            source = (source or TaskFilter()).model_copy(update={"failed_in": self.failed_in})
+        scoring = {key: getattr(self.scoring, key) for key in StoredScoring.model_fields}
+        return StoredSpec(
+            folder=self.folder,
+            labels=dict(self.labels),
+            concurrency=self.concurrency,
+            settings=code_settings(self.agent.checked(), self.folder),
+            files=dict(self.fingerprint.files),
+            scoring=storable(scoring),
+            dataset_folder=self.dataset.folder,
+            source=source,
+            race=self.race,
+            is_update=self.is_update,
+        )
 
     @classmethod
-    def of_run(cls, run: Run, tasks: Iterable[Task] = ()) -> Self:
-        """Format 1 stored the source alone, and an import stores none of it."""
-        stored, origin = run.spec or {}, Origin(f"the run {run.name}")
-        chosen = stored.get("source") or {}
-        source = RunSource.model_validate(chosen) if "dataset" in chosen else None
-        folder = Path(stored.get("folder", Path.cwd()))
-        needed = source.files if source else stored.get("files") or ()
+    def from_run(cls, run: Run, tasks: Iterable[Task] = ()) -> Self:
+        stored = run.spec or StoredSpec(has_all_files=False)
+        origin = Origin(f"the run {run.name}")
+        source = stored.source if isinstance(stored.source, RunSource) else None
+        folder = stored.folder
+        needed = source.files if source else stored.files
         if all(map(os.path.exists, needed)) or not folder.is_dir():  # the project may have moved
             folder = Path.cwd()
-        scoring = stored.get("scoring", {"entries": (), "folder": "", "models": {}})
-        models = {name: ModelSettings(**entry) for name, entry in scoring["models"].items()}
+        models = {name: ModelSettings(**entry) for name, entry in stored.scoring.models.items()}
         return cls(
             name=run.name,
-            agent=stored_agent(run.agent, stored.get("settings", {}), origin),
+            agent=stored_agent(run.agent, stored.settings, origin),
             folder=folder,
-            labels=stored.get("labels", {}),
-            dataset=Dataset(run.dataset, tasks, Path(stored.get("dataset_folder", ""))),
-            scoring=ScorerConfig(scoring["entries"], origin, Path(scoring["folder"]), models),
+            labels=stored.labels,
+            dataset=Dataset(run.dataset, tasks, stored.dataset_folder),
+            scoring=ScorerConfig(stored.scoring.entries, origin, stored.scoring.folder, models),
             repeats=run.repeats,
-            concurrency=stored.get("concurrency", cls.concurrency),
+            concurrency=stored.concurrency,
             source=source,
             parent=run.parent,
-            race=stored.get("race", False),
+            race=stored.race,
             failed_in=run.failed_in,
-            is_update=stored.get("is_update", False),
-            fingerprint=Fingerprint(run.agent, run.scorers, stored.get("files")),
+            is_update=stored.is_update,
+            fingerprint=Fingerprint(run.agent, run.scorers, stored.files, stored.has_all_files),
         )
 
 
 def stored_agent(description: JsonObject, code: JsonObject, origin: Origin) -> AgentConfig:
-    """An agent's keys, from its description and its `code_settings`."""
+    """Rebuild an agent's keys from its description and its `code_settings`."""
     descriptions = dict(description.get("tool_descriptions", {}))
     for tool in description.get("tools", ()):
         descriptions[tool["name"]] = tool["description"]
@@ -130,8 +130,9 @@ def stored_agent(description: JsonObject, code: JsonObject, origin: Origin) -> A
 
 
 def runnable_spec(run: Run, tasks: Iterable[Task]) -> RunSpec:
+    """Return a stored run's spec, or raise InputError if its agent cannot be run again."""
     if not run.spec:
-        hows = {RunKind.IMPORT: "was imported", RunKind.CAPTURE: "was captured"}
-        how = hows.get(run.kind, "was made from Python objects")
-        raise InputError(f"{run.name} {how}, so there are no files to run its agent from.")
-    return RunSpec.of_run(run, tasks)
+        reasons = {RunKind.IMPORT: "was imported", RunKind.CAPTURE: "was captured"}
+        reason = reasons.get(run.kind, "was made from Python objects")
+        raise InputError(f"{run.name} {reason}, so there are no files to run its agent from.")
+    return RunSpec.from_run(run, tasks)

@@ -1,4 +1,4 @@
-"""Multiplying agents by models, prompts and a suite's matrix, and naming the results."""
+"""The variants of an agent that -m, --prompt, --set and a suite's matrix make, and their names."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evals.config.agent import AgentConfig, with_paths
+from evals.config.options import Selection
 from evals.config.stored import holds_credential
 from evals.config.suite import Suite
 from evals.util import jsontext
@@ -17,6 +18,8 @@ from evals.util.text import clip
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """A new value for one of an agent's keys."""
+
     key: str
     value: Any
     origin: Origin
@@ -26,53 +29,75 @@ Axis = Sequence[Change]
 """The values that one key takes, a run for each."""
 
 
-def matrix_axes(suite: Suite) -> dict[str, Axis]:
-    return {
-        key: [
-            Change(key, with_paths(key, value, suite.folder), suite.origin.at("matrix", key, index))
-            for index, value in enumerate(values)
-        ]
-        for key, values in suite.settings.matrix.items()
-    }
+def changes_set_by(selection: Selection) -> list[Change]:
+    """List the changes of --set, which are made last."""
+    return [
+        Change(key, with_paths(key, value, selection.folder), Origin(f"--set {key}"))
+        for key, value in selection.settings.items()
+    ]
+
+
+def axes_of(selection: Selection, suite: Suite | None) -> list[Axis]:
+    """List what varies. The matrix varies the suite's own agents, unless a flag gives that key."""
+    replaced = set(selection.settings)
+    if selection.prompts or replaced & {"prompt", "prompt_file"}:
+        replaced |= {"prompt", "prompt_file"}
+    axes = {}
+    if suite and not selection.agents:
+        axes = {
+            key: matrix_axis(suite, key) for key in suite.settings.matrix if key not in replaced
+        }
+    if selection.models:
+        axes["model"] = [Change("model", name, Origin(f"-m {name}")) for name in selection.models]
+    if selection.prompts:
+        paths = map(os.fspath, selection.prompts)
+        axes["prompt_file"] = [Change("prompt_file", path, Origin("--prompt")) for path in paths]
+    return list(axes.values())
+
+
+def matrix_axis(suite: Suite, key: str) -> Axis:
+    return [
+        Change(key, with_paths(key, value, suite.folder), suite.origin.at("matrix", key, index))
+        for index, value in enumerate(suite.settings.matrix.get(key, ()))
+    ]
 
 
 def combinations(axes: Sequence[Axis]) -> Iterator[tuple[list[Change], dict[str, str]]]:
-    """Each with a label for every key that varies."""
-    labelled = [list(zip(axis, _labels(axis), strict=True)) for axis in axes]
+    """Yield each combination of changes, with a label for every key that varies."""
+    labelled = [zip(axis, _labels(axis), strict=True) for axis in axes]
     for combination in product(*labelled):
-        yield (
-            [change for change, _ in combination],
-            {c.key: label for c, label in combination if label},
-        )
+        changes = [change for change, _ in combination]
+        labels = {change.key: label for change, label in combination if label}
+        yield changes, labels
 
 
 def resolved(config: AgentConfig, groups: Sequence[Sequence[Change]], suite: Suite) -> AgentConfig:
-    """With the changes made, group by group, and nothing left to look up."""
+    """Make the changes group by group, then look up the user's model and read the prompt."""
     for changes in groups:
-        config = _apply(config, changes, suite)
-    if isinstance(name := config.data.get("user_model"), str) and name in suite.models:
+        # The model goes first, as changing it drops settings that the other changes may set.
+        for change in sorted(changes, key=lambda change: change.key != "model"):
+            config = _apply(config, change, suite)
+    name = config.data.get("user_model")
+    if isinstance(name, str) and name in suite.models:
         entry = suite.models[name].model_dump(exclude_unset=True)
         config = config.with_value("user_model", entry, suite.origin.at("models", name))
     return config.with_prompt_read()
 
 
-def _apply(config: AgentConfig, changes: Sequence[Change], suite: Suite) -> AgentConfig:
-    # The model goes first, as changing it drops settings that the other changes may set.
-    for change in sorted(changes, key=lambda change: change.key != "model"):
-        if change.key != "model" or not isinstance(change.value, str):
-            config = config.with_value(change.key, change.value, change.origin)
-        elif entry := suite.models.get(change.value):
-            config = config.with_model(entry.model, entry, suite.origin.at("models", change.value))
-        else:
-            config = config.with_model(change.value, None, change.origin)
-    return config
+def _apply(config: AgentConfig, change: Change, suite: Suite) -> AgentConfig:
+    if change.key != "model" or not isinstance(change.value, str):
+        return config.with_value(change.key, change.value, change.origin)
+    entry = suite.models.get(change.value)
+    if entry:
+        return config.with_model(entry.model, entry, suite.origin.at("models", change.value))
+    return config.with_model(change.value, None, change.origin)
 
 
 def _labels(axis: Axis) -> list[str]:
-    """Short labels where they tell the values apart."""
+    """Return a label for each value: a short one, if those tell the values apart."""
     if len(axis) == 1:
         return [""]
-    short = [_label(change) for change in axis]
+    short = [_short_label(change) for change in axis]
     if all(short) and len(set(short)) == len(short):
         return short
     if axis[0].key in ("model", "prompt_file"):
@@ -80,7 +105,7 @@ def _labels(axis: Axis) -> list[str]:
     return [f"{change.key}-{number}" for number, change in enumerate(axis, 1)]
 
 
-def _label(change: Change) -> str:
+def _short_label(change: Change) -> str:
     if change.key == "model":
         return str(change.value).rpartition("/")[2]
     if change.key == "prompt_file":

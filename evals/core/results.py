@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from evals.core.events import total
+from evals.core.stored_spec import StoredSpec
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.util.jsontext import JsonObject
@@ -133,8 +134,8 @@ class Run:
     scorers: list[JsonObject] = field(default_factory=list)
     parent: JsonObject | None = None
     """For a fork: the run_id, task_id, repeat and step that it branched from."""
-    spec: JsonObject | None = None
-    """What the fields above lack of the run's RunSpec. An imported run has none."""
+    spec: StoredSpec | None = None
+    """The rest of its RunSpec. An imported run has none."""
 
     @property
     def is_resumable(self) -> bool:
@@ -148,7 +149,7 @@ class Run:
     @property
     def failed_in(self) -> str | None:
         """The id of the run whose failures chose this run's tasks."""
-        return ((self.spec or {}).get("source") or {}).get("failed_in")
+        return self.spec.source.failed_in if self.spec and self.spec.source else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,8 @@
 """A task: one input, with what is expected of it."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Annotated, Any, Literal
 
@@ -22,44 +24,54 @@ from evals.util import jsontext
 from evals.util.errors import closest, suggest
 from evals.util.jsontext import JsonObject, preview
 
-EXPECTATIONS = ("expected", "expected_calls", "forbidden_tools", "expected_state", "expected_json")
-
 IMPORTED = "imported"
 """In the metadata, what an imported trace said of itself, such as its session and its date."""
 
-_NEAR_MISS = 0.82
+TYPO_SIMILARITY = 0.82
+"""A key that is this similar to one of a task's is taken for a typing mistake."""
+
 _USUAL_METADATA = ("score", "scores", "tool", "turn", "user", "users")
 _FILE_NAME = re.compile(r"[^\n]+\.[A-Za-z]\w{0,7}")
 
 
-def _listed(value: Any) -> Any:
+@dataclass(frozen=True)
+class Key:
+    """Annotates a field of Task with what the readers, the warnings and the pages need to know."""
+
+    cell: Literal["text", "list", "json", "text_or_json"] = "text"
+    """How a table's cell holds the value. A `list` is JSON, or items between commas."""
+    is_expectation: bool = False
+    """If so, the scorer whose `kind` is the field's name checks it by default."""
+    heading: str = ""
+    """Lists the value under these words, among what a trace's page says is expected."""
+    is_detail: bool = False
+    """Whether a trace's page shows it among the task's details."""
+    only_if: Callable[[Any], bool] | None = None
+    """For a name that datasets also use for other things: any other value is metadata."""
+
+
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
-def _is_unused(key: Any, value: Any) -> bool:
-    """Other tools export every kind of expectation, with null where a task has none."""
-    return value is None and str(key).lower().startswith("expected")
-
-
 def _are_choices(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and 2 <= len(value) <= len(ascii_uppercase)
-        and all(type(choice) in (str, int, float) for choice in value)
-    )
+    if not isinstance(value, list) or not 2 <= len(value) <= len(ascii_uppercase):
+        return False
+    return all(type(choice) in (str, int, float) for choice in value)
 
 
 def are_attachments(value: Any) -> bool:
-    def is_one(item: Any) -> bool:
-        if isinstance(item, dict):
-            return {"path"} <= item.keys() <= Attachment.model_fields.keys()
-        return isinstance(item, Attachment) or bool(_FILE_NAME.fullmatch(str(item)))
-
-    return isinstance(value, str | list) and all(map(is_one, _listed(value)))
+    return isinstance(value, str | list) and all(map(_is_attachment, _as_list(value)))
 
 
-# Datasets may have these keys for other things, so they also stay in `metadata`.
-_SHAPES = {"choices": _are_choices, "attachments": are_attachments}
+def _is_attachment(item: Any) -> bool:
+    if isinstance(item, dict):
+        return "path" in item and item.keys() <= Attachment.model_fields.keys()
+    return isinstance(item, Attachment) or bool(_FILE_NAME.fullmatch(str(item)))
+
+
+def _is_not_a_name(user: Any) -> bool:
+    return not isinstance(user, str)
 
 
 def _with_valid_matchers(expected: Any) -> Any:
@@ -67,9 +79,7 @@ def _with_valid_matchers(expected: Any) -> Any:
     return expected
 
 
-TextList = Annotated[list[str], BeforeValidator(_listed)]
-
-
+TextList = Annotated[list[str], BeforeValidator(_as_list)]
 CallsMode = Literal["any_order", "in_order", "exact", "subset"]
 Expectation = Annotated[dict[str, JsonValue], AfterValidator(_with_valid_matchers)]
 
@@ -122,6 +132,9 @@ class SimulatedUser(Settings):
     max_turns: int = Field(5, ge=1)
 
 
+_JSON_DETAIL = Key("json", is_detail=True)
+
+
 class Task(Settings):
     """One line of a dataset. Keys that are not listed here are kept in `metadata`."""
 
@@ -129,39 +142,53 @@ class Task(Settings):
     """Default: the task's position in the dataset, from 1."""
     input: str | list[JsonObject]
     """Text, or chat messages."""
-    choices: list[str] = Field(default_factory=list)
+    choices: Annotated[list[str], Key(only_if=_are_choices)] = Field(default_factory=list)
     """Shown after the input, lettered from A. `expected` is then a letter or a choice's text."""
-    attachments: Annotated[list[Attachment], BeforeValidator(_listed)] = Field(default_factory=list)
+    attachments: Annotated[
+        list[Attachment], BeforeValidator(_as_list), Key(only_if=are_attachments)
+    ] = Field(default_factory=list)
     """Images, PDFs and text files, relative to the dataset, that are sent with the input."""
-    turns: TextList = Field(default_factory=list)
+    turns: Annotated[TextList, Key("text_or_json", is_detail=True)] = Field(default_factory=list)
     """What the user says next, one after each answer."""
-    user: SimulatedUser | None = None
+    user: Annotated[
+        SimulatedUser | None, Key("text_or_json", is_detail=True, only_if=_is_not_a_name)
+    ] = None
     """A model plays the user from there on."""
-    expected: str | list[str] | None = None
+    expected: Annotated[str | list[str] | None, Key(is_expectation=True)] = None
     """The right answer, or a list of answers of which any will do."""
-    expected_json: Annotated[JsonValue, AfterValidator(_with_valid_matchers)] = None
-    """The answer is JSON that holds these values."""
-    expected_calls: list[ExpectedCall] | None = None
+    expected_calls: Annotated[list[ExpectedCall] | None, Key("list", is_expectation=True)] = None
     """Tool calls that must occur. An empty list means that none may."""
     calls_mode: CallsMode | None = None
     """How `expected_calls` are matched. Default: `any_order`."""
-    forbidden_tools: TextList = Field(default_factory=list)
-    state: dict[str, JsonValue] = Field(default_factory=dict)
+    forbidden_tools: Annotated[TextList, Key("list", is_expectation=True, heading="No call of")] = (
+        Field(default_factory=list)
+    )
+    """Tools that must not be called."""
+    state: Annotated[dict[str, JsonValue], _JSON_DETAIL] = Field(default_factory=dict)
     """The world at the start. Tools see a copy; the model never does."""
-    expected_state: Expectation = Field(default_factory=dict)
+    expected_state: Annotated[
+        Expectation, Key("json", is_expectation=True, heading="State at the end")
+    ] = Field(default_factory=dict)
     """Values that the state must hold at the end."""
-    tools: list[TaskTool] | None = None
+    expected_json: Annotated[
+        JsonValue,
+        AfterValidator(_with_valid_matchers),
+        Key("json", is_expectation=True, heading="JSON that holds"),
+    ] = None
+    """The answer is JSON that holds these values."""
+    tools: Annotated[list[TaskTool] | None, _JSON_DETAIL] = None
     """Offered in place of the agent's. The first reply's calls are recorded, and end the trial."""
-    mocks: list[Mock] | None = None
+    mocks: Annotated[list[Mock] | None, Key(is_detail=True)] = None
     """A matching call gets the mock's result, any other an error, and no real tool runs."""
-    scorers: list[JsonValue] = Field(default_factory=list)
+    scorers: Annotated[list[JsonValue], Key("text_or_json")] = Field(default_factory=list)
     """Applied to this task besides the suite's, and written as there."""
-    tags: TextList = Field(default_factory=list)
-    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    tags: Annotated[TextList, Key("list", is_detail=True)] = Field(default_factory=list)
+    metadata: Annotated[dict[str, JsonValue], _JSON_DETAIL] = Field(default_factory=dict)
 
     @property
     def messages(self) -> list[Message]:
-        if isinstance(asked := self.asked, str):
+        asked = self.asked
+        if isinstance(asked, str):
             return [Message("user", asked)]
         return read_written_chat(asked, "input")
 
@@ -180,6 +207,7 @@ class Task(Settings):
 
     @property
     def lettered(self) -> dict[str, str]:
+        """The choices by their letters."""
         return dict(zip(ascii_uppercase, self.choices, strict=False))
 
     @property
@@ -189,55 +217,63 @@ class Task(Settings):
     @property
     def question(self) -> str:
         """The last thing that the user says in the input."""
-        return next((m.content for m in reversed(self.messages) if m.role == "user"), "")
+        for message in reversed(self.messages):
+            if message.role == "user":
+                return message.content
+        return ""
 
     @property
     def answers(self) -> list[str]:
-        return [self.expected] if isinstance(self.expected, str) else self.expected or []
+        if isinstance(self.expected, str):
+            return [self.expected]
+        return self.expected or []
 
     @property
     def digest(self) -> str:
-        """Equal for tasks that ask and expect the same. Tags only sort tasks."""
-        aside = ("id", "tags", "choices", "mocks")  # the metadata has the last two
-        data = {key: value for key, value in self.as_json().items() if key not in aside}
-        if isinstance(self.metadata.get(IMPORTED), dict):
-            rest = {key: value for key, value in data.pop("metadata").items() if key != IMPORTED}
-            data |= {"metadata": rest} if rest else {}
+        """Equal for tasks that ask and expect the same. Baselines hold it, so it never changes."""
+        data = self.as_json()
+        data.pop("id", None)
+        data.pop("tags", None)
+        metadata = data.pop("metadata", {})
+        if isinstance(metadata.get(IMPORTED), dict):
+            del metadata[IMPORTED]
+        for key in ("choices", "mocks"):
+            if key in data:
+                metadata[key] = data.pop(key)
+        if metadata:
+            data["metadata"] = metadata
         return jsontext.digest(data)
 
     def as_json(self) -> JsonObject:
         data = self.model_dump(mode="json", exclude_defaults=True)
-        if self.mocks:  # as they were written, so that reading them again gives the same metadata
+        if self.mocks:  # the digest takes them as they were written, defaults included
             data["mocks"] = [m.model_dump(mode="json", exclude_unset=True) for m in self.mocks]
         return data
 
     @model_validator(mode="before")
     @classmethod
-    def _keep_other_keys(cls, data: Any) -> Any:
+    def _move_other_keys_to_metadata(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        own = cls.model_fields.keys() - ({"user"} if isinstance(data.get("user"), str) else set())
-        known = {k: v for k, v in data.items() if k in own and v is not None}
-        other = {k: v for k, v in data.items() if k not in own and not _is_unused(k, v)}
-        for key in other:
-            match = closest(key, cls.model_fields.keys() - {*_SHAPES, "mocks"}, _NEAR_MISS)
-            if match and key not in _USUAL_METADATA:
-                raise problem_at(key, f'unknown key "{key}". Did you mean "{match}"?')
-            if key.lower().startswith("expected"):
-                expectations = [name for name in cls.model_fields if name.startswith("expected")]
-                raise problem_at(key, f'unknown key "{key}". {suggest(key, expectations)}')
-        if not isinstance(metadata := known.get("metadata", {}), dict):
-            return known  # for the field's own check to refuse
-        for key in _SHAPES.keys() & data.keys():
-            if key in known and not _SHAPES[key](known[key]):
-                other[key] = known.pop(key)
-            elif key != "attachments" or key not in metadata:
-                other[key] = to_jsonable_python(data[key])
-        if "mocks" in data:  # a task's digest reads them there
-            other["mocks"] = to_jsonable_python(data["mocks"])
-        if other:
-            known["metadata"] = {**metadata, **other}
-        return known
+        own: JsonObject = {}
+        other: JsonObject = {}
+        for name, value in data.items():
+            if name not in KEYS:
+                if not _is_unused_expectation(name, value):
+                    _refuse_typo(name)
+                    other[name] = value
+            elif _is_metadata(name, value):
+                other[name] = to_jsonable_python(value)
+            elif value is not None:
+                own[name] = value
+        metadata = own.get("metadata", {})
+        if not isinstance(metadata, dict):
+            return own  # for the field's own check to refuse
+        if "attachments" in own:  # the digest takes them as they were written, too
+            metadata = {"attachments": to_jsonable_python(own["attachments"]), **metadata}
+        if metadata or other:
+            own["metadata"] = metadata | other
+        return own
 
     @field_validator("tags", "turns", "forbidden_tools")
     @classmethod
@@ -258,10 +294,50 @@ class Task(Settings):
 
     @field_validator("expected", mode="before")
     @classmethod
-    def _as_text(cls, value: Any) -> Any:
-        def text(item: Any) -> str:
-            return item if isinstance(item, str) else jsontext.show(item)
-
+    def _without_blank_answers(cls, value: Any) -> Any:
         if isinstance(value, list):
-            return [text(item) for item in value if item is not None and text(item).strip()] or None
-        return text(value) if text(value).strip() else None
+            answers = [_as_text(item) for item in value if item is not None]
+            return [answer for answer in answers if answer.strip()] or None
+        answer = _as_text(value)
+        return answer if answer.strip() else None
+
+
+def _declared_keys() -> dict[str, Key]:
+    keys = dict.fromkeys(Task.model_fields, Key())
+    for name, field in Task.model_fields.items():
+        for annotation in field.metadata:
+            if isinstance(annotation, Key):
+                keys[name] = annotation
+    return keys
+
+
+KEYS = _declared_keys()
+EXPECTATIONS = tuple(name for name, key in KEYS.items() if key.is_expectation)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else jsontext.show(value)
+
+
+def _is_metadata(name: str, value: Any) -> bool:
+    """Tell whether a value that stands under one of a task's keys means something else."""
+    if name == "mocks":
+        return value is None
+    fits = KEYS[name].only_if
+    return fits is not None and not fits(value)
+
+
+def _is_unused_expectation(name: Any, value: Any) -> bool:
+    """Other tools export every kind of expectation, with null where a task has none."""
+    return value is None and str(name).lower().startswith("expected")
+
+
+def _refuse_typo(name: str) -> None:
+    # The dataset's reader checks the names that resemble these three.
+    candidates = KEYS.keys() - {"choices", "attachments", "mocks"}
+    match = closest(name, candidates, TYPO_SIMILARITY)
+    if match and name not in _USUAL_METADATA:
+        raise problem_at(name, f'unknown key "{name}". Did you mean "{match}"?')
+    if name.lower().startswith("expected"):
+        expectations = [key for key in KEYS if key.startswith("expected")]
+        raise problem_at(name, f'unknown key "{name}". {suggest(name, expectations)}')

@@ -105,7 +105,7 @@ def load_agent_of(
     loaded, *others = load_for_forks(session, run, tasks, selection, "bisect", {"run_id": run.id})
     if others:
         raise InputError("bisect takes one model at a time.")
-    found = differences_between(RunSpec.of_run(run).fingerprint, loaded.spec.fingerprint)
+    found = differences_between(RunSpec.from_run(run).fingerprint, loaded.spec.fingerprint)
     changed = [*found.code, *(["the prompt"] if found.prompt_diff else []), *found.scorers]
     changed += () if selection.models or selection.settings else found.settings
     if changed:

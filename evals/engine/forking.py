@@ -7,9 +7,8 @@ from pathlib import Path
 
 from evals.config.changes import Differences, differences_between
 from evals.config.options import Selection
-from evals.config.selection import axes_of
 from evals.config.spec import RunSpec, runnable_spec
-from evals.config.variants import combinations
+from evals.config.variants import axes_of, combinations
 from evals.core.events import AGENT, JUDGE, Event, ModelCall, ToolCall
 from evals.core.results import Run, TrialRecord
 from evals.core.task import Task
@@ -107,7 +106,9 @@ def warn_of_other_past(reader: Reader, parent: TrialRecord, fork: Run, step: int
 def differences_from_parent(reader: Reader, fork: Run) -> Differences:
     """Find what flags, or edits to the agent's files, have changed in a fork."""
     parent = reader.find_run((fork.parent or {})["run_id"])
-    return differences_between(RunSpec.of_run(parent).fingerprint, RunSpec.of_run(fork).fingerprint)
+    return differences_between(
+        RunSpec.from_run(parent).fingerprint, RunSpec.of_run(fork).fingerprint
+    )
 
 
 def inherited_events(reader: Reader, fork: Run) -> list[Event]:

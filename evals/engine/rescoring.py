@@ -29,7 +29,9 @@ def rescore(session: Session, run: Run, selection: Selection) -> None:
     """
     reader, models, progress = session.reader, session.models, session.progress
     suite = load_suite(Path(selection.suite) if selection.suite else None)
-    spec = replace(RunSpec.of_run(run, reader.tasks(run)), scoring=suite.scoring(selection.scorers))
+    spec = replace(
+        RunSpec.from_run(run, reader.tasks(run)), scoring=suite.scoring(selection.scorers)
+    )
     scorers = Scorers(spec.scoring, models)
     scorers.prepare(spec.dataset, suite.folder)
     tasks: dict[str, Task] = {}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from evals.config.changes import Differences, differences_between
 from evals.config.code import is_code, is_declared
@@ -15,9 +14,7 @@ from evals.engine.scheduling import run_trials
 from evals.engine.session import LoadedSpec, Session
 from evals.store.reader import Reader
 from evals.store.results import has_work_left, run_results
-from evals.util import jsontext
 from evals.util.errors import InputError
-from evals.util.files import read_bytes
 from evals.util.text import listed
 
 # These change how requests are sent, and not what the agent does.
@@ -70,7 +67,7 @@ def resume_runs(session: Session, references: Sequence[str], selection: Selectio
 
 def _was_cut_by_race(reader: Reader, run: Run) -> bool:
     """Whether it was dropped, or won before its last trial and has nothing else left to do."""
-    if not (run.spec or {}).get("race") or has_work_left(reader, run):
+    if not (run.spec and run.spec.race) or has_work_left(reader, run):
         return run.status is RunStatus.DROPPED
     results = run_results(reader, run)
     return results.summary.totals.trials < len(results.tasks) * run.repeats
@@ -91,7 +88,7 @@ def check_unchanged(reader: Reader, run: Run, spec: RunSpec) -> None:
 
 
 def changes_since(reader: Reader, run: Run, spec: RunSpec) -> Iterator[str]:
-    before = RunSpec.of_run(run).fingerprint
+    before = RunSpec.from_run(run).fingerprint
     tasks = {id: task.digest for id, task in run_results(reader, run).tasks.items()}
     found = differences_between(before, spec.fingerprint, tasks, spec.dataset.digests)
     yield from changed_settings(found)
@@ -101,8 +98,6 @@ def changes_since(reader: Reader, run: Run, spec: RunSpec) -> Iterator[str]:
     edited = [
         name for name in found.code if is_code(name) or is_declared(name, spec.agent.checked())
     ]
-    if before.files is None:
-        edited = _edited_since_format_1(run, spec.folder)
     yield from (f"the code in {name}" for name in edited)
 
 
@@ -112,13 +107,6 @@ def changed_settings(found: Differences) -> Iterator[str]:
     if found.prompt_diff:
         yield "the prompt"
     yield from (f"scorer {line}" for line in found.scorers)
-
-
-def _edited_since_format_1(run: Run, folder: Path) -> list[str]:
-    """It kept a digest of the exact bytes of the files that the agent names, and of no others."""
-    digests = (run.spec or {}).get("named_files", {})
-    found = {name: jsontext.digest(read_bytes(folder / name).hex()) for name in digests}
-    return [name for name in digests if found[name] != digests[name]]
 
 
 def _load_again(session: Session, run: Run, selection: Selection) -> LoadedSpec:

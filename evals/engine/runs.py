@@ -67,7 +67,7 @@ class ActiveRun:
             agent=fingerprint.agent,
             scorers=list(fingerprint.scorers),
             parent=spec.parent,
-            spec=spec.as_json(),
+            spec=spec.to_stored(),
         )
         await session.open_models()
         active = cls(session, loaded, run, is_new=True)

@@ -203,11 +203,12 @@ def _warn_of_lost_tasks(path: Path, entries: JsonObject) -> None:
 
 def _baseline_run(name: str, run: _Run) -> BaselineRun:
     described, code = {**run.agent, "prompt": "\n".join(run.prompt)}, run.code
+    has_all_files = code.files is not None
     spec = RunSpec(
         name=name,
         agent=stored_agent(described, code.settings, Origin("the baseline's agent")),
         folder=Path(code.folder),
-        fingerprint=Fingerprint(described, run.scorers, code.files),
+        fingerprint=Fingerprint(described, run.scorers, code.files or {}, has_all_files),
     )
     tasks = {id: TaskResult(**vars(task)) for id, task in run.tasks.items()}
     return BaselineRun(
@@ -261,16 +262,16 @@ def _check_fair(results: RunResults, rules: GateRules) -> None:
 
 
 def _code_entry(run: Run) -> JsonObject:
-    if not run.spec or "files" not in run.spec:
+    if not run.spec or not run.spec.has_all_files:
         return {}
-    folder = Path(run.spec["folder"])
+    folder = run.spec.folder
     commit = run.git_commit and run.git_commit.removesuffix("-dirty")
-    files = run.spec["files"]
+    files = run.spec.files
     outputs = [name for name in files if is_output(folder / name, run)]
     return {
         "commit": commit,
         "folder": Path(os.path.relpath(folder, git.root_of(folder) or folder)).as_posix(),
-        "settings": run.spec["settings"],
+        "settings": run.spec.settings,
         "files": {name: digest for name, digest in files.items() if name not in outputs},
         "uncommitted": uncommitted_files(folder, commit, run) if files else {},
     }

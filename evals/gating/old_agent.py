@@ -67,7 +67,7 @@ class OldAgent:
         """Whether it is a Python command that sees installed packages, which -S prevents."""
         fingerprint = self.baseline.spec.fingerprint
         command = fingerprint.agent.get("command")
-        has_python = any(name.endswith(".py") for name in fingerprint.files or ())
+        has_python = any(name.endswith(".py") for name in fingerprint.files)
         return bool(command) and has_python and "-S" not in (command or ())
 
 
@@ -111,7 +111,7 @@ def _check_runnable(baseline: BaselineRun) -> None:
     driver, model = driver_of(fingerprint.agent), fingerprint.agent["model"]
     if not driver.runs_here:
         raise NoOldAgent("It is a service, whose old version we cannot start.")
-    if fingerprint.files is None:
+    if not fingerprint.has_all_files:
         raise NoOldAgent("The baseline does not record its code. Record a new one, and commit it.")
     if driver.is_users_own and baseline.sent is None:
         raise NoOldAgent("The baseline does not record the prompts that it sent. Record a new one.")

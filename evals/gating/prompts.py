@@ -73,7 +73,7 @@ def prompts_of(record: TrialRecord) -> TrialPrompts:
     inputs += [turn.strip() for turn in task.turns]
     earlier = [call.message.content.strip() for call in trace.model_calls if call.message]
     earlier += [call.message.content.strip() for call in trace.tool_calls]
-    folder = (record.run.spec or {}).get("folder", "")
+    folder = str(record.run.spec.folder) if record.run.spec else ""
     marks = dict.fromkeys(earlier, EARLIER) | dict.fromkeys(inputs, INPUT)
 
     calls = [call for call in trace.model_calls if call.purpose == AGENT]

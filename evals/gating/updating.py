@@ -167,14 +167,14 @@ def _check_known(named: Collection[str], plan: Plan) -> None:
 
 def _check_same_agent(before: BaselineRun, spec: RunSpec, path: Path) -> None:
     found = differences_between(before.spec.fingerprint, spec.fingerprint)
-    agent, recorded = spec.agent.checked(), before.spec.fingerprint.files or {}
+    agent, recorded = spec.agent.checked(), before.spec.fingerprint.files
     # A data file that the baseline lacks is one that its run wrote.
     files = [
         name for name in found.code if name in recorded or is_code(name) or is_declared(name, agent)
     ]
     if changed := [*changed_settings(found), *(f"the file {name}" for name in files)]:
         raise _two_versions(spec.name, path, changed)
-    lacks_code = before.spec.fingerprint.files is None and spec.fingerprint.files
+    lacks_code = spec.fingerprint.files and not before.spec.fingerprint.has_all_files
     if lacks_code or before.sent is None:
         raise InputError(
             f"{path} does not record the {'code' if lacks_code else 'prompts'} of {spec.name}, so "

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from evals.config.migration import hide_as_released
 from evals.core.events import JUDGE, Cause, Finish, ModelCall, Source, Usage
 from evals.core.messages import Message
 from evals.core.request import Request
@@ -22,7 +23,6 @@ from evals.util import jsontext
 from evals.util.errors import InputError, StoreError
 from evals.util.files import read_text, save
 from evals.util.jsontext import JsonObject
-from evals.util.old_marks import with_old_marks
 from evals.util.text import encodable
 
 _MOST_DIFF_LINES = 30
@@ -59,7 +59,7 @@ def _forms_of(model: Model, request: Request, blank: ModelCall) -> Iterator[Json
     if blank.purpose == JUDGE:  # in format 1, it had no structured output
         frames.append(model.frame())
     for frame in frames:
-        marked = replace(frame, params=with_old_marks(frame.params))
+        marked = replace(frame, params=hide_as_released(frame.params))
         yield {"model": blank.model, **request_body(Request(marked, request.messages))}
 
 

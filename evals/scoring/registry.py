@@ -1,5 +1,6 @@
 """The scorers that a suite can name, and how its entries become scorers."""
 
+import inspect
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,16 +8,11 @@ from typing import Any
 
 from evals.config.suite import ScorerConfig
 from evals.core.events import JUDGE
-from evals.core.task import Task
+from evals.core.task import EXPECTATIONS, Task
 from evals.drivers.agent import load_model
 from evals.models.model import ModelPool
-from evals.scoring.actions import ExpectedState, MaxCost, MaxSteps
-from evals.scoring.answers import Contains, Exact, Expected, Numeric, Regex
-from evals.scoring.bfcl import Bfcl
-from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
+from evals.scoring import actions, answers, bfcl, calls, hidden_tests, json_answers, judge
 from evals.scoring.custom import FunctionScorer
-from evals.scoring.hidden_tests import HiddenTests
-from evals.scoring.json_answers import ExpectedJson, JsonSchema
 from evals.scoring.judge import Judge
 from evals.scoring.scorer import Scorer
 from evals.util import jsontext
@@ -25,35 +21,26 @@ from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function, relocated
 from evals.util.origin import Origin
 
-SCORERS: dict[str, type[Scorer]] = {
-    scorer.kind: scorer
-    for scorer in (
-        Expected,
-        ExpectedCalls,
-        ForbiddenTools,
-        ExpectedState,
-        ExpectedJson,
-        Exact,
-        Contains,
-        Regex,
-        Numeric,
-        JsonSchema,
-        MaxSteps,
-        MaxCost,
-        ToolPrecision,
-        ToolRecall,
-        Judge,
-        HiddenTests,
-        Bfcl,
-    )
-}
+_MODULES = (answers, calls, actions, json_answers, judge, hidden_tests, bfcl)
 
+
+def _find_scorers() -> dict[str, type[Scorer]]:
+    """Find the classes in those modules that declare a `kind`."""
+    found = {}
+    for module in _MODULES:
+        for member in vars(module).values():
+            if inspect.isclass(member) and issubclass(member, Scorer) and "kind" in vars(member):
+                found[member.kind] = member
+    return found
+
+
+SCORERS = _find_scorers()
 DEFAULT = "default"
 
 
 def default_scorers() -> list[Scorer]:
-    """One for each expectation that a task can have."""
-    return [Expected(), ExpectedCalls(), ForbiddenTools(), ExpectedState(), ExpectedJson()]
+    """Return a scorer for each expectation that a task can have. Its kind is the task's key."""
+    return [SCORERS[key]() for key in EXPECTATIONS]
 
 
 class Scorers:
@@ -80,16 +67,7 @@ class Scorers:
         return self._own[jsontext.digest(task.scorers)] if task.scorers else self.common
 
     def as_json(self) -> list[JsonObject]:
-        """`default` is stored as the four that released runs and baselines list for it.
-
-        Nothing is hidden by that: a task's digest covers its `expected_json`.
-        """
-        implied = ExpectedJson.kind if DEFAULT in (self._config.entries or [DEFAULT]) else None
-        return [
-            scorer.as_json()
-            for scorer in self.common
-            if not (scorer.kind == implied and scorer.name is None)
-        ]
+        return [scorer.as_json() for scorer in self.common]
 
     def _load_all(self, config: ScorerConfig) -> list[Scorer]:
         scorers: list[Scorer] = []
@@ -135,9 +113,9 @@ def _judge(
     given = options.get("model", JUDGE if JUDGE in config.models else None)
     if given is None:
         raise origin.error('a judge needs a "model", or an entry "judge" in the suite\'s models.')
-    judge = origin.validate(Judge, {**options, "model": config.model(given, origin.at("model"))})
-    judge.connect(load_model(judge.model, origin, models))
-    return judge
+    scorer = origin.validate(Judge, {**options, "model": config.model(given, origin.at("model"))})
+    scorer.connect(load_model(scorer.model, origin, models))
+    return scorer
 
 
 def _options(given: Any, main: str) -> dict[str, Any]:

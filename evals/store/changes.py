@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import astuple, fields
+from dataclasses import asdict, fields
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -83,7 +83,9 @@ class Changes:
         return bool(self._db.execute(sql, (run_id, task_id)).fetchone())
 
     def add_run(self, run: Run, tasks: Iterable[Task]) -> None:
-        values = [jsontext.compact(v) if isinstance(v, dict | list) else v for v in astuple(run)]
+        row = asdict(run)
+        row["spec"] = run.spec and run.spec.model_dump(mode="json", exclude_unset=True)
+        values = [jsontext.compact(v) if isinstance(v, dict | list) else v for v in row.values()]
         self._execute(_INSERT_RUN, values)
         for position, task in enumerate(tasks):
             self.add_task(run.id, task, position)

@@ -56,7 +56,7 @@ def _series(runs: Sequence[Run]) -> list[list[Run]]:
     """Group the runs by name and dataset. Files of one name in two folders are two datasets."""
     groups = defaultdict(list)
     for run in runs:
-        folder = (run.spec or {}).get("dataset_folder")
+        folder = run.spec and run.spec.dataset_folder
         groups[run.name, run.dataset, folder].append(run)
     return list(groups.values())
 
@@ -75,8 +75,8 @@ def _newest_complete(reader: Reader, series: Sequence[Run], number: int) -> list
 
 
 def _had_some_tasks_only(run: Run) -> bool:
-    source = (run.spec or {}).get("source") or {}
-    return any(source.get(key) for key in ("tasks", "tags", "limit", "failed_in"))
+    source = run.spec and run.spec.source
+    return source is not None and not source.takes_all
 
 
 def _is_busy(reader: Reader, run: Run) -> bool:

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from evals.config.migration import upgrade_scorers, upgrade_spec, upgrade_task
 from evals.core.events import Event, Said, ToolCall
 from evals.core.messages import Message
 from evals.core.request import Frame
@@ -27,6 +28,7 @@ from evals.core.results import (
     TrialRecord,
     value_name,
 )
+from evals.core.stored_spec import StoredSpec
 from evals.core.task import Task
 from evals.core.trace import StateSource, StopReason, Trace
 from evals.store import codec, search_text
@@ -169,14 +171,14 @@ class Reader:
     def task(self, run: Run, task_id: str) -> Task:
         sql = "SELECT task FROM tasks WHERE run_id = ? AND task_id = ?"
         if row := self.query(sql, run.id, task_id).fetchone():
-            return Task.model_validate(json.loads(row[0]))
+            return _read_task(row[0])
         ids = self.query("SELECT task_id FROM tasks WHERE run_id = ? LIMIT 5000", run.id)
         hint = suggest(task_id, [row[0] for row in ids])
         raise InputError(f'the run {run.name} has no task "{task_id}". {hint}')
 
     def tasks(self, run: Run) -> Iterator[Task]:
         rows = self.query("SELECT task FROM tasks WHERE run_id = ? ORDER BY position", run.id)
-        return (Task.model_validate(json.loads(row[0])) for row in rows)
+        return (_read_task(row[0]) for row in rows)
 
     def trials(self, run: Run, task_id: str | None = None) -> Iterator[Trial]:
         """In the order that they started."""
@@ -319,11 +321,18 @@ def _score(row: sqlite3.Row) -> Score:
     return Score(passed, row["reason"], row["value"], row["name"])
 
 
+def _read_task(stored: str) -> Task:
+    return Task.model_validate(upgrade_task(json.loads(stored)))
+
+
 def _run(row: sqlite3.Row) -> Run:
     values = dict(row)
     values |= {
         key: json.loads(row[key] or "null") for key in ("agent", "scorers", "parent", "spec")
     }
+    values["scorers"] = upgrade_scorers(values["scorers"])
+    if values["spec"]:
+        values["spec"] = StoredSpec.model_validate(upgrade_spec(values["spec"]))
     return Run(**{**values, "status": RunStatus(row["status"]), "kind": RunKind(row["kind"])})
 
 

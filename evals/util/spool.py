@@ -12,15 +12,6 @@ from typing import Any, Self, TypeVar, overload
 Item = TypeVar("Item")
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, item: Any) -> Any:
-        """A frozen record is made from its fields much sooner than its state is set."""
-        names = getattr(type(item), "__slots__", None)
-        if names and names == getattr(item, "__match_args__", None):
-            return type(item), tuple([getattr(item, name) for name in names])
-        return NotImplemented
-
-
 class _File:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115
@@ -28,7 +19,7 @@ class _File:
 
     def write(self, item: object) -> int:
         offset = self._file.seek(0, os.SEEK_END)
-        _Pickler(self._file).dump(item)
+        pickle.dump(item, self._file)
         return offset
 
     def read(self, offset: int) -> Any:

@@ -87,7 +87,7 @@ def test_a_value_of_another_shape_stays_metadata():
     task = evals.Task(input="Hi", **given)
     assert (task.choices, task.attachments, task.metadata) == ([], [], given)
     task = evals.Task(input="Hi", choices=["x", "y"], attachments=["a.png"])
-    assert task.metadata == {"choices": ["x", "y"], "attachments": ["a.png"]}
+    assert task.metadata == {"attachments": ["a.png"]}
     assert evals.Task(**task.as_json()) == task
 
 

@@ -150,7 +150,7 @@ def test_mocks_come_from_tables(here):
     with open("t.csv", "w", newline="") as file:
         csv.writer(file).writerows([["Input", "Mocks"], ["a", json.dumps(mocks)], ["b", "[]"]])
     one, none = load_dataset(here.path / "t.csv")
-    assert (one.mocks[0].result, one.metadata["mocks"], none.mocks) == ("x", mocks, [])
+    assert (one.mocks[0].result, one.as_json()["mocks"], none.mocks) == ("x", mocks, [])
     assert evals.Task(**one.as_json()) == one
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from evals.config.migration import upgrade_scorers
 from evals.config.suite import ScorerConfig
 from evals.models.model import ModelPool
 from evals.scoring.registry import Scorers
@@ -40,10 +41,10 @@ def test_the_reason_names_the_fields_that_differ():
     assert reason == 'lines[0].sum is 3, expected 2; due is missing, expected "May"'
 
 
-def test_the_default_scorers_check_json_and_are_stored_as_they_were_released():
+def test_the_default_scorers_check_json_and_match_those_that_were_released():
     scorers = Scorers(ScorerConfig(), ModelPool())
     assert "expected_json" in [scorer.label for scorer in scorers.common]
-    released = ("expected", "expected_calls", "forbidden_tools", "expected_state")
-    assert scorers.as_json() == [{kind: {}} for kind in released]
-    named = Scorers(ScorerConfig(["expected_json"]), ModelPool())
-    assert named.as_json() == [{"expected_json": {}}]
+    kinds = ("expected", "expected_calls", "forbidden_tools", "expected_state")
+    released = [{kind: {}} for kind in kinds]
+    assert upgrade_scorers(released) == upgrade_scorers(scorers.as_json()) == scorers.as_json()
+    assert upgrade_scorers(released[:3]) == released[:3]

@@ -3,8 +3,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from evals.config.migration import upgrade_agent
 from evals.secrets import HIDDEN, environment_secrets, hide_in_error, without_secrets
-from evals.util.old_marks import without_old_marks
 
 KEY = "Zq81xPw0rdAa93kLm"
 
@@ -71,4 +71,4 @@ def test_a_plain_password_is_hidden_in_its_url_alone(monkeypatch):
 def test_only_the_marks_of_earlier_releases_stand_for_plain_values():
     stored = {"headers": {"X-Session": HIDDEN}, "env": {"SORT_KEY": HIDDEN, "MODE": HIDDEN}}
     today = {"headers": {"X-Session": "{trial}"}, "env": {"SORT_KEY": "name", "MODE": "fast"}}
-    assert without_old_marks(stored, today) == today | {"env": {"SORT_KEY": "name", "MODE": HIDDEN}}
+    assert upgrade_agent(stored, today) == today | {"env": {"SORT_KEY": "name", "MODE": HIDDEN}}

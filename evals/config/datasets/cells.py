@@ -5,13 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from evals.core.task import are_attachments
+from evals.core.task import KEYS, are_attachments
 from evals.util import jsontext
 from evals.util.errors import InputError
 
-_LISTS = ("tags", "forbidden_tools", "expected_calls")
-_NEVER_TEXT = ("expected_calls", "state", "expected_state", "expected_json", "tools", "metadata")
-_STRUCTURES = (*_LISTS, *_NEVER_TEXT, "turns", "scorers", "user")
 _NULLS = ("null", "None", "nan", "NaN")
 _MESSAGES = re.compile(r"""\[\s*\{.*("role"|'role')""", re.S)
 _ITEM_AND_GAP = re.compile(
@@ -26,20 +23,21 @@ _NUMBERS = {
 _IP_ADDRESS = re.compile(r"[12]?\d?\d(\.[12]\d\d){3}")
 
 
-def from_cell(key: str, cell: Any) -> Any:
-    """The value of a task's key."""
-    if not isinstance(cell, str):
+def from_cell(name: str, cell: Any) -> Any:
+    """Read the value of a task's key from its cell."""
+    key = KEYS.get(name)
+    if key is None or not isinstance(cell, str):
         return cell
-    if key in _NEVER_TEXT and cell in _NULLS:
+    if cell in _NULLS and (key.cell == "json" or (key.cell == "list" and key.is_expectation)):
         return None
-    is_structure = key in _STRUCTURES and cell.startswith(("[", "{"))
-    if is_structure or key == "expected_json" or (key == "input" and _MESSAGES.match(cell)):
+    looks_like_json = key.cell != "text" and cell.startswith(("[", "{"))
+    if key.cell == "json" or looks_like_json or (name == "input" and _MESSAGES.match(cell)):
         try:
             return _parse(cell)
         except ValueError as error:
             reason = getattr(error, "msg", error)
-            raise InputError(f'the cell "{key}" is not valid JSON: {reason}.') from None
-    if key in _LISTS:
+            raise InputError(f'the cell "{name}" is not valid JSON: {reason}.') from None
+    if key.cell == "list":
         return _parts(cell, "[,;]")
     return cell
 

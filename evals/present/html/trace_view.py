@@ -7,7 +7,7 @@ from evals.core.events import JUDGE, ModelCall, Said, Source
 from evals.core.messages import is_pdf
 from evals.core.results import TrialRecord
 from evals.core.steps import asides_of, no_result
-from evals.core.task import Task
+from evals.core.task import KEYS, Task
 from evals.core.trace import Trace
 from evals.present.html.texts import call_lines, indented, is_json, markdown, value_text
 from evals.scoring.bfcl import answer_of, options_text
@@ -31,14 +31,12 @@ def expectations(task: Task) -> Iterator[tuple[str, list[str]]]:
     if task.answers:
         answers = [f"{a}) {task.lettered[a]}" if a in task.lettered else a for a in task.answers]
         yield "Answer" if len(answers) == 1 else "Any of these answers", answers
-    if task.expected_json is not None:
-        yield "JSON that holds", [value_text(task.expected_json)]
     if task.expected_calls is not None:
         yield _MODES[task.calls_mode], list(_calls(task)) or ["none"]
-    if task.forbidden_tools:
-        yield "No call of", task.forbidden_tools
-    if task.expected_state:
-        yield "State at the end", [value_text(task.expected_state)]
+    data = task.as_json()
+    for name, key in KEYS.items():
+        if key.heading and name in data:
+            yield key.heading, data[name] if key.cell == "list" else [value_text(data[name])]
     for entry in task.scorers:
         match entry:
             case {"bfcl": {"expect": str(expect)}} if expect in _RELEVANCE:
@@ -65,8 +63,7 @@ def _calls(task: Task) -> Iterator[str]:
 def task_details(task: Task) -> dict[str, str]:
     """The keys that neither ask nor expect."""
     data = task.as_json()
-    keys = ("turns", "user", "state", "tools", "mocks", "tags", "metadata")
-    return {key: value_text(data[key]) for key in keys if key in data}
+    return {name: value_text(data[name]) for name in data if KEYS[name].is_detail}
 
 
 def judge_calls(record: TrialRecord) -> list[ModelCall]:
