@@ -107,7 +107,7 @@ def differences_from_parent(reader: Reader, fork: Run) -> Differences:
     """Find what flags, or edits to the agent's files, have changed in a fork."""
     parent = reader.find_run((fork.parent or {})["run_id"])
     return differences_between(
-        RunSpec.from_run(parent).fingerprint, RunSpec.of_run(fork).fingerprint
+        RunSpec.from_run(parent).fingerprint, RunSpec.from_run(fork).fingerprint
     )
 
 
