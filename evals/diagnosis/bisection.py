@@ -10,7 +10,6 @@ from evals.config.spec import RunSpec
 from evals.core.agent import provider_of
 from evals.core.events import AGENT, PLANNER, total
 from evals.core.results import Finding, Run, RunKind, Status, TaskResult, Trial, TrialRecord
-from evals.core.steps import call_text
 from evals.core.trace import Trace
 from evals.diagnosis.changepoint import SURE_ENOUGH, CauseSearch
 from evals.engine.forking import check_forkable, load_for_forks
@@ -21,6 +20,7 @@ from evals.engine.session import LoadedSpec, Session, for_each
 from evals.models.catalog import repeats_are_copies
 from evals.store.reader import Reader
 from evals.tools.effects import real_writes, tools_used
+from evals.traces.steps import call_text
 from evals.util.errors import InputError, warn
 from evals.util.text import clip, listed
 

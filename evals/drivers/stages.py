@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from evals.core.events import PLANNER, REFLECTOR
 from evals.core.messages import Message
-from evals.core.steps import call_text
 from evals.drivers.trial import LiveTrial
+from evals.traces.steps import call_text
 
 _PLAN_REQUEST = "Write a short numbered plan for the task. Do not carry it out yet."
 

@@ -7,11 +7,11 @@ from itertools import zip_longest
 from evals.core.events import AGENT, ModelCall, ToolCall
 from evals.core.messages import Message
 from evals.core.results import Status, TrialRecord
-from evals.core.steps import call_text
 from evals.core.trace import Trace
 from evals.drivers.registry import driver_of
 from evals.models.session_ids import without_run_details
 from evals.models.variables import Swap
+from evals.traces.steps import call_text
 from evals.util.text import clip
 
 _DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from evals.core.results import Status, TrialRecord
-from evals.core.steps import Step, call_text
 from evals.diagnosis.diff import DiffKind, DiffRow, TraceDiff
 from evals.present.blocks import Heading, Line, Screen, Section, Table
 from evals.present.documents import diff_document
 from evals.present.runs import shown_status
+from evals.traces.steps import Step, call_text
 from evals.util.text import clip
 
 _MOST_DETAILS = 20

@@ -12,13 +12,13 @@ from evals.core.events import Finish, ModelCall, Said, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.core.results import Finding, Score
-from evals.core.steps import Step, steps_of
 from evals.core.trace import StopReason, Trace
 from evals.present.html.side_by_side import side_by_side
 from evals.present.html.templating import asset, render
 from evals.present.html.texts import indented, markdown
 from evals.present.terminal.trace import trace_view
 from evals.store.reader import Reader
+from evals.traces.steps import Step, steps_of
 from tests.support.browser import opened_page
 from tests.support.provider import call
 from tests.support.records import record_of, talk

@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from evals.core.steps import call_text, steps_of
 from evals.present import figures
 from evals.present.html import trace_view
 from evals.present.runs import shown_status
+from evals.traces.steps import call_text, steps_of
 from evals.util import jsontext
 from evals.util.text import clip, count, visible
 

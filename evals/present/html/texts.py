@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from evals.core.events import ToolCall
 from evals.core.messages import ToolRequest
-from evals.core.steps import call_text
+from evals.traces.steps import call_text
 from evals.util import jsontext
 from evals.util.text import visible
 

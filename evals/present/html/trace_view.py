@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from evals.core.events import JUDGE, ModelCall, Said, Source
 from evals.core.messages import is_pdf
 from evals.core.results import TrialRecord
-from evals.core.steps import asides_of, no_result
 from evals.core.task import KEYS, Task
 from evals.core.trace import Trace
 from evals.present.html.texts import call_lines, indented, is_json, markdown, value_text
 from evals.scoring.bfcl import answer_of, options_text
+from evals.traces.steps import asides_of, no_result
 from evals.util import jsontext
 
 __all__ = ["asides_of", "call_lines", "indented", "is_json", "is_pdf", "markdown", "no_result"]

@@ -9,10 +9,10 @@ from rich.text import Text
 from evals.core.events import AGENT, COMPACTION, Event, Finish, Said, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.results import Finding, Score, TrialRecord
-from evals.core.steps import Step, asides_of, call_text, no_result, steps_of
 from evals.present import figures
 from evals.present.runs import shown_status
 from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
+from evals.traces.steps import Step, asides_of, call_text, no_result, steps_of
 from evals.util import jsontext
 from evals.util.text import clip
 
