@@ -15,8 +15,8 @@ from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver, with
 from evals.drivers.supervisor import Supervisor
 from evals.models.failures import (
     LONGEST_RETRY_AFTER,
-    Health,
     ModelError,
+    RetryPolicy,
     seconds_to_wait,
     was_turned_away,
 )
@@ -47,7 +47,7 @@ class UrlDriver(OwnAgentDriver):
                 raise origin.at("token_env").error(problem)
             self._headers["Authorization"] = f"Bearer {token}"
         self.secrets += secrets_in({"headers": self._headers})
-        self._health = Health(settings.retries)
+        self._retry_policy = RetryPolicy(settings.retries)
         self._client: ClientSession | None = None
 
     async def close(self) -> None:
@@ -77,14 +77,14 @@ class UrlDriver(OwnAgentDriver):
     async def _post(self, body: Any, values: Mapping[str, str], supervisor: Supervisor) -> str:
         """Send a turn, and send it again only if it never reached the agent.
 
-        Retries are counted as a model's are, whose `Health` needs an attempt's number and start.
+        Retries follow a model's `RetryPolicy`, which needs an attempt's number and start.
         """
         attempt = ModelCall(0, "", Frame(), ())
-        while not self._health.stopped:
+        while not self._retry_policy.stopped:
             started_at, calls_before = time.time(), len(supervisor.call_times)
             try:
                 text = await self._send(body, values)
-                self._health.answered(time.time())
+                self._retry_policy.answered(time.time())
                 return text
             except ModelError as error:
                 problem = hide_in_error(f"The service failed: {error}", self.secrets)
@@ -94,14 +94,16 @@ class UrlDriver(OwnAgentDriver):
                 if has_begun or error.cause in (Cause.TRANSIENT, Cause.REJECTED):
                     problem += "\nThe turn was not sent again, as the agent may have acted."
                     raise TrialEnded(StopReason.ERROR, problem) from error
-                wait = self._health.failed(error, attempt)
-                if wait is None and not self._health.stopped:
+                wait = self._retry_policy.failed(error, attempt)
+                if wait is None and not self._retry_policy.stopped:
                     raise TrialEnded(StopReason.ERROR, problem) from error
             supervisor.trial.spend((started_at - time.time()) * 1000)  # it was not the agent's time
             with waiting_for("a retry of the agent's url"):
                 await supervisor.track(asyncio.sleep(wait or 0))
             attempt = replace(attempt, attempt=attempt.attempt + 1, started_at=started_at)
-        raise BadSetup(hide_in_error(f"The service failed. {self._health.stopped}", self.secrets))
+        raise BadSetup(
+            hide_in_error(f"The service failed. {self._retry_policy.stopped}", self.secrets)
+        )
 
     async def _send(self, body: Any, values: Mapping[str, str]) -> str:
         from yarl import URL
@@ -127,7 +129,7 @@ class UrlDriver(OwnAgentDriver):
             return text
         problem = f"HTTP {status}: {clip(text, 300)}"
         if status == 500:  # the agent's own exception; the other 5xx come from what is before it
-            self._health.answered(time.time())
+            self._retry_policy.answered(time.time())
             raise Crashed(hide_in_error(f"The service failed: {problem}", self.secrets))
         wait = seconds_to_wait(response.headers.get("Retry-After"))
         if was_turned_away(status, wait):

@@ -9,10 +9,12 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
+from evals.core.agent import ModelSettings
 from evals.core.events import Cause
 from evals.models.failures import ModelError, http_failure
-from evals.models.transport import Endpoint, Heard, Response, Transport
-from evals.models.wire import chat
+from evals.models.responses_api import chat_completion, responses_request
+from evals.models.transport import Endpoint, OnProgress, Response, Transport
+from evals.models.wire import chat, responses
 from evals.models.wire.parts import BAD_SHAPE, read_event, take_events
 from evals.util import jsontext
 from evals.util.errors import describe
@@ -26,39 +28,59 @@ MAX_STREAM_BYTES = 256 * 2**20
 class DirectTransport(Transport):
     _session: aiohttp.ClientSession
 
-    def __init__(self, model: str, endpoint: Endpoint) -> None:
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        self.model = settings.model.removeprefix("openai/")
+        self.api = settings.api
         base = URL(endpoint.url or "")
-        self._model = model.removeprefix("openai/")
-        self._chat_url, self._text_url = (
-            base.with_path(f"{base.path.rstrip('/')}/{path}", keep_query=True)
-            for path in ("chat/completions", "completions")
-        )
+        self._urls = {
+            path: base.with_path(f"{base.path.rstrip('/')}/{path}", keep_query=True)
+            for path in (chat.PATH, responses.PATH, "completions")
+        }
         bearer = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
         self._headers = {"Content-Type": "application/json", **bearer, **endpoint.headers}
 
+    def uses_responses(self, body: JsonObject) -> bool:
+        """Return whether a chat request goes to the Responses API."""
+        return self.api == "responses"
+
     async def open(self) -> None:
-        self._session = open_client(self._chat_url)
+        self._session = open_client(self._urls[chat.PATH])
 
     async def close(self) -> None:
         await self._session.close()
 
-    async def send(self, body: JsonObject, heard: Heard) -> Response:
-        body = {"model": self._model, **body}
+    async def send(self, body: JsonObject, on_progress: OnProgress) -> Response:
+        body = {"model": self.model, **body}
+        is_responses = "messages" in body and self.uses_responses(body)
         body.update(body.pop("extra_body", {}))  # as litellm does
-        url = self._text_url if "prompt" in body else self._chat_url
+        if is_responses:
+            request = responses_request(body)
+            document = await self._post(responses.PATH, request, responses.assemble, on_progress)
+            return Response(readable(lambda: chat_completion(document)))
+        path = "completions" if "prompt" in body else chat.PATH
+        return Response(await self._post(path, body, chat.assemble, on_progress))
+
+    async def _post(
+        self,
+        path: str,
+        body: JsonObject,
+        assemble: Callable[[list[JsonObject]], JsonObject],
+        on_progress: OnProgress,
+    ) -> JsonObject:
         data = aiohttp.BytesPayload(jsontext.compact(body).encode())
         with connection_errors():
             async with self._session.post(
-                url, data=data, headers=self._headers, allow_redirects=False
+                self._urls[path], data=data, headers=self._headers, allow_redirects=False
             ) as response:
                 if is_stream(response):
-                    parts = read_stream(response, heard)
-                    events = [read_event(event) async for part in parts for event in part]
-                    return Response(readable(lambda: chat.assemble(events)))
+                    events: list[JsonObject] = []
+                    async for chunk in read_stream(response, on_progress):
+                        events += map(read_event, chunk)
+                    return readable(lambda: assemble(events))
                 text = (await read_body(response)).decode(errors="replace")
         if response.status != 200:
             raise http_failure(response.status, text, response.headers.get("Retry-After"))
-        return Response(_completion(text))
+        return _json_object(text)
 
 
 def open_client(
@@ -97,28 +119,32 @@ def is_stream(response: aiohttp.ClientResponse) -> bool:
     return response.status == 200 and response.content_type == "text/event-stream"
 
 
-async def read_stream(response: aiohttp.ClientResponse, heard: Heard) -> AsyncIterator[list[bytes]]:
-    """The whole events of each chunk, and at the end whatever is left."""
+async def read_stream(
+    response: aiohttp.ClientResponse, on_progress: OnProgress
+) -> AsyncIterator[list[bytes]]:
+    """Yield the complete events of each chunk, and at the end whatever is left."""
     buffer, size = bytearray(), 0
     async for chunk in response.content.iter_any():
-        if (size := size + len(chunk)) > MAX_STREAM_BYTES:
+        size += len(chunk)
+        if size > MAX_STREAM_BYTES:
             raise ModelError(Cause.REJECTED, f"The stream is over {MAX_STREAM_BYTES >> 20} MB.")
-        heard()
+        on_progress()
         yield take_events(buffer, chunk)
     yield [bytes(buffer)]
 
 
-def readable(reading: Callable[[], Any]) -> JsonObject:
-    """A body that is cut off or is a proxy's error page is worth another try."""
+def readable(read: Callable[[], Any]) -> JsonObject:
+    """Return the object that `read` gives. A cut-off body or a proxy's error page is retried."""
     try:
-        if isinstance(document := reading(), dict):
-            return document
-        raise ValueError("it is not a JSON object")
+        document = read()
+        if not isinstance(document, dict):
+            raise ValueError("it is not a JSON object")
+        return document
     except BAD_SHAPE as error:
         raise ModelError(Cause.TRANSIENT, f"The reply cannot be read: {error}.") from error
 
 
-def _completion(text: str) -> JsonObject:
+def _json_object(text: str) -> JsonObject:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError):

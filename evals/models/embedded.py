@@ -16,23 +16,15 @@ from evals.core.events import Cause
 from evals.models.failures import ModelError
 from evals.models.hub import model_folder
 from evals.models.request_timer import wait_for_turn
-from evals.models.transport import Heard, Response, Transport
+from evals.models.transport import OnProgress, Response, Transport
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
 from evals.util.threads import start_in_thread
 
 _PARAMS = (
-    "max_tokens",
-    "temperature",
-    "top_p",
-    "top_k",
-    "min_p",
-    "stop",
-    "presence_penalty",
-    "frequency_penalty",
-    "repetition_penalty",
-    "enable_thinking",
-    "reasoning_effort",
+    *("max_tokens", "temperature", "top_p", "top_k", "min_p", "stop"),
+    *("presence_penalty", "frequency_penalty", "repetition_penalty"),
+    *("enable_thinking", "reasoning_effort"),
 )
 
 # The engine uses every core, so requests take turns, whichever model they are for.
@@ -52,8 +44,11 @@ class EmbeddedTransport(Transport):
             )
         if not Path(self._name).is_dir() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", self._name):
             raise InputError(f'"{self._name}" is neither a folder nor a Hugging Face model name.')
-        for name in params.keys() - _PARAMS:
-            raise InputError(f'a local/ model takes no param "{name}". {suggest(name, _PARAMS)}')
+        for name in params:
+            if name not in _PARAMS:
+                raise InputError(
+                    f'a local/ model takes no param "{name}". {suggest(name, _PARAMS)}'
+                )
 
     async def open(self) -> None:
         outcome = await start_in_thread(lambda: _load(model_folder(self._name)))
@@ -63,16 +58,13 @@ class EmbeddedTransport(Transport):
             raise ModelError(Cause.FATAL, f"Cannot load {self._name}: {describe(outcome.error)}")
         self._engine = outcome.value
 
-    async def close(self) -> None:
-        """The weights stay loaded for the next run in this process."""
-
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         async with _queue(asyncio.get_running_loop()):
             await wait_for_turn(_engine_free(), f"{self._name} to end an earlier request")
             yield
 
-    async def send(self, body: JsonObject, heard: Heard) -> Response:
+    async def send(self, body: JsonObject, on_progress: OnProgress) -> Response:
         outcome = await start_in_thread(lambda: self._generate(body))
         if outcome.error:
             overflow = "sequence length is greater" in str(outcome.error)
@@ -114,6 +106,7 @@ def _queue(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
 
 @functools.cache
 def _load(folder: Path) -> Any:
+    """Load the weights, which then stay for the next run in this process."""
     os.environ.setdefault("RUST_LOG", "off")
     import mistralrs
 

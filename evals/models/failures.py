@@ -19,7 +19,7 @@ LONGEST_RETRY_AFTER = 600.0
 # After this many requests in a row have used up their retries, the provider counts as down.
 MOST_FAILURES_IN_A_ROW = 10
 # While a provider answers other requests, an unlucky one gets this many times its retries.
-PATIENCE_WHILE_ANSWERING = 3
+RETRY_FACTOR_WHILE_ANSWERING = 3
 RETRIES_FOR_A_WRONG_ADDRESS = 2
 
 
@@ -38,7 +38,7 @@ class ModelError(Exception):
         return self.cause in (Cause.RATE_LIMIT, Cause.TRANSIENT, Cause.UNREACHABLE)
 
     def backoff(self, attempt: int) -> float:
-        """Seconds to wait after the given attempt, with jitter so that trials spread out."""
+        """Return the seconds to wait after an attempt, with jitter so that trials spread out."""
         if self.retry_after is not None:
             return self.retry_after * random.uniform(1, 1.1)
         doubled = FIRST_BACKOFF * 2.0 ** min(attempt - 1, 16)
@@ -51,7 +51,7 @@ class _Rule:
     statuses: Container[int]
     words: str = ""
     """A pattern for the body. Providers disagree on statuses, so their words count too."""
-    lead: str = ""
+    explanation: str = ""
     """What the user is told. `{0}` is the pattern's group that matched."""
 
 
@@ -60,7 +60,7 @@ _NO_CREDIT = "The account has no quota or credit left"
 _BAD_KEY = "The API key was rejected"
 _NO_MODEL = "No such model at this endpoint"
 _SAMPLING = "temperature|top_p|top_k|stop|seed|presence_penalty|frequency_penalty|max_tokens"
-_REFUSES = r"unsupported (?:parameter|value)s?|(?:does not|doesn't) support"
+_REFUSES = r"unsupported (?:parameter|value)s?|unknown parameter|(?:does not|doesn't) support"
 REFUSED_PARAM = 'The model refuses "{0}". Remove it from params, as with --set params.{0}=null'
 
 # For the direct path, litellm and the gateway alike. The first rule that fits decides.
@@ -130,7 +130,6 @@ _RULES = (
         r"|model \S{1,200} (?:does not exist|(?:is |was )?not found)",
         _NO_MODEL,
     ),
-    _Rule(Cause.REJECTED, _ANY),
 )
 # Reasons for which a reply with the status 200 ended, and the statuses that they stand for.
 _BROKEN_OFF = {
@@ -144,43 +143,58 @@ _WRITTEN_BY_THE_MODEL = "failed_generation"
 
 def http_failure(status: int, body: str, retry_after: str | None = None) -> ModelError:
     """Read an error response: whether to retry, to stop the run, or to end one trial."""
-    message, error = f"HTTP {status}: {_provider_message(body)}", _error_in(body)
+    message = f"HTTP {status}: {_provider_message(body)}"
+    # The words of a task or a model, which the error may quote, must not decide its cause.
+    error = _error_in(body)
     written = str(error.pop(_WRITTEN_BY_THE_MODEL, ""))
-    if isinstance(metadata := error.get("metadata"), dict) and "flagged_input" in metadata:
+    metadata = error.get("metadata")
+    if isinstance(metadata, dict) and "flagged_input" in metadata:
         metadata["flagged_input"] = ""
-    words = json.dumps(error) if error else body  # what a task or a model said must not decide
-    rule, match = next(
-        (rule, match)
-        for rule in _RULES
-        if status in rule.statuses and (match := re.search(rule.words, words, re.I))
-    )
-    if rule.lead:
-        message = f"{rule.lead.format(match[match.lastindex or 0])} ({message})"
+    cause, explanation = _classify(status, json.dumps(error) if error else body)
+    if explanation:
+        message = f"{explanation} ({message})"
     delay = _DELAY_IN_BODY.search(body)
-    failure = ModelError(rule.cause, message, seconds_to_wait(retry_after or (delay and delay[1])))
-    if failure.retryable and (wait := failure.retry_after or 0) > LONGEST_RETRY_AFTER:
-        lead = f"The provider asks for a wait of {wait / 60:.0f} minutes"
-        return ModelError(Cause.FATAL, f"{lead} ({message})")
+    if delay and not retry_after:
+        retry_after = delay[1]
+    wait = seconds_to_wait(retry_after)
+    failure = ModelError(cause, message, wait)
+    if failure.retryable and wait and wait > LONGEST_RETRY_AFTER:
+        explanation = f"The provider asks for a wait of {wait / 60:.0f} minutes"
+        return ModelError(Cause.FATAL, f"{explanation} ({message})")
     failure.written = written
     return failure
 
 
+def _classify(status: int, text: str) -> tuple[Cause, str]:
+    for rule in _RULES:
+        if status in rule.statuses and (match := re.search(rule.words, text, re.I)):
+            return rule.cause, rule.explanation.format(match[match.lastindex or 0])
+    return Cause.REJECTED, ""
+
+
 def failure_within(document: JsonObject) -> ModelError | None:
-    """One that came with the status 200, as those in a stream must."""
-    choices = document.get("choices")
-    choice = choices[0] if isinstance(choices, list) and choices else None
-    choice = choice if isinstance(choice, dict) else {}
+    """Find a failure in a response with the status 200, which is how a stream reports one."""
+    choice: JsonObject = {}
+    match document.get("choices"):
+        case [dict(first), *_]:
+            choice = first
     fields = choice.get("provider_specific_fields") or {}  # litellm calls such an end "stop"
     reason = str(fields.get("native_finish_reason") or choice.get("finish_reason"))
     error = document.get("error") or choice.get("error") or fields.get("error")
     if not error and reason.lower() not in _BROKEN_OFF:
         return None
-    known = error if isinstance(error, dict) else {}
-    is_ours = "invalid_" in f"{known.get('type')} {known.get('code')}"
-    usual = 400 if is_ours else _BROKEN_OFF.get(reason.lower(), 502)
-    codes = (known.get(key) for key in ("status_code", "code"))
-    status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), usual)
+    status = _status_in(error) or _BROKEN_OFF.get(reason.lower(), 502)
     return http_failure(status, json.dumps({"error": error or f"The reply broke off: {reason}"}))
+
+
+def _status_in(error: object) -> int | None:
+    if not isinstance(error, dict):
+        return None
+    for code in (error.get("status_code"), error.get("code")):
+        if isinstance(code, int) and 400 <= code < 600:
+            return code
+    kind = f"{error.get('type')} {error.get('code')}"
+    return 400 if "invalid_" in kind or "context_length_exceeded" in kind else None
 
 
 def _error_in(body: str) -> JsonObject:
@@ -216,14 +230,16 @@ def seconds_to_wait(retry_after: str | None) -> float | None:
 
 
 def was_turned_away(status: int, retry_after: float | None) -> bool:
-    """Whether a response says that its request was not taken up, so that it may be sent again.
+    """Return whether a response says that its request was not handled, and may be sent again.
 
     A proxy also gives 503 when a server breaks down halfway, but then names no time to come back.
     """
     return status in (425, 429) or (status in (503, 529) and retry_after is not None)
 
 
-class Health:
+class RetryPolicy:
+    """Decides when to retry a request to one endpoint, and when to give the endpoint up."""
+
     def __init__(self, retries: int) -> None:
         self.stopped: str | None = None
         """Set, to the reason, once no further request can succeed."""
@@ -235,17 +251,17 @@ class Health:
         self._answered_at, self._failures_in_a_row = at, 0
 
     def failed(self, error: ModelError, call: ModelCall) -> float | None:
-        """The seconds to wait before trying again, or None. `call` has the previous start."""
+        """Return the seconds to wait before a retry, or None. `call` has the previous start."""
         if error.cause is Cause.FATAL:
             self.stopped = str(error)
         if self.stopped or not error.retryable:
             return None
         never_reached = error.cause is Cause.UNREACHABLE and self._answered_at is None
-        retries = (
-            min(self._retries, RETRIES_FOR_A_WRONG_ADDRESS) if never_reached else self._retries
-        )
+        retries = self._retries
+        if never_reached:
+            retries = min(retries, RETRIES_FOR_A_WRONG_ADDRESS)
         if self._answered_at and call.started_at and self._answered_at > call.started_at:
-            retries *= PATIENCE_WHILE_ANSWERING
+            retries *= RETRY_FACTOR_WHILE_ANSWERING
         if call.attempt <= retries:
             return error.backoff(call.attempt)
         self._failures_in_a_row += 1

@@ -24,7 +24,7 @@ from evals.models.direct import (
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import Reply, reported_cost
 from evals.models.translation import translated
-from evals.models.transport import Endpoint, Heard, Transport
+from evals.models.transport import Endpoint, OnProgress, Transport
 from evals.models.wire import WIRES, Wire, chat
 from evals.models.wire.parts import BAD_SHAPE, EVENT_ENDINGS, read_event
 from evals.models.wire.stored import with_document
@@ -93,12 +93,14 @@ class Forwarder:
         while self._clients:
             await self._clients.popitem()[1].close()
 
-    async def send(self, name: str, raw: RawRequest, heard: Heard) -> tuple[Reply, float | None]:
+    async def send(
+        self, name: str, raw: RawRequest, on_progress: OnProgress
+    ) -> tuple[Reply, float | None]:
         """The reply, and the cost that the provider reports. Raises ModelError."""
         wire = WIRES[name]
         try:
             if passes_as_it_is(self._settings, name):
-                document = await self._pass_on(wire, raw, heard)
+                document = await self._pass_on(wire, raw, on_progress)
                 cost = reported_cost(document)
                 if failure := failure_within(document):
                     failure.usage = (
@@ -107,7 +109,7 @@ class Forwarder:
                     raise failure
             else:
                 document, cost = await translated(
-                    self._settings, self._transport, name, raw.whole or raw.body, heard
+                    self._settings, self._transport, name, raw.whole or raw.body, on_progress
                 )
             reply = wire.read_response(document)
             message = reply.message and with_document(reply.message, document, raw.body)
@@ -125,7 +127,7 @@ class Forwarder:
             async with self._request(maker, method, path, raw, raw.data) as response:
                 return response.status, _passed(response.headers), await read_body(response)
 
-    async def _pass_on(self, wire: Wire, raw: RawRequest, heard: Heard) -> JsonObject:
+    async def _pass_on(self, wire: Wire, raw: RawRequest, on_progress: OnProgress) -> JsonObject:
         body, data, out = raw.body, raw.data, outlet.get()
         # A chat's stream has its token counts on request alone.
         is_ours = self._settings.model != NO_MODEL
@@ -140,7 +142,7 @@ class Forwarder:
                 if out:
                     out.expect(response.status, _passed(response.headers))
                 if is_stream(response):
-                    parts = read_stream(response, heard)
+                    parts = read_stream(response, on_progress)
                     events = await _relay_stream(parts, wire, out, hides_usage=adds_usage)
                     return readable(lambda: wire.assemble(events))
                 content = await read_body(response)

@@ -3,22 +3,21 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from evals.core.agent import NO_MODEL, ModelSettings, Price
 from evals.core.events import Cause, Finish, ModelCall, Usage, total
 from evals.core.request import Frame, Request, ToolSchema
 from evals.models.budget import Budget, Spend
-from evals.models.catalog import listing_of
-from evals.models.failures import Health, ModelError
+from evals.models.catalog import all_entries, listing_of
+from evals.models.failures import ModelError, RetryPolicy
 from evals.models.protocols import PROTOCOLS, request_body
 from evals.models.replies import Reply, read_reply, refused_call
 from evals.models.request_timer import RequestTimer
 from evals.models.sending import ask, max_tokens_of
 from evals.models.structured import response_format, schema_in_words
 from evals.models.throttle import Throttle
-from evals.models.transport import Endpoint, Heard, NoTransport, Transport
+from evals.models.transport import Endpoint, OnProgress, Transport
 from evals.secrets import hide_in_error, request_settings, secrets_in
 from evals.util import jsontext
 from evals.util.errors import InputError
@@ -30,6 +29,14 @@ if TYPE_CHECKING:
 
 # What is reserved for a reply's length where no `max_tokens` bounds it.
 ASSUMED_OUTPUT_TOKENS = 4096
+
+# Params that are addressed to litellm itself, or whose use only litellm can price.
+_LITELLM_PARAMS = {
+    *("drop_params", "additional_drop_params", "allowed_openai_params", "mock_response"),
+    *("organization", "headers", "extra_query", "ssl_verify", "custom_llm_provider", "base_model"),
+    *("caching", "fallbacks", "input_cost_per_token", "output_cost_per_token", "reasoning_summary"),
+    *("web_search_options", "audio", "modalities"),
+}
 
 Attempt = tuple[ModelCall, float | None]
 """A call, and the seconds to wait before trying again; None not to."""
@@ -48,14 +55,15 @@ class Model:
         self._forwarder: Forwarder | None = None
         self._listing = listing_of(settings.model)
         self._throttle, self._budget = throttle, budget
-        self._health = Health(settings.retries)
-        self._largest: tuple[int, int] | None = None
+        self._retry_policy = RetryPolicy(settings.retries)
+        self._most_tokens: tuple[int, int] | None = None
+        """The most input and output tokens of any reply so far."""
         self._is_open = False
 
     @property
     def stopped(self) -> str | None:
         """Why no further request can succeed, if so."""
-        return self._health.stopped
+        return self._retry_policy.stopped
 
     @property
     def context_window(self) -> int | None:
@@ -63,15 +71,15 @@ class Model:
 
     @property
     def forwarder(self) -> "Forwarder | None":
-        """For the requests of a user's own agent. None where no request may be made."""
-        from evals.models.forwarding import Forwarder
-
+        """What sends on the requests of a user's own agent. None where no request may be made."""
         if self._endpoint and not self._forwarder:
+            from evals.models.forwarding import Forwarder  # brings aiohttp with it
+
             self._forwarder = Forwarder(self.settings, self._endpoint, self._transport)
         return self._forwarder
 
     def price(self, input_tokens: int = 0, name: str | None = None) -> Price | None:
-        """`name` is the model that was asked for, which an agent that names none chooses."""
+        """Return the price. `name` is the model that a user's own agent asked for, if any."""
         return self.settings.price or listing_of(name or self.name).price(input_tokens)
 
     @property
@@ -80,7 +88,7 @@ class Model:
         return self._listing.takes_schema and self.settings.tool_protocol == "native"
 
     def takes(self, kind: str) -> bool | None:
-        """Whether it can be sent an image or a PDF; None if nobody knows."""
+        """Return whether it can be sent an image or a PDF; None if nobody knows."""
         settings, listing = self.settings, self._listing
         if settings.provider == "local" or settings.tool_protocol == "completion":
             return False
@@ -89,9 +97,10 @@ class Model:
         return listing.takes_pdfs if kind == "PDF" else listing.vision
 
     def frame(self, tools: Sequence[ToolSchema] = (), schema: JsonObject | None = None) -> Frame:
-        """`schema` is that of the answer."""
+        """Build the parts that all requests with these tools and this answer schema share."""
         protocol, vision = self.settings.tool_protocol, self.settings.vision
-        params, instructions = self.settings.request_params, PROTOCOLS[protocol].instructions(tools)
+        params = self.settings.request_params
+        instructions = PROTOCOLS[protocol].instructions(tools)
         if schema is not None and self._needs_schema_in_prompt(tools):
             instructions = f"{instructions}\n\n{schema_in_words(schema)}".lstrip()
         elif schema is not None:
@@ -110,7 +119,7 @@ class Model:
                 await self._transport.open()
                 self._is_open = True
         except ModelError as error:
-            self._health.stopped = hide_in_error(str(error), self.secrets)
+            self._retry_policy.stopped = hide_in_error(str(error), self.secrets)
 
     async def close(self) -> None:
         if self._forwarder:
@@ -125,18 +134,18 @@ class Model:
         if self._budget is None:
             return await self._throttled(request, body, blank, time_left)
         if self._budget.usd and self.name == NO_MODEL and not self.price(name=blank.model):
-            self._health.stopped = _no_price(blank.model)
-        worst_case = partial(self._worst_case, body, blank.model)
+            self._retry_policy.stopped = _no_price(blank.model)
+
+        def estimate() -> Spend | None:
+            return self._worst_case(body, blank.model) if self._most_tokens else None
+
         with waiting_for("room in the budget, which other calls hold"):
-            held = await self._budget.reserve(lambda: worst_case() if self._largest else None)
+            held = await self._budget.reserve(estimate)
         actual = Spend()
         try:
             call, retry_in = await self._throttled(request, body, blank, time_left)
-            if call.finish:  # a reply that gives no usage is charged as the worst case
-                worst, tokens = worst_case(), _tokens(call.usage)
-                actual = Spend(
-                    worst.usd if call.cost_usd is None else call.cost_usd, tokens or worst.tokens
-                )
+            if call.finish:
+                actual = self._spend_of(call, body)
         finally:
             self._budget.settle(held, actual)
         return call, retry_in
@@ -148,7 +157,8 @@ class Model:
         if self._throttle.counts_tokens:
             expected = len(jsontext.compact(body)) // 4 + (max_tokens_of(body) or 0)
         with waiting_for(f"the rate limit of {blank.model}"):
-            ticket, call = await self._throttle.enter(expected), blank
+            ticket = await self._throttle.enter(expected)
+        call = blank
         try:
             with waiting_for(f"a reply of {blank.model}"):
                 async with self._transport.turn():
@@ -160,20 +170,23 @@ class Model:
     async def _timed(
         self, request: Request, body: JsonObject, blank: ModelCall, time_left: float
     ) -> Attempt:
-        started_at, start, retry_in = time.time(), time.perf_counter(), None
+        started_at, start = time.time(), time.perf_counter()
+        retry_in = None
         try:
             outcome = await self._send(request, body, blank.model, time_left)
-            self._health.answered(time.time())
+            self._retry_policy.answered(time.time())
         except ModelError as error:
             sent = secrets_in(request_settings(request.raw.body)) if request.raw else []
             text = hide_in_error(str(error), [*self.secrets, *sent])
             outcome = {"error": text, "cause": error.cause}
-            retry_in = self._health.failed(ModelError(error.cause, text, error.retry_after), blank)
+            retry_in = self._retry_policy.failed(
+                ModelError(error.cause, text, error.retry_after), blank
+            )
             if request.raw and self._forwarder and self._forwarder.has_begun:
                 retry_in = None
-            if usage := error.usage:
-                cost = self.cost(usage, None, blank.model)
-                outcome |= {"usage": usage, "cost_usd": cost, "finish": Finish.NO_CHOICES}
+            if error.usage:
+                cost = self.cost(error.usage, None, blank.model)
+                outcome |= {"usage": error.usage, "cost_usd": cost, "finish": Finish.NO_CHOICES}
         milliseconds = (time.perf_counter() - start) * 1000
         return replace(blank, started_at=started_at, duration_ms=milliseconds, **outcome), retry_in
 
@@ -185,11 +198,12 @@ class Model:
         timer = RequestTimer(self.settings.request_timeout, time_left)
         try:
             async with timer.limit:
-                reply, reported = await self._exchange(request, body, timer.heard)
+                reply, reported = await self._exchange(request, body, timer.on_progress)
         except TimeoutError:
             raise timer.failure() from None
-        usage, (most_in, most_out) = reply.usage, self._largest or (0, 0)
-        self._largest = (
+        usage = reply.usage
+        most_in, most_out = self._most_tokens or (0, 0)
+        self._most_tokens = (
             max(most_in, usage.input_tokens or 0),
             max(most_out, usage.output_tokens or 0),
         )
@@ -197,12 +211,12 @@ class Model:
         return {"message": reply.message, "finish": reply.finish, "usage": usage, "cost_usd": cost}
 
     async def _exchange(
-        self, request: Request, body: JsonObject, heard: Heard
+        self, request: Request, body: JsonObject, on_progress: OnProgress
     ) -> tuple[Reply, float | None]:
-        if request.raw and (forwarder := self.forwarder):
-            return await forwarder.send(request.frame.protocol, request.raw, heard)
+        if request.raw and self.forwarder:
+            return await self.forwarder.send(request.frame.protocol, request.raw, on_progress)
         try:
-            response = await ask(self._transport, body, heard)
+            response = await ask(self._transport, body, on_progress)
             return read_reply(response.body, request.frame), response.cost_usd
         except ModelError as error:
             if error.cause is not Cause.BAD_CALL:
@@ -212,21 +226,30 @@ class Model:
             raise ModelError(Cause.REJECTED, f"The reply cannot be read: {error}.") from error
 
     def cost(self, usage: Usage, reported: float | None, name: str) -> float | None:
-        """The agent's own price goes before what the endpoint reports, and that before the list."""
+        """Price a call by the agent's own `price`, or else as reported, or else by the list."""
+        if reported is not None and not self.settings.price:
+            return reported
         price = self.price(usage.input_tokens or 0, name)
-        own = price.cost(usage) if price else None
-        return own if self.settings.price or reported is None else reported
+        return price.cost(usage) if price else None
 
     def _needs_schema_in_prompt(self, tools: Sequence[ToolSchema]) -> bool:
-        """A reply that is held to the schema could hold no call that is written as text."""
-        protocol = self.settings.tool_protocol
-        return protocol == "completion" or (
-            protocol == "text" and (bool(tools) or self.settings.provider == "local")
-        )
+        """Return whether structured output would fail, as it leaves no room for a written call."""
+        if self.settings.tool_protocol == "text":
+            return bool(tools) or self.settings.provider == "local"
+        return self.settings.tool_protocol == "completion"
+
+    def _spend_of(self, call: ModelCall, body: JsonObject) -> Spend:
+        """Return what a call takes from the budget: the worst case, where it gives no usage."""
+        tokens = _tokens(call.usage)
+        if tokens and call.cost_usd is not None:
+            return Spend(call.cost_usd, tokens)
+        worst = self._worst_case(body, call.model)
+        usd = worst.usd if call.cost_usd is None else call.cost_usd
+        return Spend(usd, tokens or worst.tokens)
 
     def _worst_case(self, body: JsonObject, name: str) -> Spend:
-        """No token is shorter than a byte. Providers add some of their own, which replies show."""
-        most_in, most_out = self._largest or (0, 0)
+        """Estimate a token for each byte, or the most seen so far, as providers add their own."""
+        most_in, most_out = self._most_tokens or (0, 0)
         tokens_in = max(len(jsontext.compact(body).encode()), most_in)
         tokens_out = max(max_tokens_of(body) or ASSUMED_OUTPUT_TOKENS, most_out)
         price = self.price(tokens_in, name)
@@ -244,23 +267,36 @@ def _no_price(name: str) -> str:
 
 
 def _transport(settings: ModelSettings, endpoint: Endpoint | None) -> Transport:
-    """Each transport is imported when chosen, as each brings a heavy library."""
+    """Choose a transport. Each is imported only when chosen, as each brings a heavy library."""
     if endpoint is None or settings.model == NO_MODEL:
-        return NoTransport()
+        return Transport()
     if settings.provider == "local":
         from evals.models.embedded import EmbeddedTransport
 
         return EmbeddedTransport(settings.model, settings.params)
-    name = settings.model
-    if settings.provider == "openai" and settings.api == "responses":
-        name = name.replace("openai/", "openai/responses/", 1)
-    elif settings.provider == "openai" and settings.base_url and not settings.transport:
-        from evals.models.direct import DirectTransport
+    if _needs_litellm(settings):
+        from evals.models.via_litellm import LitellmTransport
 
-        return DirectTransport(settings.model, endpoint)
-    from evals.models.via_litellm import LitellmTransport
+        return LitellmTransport(settings, endpoint)
+    from evals.models.direct import DirectTransport
+    from evals.models.openai_api import OpenAITransport
 
-    return LitellmTransport(name, endpoint, settings)
+    if settings.base_url:
+        return DirectTransport(settings, endpoint)
+    return OpenAITransport(settings, endpoint)
+
+
+def _needs_litellm(settings: ModelSettings) -> bool:
+    if settings.provider != "openai" or settings.transport:
+        return True
+    if settings.base_url and settings.api != "responses":
+        return False
+    if not _LITELLM_PARAMS.isdisjoint(settings.params):
+        return True
+    name = settings.model.removeprefix("openai/")
+    entry = all_entries().get(name, {})
+    # Names that only litellm can resolve, and base models, for which it writes the prompt.
+    return name.startswith("responses/") or "alias_of" in entry or entry.get("mode") == "completion"
 
 
 class ModelPool:

@@ -32,7 +32,7 @@ class RequestTimer:
         self._cutoff = now + self._longest
         self.limit = asyncio.timeout_at(min(now + seconds, self._end))
 
-    def heard(self) -> None:
+    def on_progress(self) -> None:
         if not self.limit.expired():
             self.limit.reschedule(min(self._clock() + self._seconds, self._end, self._cutoff))
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evals.models.failures import failure_within
 from evals.models.replies import read_usage, reported_cost
-from evals.models.transport import Heard, Response, Transport
+from evals.models.transport import OnProgress, Response, Transport
 from evals.util.jsontext import JsonObject
 
 TOKEN_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -12,13 +12,13 @@ TOKEN_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 LONGEST_UNSTREAMED = 16_384
 
 
-async def ask(transport: Transport, body: JsonObject, heard: Heard) -> Response:
+async def ask(transport: Transport, body: JsonObject, on_progress: OnProgress) -> Response:
     is_long = (max_tokens_of(body) or 0) > LONGEST_UNSTREAMED
     if body.get("stream", is_long) and "prompt" not in body:
         body = {**body, "stream": True, "stream_options": {"include_usage": True}}
     elif "stream" in body:
         body = {**body, "stream": False}
-    response = await transport.send(body, heard)
+    response = await transport.send(body, on_progress)
     if failure := failure_within(response.body):
         if usage := response.body.get("usage"):
             failure.usage = read_usage(usage)

@@ -11,7 +11,7 @@ from evals.models.failures import ModelError
 from evals.models.protocols import PROTOCOLS, native, request_body
 from evals.models.replies import read_reply
 from evals.models.sending import ask
-from evals.models.transport import Heard, Response, Transport
+from evals.models.transport import OnProgress, Response, Transport
 from evals.models.via_litellm import as_chat
 from evals.models.wire import chat
 from evals.models.wire.parts import text_of, tool_schemas
@@ -26,12 +26,16 @@ _TEXT_KEYS = ("max_tokens", "temperature", "top_p", "stop")
 
 
 async def translated(
-    settings: ModelSettings, transport: Transport, name: str, body: JsonObject, heard: Heard
+    settings: ModelSettings,
+    transport: Transport,
+    name: str,
+    body: JsonObject,
+    on_progress: OnProgress,
 ) -> tuple[JsonObject, float | None]:
     """The response in the format of the request, and the cost that litellm gives."""
 
     async def send(body: JsonObject) -> Response:
-        return await ask(transport, body, heard)
+        return await ask(transport, body, on_progress)
 
     request, back = as_chat(name, body)
     common = {k: v for k, v in request.items() if k in _COMMON_KEYS and v not in (None, [])}

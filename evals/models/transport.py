@@ -1,10 +1,9 @@
-"""What the three ways to a model have in common: an endpoint, a request and a response."""
+"""What all transports have in common: an endpoint, a request and a response."""
 
 import base64
 import contextlib
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote, urlsplit
@@ -16,7 +15,7 @@ from evals.secrets import secrets_in
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 
-Heard = Callable[[], None]
+OnProgress = Callable[[], None]
 """Called when a part of a response has come, which shows that the request is alive."""
 
 
@@ -27,38 +26,26 @@ class Response:
     cost_usd: float | None = None
 
 
-class Transport(ABC):
+class Transport:
     """Carries one request and its response. It never retries, and fails with ModelError.
 
     A constructor checks its settings and raises InputError; anything slow waits for `open`.
+    This base class serves an agent that names no model.
     """
 
-    @abstractmethod
-    async def open(self) -> None: ...
-
-    @abstractmethod
-    async def send(self, body: JsonObject, heard: Heard) -> Response:
-        """Send a request in OpenAI's chat format; the transport adds the model's name."""
-
-    @abstractmethod
-    async def close(self) -> None: ...
-
-    def turn(self) -> contextlib.AbstractAsyncContextManager[object]:
-        """Held around `send`. The wait for it is not charged to the trial."""
-        return contextlib.nullcontext()
-
-
-class NoTransport(Transport):
-    """For an agent that names no model."""
-
     async def open(self) -> None:
-        return
+        pass
 
-    async def send(self, body: JsonObject, heard: Heard) -> Response:
+    async def send(self, body: JsonObject, on_progress: OnProgress) -> Response:
+        """Send a request in OpenAI's chat format; the transport adds the model's name."""
         raise ModelError(Cause.FATAL, 'The agent asked our model, but its file names no "model".')
 
     async def close(self) -> None:
-        return
+        pass
+
+    def turn(self) -> contextlib.AbstractAsyncContextManager[object]:
+        """Return a lock to hold around `send`. The wait for it is not charged to the trial."""
+        return contextlib.nullcontext()
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,13 +60,13 @@ class Endpoint:
     def of(cls, settings: ModelSettings) -> Self:
         url, key = settings.base_url, _key(settings)
         headers = {k: str(v) for k, v in settings.params.get("extra_headers", {}).items()}
-        if url and "@" in (parts := urlsplit(url)).netloc:
+        parts = urlsplit(url or "")
+        if "@" in parts.netloc:
             login, _, host = parts.netloc.rpartition("@")
             url = parts._replace(netloc=host).geturl()
             if not key:
-                headers["Authorization"] = (
-                    f"Basic {base64.b64encode(unquote(login).encode()).decode()}"
-                )
+                encoded = base64.b64encode(unquote(login).encode()).decode()
+                headers["Authorization"] = f"Basic {encoded}"
         given = {
             "url": settings.base_url,
             "params": settings.params,
@@ -87,6 +74,13 @@ class Endpoint:
             "headers": headers,
         }
         return cls(url, key, headers, secrets_in(given))
+
+
+def missing_key(model: str, variables: Sequence[str]) -> InputError:
+    return InputError(
+        f"{model} needs an API key. Set {' or '.join(variables)} in the environment or in "
+        '.env, or name another variable in "api_key_env".'
+    )
 
 
 def _key(settings: ModelSettings) -> str | None:

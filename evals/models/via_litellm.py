@@ -3,13 +3,13 @@
 import contextlib
 import copy
 import functools
+import json
 import os
 import re
 import shlex
 import sys
 import warnings
 from collections.abc import Callable
-from itertools import accumulate
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -19,7 +19,7 @@ from evals.core.agent_sections import SearchSettings
 from evals.core.events import Cause, Usage
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY
-from evals.models.transport import Endpoint, Heard, Response, Transport
+from evals.models.transport import Endpoint, OnProgress, Response, Transport, missing_key
 from evals.secrets import hide_in_error
 from evals.util.errors import InputError, describe, warn
 from evals.util.jsontext import JsonObject
@@ -39,11 +39,14 @@ _NO_KEY = "no-key"
 # The prompt and the tools, which all tasks share, and the conversation so far.
 _CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
 
+# litellm turns a call of this tool into valid calls, which would hide the model's mistake.
+_INVENTED_TOOL = "multi_tool_use.parallel"
+
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception[\w ]* - )+")
 
 
 def load_litellm() -> Any:
-    """The settings are made each time, as litellm reads them later too, and they may be reset."""
+    """Import litellm. Its variables are set on every call, as it reads them later too."""
     for name, value in _OFFLINE.items():
         os.environ.setdefault(name, value)
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings|Items? .* `ReadOnly`")
@@ -65,7 +68,7 @@ def _imported_litellm() -> Any:
 
 
 async def search(query: str, settings: SearchSettings) -> list[tuple[str, str]]:
-    """Each result's address and text."""
+    """Search the web, and return each result's address and text."""
     try:
         found = await load_litellm().asearch(
             query, settings.provider, max_results=settings.results, api_base=settings.base_url
@@ -76,7 +79,7 @@ async def search(query: str, settings: SearchSettings) -> list[tuple[str, str]]:
 
 
 def as_chat(wire: str, body: JsonObject) -> tuple[JsonObject, Callable[[JsonObject], JsonObject]]:
-    """A request as one for a chat completion, and the function that translates its reply back."""
+    """Translate a request into Chat's format. Also return what translates its reply back."""
     if wire == "chat":
         return body, lambda completion: completion
     litellm = load_litellm()
@@ -84,7 +87,8 @@ def as_chat(wire: str, body: JsonObject) -> tuple[JsonObject, Callable[[JsonObje
     from litellm.responses.litellm_completion_transformation import transformation as responses
 
     adapter = messages.LiteLLMAnthropicMessagesAdapter()
-    bridge, given = responses.LiteLLMCompletionResponsesConfig, body.get("input", "")
+    bridge = responses.LiteLLMCompletionResponsesConfig
+    given = body.get("input", "")
     if wire == "messages":
         chat, names = adapter.translate_anthropic_to_openai(body)
     else:
@@ -105,9 +109,28 @@ def _plain(document: Any) -> JsonObject:
     return plain
 
 
+class _ResponseLog:
+    """A `logger_fn` for litellm, which keeps the response as the provider wrote it."""
+
+    text = ""
+
+    def __call__(self, details: JsonObject) -> None:
+        if details.get("log_event_type") == "post_api_call":
+            self.text = str(details.get("original_response"))
+
+    def completion_with_calls(self) -> JsonObject | None:
+        with contextlib.suppress(ValueError, RecursionError):
+            match json.loads(self.text):
+                case {"choices": [{"message": {"tool_calls": [_, *_]}}, *_]} as completion:
+                    return dict(completion)
+        return None
+
+
 class LitellmTransport(Transport):
-    def __init__(self, model: str, endpoint: Endpoint, settings: ModelSettings) -> None:
-        base_url, key = endpoint.url, endpoint.key
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        model, base_url, key = settings.model, endpoint.url, endpoint.key
+        if settings.provider == "openai" and settings.api == "responses":
+            model = model.replace("openai/", "openai/responses/", 1)
         self._litellm = load_litellm()
         self._options: JsonObject = {
             "model": model,
@@ -125,37 +148,40 @@ class LitellmTransport(Transport):
         if not self._options["api_key"]:
             self._check_key(model)
 
-    async def open(self) -> None:
-        """litellm opens its connections as it needs them."""
-
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()
 
-    async def send(self, body: JsonObject, heard: Heard) -> Response:
-        call, request = self._litellm.acompletion, {**body, **copy.deepcopy(self._options)}
+    async def send(self, body: JsonObject, on_progress: OnProgress) -> Response:
+        call = self._litellm.acompletion
+        request = {**body, **copy.deepcopy(self._options)}
         if "prompt" in body:  # under its usual prefix, OpenAI would get the text as a chat message
             call = self._litellm.atext_completion
             request["model"] = re.sub("^openai/", "text-completion-openai/", request["model"])
+        log = _ResponseLog()
         try:
-            response = await call(**request)
+            response = await call(**request, logger_fn=log)
             if body.get("stream"):
-                response = await self._gathered(response, heard)
+                response = await self._gathered(response, on_progress)
         except ModelError:
             raise
         except Exception as error:
+            if original := log.completion_with_calls():  # whose arguments litellm could not parse
+                return Response(original)
             raise self._failure(error) from error
         # litellm gives 0 for a model whose price it does not know.
         cost = response._hidden_params.get("response_cost") or None
+        if _INVENTED_TOOL in log.text and (original := log.completion_with_calls()):
+            return Response(original, cost)
         completion = _with_commentary(response.model_dump(warnings=False))
         if request["model"].startswith("anthropic/") and completion.get("usage"):
             completion["usage"]["completion_tokens_details"] = None  # litellm's own estimate
         return Response(completion, cost)
 
-    async def _gathered(self, stream: Any, heard: Heard) -> Any:
+    async def _gathered(self, stream: Any, on_progress: OnProgress) -> Any:
         chunks = []
         try:
             async for chunk in stream:
-                heard()
+                on_progress()
                 chunks.append(chunk)
         except Exception as error:
             failure = self._failure(error)
@@ -170,7 +196,7 @@ class LitellmTransport(Transport):
         text = _LITELLM_PREFIX.sub("", str(error))
         if isinstance(error, self._litellm.UnsupportedParamsError):
             return ModelError(Cause.FATAL, str(http_failure(400, text.partition(" To drop")[0])))
-        if failure := _providers_own(error):
+        if failure := _original_failure(error):
             return failure
         if isinstance(error, self._litellm.ContextWindowExceededError):
             return ModelError(Cause.CONTEXT_OVERFLOW, f"HTTP 400: {text}")
@@ -181,8 +207,9 @@ class LitellmTransport(Transport):
             failure = http_failure(400, text)  # litellm trips over Groq's code for a bad call
             is_known = failure.cause is Cause.BAD_CALL
             return failure if is_known else ModelError(Cause.REJECTED, describe(error))
+        response = getattr(error, "response", None)
         headers = getattr(error, "litellm_response_headers", None) or getattr(
-            getattr(error, "response", None), "headers", {}
+            response, "headers", {}
         )
         return http_failure(status if status >= 400 else 502, text, headers.get("retry-after"))
 
@@ -196,42 +223,41 @@ class LitellmTransport(Transport):
             ) from None
 
     def _check_key(self, model: str) -> None:
-        """Cloud credentials can come from files and roles, so plain API keys alone are checked."""
+        """Check for plain API keys only, as cloud credentials can come from files and roles."""
         missing = self._litellm.validate_environment(model)["missing_keys"]
         if missing and all(name.endswith("_API_KEY") for name in missing):
-            raise InputError(
-                f"{model} needs an API key. Set {' or '.join(missing)} in the environment or in "
-                '.env, or name another variable in "api_key_env".'
-            )
+            raise missing_key(model, missing)
 
 
-def _providers_own(error: BaseException | None) -> ModelError | None:
-    """litellm rewrites statuses and drops error codes, so find the response behind its error."""
+def _original_failure(error: BaseException | None) -> ModelError | None:
+    """Find the provider's response behind an error, as litellm rewrites statuses and codes."""
     found = None
     for _ in range(10):
         if error is None:
             break
-        if type(error).__name__ == "APIError" and isinstance(body := vars(error).get("body"), dict):
+        body = vars(error).get("body")
+        if type(error).__name__ == "APIError" and isinstance(body, dict):
             found = failure_within({"error": body})  # the OpenAI SDK's, from inside a stream
         response: Any = getattr(error, "response", None)
-        if isinstance(status := getattr(response, "status_code", None), int) and status >= 400:
+        status = getattr(response, "status_code", None)
+        if isinstance(status, int) and status >= 400:
             with contextlib.suppress(RuntimeError):  # a stream's body has not been read
-                if text := response.text:
-                    found = http_failure(status, text, response.headers.get("retry-after"))
+                if response.text:
+                    found = http_failure(status, response.text, response.headers.get("retry-after"))
         error = getattr(error, "original_exception", None) or error.__cause__ or error.__context__
     return found
 
 
 def _with_commentary(completion: JsonObject) -> JsonObject:
-    """From Responses, litellm joins the commentary to the answer, and keeps the length of each."""
+    """Mark where the commentary ends, which litellm joins to the answer of a Responses reply."""
     from litellm.completion_extras.litellm_responses_transformation import history
 
     match completion.get("choices"):
         case [{"message": {"provider_specific_fields": dict(fields), "content": str(text)}} as one]:
             parts = history.phased_message_texts(fields, text) or [(text, fields.get("phase"))]
-            ends = accumulate(len(part) for part, _ in parts)
-            remarks = (
-                end for end, part in zip(ends, parts, strict=True) if part[1] == "commentary"
-            )
-            one[COMMENTARY] = max(remarks, default=0)
+            end = one[COMMENTARY] = 0
+            for part, phase in parts:
+                end += len(part)
+                if phase == "commentary":
+                    one[COMMENTARY] = end
     return completion

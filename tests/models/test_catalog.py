@@ -1,15 +1,13 @@
-import json
+import pytest
 
-from evals.models import catalog
-
-
-def test_an_entry_read_alone_is_that_of_the_whole_list():
-    whole = json.loads(catalog._list_text())
-    names = [name for name, entry in whole.items() if "litellm_provider" in entry][::40]
-    assert len(names) > 50
-    assert [catalog._listed(name) for name in names] == [whole[name] for name in names]
+from evals.models.catalog import Listing
 
 
-def test_a_key_within_an_entry_is_no_model():
-    assert '"search_context_cost_per_query": {' in catalog._list_text()
-    assert not catalog.Listing("search_context_cost_per_query").is_listed
+def test_a_model_is_found_under_its_own_provider_only():
+    assert Listing("openai/gpt-4o-mini").price().input == pytest.approx(0.15)
+    assert not Listing("anthropic/gpt-4o-mini").is_listed
+
+
+@pytest.mark.parametrize("name", ["search_context_cost_per_query", "fallback_generalizations"])
+def test_other_keys_of_the_list_are_no_models(name):
+    assert not Listing(name).is_listed

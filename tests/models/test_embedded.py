@@ -1,5 +1,3 @@
-import os
-import subprocess
 import sys
 from importlib.util import find_spec
 
@@ -7,6 +5,7 @@ import pytest
 
 from evals.models.embedded import EmbeddedTransport
 from evals.util.errors import InputError
+from tests.support.starter import download_or_skip
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -15,18 +14,11 @@ needs_engine = pytest.mark.skipif(
 )
 
 
-@pytest.fixture(scope="module")
-def downloaded():
-    """The one request that may leave this machine, made by a process without the guard."""
-    code = f"from evals.models.hub import model_folder; print(model_folder({MODEL!r}))"
-    env = {**os.environ, "PYTHONPATH": ""}
-    return subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip()
-
-
 @needs_engine
 @pytest.mark.real_model
 @pytest.mark.timeout(600)
-def test_a_real_model_answers_by_hub_name_and_by_folder(project, downloaded):
+def test_a_real_model_answers_by_hub_name_and_by_folder(project):
+    downloaded = download_or_skip(MODEL)
     project.write("agent.yaml", "model: x\nparams: {max_tokens: 20}")
     project.tasks(
         {"id": "france", "input": "What is the capital of France?", "expected": "Paris"},

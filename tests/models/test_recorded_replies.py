@@ -21,16 +21,17 @@ def settings_for(row, request, route):
             and {"model": f"openai/{name}", "transport": "litellm"},
             "by its maker": maker in COMPATIBLE and {"model": f"{maker}/{name}"},
         }[route]
+    if row["api"] == "openai-responses":
+        responses = {"model": f"openai/{name}", "api": "responses"}
+        return {"direct": responses, "litellm": responses | {"transport": "litellm"}}.get(route)
     if route != "by its maker":
         return None
-    if row["api"] == "openai-responses":
-        return {"model": f"openai/{name}", "api": "responses"}
     return {"model": f"{MAKERS[row['api']]}/{name}"}
 
 
 @pytest.mark.filterwarnings("ignore::evals.EvalsWarning")
 @pytest.mark.parametrize(
-    ("route", "number"), [("direct", 33), ("litellm", 32), ("by its maker", 44)]
+    ("route", "number"), [("direct", 42), ("litellm", 41), ("by its maker", 35)]
 )
 def test_each_gives_its_calls_tokens_cost_and_status(here, route, number):
     checked, faults = 0, []

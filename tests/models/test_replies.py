@@ -60,6 +60,14 @@ def test_broken_arguments_are_kept_and_answered_with_an_error(either, provider):
     assert "add takes a (integer), b (integer)" in history[-1]["content"]
 
 
+def test_a_call_of_an_invented_parallel_tool_stays_the_models_mistake(either, provider):
+    uses = [{"recipient_name": "functions.ping", "parameters": {}}]
+    provider.script(call("multi_tool_use.parallel", {"tool_uses": uses}), say("5"))
+    either.run()
+    row = either.row("tool_calls")
+    assert (row["name"], row["fault"]) == ("multi_tool_use.parallel", "unknown_tool")
+
+
 def test_bad_calls_never_reach_the_tool_and_errors_list_the_choices(either, provider):
     provider.script(
         call("rm -rf /"),
