@@ -1,92 +1,151 @@
 """Checking values against a JSON Schema."""
 
-import importlib
 import re
 from collections.abc import Iterator
-from contextvars import ContextVar
-from types import SimpleNamespace
+from functools import cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from evals.util import patterns
 from evals.util.jsontext import JsonObject
 from evals.util.shapes import referenced
 from evals.util.text import clip
 
-_is_our_check: ContextVar[bool] = ContextVar("is_our_check", default=False)
-
-
-def _search(pattern: str, text: str) -> Any:
-    return patterns.search(pattern, text) if _is_our_check.get() else re.search(pattern, text)
-
-
-# `re` has no time limit and no \p{L}. jsonschema uses it for four keywords, partly in helpers that
-# an extended validator cannot replace. Users' own code keeps `re`.
-for _name in ("_keywords", "_legacy_keywords", "_utils"):
-    vars(importlib.import_module(f"jsonschema.{_name}"))["re"] = SimpleNamespace(
-        **{**vars(re), "search": _search}
-    )
+_HOLD_DATA = ("const", "enum", "default", "examples")
+_HOLD_NAMES = ("properties", "$defs", "definitions", "dependentSchemas", "dependencies")
 
 _FORMATS = FormatChecker(())
 _FORMATS.checks("regex")(lambda value: not isinstance(value, str) or patterns.is_valid(value))
 
 
 def check_schema(schema: JsonObject) -> None:
-    kind: Any = validators.validator_for(schema, Draft202012Validator)
+    validator: Any = validators.validator_for(schema, Draft202012Validator)
     try:
-        kind.check_schema(schema, format_checker=_FORMATS)
+        validator.check_schema(schema, format_checker=_FORMATS)
     except SchemaError as error:
         raise ValueError(f"is not a valid JSON Schema: {error.message}") from None
 
 
 def violations(value: Any, schema: JsonObject) -> list[str]:
-    """Raises TimeoutError if a pattern runs past its limit."""
-    kind = validators.validator_for(schema, Draft202012Validator)
-    token = _is_our_check.set(True)
+    """List how a value breaks a schema. Raise TimeoutError if a pattern runs past its limit."""
+    validator = _with_timed_patterns(validators.validator_for(schema, Draft202012Validator))
+    key_patterns = _KeyPatterns(value)
+    problems = []
+    # With an empty registry, a $ref to a URL is an error and not a download.
+    for error in validator(key_patterns.settled(schema), registry=Registry()).iter_errors(value):
+        message = clip(key_patterns.restored(error.message), 300)
+        path = ".".join(map(str, error.absolute_path))
+        problems.append(f'"{path}": {message}.' if error.absolute_path else f"{message}.")
+    return problems
+
+
+def argument_problems(arguments: JsonObject, schema: JsonObject) -> list[str]:
+    """List up to ten faults of a tool's arguments, among them keys that the schema never names."""
     try:
-        # With an empty registry, a $ref to a URL is an error and not a download.
-        errors = list(kind(schema, registry=Registry()).iter_errors(value))
-    finally:
-        _is_our_check.reset(token)
-    return [
-        f'"{".".join(map(str, error.absolute_path))}": {clip(error.message, 300)}.'
-        if error.absolute_path
-        else f"{clip(error.message, 300)}."
-        for error in errors
-    ]
+        problems = violations(arguments, schema)
+        problems += violations(arguments, _declared_keys_only(schema))
+    except Unresolvable:
+        return []
+    except TimeoutError as error:
+        return [f"They could not be checked: {error}."]
+    return list(dict.fromkeys(problems))[:10]
 
 
-def declared_keys_only(schema: JsonObject) -> JsonObject:
-    """A second schema, which refuses the keys that no part of this one speaks of.
+@cache
+def _with_timed_patterns(validator: Any) -> Any:
+    """Extend a validator to use `patterns`, since `re` has no time limit and no Unicode classes."""
+
+    def check(_: Any, pattern: str, value: Any, schema: JsonObject) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not patterns.search(pattern, value):
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+    return validators.extend(validator, {"pattern": check})  # type: ignore[no-untyped-call]
+
+
+class _KeyPatterns:
+    """Matches `patternProperties` in advance, as jsonschema always gives those to `re`."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+        self._literals: dict[str, str] = {}
+
+    def settled(self, schema: Any) -> Any:
+        """Copy a schema, with each key pattern replaced by a list of the keys that it matches."""
+        if isinstance(schema, list):
+            return [self.settled(item) for item in schema]
+        if not isinstance(schema, dict):
+            return schema
+        copy = {}
+        for keyword, inner in schema.items():
+            if keyword == "$schema":  # a $ref to it would bring back the plain validator
+                continue
+            if keyword in _HOLD_DATA:
+                copy[keyword] = inner
+            elif keyword == "patternProperties" and isinstance(inner, dict):
+                copy[keyword] = {self._literal(key): self.settled(inner[key]) for key in inner}
+            elif keyword in _HOLD_NAMES and isinstance(inner, dict):
+                copy[keyword] = {name: self.settled(inner[name]) for name in inner}
+            else:
+                copy[keyword] = self.settled(inner)
+        return copy
+
+    def restored(self, message: str) -> str:
+        """Put the schema's own patterns back into an error message."""
+        for pattern, literal in self._literals.items():
+            message = message.replace(repr(literal), repr(pattern))
+        return message
+
+    def _literal(self, pattern: str) -> str:
+        if pattern not in self._literals:
+            keys = [key for key in set(_all_keys(self._value)) if patterns.search(pattern, key)]
+            choices = "|".join(map(re.escape, keys)) if keys else "(?!)"
+            # The numbered comment keeps apart two patterns that match the same keys.
+            self._literals[pattern] = rf"(?#{len(self._literals)})^(?:{choices})\Z"
+        return self._literals[pattern]
+
+
+def _all_keys(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _all_keys(item)
+
+
+def _declared_keys_only(schema: JsonObject) -> JsonObject:
+    """Return a second schema, which refuses the keys that no part of this one names.
 
     It refuses nothing if this one lists no properties, or has its own rule for further keys.
     """
-    parts = list(_parts(schema, schema, set()))
-    if "properties" not in schema or any(
-        part.get(rule, False) is not False
-        for part in parts
-        for rule in ("additionalProperties", "unevaluatedProperties")
-    ):
+    if "properties" not in schema:
         return {}
-    names = (name for p in parts for name in [*p.get("properties", ()), *p.get("required", ())])
-    return {
-        "properties": dict.fromkeys(names, True),
-        "patternProperties": {key: True for p in parts for key in p.get("patternProperties", ())},
-        "additionalProperties": False,
-    }
+    names, key_patterns = [], []
+    for part in _parts(schema, schema, set()):
+        for rule in ("additionalProperties", "unevaluatedProperties"):
+            if part.get(rule, False) is not False:
+                return {}
+        names += [*part.get("properties", ()), *part.get("required", ())]
+        key_patterns += part.get("patternProperties", ())
+    closed = {"properties": dict.fromkeys(names, True), "additionalProperties": False}
+    if key_patterns:
+        closed["patternProperties"] = dict.fromkeys(key_patterns, True)
+    return closed
 
 
 def _parts(schema: Any, root: JsonObject, seen: set[int]) -> Iterator[JsonObject]:
-    """The schema, and all those that may apply to the same value."""
+    """Yield the schema, and all those that may apply to the same value."""
     if not isinstance(schema, dict) or id(schema) in seen:
         return
     seen.add(id(schema))
     yield schema
-    inner = [referenced(schema, root), *(schema.get(key) for key in ("if", "then", "else"))]
-    inner += [one for key in ("allOf", "anyOf", "oneOf") for one in schema.get(key, ())]
-    for key in ("dependentSchemas", "dependencies"):
-        inner += schema.get(key, {}).values()
-    for one in inner:
-        yield from _parts(one, root, seen)
+    inner = [referenced(schema, root), schema.get("if"), schema.get("then"), schema.get("else")]
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        inner += schema.get(keyword, ())
+    for keyword in ("dependentSchemas", "dependencies"):
+        inner += schema.get(keyword, {}).values()
+    for part in inner:
+        yield from _parts(part, root, seen)

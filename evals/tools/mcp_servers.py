@@ -16,14 +16,13 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from referencing.exceptions import Unresolvable
 
 from evals.core.agent_sections import McpServer
 from evals.core.request import ToolSchema
 from evals.core.trace import BadSetup, StopReason, TrialEnded
 from evals.secrets import hide_in_error, secrets_in, without_secrets
 from evals.tools.arguments import usage
-from evals.tools.json_schema import check_schema, declared_keys_only, violations
+from evals.tools.json_schema import argument_problems, check_schema
 from evals.tools.mcp_http import Refused, RetryingClient
 from evals.tools.tool import InvalidArguments, Service, Tool, ToolOutput
 from evals.util import jsontext
@@ -214,8 +213,10 @@ class _McpTool(Tool):
             self.effect = "read" if hints.read_only_hint else "write"
 
     async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
-        if problems := self._problems(arguments):
-            raise InvalidArguments([*problems[:10], usage(self.schema)])
+        if self._can_check:
+            problems = argument_problems(arguments, self.schema.parameters)
+            if problems:
+                raise InvalidArguments([*problems, usage(self.schema)])
         connection = self._server.connection.get()
         try:
             result = await (await connection.client()).call_tool(self._name, arguments)
@@ -230,20 +231,6 @@ class _McpTool(Tool):
                 raise self._server.failure("sent a reply that cannot be read", error) from error
             return ToolOutput(error=str(error))
         return _output(result)
-
-    def _problems(self, arguments: JsonObject) -> list[str]:
-        schema = self.schema.parameters
-        if not self._can_check:
-            return []
-        try:
-            found = violations(arguments, schema) + violations(
-                arguments, declared_keys_only(schema)
-            )
-        except Unresolvable:
-            return []
-        except TimeoutError as error:
-            return [f"They could not be checked: {error}."]
-        return list(dict.fromkeys(found))
 
     @cached_property
     def _can_check(self) -> bool:

@@ -56,28 +56,22 @@ class MockedTool(Tool):
         return max(fitting, key=fitting.__getitem__, default=None)
 
     def _check(self, arguments: JsonObject) -> None:
-        """By the schema alone, since the tool's own validators are code of the user's."""
-        from referencing.exceptions import Unresolvable
+        """Check by the schema alone, since the tool's own validators are the user's code."""
+        from evals.tools.json_schema import argument_problems, check_schema  # slow to import
 
-        from evals.tools.json_schema import check_schema, declared_keys_only, violations
-
-        schema = self.schema.parameters
         try:
-            check_schema(schema)
-            problems = violations(
-                arguments,
-                {**schema, "allOf": [*schema.get("allOf", ()), declared_keys_only(schema)]},
-            )
-        except (ValueError, Unresolvable):
+            check_schema(self.schema.parameters)
+        except ValueError:
             return
+        problems = argument_problems(arguments, self.schema.parameters)
         if problems:
-            raise InvalidArguments([*list(dict.fromkeys(problems))[:10], usage(self.schema)])
+            raise InvalidArguments([*problems, usage(self.schema)])
 
 
 def _output(mock: Mock, state: JsonObject) -> ToolOutput:
     try:
         after = patched(state, mock.state_change) if mock.state_change else None
-    except (LookupError, TypeError, ValueError, AttributeError):
+    except LookupError:
         return ToolOutput(
             error=f"The state_change of the mock of {mock.name} does not fit the state."
         )

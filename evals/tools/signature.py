@@ -13,8 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from evals.tools.callables import docstrings, layers, unbound_signature
-from evals.tools.hints import Hints, any_typed_dict
+from evals.tools.hints import Hints
 from evals.tools.tool import Environment, State
+from evals.tools.typed_dicts import allow_typed_dicts
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
@@ -70,13 +71,13 @@ class Signature:
             elif hint is Environment:
                 self.environment_parameter = key
             else:
+                allow_typed_dicts(hint, hints)
                 # Under an alias, a parameter may be called "json", "schema" or "_id".
                 field = f"field_{len(fields)}"
                 fields[field] = (Annotated[hint, Field(alias=key)], default)
                 self._names[field] = key
-        with any_typed_dict():
-            model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-            hints.with_names(lambda: model.model_rebuild(_types_namespace=hints.names))
+        model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+        hints.with_names(lambda: model.model_rebuild(_types_namespace=hints.names))
         return model
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+import jsonpatch
+
 from evals.util.errors import suggest
 from evals.util.jsontext import JsonObject
 
@@ -30,7 +32,7 @@ def edits(
     by_item: Callable[[list[Any], list[Any]], bool] = lambda before, after: True,
     keys: tuple[str | int, ...] = (),
 ) -> Iterator[Edit]:
-    """Two lists are compared `by_item`, or else as wholes."""
+    """Yield each difference. `by_item` says whether to look inside two lists."""
     if before is after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
@@ -45,49 +47,60 @@ def edits(
 
 
 def patch_between(before: JsonObject, after: JsonObject) -> Iterator[JsonObject]:
-    """The operations that turn `before` into `after`. A list's change at one place stays small."""
-    for keys, old, new in edits(before, after, _keeps_places):
+    """Yield the operations that turn `before` into `after`.
+
+    `jsonpatch.make_patch` takes five times as long, empties a list with one operation an item, and
+    appends at a fixed index, which is wrong for a mock that is replayed in another order.
+    """
+    for keys, old, new in edits(before, after, _keeps_positions):
         if old is ABSENT and isinstance(keys[-1], int):
             keys = (*keys[:-1], "-")
-        path = "".join(f"/{str(key).replace('~', '~0').replace('/', '~1')}" for key in keys)
+        path = "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in keys)
         if new is ABSENT:
             yield {"op": "remove", "path": path}
-        elif isinstance(old, list) and isinstance(new, list) and (shift := _shift(old, new)):
-            at, gone, put, kept = shift
-            yield from ({"op": "remove", "path": f"{path}/{at}"} for _ in range(gone))
-            yield from (
-                {"op": "add", "path": f"{path}/{i}", "value": new[i]} for i in range(at, at + put)
-            )
-            yield from (
-                {"op": "add", "path": f"{path}/-", "value": v} for v in new[at + put + kept :]
-            )
+        elif old is ABSENT:
+            yield {"op": "add", "path": path, "value": new}
         else:
-            yield {"op": "add" if old is ABSENT else "replace", "path": path, "value": new}
+            yield from _splice(old, new, path) or [{"op": "replace", "path": path, "value": new}]
 
 
-def _keeps_places(old: list[Any], new: list[Any]) -> bool:
-    return len(old) <= len(new) and not _shift(old, new)
+def _keeps_positions(old: list[Any], new: list[Any]) -> bool:
+    return len(old) <= len(new) and not _splice(old, new, "")
 
 
-def _shift(old: list[Any], new: list[Any]) -> tuple[int, int, int, int] | None:
-    """A place, how many items go and come there, and how many follow them unchanged."""
-    pairs = enumerate(zip(old, new, strict=False))
-    at = next((i for i, (a, b) in pairs if a is not b and a != b), min(len(old), len(new)))
+def _splice(old: Any, new: Any, path: str) -> list[JsonObject]:
+    """Return the operations for a list that lost or gained items at one place, or else none."""
+    if not isinstance(old, list) or not isinstance(new, list):
+        return []
+    start = 0
+    for old_item, new_item in zip(old, new, strict=False):
+        if old_item != new_item:
+            break
+        start += 1
+    if start == len(old):
+        return []
     growth = len(new) - len(old)
-    for gone, put in ((max(-growth, 0), max(growth, 0)), (1, 0)) if at < len(old) else ():
-        kept = len(old) - at - gone
-        follows = old[at + gone : at + gone + 1] == new[at + put : at + put + 1]
-        is_small = 0 < gone + put < at + kept and follows and (kept or growth < 0)
-        # By their text, since 1 equals 1.0 and true.
-        if is_small and repr(old[:at] + old[at + gone :]) == repr(
-            new[:at] + new[at + put : at + put + kept]
-        ):
-            return at, gone, put, kept
-    return None
+    # The second guess is a queue, which loses one item and gains others at its end.
+    for removed, added in ((max(-growth, 0), max(growth, 0)), (1, 0)):
+        tail = old[start + removed :]
+        end = start + added + len(tail)
+        is_small = 0 < removed + added < start + len(tail)
+        if not is_small or (not tail and growth >= 0) or tail != new[start + added : end]:
+            continue
+        # Their texts are compared too, since 1 equals 1.0 and true.
+        if repr(old[:start] + tail) != repr(new[:start] + new[start + added : end]):
+            continue
+        operations = [{"op": "remove", "path": f"{path}/{start}"} for _ in range(removed)]
+        for index in range(start, start + added):
+            operations.append({"op": "add", "path": f"{path}/{index}", "value": new[index]})
+        for item in new[end:]:
+            operations.append({"op": "add", "path": f"{path}/-", "value": item})
+        return operations
+    return []
 
 
 def check_operation(operation: JsonObject) -> None:
-    """Raise ValueError, with the cure, for an operation that `patched` cannot apply."""
+    """Raise ValueError, saying how to mend it, for an operation of a shape that we do not take."""
     if "op" not in operation:
         raise ValueError(f'the key "op" is missing. Choose from: {", ".join(_OPERATIONS)}.')
     op, path = operation["op"], operation.get("path")
@@ -96,31 +109,33 @@ def check_operation(operation: JsonObject) -> None:
     if not isinstance(path, str) or not path.startswith("/"):
         raise ValueError(f'"{op}" needs a "path" that starts with a slash, such as "/orders/0".')
     keys = ("op", "path") if op == "remove" else ("op", "path", "value")
-    for key in operation.keys() - keys:
-        raise ValueError(f'"{op}" takes no key "{key}". {suggest(key, keys)}')
+    for key in operation:
+        if key not in keys:
+            raise ValueError(f'"{op}" takes no key "{key}". {suggest(key, keys)}')
     if "value" in keys and "value" not in operation:
         raise ValueError(f'"{op}" needs a "value".')
 
 
 def patched(state: JsonObject, operations: Iterable[JsonObject]) -> JsonObject:
-    """The state after operations that `patch_between` made. The given one is left as it is."""
+    """Return a patched copy of the state. Raise LookupError if an operation does not fit it."""
     for operation in operations:
-        keys = [key.replace("~1", "/").replace("~0", "~") for key in operation["path"].split("/")]
-        state = _apply(state, keys[1:], operation)
+        try:
+            step = jsonpatch.JsonPatch.operations[operation["op"]](operation)
+            state, parent = _copy_along(state, step.pointer)
+            if operation["op"] == "replace" and isinstance(parent, dict):
+                # A mock may be replayed without the earlier one that added the key.
+                step = jsonpatch.AddOperation(operation)
+            step.apply(state)
+        except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError) as error:
+            raise LookupError(str(error)) from error
     return state
 
 
-def _apply(node: Any, keys: list[str], operation: JsonObject) -> Any:
-    node = copy.copy(node)
-    if isinstance(node, list) and keys == ["-"]:
-        return [*node, operation["value"]]
-    key = int(keys[0]) if isinstance(node, list) else keys[0]
-    if len(keys) > 1:
-        node[key] = _apply(node[key], keys[1:], operation)
-    elif operation["op"] == "remove":
-        del node[key]
-    elif operation["op"] == "add" and isinstance(node, list):
-        node.insert(int(key), operation["value"])
-    else:
-        node[key] = operation["value"]
-    return node
+def _copy_along(state: JsonObject, pointer: Any) -> tuple[JsonObject, Any]:
+    """Copy the containers on a path alone, as a state can be large. Return the first and last."""
+    root = parent = copy.copy(state)
+    for part in pointer.parts[:-1]:
+        key = pointer.get_part(parent, part)
+        parent[key] = copy.copy(parent[key])
+        parent = parent[key]
+    return root, parent

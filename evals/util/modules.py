@@ -12,13 +12,14 @@ from typing import Any
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest
 from evals.util.files import beside, read_bytes
-from evals.util.imports import allow_imports, file_digest, forget_edited, imported_files
+from evals.util.import_scopes import allow_imports, forget_edited
+from evals.util.imports import file_digest, imported_files
 
 _PREFIX = "_evals_user_"
 
 
 def split_reference(reference: str) -> tuple[str, str | None]:
-    """`file.py:function` in its two parts. A Windows drive's colon is not the separator."""
+    """Split `file.py:function` in two. A Windows drive's colon is not the separator."""
     path, separator, name = reference.rpartition(".py:")
     if separator:
         return f"{path}.py", name.strip()
@@ -32,33 +33,40 @@ def is_reference(value: Any) -> bool:
 
 
 def relocated(reference: Any, folder: Path) -> Any:
-    """A `file.py:function` from a file in `folder`, as seen from the working directory."""
+    """Make a `file.py:function` that is relative to `folder` relative to the working directory."""
     if not is_reference(reference):
         return reference
     path, name = split_reference(reference)
-    return f"{beside(folder, path)}{'' if name is None else ':' + name}"
+    path = str(beside(folder, path))
+    return path if name is None else f"{path}:{name}"
 
 
 def load_function(reference: str) -> Callable[..., Any]:
     path, name = split_reference(reference)
     module = load_module(Path(path))
-    functions = {
-        key: value for key, value in vars(module).items() if callable(value) and key[0] != "_"
-    }
     function: Any = module
     for key in (name or "").split("."):
         function = getattr(function, key, None)
     if callable(function):
         return function  # type: ignore[no-any-return]
-    own = [k for k, v in functions.items() if getattr(v, "__module__", "") == module.__name__]
+    own = []
+    for key, value in vars(module).items():
+        if (
+            callable(value)
+            and key[0] != "_"
+            and getattr(value, "__module__", "") == module.__name__
+        ):
+            own.append(key)
     problem = f'{path} has no function "{name}"' if name else f"name a function: {path}:function"
     raise InputError(f"{problem}. {suggest(name or '', own)}")
 
 
 def variable_holding(value: object) -> str | None:
-    """What a loaded file calls a value that has no name of its own, such as a partial."""
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith(_PREFIX)]
-    names = (key for one in reversed(modules) for key, held in vars(one).items() if held is value)
+    """Return the name of a loaded file's variable that holds this value, such as a partial."""
+    names = []
+    for module_name, module in reversed(list(sys.modules.items())):
+        if module_name.startswith(_PREFIX):
+            names += [name for name, held in vars(module).items() if held is value]
     return min(names, key=lambda name: name.startswith("_"), default=None)
 
 
@@ -70,19 +78,21 @@ def load_module(path: Path) -> ModuleType:
     if name in sys.modules:
         return sys.modules[name]
     forget_edited(versions)
-    allow_imports(name, location.parent)
     spec = importlib.machinery.ModuleSpec(name, None, origin=str(location))
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     module.__file__ = str(location)
+    allow_imports(module, location.parent)
     try:
         exec(compile(source, location, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         del sys.modules[name]
-        raise InputError(f"cannot import {_place(path, error)}: {_reason(error)}") from error
+        raise InputError(
+            f"cannot import {_file_and_line(path, error)}: {_reason(error)}"
+        ) from error
     return module
 
 
-def _place(path: Path, error: BaseException) -> str:
+def _file_and_line(path: Path, error: BaseException) -> str:
     here = str(path.resolve())
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == here]
     if isinstance(error, SyntaxError) and error.filename == here:
@@ -93,4 +103,6 @@ def _place(path: Path, error: BaseException) -> str:
 def _reason(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         return f"{error}. Install it in the environment that runs evals."
-    return f"SyntaxError: {error.msg}." if isinstance(error, SyntaxError) else f"{describe(error)}."
+    if isinstance(error, SyntaxError):
+        return f"SyntaxError: {error.msg}."
+    return f"{describe(error)}."

@@ -1,7 +1,7 @@
-"""Calling users' functions, and timing each call apart from the others.
+"""Calling users' functions away from our own event loop, and timing each call.
 
-Their coroutines share one event loop, so that they can share clients and locks. One that blocks
-that loop holds up the rest, so the loop counts whose time it was, and nobody else is charged.
+A sync function gets a thread. Coroutines share a second event loop, so that they can share clients
+and locks. One that blocks that loop holds up the rest, and their stopwatches leave that time out.
 """
 
 import asyncio
@@ -21,30 +21,31 @@ _MOST_BLOCKED_SECONDS = 10
 
 
 class LoopBlocked(Exception):
-    """Another call has stopped the loop for good, with this one half done."""
+    """Another call has stopped the shared loop for good, with this one half done."""
 
 
 class Stopwatch:
-    """Counts from its making, but not while other calls block the loop that this one is on."""
+    """Runs from when it is made, except while other calls hold the loop that this call is on."""
 
     def __init__(self) -> None:
-        self.busy = 0.0
-        self.abandoned = False
+        self.held_loop = 0.0
+        """The seconds for which this call has held the shared loop."""
+        self.abandoned_at: float | None = None
         self._start = time.perf_counter()
-        self._loop: _GuestLoop | None = None
-        self._others_before = 0.0
+        self._loop: _SharedLoop | None = None
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self._start - self._waited
+        return self._now() - self._start
 
-    def move_to(self, loop: "_GuestLoop | None") -> None:
-        self._start += self._waited
-        self._loop, self._others_before = loop, loop.busy_without(self) if loop else 0
+    def move_to(self, loop: "_SharedLoop | None") -> None:
+        """Go on counting by this loop's clock, or with None by the ordinary one."""
+        elapsed = self._now() - self._start
+        self._loop = loop
+        self._start = self._now() - elapsed
 
-    @property
-    def _waited(self) -> float:
-        return self._loop.busy_without(self) - self._others_before if self._loop else 0
+    def _now(self) -> float:
+        return self._loop.clock_of(self) if self._loop else time.perf_counter()
 
 
 _stopwatch: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
@@ -52,124 +53,131 @@ _stopwatch: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
 
 @contextlib.asynccontextmanager
 async def time_limit(seconds: float | None, watch: Stopwatch) -> AsyncIterator[None]:
-    """Like `asyncio.timeout`, by this stopwatch."""
+    """Time the calls inside by this stopwatch, and raise TimeoutError once it shows `seconds`."""
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle | None = None
+
+    def check(limit: float) -> None:
+        nonlocal timer
+        left = limit - watch.seconds
+        if left > 0:  # the stopwatch stood still for a while
+            timer = loop.call_later(max(left, 0.01), check, limit)
+        else:
+            timeout.reschedule(loop.time())
+
     async with asyncio.timeout(None) as timeout:
-        alarm = None if seconds is None else _Alarm(seconds, watch, timeout)
+        if seconds is not None:
+            timer = loop.call_later(seconds, check, seconds)
         token = _stopwatch.set(watch)
         try:
             yield
         finally:
             _stopwatch.reset(token)
-            if alarm:
-                alarm.timer.cancel()
-
-
-class _Alarm:
-    """Ends the timeout once the stopwatch, which may stand still, shows these seconds."""
-
-    def __init__(self, seconds: float, watch: Stopwatch, timeout: asyncio.Timeout) -> None:
-        self._seconds, self._watch, self._timeout = seconds, watch, timeout
-        self.timer = asyncio.get_running_loop().call_later(seconds, self._check)
-
-    def _check(self) -> None:
-        loop = asyncio.get_running_loop()
-        if (left := self._seconds - self._watch.seconds) > 0:
-            self.timer = loop.call_later(max(left, 0.01), self._check)
-        else:
-            self._timeout.reschedule(loop.time())
+            if timer:
+                timer.cancel()
 
 
 async def call_user_code(function: Callable[[], Any]) -> CallOutcome:
-    """Call a sync or async function off this event loop. Cancelling abandons a sync one."""
+    """Call a sync or async function. A sync one runs on unheard if this is cancelled."""
     if inspect.iscoroutinefunction(function):
-        return await _await_apart(function())
-    outcome = await start_in_thread(function)
-    return await _await_apart(outcome.value) if inspect.isawaitable(outcome.value) else outcome
-
-
-async def _await_apart(awaitable: Awaitable[Any]) -> CallOutcome:
-    watch, unstarted = _stopwatch.get() or Stopwatch(), [awaitable]
+        awaitable = function()
+    else:
+        outcome = await start_in_thread(function)
+        if not inspect.isawaitable(outcome.value):
+            return outcome
+        awaitable = outcome.value
+    watch = _stopwatch.get() or Stopwatch()
     while True:
-        watch.move_to(loop := _GuestLoop.current())
-        done = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_begin(unstarted), loop))
+        awaited = await _await_on(_SharedLoop.current(), awaitable, watch)
+        if awaited is not None:
+            return awaited
+
+
+async def _await_on(
+    loop: "_SharedLoop", awaitable: Awaitable[Any], watch: Stopwatch
+) -> CallOutcome | None:
+    """Await a call on this loop. Return None if the loop got stuck before the call began."""
+    claim = threading.Lock()  # taken by the loop to begin the call, or by us to withdraw it
+
+    async def run() -> CallOutcome | None:
+        if not claim.acquire(blocking=False):
+            return None
         try:
-            while not (await asyncio.wait([done], timeout=_POLL_SECONDS))[0]:
-                if loop.blocked_for > _POLL_SECONDS and _take(unstarted):
-                    break
-                if loop.blocked_for > _MOST_BLOCKED_SECONDS:
-                    raise LoopBlocked("another call's async code blocks the event loop")
-            else:
-                return done.result()
-        except asyncio.CancelledError:
-            watch.abandoned = True
-            raise
-        finally:
-            done.cancel()
-            watch.move_to(None)
-        unstarted = [awaitable]
+            return CallOutcome(await awaitable)
+        except BaseException as error:
+            return CallOutcome(error=error)
 
-
-async def _begin(unstarted: list[Awaitable[Any]]) -> CallOutcome:
+    watch.move_to(loop)
+    future = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(run(), loop))
     try:
-        return CallOutcome(await unstarted.pop())
-    except BaseException as error:
-        return CallOutcome(error=error)
-
-
-def _take(unstarted: list[Awaitable[Any]]) -> bool:
-    """Whichever thread pops the call runs it."""
-    with contextlib.suppress(IndexError):
-        return bool(unstarted.pop())
-    return False
+        while True:
+            await asyncio.wait([future], timeout=_POLL_SECONDS)
+            if future.done():
+                return future.result()
+            if loop.stuck_for > _POLL_SECONDS and claim.acquire(blocking=False):
+                return None
+            if loop.stuck_for > _MOST_BLOCKED_SECONDS:
+                raise LoopBlocked("another call's async code blocks the event loop")
+    except asyncio.CancelledError:
+        watch.abandoned_at = time.perf_counter()
+        raise
+    finally:
+        future.cancel()
+        watch.move_to(None)
 
 
 _PlatformLoop: Any = getattr(asyncio, "ProactorEventLoop", asyncio.SelectorEventLoop)
 
 
-class _GuestLoop(_PlatformLoop):  # type: ignore[misc]
-    _current: "_GuestLoop | None" = None
+class _SharedLoop(_PlatformLoop):  # type: ignore[misc]
+    """The loop of users' coroutines, which notes which call holds it and for how long."""
+
+    _current: "_SharedLoop | None" = None
 
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._busy = 0.0
-        self._step: tuple[Stopwatch, float] | None = None
-        self._given_up_at: float | None = None
-        threading.Thread(target=self.run_forever, name="evals-guest", daemon=True).start()
+        self._held = 0.0
+        self._holder: Stopwatch | None = None
+        self._held_since = 0.0
+        threading.Thread(target=self.run_forever, name="evals-user-loop", daemon=True).start()
 
     @classmethod
-    def current(cls) -> "_GuestLoop":
-        if cls._current is None or cls._current.blocked_for > _POLL_SECONDS:
+    def current(cls) -> "_SharedLoop":
+        """Return the loop for new calls, which is a new one if the last is stuck."""
+        if cls._current is None or cls._current.stuck_for > _POLL_SECONDS:
             cls._current = cls()
         return cls._current
 
     @property
-    def blocked_for(self) -> float:
-        """Seconds since a call that nobody waits for any more was found to hold the loop."""
+    def stuck_for(self) -> float:
+        """The seconds for which a call that nobody waits for any more has held the loop."""
         with self._lock:
-            if not (self._step and self._step[0].abandoned):
+            if self._holder is None or self._holder.abandoned_at is None:
                 return 0
-            self._given_up_at = self._given_up_at or time.perf_counter()
-            return time.perf_counter() - self._given_up_at
+            return time.perf_counter() - max(self._held_since, self._holder.abandoned_at)
 
-    def busy_without(self, watch: Stopwatch) -> float:
+    def clock_of(self, watch: Stopwatch) -> float:
+        """Return the time by a clock that stands still while other calls hold the loop."""
         with self._lock:
-            step = self._step
-            going = time.perf_counter() - step[1] if step and step[0] is not watch else 0
-            return self._busy - watch.busy + going
+            now = time.perf_counter() if self._holder in (None, watch) else self._held_since
+            return now - (self._held - watch.held_loop)
 
     def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> Any:
-        """Every step of every task comes through here, with the context of its call."""
-        if context and (watch := context.get(_stopwatch)):
-            callback, args = self._timed, (watch, callback, *args)
+        """Time each step of each task. A call's context also reaches the tasks that it starts."""
+        watch = context.get(_stopwatch) if context else None
+        if watch:
+            return super().call_soon(self._run_timed, watch, callback, *args, context=context)
         return super().call_soon(callback, *args, context=context)
 
-    def _timed(self, watch: Stopwatch, callback: Any, *args: Any) -> None:
-        self._step = (watch, start := time.perf_counter())
+    def _run_timed(self, watch: Stopwatch, callback: Any, *args: Any) -> None:
+        with self._lock:
+            self._holder, self._held_since = watch, time.perf_counter()
         try:
             callback(*args)
         finally:
             with self._lock:
-                took = time.perf_counter() - start
-                self._busy, watch.busy = self._busy + took, watch.busy + took
-                self._step = self._given_up_at = None
+                took = time.perf_counter() - self._held_since
+                self._held += took
+                watch.held_loop += took
+                self._holder = None

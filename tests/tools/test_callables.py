@@ -147,6 +147,20 @@ def test_typed_dicts_keep_their_optional_keys(load, source, wrap):
         assert use(tool, **wrap(wrong)).fault == "invalid_arguments"
 
 
+def test_a_typed_dict_may_inherit_and_be_generic(load):
+    source = """
+T = TypeVar("T")
+class Flat(Place):
+    door: int
+class Box(TypedDict, Generic[T]):
+    item: T
+def it(box: Box[Flat]): return box["item"]["door"]
+"""
+    tool = load(TYPED + source)
+    assert use(tool, box={"item": {"street": "Elm", "door": 4}}).result == "4"
+    assert use(tool, box={"item": {"street": "Elm"}}).fault == "invalid_arguments"
+
+
 def test_hints_for_type_checkers_are_imported_only_where_needed(load):
     tool = load("""
         if TYPE_CHECKING:

@@ -185,3 +185,18 @@ def test_every_pattern_of_a_schema_has_the_time_limit(monkeypatch, draft, first)
     for value in ({"a" * 60 + "!": 1}, {"a": {"É": "a" * 60 + "!"}}):
         with pytest.raises(TimeoutError, match="ran for over"):
             violations(value, schema)
+
+
+def test_key_patterns_keep_their_meaning_and_their_words():
+    schema = {
+        "properties": {"patternProperties": {"type": "string"}, "c": {"const": {"$schema": "x"}}},
+        "patternProperties": {"^a": {"type": "integer"}, "b$": {"minimum": 5}},
+        "additionalProperties": False,
+    }
+    assert violations({"a.b": 7, "c": {"$schema": "x"}}, schema) == []
+    assert violations({"ab": 1.5, "patternProperties": 1, "x": 1}, schema) == [
+        "\"patternProperties\": 1 is not of type 'string'.",
+        "\"ab\": 1.5 is not of type 'integer'.",
+        '"ab": 1.5 is less than the minimum of 5.',
+        "'x' does not match any of the regexes: '^a', 'b$'.",
+    ]

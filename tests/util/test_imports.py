@@ -1,3 +1,6 @@
+import builtins
+import importlib
+
 import pytest
 
 import evals
@@ -56,3 +59,28 @@ def test_a_projects_own_evals_package_may_use_the_names_of_our_folders(project, 
     provider.script(call("word"), say("5"))
     project.run()
     assert project.row("tool_calls")["result"] == "theirs"
+
+
+def test_keeping_folders_apart_changes_no_other_codes_imports(here, provider, monkeypatch):
+    usual = builtins.__import__, importlib.import_module
+    body = """
+        from importlib import import_module, util
+        from evals import tool
+        @tool
+        def word():
+            return import_module("helpers").word() + added_later
+    """
+    for version in ("v1", "v2"):
+        here.agent(f"{version}/agent.yaml", name=version)
+        here.write(f"{version}/tools.py", body)
+        here.write(f"{version}/helpers.py", "def word():\n    import words\n    return words.WORD")
+        here.write(f"{version}/words.py", f"WORD = '{version}'")
+
+    def respond(seen):
+        monkeypatch.setattr(builtins, "added_later", "!", raising=False)
+        return say("5") if seen.turn else call("word")
+
+    provider.respond = respond
+    results = evals.run(agents=["v1/agent.yaml", "v2/agent.yaml"])
+    assert sorted(results.tool_calls.result) == ["v1!", "v2!"]
+    assert (builtins.__import__, importlib.import_module) == usual

@@ -43,3 +43,14 @@ def test_any_change_of_a_list_comes_back(before, after):
 def test_a_long_lists_change_at_one_place_is_small(change):
     log = list(range(1000))
     assert len(json.dumps(list(patch_between({"log": log}, {"log": change(log)})))) < 100
+
+
+def test_a_key_may_be_replaced_before_it_was_added():
+    assert patched({}, [{"op": "replace", "path": "/title", "value": "x"}]) == {"title": "x"}
+
+
+@pytest.mark.parametrize("path", ["/absent/x", "/log/5", "/log/x/y", "/log/-/y", "/n/x", "/n/x/y"])
+@pytest.mark.parametrize("op", ["add", "replace", "remove"])
+def test_an_operation_that_does_not_fit_is_a_lookup_error(op, path):
+    with pytest.raises(LookupError):
+        patched({"log": [1], "n": 1}, [{"op": op, "path": path, "value": 0}])

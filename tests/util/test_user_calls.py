@@ -1,6 +1,10 @@
+import subprocess
+import sys
+
 import pytest
 
 import evals
+from tests.support.project import ROOT
 from tests.support.provider import call, say
 
 
@@ -52,3 +56,16 @@ def test_one_that_blocks_past_its_limit_fails_no_other_trial(
     results = evals.run()
     assert results.trials.status.tolist() == outcomes
     assert results.tool_calls.dropna(subset="fault").task_id.tolist() == ["t0"]
+
+
+def test_a_hung_call_does_not_keep_a_program_from_ending():
+    source = """
+import asyncio, time
+from evals.util.user_calls import call_user_code
+async def main():
+    calls = [call_user_code(lambda: time.sleep(600)), call_user_code(lambda: 5)]
+    done, _ = await asyncio.wait(map(asyncio.create_task, calls), return_when="FIRST_COMPLETED")
+    print(done.pop().result().value)
+asyncio.run(main())
+"""
+    assert subprocess.check_output([sys.executable, "-c", source], cwd=ROOT, timeout=60) == b"5\n"
