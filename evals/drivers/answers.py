@@ -9,10 +9,11 @@ from evals.util.reasoning import split_reasoning
 
 
 def with_plain_answer(trace: Trace) -> Trace:
-    """For a trace from any source. Its events keep what the model wrote."""
+    """Take the reasoning out of a trace's output. Its events keep what the model wrote."""
     if not trace.output:
         return trace
-    answer, reason = split_reasoning(trace.output)[0], trace.stop_reason
+    answer = split_reasoning(trace.output)[0]
+    reason = trace.stop_reason
     if reason is StopReason.ANSWERED and not answer:
         reason = StopReason.EMPTY_REPLY
     elif reason is StopReason.ANSWERED and is_call(answer, trace):
@@ -23,7 +24,7 @@ def with_plain_answer(trace: Trace) -> Trace:
 
 
 def is_call(answer: str, trace: Trace) -> bool:
-    """Whether it calls a tool that the last request offered."""
+    """Return whether an answer calls a tool that the last request offered."""
     last = next((call for call in reversed(trace.model_calls) if call.purpose == AGENT), None)
     if last is None or not last.frame.tools or (last.message and last.message.requests):
         return False

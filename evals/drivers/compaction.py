@@ -27,8 +27,9 @@ async def ask_within_window(trial: LiveTrial, step: int) -> ModelCall:
 
 
 async def _compact(trial: LiveTrial, options: Compaction, step: int) -> bool:
-    """False if nothing more can go. The cut falls before a reply, so calls keep their results."""
-    events, start = trial.journal.events, max(trial.recent_from, trial.opening_end)
+    """Remove old steps, and return False if none can go. A call stays with its result."""
+    events = trial.journal.events
+    start = max(trial.recent_from, trial.opening_end)
     replies = [p for p in range(start, len(events)) if _is_reply(trial, p)]
     if len(replies) < 2:
         return False
@@ -51,18 +52,20 @@ def _is_reply(trial: LiveTrial, position: int) -> bool:
 
 
 def _last_request(trial: LiveTrial, cut: int) -> list[EventRange]:
-    """The user's latest turn before the cut: the steps that stay may be working on it."""
+    """Find the user's last turn before the cut, as the steps that stay may be working on it."""
     for position in range(cut - 1, trial.opening_end - 1, -1):
-        if isinstance(event := trial.journal.events[position], Said) and event.purpose == AGENT:
+        event = trial.journal.events[position]
+        if isinstance(event, Said) and event.purpose == AGENT:
             return [(position, position + 1)]
     return []
 
 
 def _next_input_tokens(trial: LiveTrial) -> float:
-    """The provider's count for the last request, and a cautious guess for what came since."""
+    """Estimate the next request from the provider's last count, and the text added since."""
     events = trial.journal.events
     last = next((p for p in range(len(events) - 1, -1, -1) if _is_reply(trial, p)), 0)
-    if isinstance(call := events[last], ModelCall) and (counted := call.usage.input_tokens):
+    call = events[last]
+    if isinstance(call, ModelCall) and call.usage.input_tokens:
         since = transcript(messages_in(events, [(last, len(events))]))
-        return counted + len(since) / _CHARACTERS_A_TOKEN
+        return call.usage.input_tokens + len(since) / _CHARACTERS_A_TOKEN
     return (len(trial.frame.stored) + len(transcript(trial.conversation()))) / _CHARACTERS_A_TOKEN

@@ -33,14 +33,14 @@ class Driver(ABC):
 
     @abstractmethod
     async def run(self, trial: LiveTrial, user: User) -> Trace:
-        """May raise TrialEnded. What must last until scoring is done goes on `trial.stack`."""
+        """Run a trial, or raise TrialEnded. What scoring still needs goes on `trial.stack`."""
 
     async def close(self) -> None:
-        """After the run's last trial."""
+        """Clean up after the run's last trial."""
         return
 
     def as_json(self) -> JsonObject:
-        """Its part of the agent's description."""
+        """Return the driver's part of the agent's description."""
         return {}
 
 

@@ -63,7 +63,8 @@ class EntryDriver(OwnAgentDriver):
                 partial(self._function, *[said, context][: self._arguments])
             )
         take_state(context, conversation.trial)
-        if (error := outcome.error) is not None:
+        error = outcome.error
+        if error is not None:
             if is_shortage(error):
                 raise Shortage(describe(error))
             if not supervisor.failed_calls.worst and (cause := provider_error_in(error)):
@@ -83,7 +84,7 @@ async def _recording_spans(supervisor: Supervisor) -> AsyncIterator[None]:
     loop, trial = asyncio.get_running_loop(), supervisor.trial
     recorded: list[float] = []
 
-    def hear(span: SpanData) -> None:
+    def on_span(span: SpanData) -> None:
         with contextlib.suppress(RuntimeError):  # the command is over
             loop.call_soon_threadsafe(spans.put_nowait, span)
 
@@ -101,7 +102,7 @@ async def _recording_spans(supervisor: Supervisor) -> AsyncIterator[None]:
 
     recording = asyncio.create_task(record())
     try:
-        with listening(hear):
+        with listening(on_span):
             yield
     finally:
         spans.put_nowait(None)
@@ -109,11 +110,14 @@ async def _recording_spans(supervisor: Supervisor) -> AsyncIterator[None]:
 
 
 def _is_known(span: SpanData, starts: Sequence[float], trial: LiveTrial) -> bool:
-    """Whether a call with this reply began within the span, at the gateway or a layer below."""
+    """Return whether the gateway or an inner span has already recorded this span's call."""
     if not any(0 <= start - span.started_at <= span.duration_ms / 1000 for start in starts):
         return False
-    reply, calls = span.reply, (e for e in trial.journal.events if isinstance(e, ModelCall))
-    return reply is None or any(c.message and identity(c.message) == identity(reply) for c in calls)
+    reply = span.reply
+    if reply is None:
+        return True
+    calls = (event for event in trial.journal.events if isinstance(event, ModelCall))
+    return any(call.message and identity(call.message) == identity(reply) for call in calls)
 
 
 def _priced(event: Event, trial: LiveTrial) -> Event:
@@ -125,7 +129,7 @@ def _priced(event: Event, trial: LiveTrial) -> Event:
 
 
 def _note_outcome(span: SpanData, call: ModelCall, failed_calls: FailedCalls) -> None:
-    """A span gives no status. Its failure is an outage unless the provider blames the request."""
+    """Note a span's request. Its failure is an outage unless the provider blames the request."""
     failed_calls.begin(span.sent, span.started_at)
     if call.error:
         failed = replace(call, cause=http_failure(400, call.error).cause)

@@ -32,44 +32,44 @@ class _Failure:
 
 
 class FailedCalls:
-    """The failures that stand, whatever the order in which parallel calls end.
+    """The failures that are unresolved, whatever the order in which parallel calls end.
 
-    An outage stands until the agent asks the same again. A request that was refused for its
-    content stands until the agent asks anything else.
+    An outage is resolved when the agent asks the same again. A request that was refused for its
+    content is resolved when the agent asks anything else.
     """
 
     def __init__(self) -> None:
-        self._standing: list[_Failure] = []
+        self._unresolved: list[_Failure] = []
 
     @property
     def worst(self) -> ModelCall | None:
         """A failure that is not the agent's own doing, or else its latest own one."""
-        calls = [failure.call for failure in reversed(self._standing)]
+        calls = [failure.call for failure in reversed(self._unresolved)]
         return min(calls, key=lambda call: call.is_final, default=None)
 
     @property
     def outage(self) -> ModelCall | None:
-        return next((one.call for one in self._standing if _is_outage(one.call)), None)
+        return next((one.call for one in self._unresolved if _is_outage(one.call)), None)
 
     def begin(self, messages: Sequence[Message], at: float | None = None) -> None:
         """Note a new request, which takes the place of one failed request that it repeats."""
-        if not self._standing:
+        if not self._unresolved:
             return
         asked = [identity(message) for message in messages]
-        earlier = [one for one in self._standing if at is None or one.ended_at <= at]
+        earlier = [one for one in self._unresolved if at is None or one.ended_at <= at]
         outages = [one for one in earlier if _is_outage(one.call)]
         repeated = [one for one in outages if asked[: len(one.asked)] == one.asked]
         refused = [one for one in earlier if not _is_outage(one.call)]
         for failure in (*repeated[:1], *refused):
-            self._standing.remove(failure)
+            self._unresolved.remove(failure)
 
     def add(self, messages: Sequence[Message], call: ModelCall, at: float | None = None) -> None:
         """Note a request that has failed, after all our retries."""
         asked = [identity(message) for message in messages]
-        self._standing.append(_Failure(asked, call, at or time.time()))
+        self._unresolved.append(_Failure(asked, call, at or time.time()))
 
     def clear(self) -> None:
-        self._standing.clear()
+        self._unresolved.clear()
 
 
 def _is_outage(call: ModelCall) -> bool:
@@ -95,7 +95,7 @@ def provider_error_in(error: BaseException) -> BaseException | None:
 
 
 def _sdk_classes() -> Iterator[type]:
-    """An SDK that the agent has not imported cannot have raised anything."""
+    """Yield the error classes of the SDKs that have been imported."""
     for module, name in _SDK_ERRORS.items():
         if found := getattr(sys.modules.get(module), name, None):
             yield found

@@ -110,12 +110,16 @@ class Journal:
 
     async def say(self, step: int, messages: Sequence[Message], purpose: str = AGENT) -> EventRange:
         start = len(self.events)
-        if new := [Said(step, m, purpose) for m in messages if not self._recall(Said)]:
+        new = []
+        for message in messages:
+            if not self._recall(Said):
+                new.append(Said(step, message, purpose))
+        if new:
             await self.add(*new)
         return start, len(self.events)
 
     async def use(self, step: int, call: Callable[[], Awaitable[ToolCall]]) -> ToolCall:
-        """A tool call that has finished once is never made again."""
+        """Make a tool call, unless the past holds its result."""
         if recalled := self._recall(ToolCall):
             return recalled
         made = self._inherit(ToolCall, step, AGENT) or await call()
@@ -150,9 +154,10 @@ class Journal:
             return call
 
         if old := self._inherit(ModelCall, step, purpose):
-            free: JsonObject = {"cost_usd": 0, "original_cost_usd": old.full_cost_usd}
-            exact: JsonObject = {"frame": frame, "sent": sent} if raw else {}
-            copy = replace(old, context=context, source=Source.FORK, **free, **exact)
+            copy = replace(old, context=context, source=Source.FORK)
+            copy = replace(copy, cost_usd=0, original_cost_usd=old.full_cost_usd)
+            if raw:
+                copy = replace(copy, frame=frame, sent=sent)
             return await keep(Swap(old.variables, variables).model_call(copy))
         if self.reuse and (reused := self.reuse(model, request, blank)):
             return await keep(reused)
@@ -174,7 +179,7 @@ class Journal:
         purpose: str,
         schema: JsonObject | None = None,
     ) -> ModelCall:
-        """A request that stands alone. Its stored reply is found by content, not by order."""
+        """Make a request outside the conversation. A stored reply is found by its content."""
         said = [Said(step, message, purpose) for message in messages]
         start = next((p for p in self._unclaimed if self.events[p : p + len(said)] == said), None)
         if start is None:
@@ -190,7 +195,8 @@ class Journal:
     def _recall(self, kind: type[Kind]) -> Kind | None:
         if not self._stored:
             return None
-        if not isinstance(event := self._stored.popleft(), kind):
+        event = self._stored.popleft()
+        if not isinstance(event, kind):
             raise RuntimeError("the stored trace does not fit this agent's loop")
         self._inherit(kind, event.step, event.purpose)  # a resumed fork has its copy already
         self.events.append(event)

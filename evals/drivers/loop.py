@@ -18,11 +18,14 @@ class LoopDriver(Driver):
 
 
 async def _loop(trial: LiveTrial, user: User) -> Trace:
-    settings, reviewer = trial.agent.settings, Reviewer(trial)
+    settings = trial.agent.settings
+    reviewer = Reviewer(trial)
     await trial.open()
+    first_step = 1
     if settings.plan:
         await write_plan(trial, step=1)
-    for step in range(2 if settings.plan else 1, settings.max_steps + 1):
+        first_step = 2
+    for step in range(first_step, settings.max_steps + 1):
         reply = await ask_within_window(trial, step)
         text = reply.message.answer if reply.message else ""
         if reply.message and reply.message.requests:
@@ -32,11 +35,12 @@ async def _loop(trial: LiveTrial, user: User) -> Trace:
                 return trial.end(StopReason.ANSWERED, text)
         elif reply.finish is not Finish.COMPLETE or not text.strip():
             return _without_answer(trial, reply)
-        elif trial.frame.tools and (leaked := find_calls(text, trial.frame.tools)):
-            await trial.decline(leaked.requests, step, StopReason.CALL_AS_TEXT)
+        elif trial.frame.tools and (written := find_calls(text, trial.frame.tools)):
+            await trial.decline(written.requests, step, StopReason.CALL_AS_TEXT)
             return trial.end(StopReason.CALL_AS_TEXT, text)
-        elif not await reviewer.sends_back(step):
-            if (turn := await user(step, text)) is None:
+        elif not await reviewer.asks_for_revision(step):
+            turn = await user(step, text)
+            if turn is None:
                 return trial.end(StopReason.ANSWERED, text)
             await trial.say(step, Message("user", turn))
     return trial.end(StopReason.MAX_STEPS)
@@ -45,7 +49,7 @@ async def _loop(trial: LiveTrial, user: User) -> Trace:
 async def _run_tools(
     trial: LiveTrial, requests: Sequence[ToolRequest], step: int
 ) -> StopReason | None:
-    """Give every request a result, in order. Returns the limit that was reached, if any."""
+    """Give every request a result, in order. Return the limit that was reached, if any."""
     allowed = trial.agent.settings.max_tool_calls
     if allowed is not None and trial.tool_calls + len(requests) > allowed:
         await trial.decline(requests, step, StopReason.MAX_TOOL_CALLS)

@@ -50,7 +50,7 @@ class Conversation:
         return self.supervisor.trial
 
     def values(self, said: Input) -> dict[str, str]:
-        """For the placeholders."""
+        """Return the value of each placeholder."""
         variables = {name: str(value) for name, value in self.trial.environment.variables.items()}
         ours = {
             "trial": self.id,
@@ -73,7 +73,7 @@ class OwnAgentDriver(Driver):
 
     @abstractmethod
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
-        """The agent's answer. Raises Crashed or TrialEnded."""
+        """Return the agent's answer. Raises Crashed or TrialEnded."""
 
     async def run(self, trial: LiveTrial, user: User) -> Trace:
         from evals.drivers.gateway.calls import GatewayCalls
@@ -99,23 +99,20 @@ class OwnAgentDriver(Driver):
         return trial.end(StopReason.ANSWERED if answer.strip() else StopReason.EMPTY_REPLY, answer)
 
     async def converse(self, conversation: Conversation, user: User) -> str:
-        """Returns the last answer."""
+        """Take turns with the user, and return the last answer."""
         trial, supervisor = conversation.trial, conversation.supervisor
         said = _first_turn(trial)
         while True:
-            reply, step = (
-                Message("assistant", await self._answer(conversation, said)),
-                supervisor.step,
-            )
-            goes_on = reply.answer.strip() and not is_call(
-                reply.answer, trial.end(StopReason.ANSWERED)
-            )
-            turn = await user(step, reply.answer) if goes_on else None
+            reply = Message("assistant", await self._answer(conversation, said))
+            step, turn = supervisor.step, None
+            if reply.answer.strip() and not is_call(reply.answer, trial.end(StopReason.ANSWERED)):
+                turn = await user(step, reply.answer)
             if turn is not None or reply.answer != reply.content:  # the trace keeps the reasoning
                 await trial.journal.add(*supervisor.history.place([reply], step)[0])
             if turn is None:
                 return reply.answer
-            await trial.journal.add(Said(step, Message("user", said := turn)))
+            await trial.journal.add(Said(step, Message("user", turn)))
+            said = turn
 
     async def close(self) -> None:
         await self._gateway.close()
@@ -125,7 +122,7 @@ class OwnAgentDriver(Driver):
         return {"tool_descriptions": descriptions} if descriptions else {}
 
     async def _answer(self, conversation: Conversation, said: Input) -> str:
-        """Take a turn. However it ends after a provider's failure, it says nothing of the agent."""
+        """Take a turn. After a provider's failure, no ending of it is blamed on the agent."""
         supervisor, failed_calls = conversation.supervisor, conversation.supervisor.failed_calls
         failed_calls.clear()
         try:
@@ -144,18 +141,19 @@ class OwnAgentDriver(Driver):
             if ending.stop_reason in LIMITS and (failed := failed_calls.outage):
                 raise TrialEnded(stop_reason_of(failed), failed.error) from ending
             raise
-        if (failed := failed_calls.worst) and not failed.is_final:
+        failed = failed_calls.worst
+        if failed and not failed.is_final:
             raise TrialEnded(stop_reason_of(failed), failed.error)
         return encodable(answer)
 
 
 def with_values(template: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that braces in a value stay as they are."""
+    """Fill in placeholders, in one pass, so that braces in a value stay as they are."""
     return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
 
 
 def _first_turn(trial: LiveTrial) -> Input:
-    """Text files join the input. Images and PDFs make it a list of chat messages."""
+    """Return the task's input with its text files, or chat messages if it has images or PDFs."""
     if not trial.task.attachments:
         return trial.task.model_copy(deep=True).asked
     messages: list[JsonObject] = native.encode(Request(Frame(), trial.input))["messages"]

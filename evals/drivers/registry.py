@@ -18,5 +18,5 @@ DRIVERS: dict[str, type[Driver]] = {
 
 
 def driver_of(keys: Mapping[str, Any]) -> type[Driver]:
-    """From an agent's settings, or from its stored description."""
+    """Choose the driver for an agent's settings, or for its stored description."""
     return next((driver for key, driver in DRIVERS.items() if keys.get(key)), LoopDriver)

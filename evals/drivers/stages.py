@@ -36,8 +36,8 @@ class Reviewer:
         self._trial = trial
         self._rounds = 0
 
-    async def sends_back(self, step: int) -> bool:
-        """With no step left for a revision, the answer stands unreviewed."""
+    async def asks_for_revision(self, step: int) -> bool:
+        """Review the answer, if a step is left for a revision. Return whether one is needed."""
         trial, settings = self._trial, self._trial.agent.settings
         reflection = settings.reflection
         if reflection and self._rounds < reflection.rounds and step < settings.max_steps:
@@ -56,6 +56,7 @@ class Reviewer:
 def transcript(messages: Iterable[Message]) -> str:
     lines = []
     for message in messages:
-        lines += [f"{message.role}: {message.answer}"] if message.answer else []
+        if message.answer:
+            lines.append(f"{message.role}: {message.answer}")
         lines += [f"assistant calls {call_text(request)}" for request in message.requests]
     return "\n".join(lines)

@@ -35,23 +35,21 @@ class Supervisor:
         self._waits = current_waits.get()
         self._steps_in_flight: set[int] = set()
         self._in_flight: set[asyncio.Task[Any]] = set()
-        self._moved_at = time.monotonic()
+        self._last_activity = time.monotonic()
         """When a call last began or ended."""
         self._since = (self.watch.seconds, trial.time_left)
 
     @property
     def step(self) -> int:
-        """The last that has a reply."""
+        """The last step that has a reply."""
         return max(self._steps_done(), default=0)
 
-    def take_step(self, wish: int | None = None) -> int:
-        """Calls side by side each get their own. One that fails leaves its number to the next."""
+    def take_step(self, preferred: int | None = None) -> int:
+        """Number a new call. Parallel calls each get a step, and a failed call's is used again."""
         taken = self._steps_done() | self._steps_in_flight
-        step = (
-            wish
-            if wish and wish not in taken
-            else next(n for n in itertools.count(1) if n not in taken)
-        )
+        step = preferred or 0
+        if not step or step in taken:
+            step = next(number for number in itertools.count(1) if number not in taken)
         if step > self.trial.agent.settings.max_steps:
             raise TrialEnded(StopReason.MAX_STEPS)
         self._steps_in_flight.add(step)
@@ -62,33 +60,35 @@ class Supervisor:
         self._steps_in_flight.discard(step)
 
     async def track(self, work: Coroutine[Any, Any, Result]) -> Result:
-        """While a call is under way, its own duration counts, and its waits do not."""
+        """Run one of the agent's calls. Its duration counts as the trial's time, but no wait."""
         if self.ended:
             work.close()
             raise self.ended
-        self._tick()
+        self._charge_own_time()
         current_waits.set(self._waits)  # the gateway's handlers serve every trial
-        self._in_flight.add(task := asyncio.ensure_future(work))
-        self._moved_at = time.monotonic()
+        task = asyncio.ensure_future(work)
+        self._in_flight.add(task)
+        self._last_activity = time.monotonic()
         try:
             return await task
         except TrialEnded as ending:
             self.ended = self.ended or ending
             raise
         finally:
-            self._settle(task)
+            self._end_call(task)
 
     async def wait_for(self, work: Coroutine[Any, Any, Result], grace: float) -> Result:
-        """Raises TrialEnded if a limit or a failure comes first, after `grace` seconds to exit."""
+        """Run a turn. At a limit or a failure, give it `grace` seconds and raise TrialEnded."""
         self._since = (self.watch.seconds, self.trial.time_left)
         running = asyncio.ensure_future(work)
         try:
             while not running.done() and not self.ended:
                 await asyncio.wait([running], timeout=_POLL_SECONDS)
-                self._tick()
+                self._charge_own_time()
                 self._end_if_stuck()
                 if self.trial.time_left <= 0 and not running.done() and not self.ended:
-                    self.ended, grace = TrialEnded(StopReason.TIMEOUT), 0
+                    self.ended = TrialEnded(StopReason.TIMEOUT)
+                    grace = 0
             await asyncio.wait([running], timeout=grace)
             running.cancel()
             await self._finish_calls()
@@ -101,9 +101,9 @@ class Supervisor:
         return running.result()
 
     def _end_if_stuck(self) -> None:
-        """The trial's clock stands still during calls, so it cannot end one that never returns."""
+        """End a trial whose calls never return, as its own clock stands still meanwhile."""
         limit = self.trial.agent.settings.timeout + request_timer.LONGEST_WAIT
-        if self._in_flight and not self.ended and time.monotonic() - self._moved_at > limit:
+        if self._in_flight and not self.ended and time.monotonic() - self._last_activity > limit:
             problem = f"None of the agent's calls has ended for {limit:g} s."
             self.ended = TrialEnded(StopReason.ERROR, problem)
 
@@ -126,18 +126,18 @@ class Supervisor:
         calls = (event for event in self.trial.journal.events if isinstance(event, ModelCall))
         return {call.step for call in calls if call.message and call.purpose == AGENT}
 
-    def _tick(self) -> None:
-        """Charge the agent's own time."""
+    def _charge_own_time(self) -> None:
+        """Charge the time that the agent has spent outside calls."""
         if not self._in_flight:
             self.trial.spend((self.watch.seconds - self._since[0]) * 1000)
             self._since = (self.watch.seconds, self.trial.time_left)
 
-    def _settle(self, task: asyncio.Task[Any]) -> None:
-        """Calls side by side are charged no more than the time that has passed."""
-        began, had = self._since
-        excess = (had - self.trial.time_left) - (self.watch.seconds - began)
+    def _end_call(self, task: asyncio.Task[Any]) -> None:
+        """Refund what parallel calls were charged beyond the time that has passed."""
+        began, time_left = self._since
+        excess = (time_left - self.trial.time_left) - (self.watch.seconds - began)
         self.trial.spend(-max(excess, 0) * 1000)
         self._in_flight.discard(task)
-        self._moved_at = time.monotonic()
+        self._last_activity = time.monotonic()
         if not self._in_flight:
             self._since = (self.watch.seconds, self.trial.time_left)

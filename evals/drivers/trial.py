@@ -48,7 +48,7 @@ class LiveTrial:
 
     @property
     def time_left(self) -> float:
-        """The clock runs during calls alone, so waits for a queue or a retry cost nothing."""
+        """Seconds left. Only calls count, so waits for a queue or a retry cost nothing."""
         return self.agent.settings.timeout - self._milliseconds / 1000
 
     def spend(self, milliseconds: float | None) -> None:
@@ -67,7 +67,7 @@ class LiveTrial:
         return await self.ask_with(self.frame, self._context(), step, AGENT)
 
     async def consult(self, purpose: str, step: int, instructions: str, text: str) -> str:
-        """Ask the agent's model something aside. Empty if it declines or the text is too long."""
+        """Ask the model outside the conversation. Return "" for a refusal or an overflow."""
         span = await self.journal.say(
             step, [Message("system", instructions), Message("user", text)], purpose
         )
@@ -115,13 +115,14 @@ class LiveTrial:
         return self.agent.toolbox.mocked(self.task.mocks, earlier)
 
     def _refuse_unmocked(self, frame: Frame) -> None:
-        """An entry would run by itself whatever else it offers its model."""
+        """Refuse an entry's own tools under `mocks`, as it would really run them."""
         if self.task.mocks is None or not self.agent.is_users_own:
             return
         ours = {schema.name for schema in self.agent.toolbox.schemas}
-        for name in (tool.name for tool in frame.tools if tool.name not in ours):
+        others = [tool.name for tool in frame.tools if tool.name not in ours]
+        if others:
             raise BadSetup(
-                f'The task has "mocks", but the entry offers its own tool {name}, which they '
+                f'The task has "mocks", but the entry offers its own tool {others[0]}, which they '
                 'cannot replace. List it under "tools", and call it through context.call.'
             )
 
@@ -137,7 +138,7 @@ class LiveTrial:
         raw: RawRequest | None = None,
         sent: JsonObject | None = None,
     ) -> ModelCall:
-        """Every call on the agent's own account goes through here, and meets its ceilings."""
+        """Call the agent's model, within the trial's limits on cost and tokens."""
         settings = self.agent.settings
         self._refuse_unmocked(frame)
         if settings.max_trial_cost and round(self._cost, 12) >= settings.max_trial_cost:

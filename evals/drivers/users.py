@@ -19,8 +19,9 @@ goal is reached or cannot be, reply with {done} alone."""
 
 
 def user_of(trial: LiveTrial) -> User:
-    """The task's scripted turns come first, and then its simulated user's."""
-    script, simulated = iter(trial.task.turns), _Simulated(trial)
+    """Make the user, who says the task's scripted turns and then is simulated."""
+    script = iter(trial.task.turns)
+    simulated = _SimulatedUser(trial)
 
     async def speak(step: int, answer: str) -> str | None:
         return next(script, None) or await simulated.speak(step, answer)
@@ -28,7 +29,7 @@ def user_of(trial: LiveTrial) -> User:
     return speak
 
 
-class _Simulated:
+class _SimulatedUser:
     def __init__(self, trial: LiveTrial) -> None:
         self._trial = trial
         self._turns = 0
@@ -39,12 +40,13 @@ class _Simulated:
         if task.user is None or self._turns == task.user.max_turns:
             return None
         self._turns += 1
-        heard = [Message("user", answer)]
+        messages = [Message("user", answer)]
         if self._start is None:
             opening = "\n".join([task.question, *task.turns])
             role = _INSTRUCTIONS.format(goal=task.user.goal, opening=opening, done=DONE)
-            self._start, heard = len(journal.events), [Message("system", role), *heard]
-        _, end = await journal.say(step, heard, USER)
+            self._start = len(journal.events)
+            messages.insert(0, Message("system", role))
+        _, end = await journal.say(step, messages, USER)
         reply = await journal.ask(model, model.frame(), ((self._start, end),), step, USER)
         if not (reply.message and reply.is_final):
             raise TrialEnded(

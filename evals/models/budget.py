@@ -18,8 +18,8 @@ class Spend:
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(self.usd + other.usd, self.tokens + other.tokens)
 
-    def __neg__(self) -> "Spend":
-        return Spend(-self.usd, -self.tokens)
+    def __sub__(self, other: "Spend") -> "Spend":
+        return Spend(self.usd - other.usd, self.tokens - other.tokens)
 
 
 class Budget:
@@ -45,8 +45,9 @@ class Budget:
                 self._settled.clear()
                 await wait_for_turn(self._settled.wait(), "room in the budget")
             if not self._in_flight and not self._is_under(self._spent):
-                is_money = self.usd and self._spent.usd >= self.usd - _ROUNDING
-                limit = f"${self.usd:g}" if is_money else f"{self.tokens:,} tokens"
+                limit = f"{self.tokens or 0:,} tokens"
+                if self.usd and self._spent.usd >= self.usd - _ROUNDING:
+                    limit = f"${self.usd:g}"
                 self.used_up = f"The budget of {limit} is used up."
                 raise TrialEnded(StopReason.BUDGET, self.used_up)
             held = estimate() or Spend(self.usd or 0, self.tokens or 0)
@@ -56,7 +57,7 @@ class Budget:
 
     def settle(self, held: Spend, actual: Spend) -> None:
         self._in_flight -= 1
-        self._reserved += -held
+        self._reserved -= held
         self._spent += actual
         self._settled.set()
 
@@ -64,5 +65,6 @@ class Budget:
         return estimate is not None and self._is_under(self._spent + self._reserved + estimate)
 
     def _is_under(self, spend: Spend) -> bool:
-        over_usd = self.usd is not None and spend.usd >= self.usd - _ROUNDING
-        return not (over_usd or (self.tokens is not None and spend.tokens >= self.tokens))
+        if self.usd is not None and spend.usd >= self.usd - _ROUNDING:
+            return False
+        return self.tokens is None or spend.tokens < self.tokens

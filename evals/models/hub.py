@@ -18,12 +18,13 @@ _IN_SUBFOLDERS = ["*/*"]
 
 
 def model_folder(name: str) -> Path:
-    """A model that is already on disk is used with no network request."""
+    """Return the model's folder, and download it only if it is not on disk yet."""
     if Path(name).is_dir():
         return Path(name).resolve()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     with contextlib.suppress(OSError):
-        if _is_whole(folder := _snapshot(name, offline=True)):
+        folder = _snapshot(name, offline=True)
+        if _is_complete(folder):
             return folder
     print(f"Downloading {name} from Hugging Face; later runs reuse it.", file=sys.stderr)
     try:
@@ -34,7 +35,7 @@ def model_folder(name: str) -> Path:
             f"Cannot download {name}: check the name and the network, and set HF_TOKEN if the "
             f"model is gated. ({clip(str(error), 160)})",
         ) from error
-    if not _is_whole(folder):
+    if not _is_complete(folder):
         raise ModelError(Cause.FATAL, f"{name} lacks safetensors weights or a tokenizer.json.")
     return folder
 
@@ -49,8 +50,8 @@ def _snapshot(name: str, offline: bool) -> Path:
     )
 
 
-def _is_whole(folder: Path) -> bool:
-    """An interrupted download leaves a folder with some of the files."""
+def _is_complete(folder: Path) -> bool:
+    """Return whether all files are there, which they are not after an interrupted download."""
     index = folder / "model.safetensors.index.json"
     shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
     needed = {"config.json", "tokenizer.json", *(shards or ["model.safetensors"])}

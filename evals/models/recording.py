@@ -5,15 +5,15 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from evals.config.migration import hide_as_released
-from evals.core.events import JUDGE, Cause, Finish, ModelCall, Source, Usage
+from evals.core.events import Cause, Finish, ModelCall, Source, Usage
 from evals.core.messages import Message
 from evals.core.request import Request
 from evals.core.trace import Trace
 from evals.models.model import Model
+from evals.models.old_recordings import earlier_forms
 from evals.models.protocols import request_body
 from evals.models.session_ids import HISTORIES, without_session_ids
 from evals.models.variables import Swap, Variables
@@ -27,15 +27,13 @@ from evals.util.text import encodable
 
 _MOST_DIFF_LINES = 30
 _STREAMING = ("stream", "stream_options")
-_FORMER_LABELS = ("metadata", "user", "prompt_cache_key", "safety_identifier", *_STREAMING)
-"""All that the keys of earlier releases left out of a request."""
-
 VERSION = 1
 
 
 def full_request(model: str, request: Request) -> JsonObject:
-    if raw := request.raw:
-        body = without_session_ids(raw.body)
+    """Write a request as a recording has it, with no credentials and no session ids."""
+    if request.raw:
+        body = without_session_ids(request.raw.body)
         body = {k: v for k, v in body.items() if k not in _STREAMING}
     else:
         body = request_body(Request(request.frame, request.messages))
@@ -46,33 +44,17 @@ def _key_of(body: JsonObject, repeat: int) -> str:
     return jsontext.digest([body, repeat])
 
 
-def _forms_of(model: Model, request: Request, blank: ModelCall) -> Iterator[JsonObject]:
-    """Write a request as a recording has it, and then as those of earlier releases do."""
-    yield full_request(blank.model, request)
-    if raw := request.raw:
-        yield {
-            "model": blank.model,
-            **{k: v for k, v in raw.body.items() if k not in _FORMER_LABELS},
-        }
-        return
-    frames = [request.frame]
-    if blank.purpose == JUDGE:  # in format 1, it had no structured output
-        frames.append(model.frame())
-    for frame in frames:
-        marked = replace(frame, params=hide_as_released(frame.params))
-        yield {"model": blank.model, **request_body(Request(marked, request.messages))}
-
-
 def entries_of(
     trace: Trace, repeat: int, wanted: Callable[[ModelCall], bool] = lambda call: True
 ) -> Iterator[JsonObject]:
-    """A request is written as what is new since the last of its purpose, so a file stays short."""
+    """Yield a trace's calls as entries, each request as its change to the last of its purpose."""
     last: dict[str, JsonObject] = {}
     for call in filter(wanted, trace.model_calls):
         if not call.is_final or call.source is Source.FORK:
             continue
         request = request_of(trace, call, repeat)
         body = full_request(call.model, request)
+        usage = {name: count for name, count in asdict(call.usage).items() if count is not None}
         outcome = {
             "reply": call.message and call.message.as_json(),
             "finish": call.finish,
@@ -80,21 +62,19 @@ def entries_of(
             "error": call.error,
             "variables": dict(call.variables),
             "cost_usd": call.full_cost_usd,
-            "usage": {
-                name: count for name, count in asdict(call.usage).items() if count is not None
-            },
+            "usage": usage,
         }
         yield {
             "key": _key_of(body, repeat),
             "step": call.step,
             "purpose": call.purpose,
-            "request": _news(last.get(call.purpose, {}), body),
+            "request": _changes(last.get(call.purpose, {}), body),
             **{name: value for name, value in outcome.items() if value},
         }
         last[call.purpose] = body
 
 
-def as_call(entry: JsonObject, blank: ModelCall, source: Source) -> ModelCall:
+def _as_call(entry: JsonObject, blank: ModelCall, source: Source) -> ModelCall:
     swap = Swap(entry.get("variables", {}), blank.variables)
     return replace(
         blank,
@@ -109,39 +89,48 @@ def as_call(entry: JsonObject, blank: ModelCall, source: Source) -> ModelCall:
     )
 
 
-def explain_miss(entries: list[JsonObject], request: Request, blank: ModelCall) -> str:
+def _explain_miss(entries: list[JsonObject], request: Request, blank: ModelCall) -> str:
     recorded: JsonObject = {}
-    for entry in (entry for entry in entries if entry["purpose"] == blank.purpose):
-        recorded = _whole(recorded, entry["request"])
+    for entry in entries:
+        if entry["purpose"] != blank.purpose:
+            continue
+        recorded = _with_changes(recorded, entry["request"])
         if entry["step"] == blank.step:
             swap = Swap(entry.get("variables", {}), blank.variables)
-            sides = (
-                request_without_secrets(swap.data(recorded)),
-                full_request(blank.model, request),
-            )
-            old, new = (json.dumps(s, indent=1, sort_keys=True, ensure_ascii=False) for s in sides)
-            diff = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=2, lineterm=""))
-            shown = "\n".join(line[:300] for line in diff[2 : 2 + _MOST_DIFF_LINES])
-            return f"The request of step {blank.step} differs from the recorded one:\n{shown}"
+            old = request_without_secrets(swap.data(recorded))
+            diff = _diff(old, full_request(blank.model, request))
+            return f"The request of step {blank.step} differs from the recorded one:\n{diff}"
     return f"The recording has no {blank.purpose} call for step {blank.step}. Record it again."
 
 
-def _news(before: JsonObject, body: JsonObject) -> JsonObject:
-    news: JsonObject = {
-        key: body.get(key) for key in {**before, **body} if before.get(key) != body.get(key)
-    }
-    for key in (key for key in HISTORIES if isinstance(news.get(key), list)):
-        old: list[Any] = before[key] if isinstance(before.get(key), list) else []
-        pairs = enumerate(zip(old, body[key], strict=False))
-        kept = next((i for i, (a, b) in pairs if a != b), min(len(old), len(body[key])))
-        news |= {f"after_{key}": kept, key: body[key][kept:]}
-    return news
+def _diff(old: JsonObject, new: JsonObject) -> str:
+    def lines(body: JsonObject) -> list[str]:
+        return json.dumps(body, indent=1, sort_keys=True, ensure_ascii=False).split("\n")
+
+    diff = list(difflib.unified_diff(lines(old), lines(new), n=2, lineterm=""))
+    return "\n".join(line[:300] for line in diff[2 : 2 + _MOST_DIFF_LINES])
 
 
-def _whole(before: JsonObject, news: JsonObject) -> JsonObject:
-    body = {key: value for key, value in {**before, **news}.items() if value is not None}
-    for key in (key for key in HISTORIES if f"after_{key}" in body):
-        body[key] = [*before.get(key, ())[: body.pop(f"after_{key}")], *news[key]]
+def _changes(before: JsonObject, body: JsonObject) -> JsonObject:
+    """Return the keys that changed. A history gives how many items it keeps, and the new ones."""
+    changes = {key: body.get(key) for key in before | body if before.get(key) != body.get(key)}
+    for key in HISTORIES:
+        if not isinstance(changes.get(key), list):
+            continue
+        old = before[key] if isinstance(before.get(key), list) else []
+        new, kept = body[key], 0
+        while kept < min(len(old), len(new)) and old[kept] == new[kept]:
+            kept += 1
+        changes |= {f"after_{key}": kept, key: new[kept:]}
+    return changes
+
+
+def _with_changes(before: JsonObject, changes: JsonObject) -> JsonObject:
+    body = {key: value for key, value in (before | changes).items() if value is not None}
+    for key in HISTORIES:
+        if f"after_{key}" in body:
+            kept = body.pop(f"after_{key}")
+            body[key] = [*before.get(key, ())[:kept], *changes[key]]
     return body
 
 
@@ -161,20 +150,20 @@ class Recordings:
             raise StoreError(str(error)) from error
 
     def read(self, run: str, task_id: str, repeat: int) -> list[list[JsonObject]]:
-        """The run's own calls first, then other runs', since a name depends on what was varied."""
+        """Read the run's own calls, then other runs', since a name depends on what was varied."""
         folders = sorted(self.folder.iterdir(), key=lambda f: (f.name != _file_name(run), f.name))
         paths = (folder / _trial_name(task_id, repeat) for folder in folders)
-        return [_calls(path) for path in paths if path.is_file()]
+        return [_read_calls(path) for path in paths if path.is_file()]
 
     def check(self) -> None:
         paths = list(self.folder.glob("*/*.json"))
         if not paths:
             raise InputError(f"{self.folder} holds no recordings. Make some with --record.")
         for path in paths:
-            _calls(path)
+            _read_calls(path)
 
 
-def _calls(path: Path) -> list[JsonObject]:
+def _read_calls(path: Path) -> list[JsonObject]:
     try:
         document = json.loads(read_text(path))
     except (ValueError, RecursionError):
@@ -196,13 +185,13 @@ def _trial_name(task_id: str, repeat: int) -> str:
 
 
 def _file_name(name: str) -> str:
-    """Safe on any file system, also one that ignores case, and different for different names."""
+    """Make a file name that is safe, and distinct even on a file system that ignores case."""
     safe = re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:60]
     return safe if safe == name else f"{safe}-{jsontext.digest(name)[:8]}"
 
 
 class Reuse:
-    """Earlier trials of one task and repeat. Each is read only if those before it had no match."""
+    """Answers requests from earlier trials of one task and repeat, which are read as needed."""
 
     def __init__(self, trials: Iterable[list[JsonObject]], source: Source) -> None:
         self._unread = iter(trials)
@@ -210,19 +199,20 @@ class Reuse:
         self._closest: list[JsonObject] = []
         self._entries: dict[str, list[JsonObject]] = {}
         self._variables: list[Variables] = []
-        """Each set of them that an entry has."""
+        """Each distinct set of variables among the entries."""
 
     def __call__(self, model: Model, request: Request, blank: ModelCall) -> ModelCall | None:
-        for body in _forms_of(model, request, blank):
+        current = full_request(blank.model, request)
+        for body in chain([current], earlier_forms(model, request, blank)):
             entry = self._take(body, request.repeat, blank.variables)
             if entry is None:
                 continue
-            call = as_call(entry, blank, self._source)
+            call = _as_call(entry, blank, self._source)
             cost = model.cost(call.usage, call.original_cost_usd, call.model)
             return replace(call, original_cost_usd=cost)
         if self._source is not Source.REPLAY:
             return None
-        error = explain_miss(self._closest, request, blank)
+        error = _explain_miss(self._closest, request, blank)
         return replace(blank, error=error, cause=Cause.REJECTED, source=self._source)
 
     def _take(self, body: JsonObject, repeat: int, variables: Variables) -> JsonObject | None:

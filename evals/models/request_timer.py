@@ -22,22 +22,23 @@ async def wait_for_turn(turn: Awaitable[object], what: str) -> None:
 
 
 class RequestTimer:
-    """Its `limit` expires after so many seconds of silence, or when the trial's time runs out."""
+    """Times one request. `limit` expires after `seconds` of silence, or with the trial's time."""
 
     def __init__(self, seconds: float, time_left: float) -> None:
-        self._clock, self._seconds = asyncio.get_running_loop().time, seconds
+        self._clock = asyncio.get_running_loop().time
+        self._seconds = seconds
         now = self._clock()
-        self._end = now + time_left
+        self._trial_end = now + time_left
         self._longest = max(seconds, LONGEST_WAIT)
         self._cutoff = now + self._longest
-        self.limit = asyncio.timeout_at(min(now + seconds, self._end))
+        self.limit = asyncio.timeout_at(min(now + seconds, self._trial_end))
 
     def on_progress(self) -> None:
         if not self.limit.expired():
-            self.limit.reschedule(min(self._clock() + self._seconds, self._end, self._cutoff))
+            self.limit.reschedule(min(self._clock() + self._seconds, self._trial_end, self._cutoff))
 
     def failure(self) -> ModelError:
-        if self.limit.when() == self._end:
+        if self.limit.when() == self._trial_end:
             error = ModelError(Cause.OUT_OF_TIME, "The trial's time ran out.")
         elif self.limit.when() == self._cutoff:
             error = ModelError(Cause.TRANSIENT, f"No whole reply within {self._longest:g} s.")

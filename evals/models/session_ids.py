@@ -1,4 +1,4 @@
-"""What a client writes anew in each session, and what changes no reply."""
+"""The ids that a client makes up for each session. They change no reply."""
 
 import re
 from typing import Any

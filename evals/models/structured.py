@@ -7,13 +7,13 @@ from evals.util.jsontext import JsonObject
 
 
 def response_format(schema: JsonObject) -> JsonObject:
-    """The schema is never changed, so it is strict where it meets OpenAI's terms for that."""
+    """Wrap a schema, unchanged. It is strict only if it already meets OpenAI's terms for that."""
     named = {"name": "answer", "schema": schema, "strict": _is_closed(schema)}
     return {"type": "json_schema", "json_schema": named}
 
 
 def _is_closed(part: Any) -> bool:
-    """Whether each object requires all of its properties, and allows no others."""
+    """Return whether each object requires all of its properties, and allows no others."""
     if isinstance(part, list):
         return all(map(_is_closed, part))
     if not isinstance(part, dict):

@@ -28,7 +28,7 @@ class Throttle:
         self._last_minute: deque[Ticket] = deque()
         self._allowed = math.inf
         self._in_flight = 0
-        self._cut_at = 0.0
+        self._halved_at = 0.0
         self._queue = asyncio.Lock()
         self._left = asyncio.Event()
 
@@ -37,7 +37,7 @@ class Throttle:
             while self._in_flight + 1 > self._allowed:
                 self._left.clear()
                 await wait_for_turn(self._left.wait(), "a place under the rate limit")
-            while self._has_limits and (wait := self._wait_for(tokens)):
+            while self._has_limits and (wait := self._seconds_until_room(tokens)):
                 await asyncio.sleep(min(wait, 0.25))  # replies may show that less was used
             self._in_flight += 1
             ticket = Ticket(time.monotonic(), tokens)
@@ -48,14 +48,15 @@ class Throttle:
     def leave(self, ticket: Ticket, tokens: int | None, limited: bool) -> None:
         if not limited:
             self._allowed += 1 / self._allowed
-        elif ticket.at > self._cut_at:  # those already in flight at a cut say nothing new
+        elif ticket.at > self._halved_at:  # those already in flight at a halving say nothing new
             self._allowed = max(min(self._allowed, self._in_flight) / 2, 1)
-            self._cut_at = time.monotonic()
-        ticket.tokens = ticket.tokens if tokens is None else tokens
+            self._halved_at = time.monotonic()
+        if tokens is not None:
+            ticket.tokens = tokens
         self._in_flight -= 1
         self._left.set()
 
-    def _wait_for(self, tokens: int) -> float:
+    def _seconds_until_room(self, tokens: int) -> float:
         recent, now = self._last_minute, time.monotonic()
         while recent and recent[0].at <= now - MINUTE:
             recent.popleft()

@@ -137,7 +137,7 @@ class Swap:
             targets.setdefault(old[name], set()).add(new[name])
         self._values: dict[str, str] = {}
         for before, (after, *others) in targets.items():
-            if before != after and not others:
+            if before != after and not others:  # a value with two meanings stays
                 self._values[_escaped(before)] = _escaped(after)
                 self._values[before] = after
         longest_first = sorted(self._values, key=len, reverse=True)
@@ -166,7 +166,7 @@ class Swap:
         return value
 
     def message(self, message: Message) -> Message:
-        """Its `extra` stays, which holds the model's signed thoughts."""
+        """Swap within a message, but not in `extra`, which holds the model's signed thoughts."""
         if not self:
             return message
         document = {

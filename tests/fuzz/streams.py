@@ -17,7 +17,7 @@ from evals.models.failures import ModelError
 from evals.models.forwarding import Forwarder, outlet
 from evals.models.replies import read_reply
 from evals.models.sending import ask
-from evals.models.transport import Endpoint, NoTransport
+from evals.models.transport import Endpoint, Transport
 from evals.models.wire import WIRES
 from evals.models.wire.stored import document_of
 from evals.util import jsontext
@@ -96,7 +96,7 @@ def through_gateway(wire, chunks):
 
     async def work():
         outlet.set(agent)
-        forwarder = Forwarder(settings, Endpoint.of(settings), NoTransport())
+        forwarder = Forwarder(settings, Endpoint.of(settings), Transport())
         return (await forwarder.send(wire, RawRequest(BODY), lambda: None))[0]
 
     return _outcome(work(), chunks), agent.written, agent.held
@@ -104,7 +104,7 @@ def through_gateway(wire, chunks):
 
 def in_our_loop(chunks):
     async def work():
-        await (transport := DirectTransport("m", Endpoint.of(_SETTINGS))).open()
+        await (transport := DirectTransport(_SETTINGS, Endpoint.of(_SETTINGS))).open()
         response = await ask(transport, BODY, lambda: None)
         with contextlib.suppress(ValueError):
             return read_reply(response.body, Frame())

@@ -9,18 +9,18 @@ from evals.models.protocols import completion, native, text
 from evals.util.jsontext import JsonObject
 
 
-class ToolProtocol(Protocol):
+class ProtocolModule(Protocol):
     def instructions(self, tools: Sequence[ToolSchema]) -> str:
-        """What to add to the system prompt."""
+        """Return what to add to the system prompt."""
 
     def encode(self, request: Request) -> JsonObject:
-        """The request's body."""
+        """Write the request's body."""
 
     def decode(self, reply: Message, tools: Sequence[ToolSchema]) -> Message:
-        """The reply, with the tool requests that it holds."""
+        """Return the reply with the tool requests that it holds."""
 
 
-PROTOCOLS: dict[str, ToolProtocol] = {"native": native, "text": text, "completion": completion}
+PROTOCOLS: dict[str, ProtocolModule] = {"native": native, "text": text, "completion": completion}
 
 
 def request_body(request: Request) -> JsonObject:

@@ -20,16 +20,11 @@ Found = tuple[list[ToolRequest], int]
 """Calls, and where they end."""
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
-_ARGUMENT_KEYS = (
-    "arguments",
-    "args",
-    "parameters",
-    "params",
-    "input",
-    "tool_input",
-    "action_input",
-)
-_IDLE_KEYS = ("id", "type", "tool_call_id", "thought")
+_ARGUMENT_KEYS = {
+    *("arguments", "args", "parameters", "params"),
+    *("input", "tool_input", "action_input"),
+}
+_IGNORED_KEYS = ("id", "type", "tool_call_id", "thought")
 _NAMED = re.compile(r'"(?:name|tool)"\s*:\s*"([\w.-]+)"')
 _BRACKET = re.compile(r"""[()\[\]{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.S)
 _PYTHON_START = re.compile(r"[\[{]|[\w.]++\(")
@@ -57,10 +52,10 @@ def read_call(text: str, start: int, tools: Tools) -> Found | None:
     return None
 
 
-def malformed(raw: str, fault: str, name: str = "") -> ToolRequest:
+def malformed(raw: str, problem: str, name: str = "") -> ToolRequest:
     named = _NAMED.search(raw)
-    problem = f"The tool call {fault}. Write {OPEN}{FORM}{CLOSE}."
-    return ToolRequest("", name or (named[1] if named else ""), {}, raw.strip(), problem)
+    message = f"The tool call {problem}. Write {OPEN}{FORM}{CLOSE}."
+    return ToolRequest("", name or (named[1] if named else ""), {}, raw.strip(), message)
 
 
 def _as_json(text: str, start: int, tools: Tools) -> Found | None:
@@ -72,20 +67,20 @@ def _as_json(text: str, start: int, tools: Tools) -> Found | None:
 
 
 def _json_at(text: str, start: int) -> tuple[Any, int]:
-    """Cut out first, as the parser counts the lines of all the text before each fault."""
+    """Parse the JSON at `start`. It is cut out first, or each error would scan all the text."""
     end = _end_of_brackets(text, start)
     return jsontext.parse(text[start:end]), end
 
 
 def _of_data(value: Any, tools: Tools) -> list[ToolRequest]:
-    """Raises ValueError for data that is no call."""
+    """Read calls from parsed data. Raises ValueError for data that is no call."""
     match value:
         case list(calls) | {"tool_calls": list(calls)}:
             return [request for call in calls for request in _of_data(call, tools)]
         case {"function": dict(call)} | {"function_call": dict(call)} | {"tool_call": dict(call)}:
             return _of_data(call, tools)
         case dict():
-            return [_of_object({k: v for k, v in value.items() if k not in _IDLE_KEYS}, tools)]
+            return [_of_object({k: v for k, v in value.items() if k not in _IGNORED_KEYS}, tools)]
     raise ValueError
 
 
@@ -96,8 +91,9 @@ def _of_object(call: JsonObject, tools: Tools) -> ToolRequest:
         if isinstance(given, dict) and given and given.keys() <= _parameters(tools, name).keys():
             return ToolRequest.read("", name, given)
         raise ValueError
-    name, rest = call[name_key], {key: value for key, value in call.items() if key != name_key}
-    if len(rest) <= 1 and rest.keys() <= set(_ARGUMENT_KEYS):
+    name = call[name_key]
+    rest = {key: value for key, value in call.items() if key != name_key}
+    if len(rest) <= 1 and rest.keys() <= _ARGUMENT_KEYS:
         return ToolRequest.read("", name, next(iter(rest.values()), None))
     if rest.keys() <= _parameters(tools, name).keys():
         return malformed(jsontext.show(call), 'has its arguments outside "arguments"', name)
@@ -105,7 +101,7 @@ def _of_object(call: JsonObject, tools: Tools) -> ToolRequest:
 
 
 def _as_python(text: str, start: int, tools: Tools) -> Found | None:
-    """It is parsed, and never run: every value must be a literal."""
+    """Read a call in Python's syntax. It is never run, so every value must be a literal."""
     if not _PYTHON_START.match(text, start):
         return None
     end = _end_of_brackets(text, start)
@@ -141,7 +137,10 @@ def _literal(node: ast.expr) -> Any:
 def _end_of_brackets(text: str, start: int) -> int:
     depth = 0
     for token in _BRACKET.finditer(text, start):
-        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if token[0] in "([{":
+            depth += 1
+        elif token[0] in ")]}":
+            depth -= 1
         if not 0 <= depth <= jsontext.MAX_DEPTH:
             break
         if depth == 0:
@@ -150,17 +149,20 @@ def _end_of_brackets(text: str, start: int) -> int:
 
 
 def _after_its_name(text: str, start: int, tools: Tools) -> Found | None:
-    if (head := _HEAD.match(text, start)) is None:
+    head = _HEAD.match(text, start)
+    if head is None:
         return None
     name = head[head.lastgroup or 0]
     gap = _BEFORE_ARGUMENTS.match(text, head.end())
-    if text.startswith("{", position := gap.end() if gap else head.end()):
+    position = gap.end() if gap else head.end()
+    if text.startswith("{", position):
         arguments, end = _json_at(text, position)
     else:
         arguments, end = _tagged_arguments(text, head.end(), _parameters(tools, name))
         if not (arguments or _END_TAG.match(text, end)):
             return None
-        if not (arguments or head["tagged"] or (name in tools and text.endswith(OPEN, 0, start))):
+        follows_our_tag = name in tools and text.endswith(OPEN, 0, start)
+        if not (arguments or head["tagged"] or follows_our_tag):
             return None  # a tool's name alone may well be an answer
     if not head["plain"] and (closing := _END_TAG.match(text, end)):
         end = closing.end()
@@ -181,7 +183,7 @@ def _tagged_arguments(text: str, position: int, parameters: JsonObject) -> tuple
 
 
 def _typed(written: str, schema: Any) -> Any:
-    """Between tags everything is text, so the schema says which values are meant as more."""
+    """Convert the text between two tags to a value, unless the schema asks for a string."""
     value = written.removeprefix("\n").removesuffix("\n")
     options = schema.get("anyOf", [schema]) if isinstance(schema, dict) else []
     if any(isinstance(one, dict) and "string" in str(one.get("type")) for one in options):

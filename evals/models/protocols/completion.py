@@ -38,6 +38,6 @@ def encode(request: Request) -> JsonObject:
 
 
 def decode(reply: Message, tools: Sequence[ToolSchema]) -> Message:
-    """Cut here too, for a server that ignores stop sequences."""
+    """Read the reply up to the end of its turn, as a server may ignore stop sequences."""
     turn = _END_OF_TURN.split(reply.content)[0].strip()
     return text.decode(replace(reply, content=turn), tools)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 
 from evals.core.messages import Message, ToolRequest, is_pdf
 from evals.core.request import Request, ToolSchema
@@ -23,9 +24,7 @@ def decode(reply: Message, tools: Sequence[ToolSchema]) -> Message:
 def encode(request: Request) -> JsonObject:
     frame = request.frame
     messages: list[JsonObject] = []
-    for role, group in groupby(
-        with_attachments(request.messages), key=lambda message: message.role
-    ):
+    for role, group in groupby(with_attachments(request.messages), key=attrgetter("role")):
         if role == "tool":
             messages += _results(list(group), frame.vision)
         else:
@@ -37,7 +36,7 @@ def encode(request: Request) -> JsonObject:
 
 
 def with_attachments(messages: Sequence[Message]) -> list[Message]:
-    """Each file joins the message that follows it: some models need the roles to alternate."""
+    """Join each file to the message that follows it, as some models need the roles to alternate."""
     joined: list[Message] = []
     for message in messages:
         if joined and joined[-1].attachment:
@@ -61,7 +60,7 @@ def _message(message: Message) -> JsonObject:
 
 
 def _call(request: ToolRequest) -> JsonObject:
-    """Providers refuse a history with a broken name or broken arguments, even their own."""
+    """Write a call with a valid name and arguments, as providers refuse a broken history."""
     function = {
         "name": _NOT_IN_A_NAME.sub("_", request.name)[:64] or "unnamed",
         "arguments": request.arguments_text,
@@ -70,12 +69,13 @@ def _call(request: ToolRequest) -> JsonObject:
 
 
 def _results(results: list[Message], vision: bool) -> list[JsonObject]:
-    """A tool message cannot hold an image, so images follow in a user message."""
+    """Write tool results. Their images follow in a user message, as a tool's can hold none."""
     encoded: list[JsonObject] = [
         {"role": "tool", "tool_call_id": result.call_id, "content": result_text(result, vision)}
         for result in results
     ]
-    if vision and (images := [url for result in results for url in result.images]):
+    images = [url for result in results for url in result.images] if vision else []
+    if images:
         encoded.append({"role": "user", "content": content("Images from the tools:", images)})
     return encoded
 
@@ -94,6 +94,8 @@ def _part(url: str) -> JsonObject:
 
 
 def result_text(result: Message, vision: bool) -> str:
-    """A tool's result, with a word for each image that it returned."""
+    """Return a tool's result, with a note for each image that it returned."""
+    if not result.images:
+        return result.content
     note = "[image attached]" if vision else "[image not shown: this model takes no images]"
     return "\n".join(filter(None, [result.content, *[note] * len(result.images)]))

@@ -41,15 +41,19 @@ def encode(request: Request) -> JsonObject:
             messages += map(_message, group)
     body = {"messages": messages, **frame.params}
     stop = body.pop("stop", [])
-    if stop is not None:  # `stop: null` is for models that refuse the parameter
-        stop = ([stop] if isinstance(stop, str) else stop) + ([CLOSE] if frame.tools else [])
-    return {**body, "stop": stop} if stop else body
+    if stop is None:  # `stop: null` is for models that refuse the parameter
+        return body
+    stops = [stop] if isinstance(stop, str) else list(stop)
+    if frame.tools:
+        stops.append(CLOSE)
+    return {**body, "stop": stops} if stops else body
 
 
 def decode(reply: Message, tools: Sequence[ToolSchema]) -> Message:
     """Read the calls. What follows them is dropped from the history: it is an invented result."""
     text = reply.content
-    if reply.requests or (found := find_calls(text, tools)) is None:
+    found = None if reply.requests else find_calls(text, tools)
+    if found is None:
         return reply
     written = text[: found.end]
     if text.startswith(OPEN, found.start) and not written.endswith(CLOSE):
@@ -60,9 +64,11 @@ def decode(reply: Message, tools: Sequence[ToolSchema]) -> Message:
 
 def _with_instructions(request: Request) -> list[Message]:
     messages, added = with_attachments(request.messages), request.frame.instructions
-    if added and messages and messages[0].role == "system":
+    if not added:
+        return messages
+    if messages and messages[0].role == "system":
         return [replace(messages[0], content=f"{messages[0].content}\n\n{added}"), *messages[1:]]
-    return [Message("system", added), *messages] if added else messages
+    return [Message("system", added), *messages]
 
 
 def _message(message: Message) -> JsonObject:

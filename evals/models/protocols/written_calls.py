@@ -49,7 +49,7 @@ class WrittenCalls:
 
 
 def find_calls(text: str, schemas: Sequence[ToolSchema]) -> WrittenCalls | None:
-    """None for an answer, also one that mentions a marker, shows a call or is JSON."""
+    """Find a reply's calls. An answer has none, even if it quotes a call or is JSON."""
     tools = {schema.name: schema.parameters for schema in schemas}
     visible = _without_thoughts(text)
     first = len(visible) - len(visible.lstrip())
@@ -71,7 +71,7 @@ def _openings(text: str) -> Iterator[re.Match[str]]:
 
 
 def _without_thoughts(text: str) -> str:
-    """Of the same length. A model that stops at a call has had no chance to close its thought."""
+    """Blank out the model's thoughts, but for an open one that ends in a call."""
     parts, position = [], 0
     for thought in thoughts_in(text):
         if thought.is_closed or not text.endswith(("}", "]", CLOSE, "}\n", "]\n")):
@@ -81,21 +81,27 @@ def _without_thoughts(text: str) -> str:
 
 
 def _in_our_form(text: str, start: int, tools: Tools) -> WrittenCalls | None:
-    """Whatever follows our tag is a call, if a broken one, unless it is the rest of a sentence."""
+    """Read what follows our tag as calls, even broken ones, unless it is part of a sentence."""
     requests: list[ToolRequest] = []
     end, broken = start, 0
-    while broken < _MOST_BROKEN_CALLS and text.startswith(OPEN, block := _skip_spaces(text, end)):
+    while broken < _MOST_BROKEN_CALLS:
+        block = _skip_spaces(text, end)
+        if not text.startswith(OPEN, block):
+            break
         inside = block + len(OPEN)
         found, end = _calls_at(text, inside, tools, until=CLOSE)
         if found and (ending := _OUR_END.match(text, end)):
             requests += found
             end = ending.end()
-        elif not requests and _PROSE.match(text, inside) and not _attempted(text, start, tools):
+        elif not requests and _PROSE.match(text, inside) and not _tool_named(text, start, tools):
             return None
         else:
             raw, close, _ = text[inside:].partition(CLOSE)
-            requests.append(malformed(raw, _fault_of(raw), _attempted(text, block, tools) or ""))
-            end, broken = inside + len(raw + close), broken + 1
+            requests.append(
+                malformed(raw, _problem_with(raw), _tool_named(text, block, tools) or "")
+            )
+            end = inside + len(raw + close)
+            broken += 1
     return WrittenCalls(start, end, tuple(requests))
 
 
@@ -103,11 +109,11 @@ def _after_marker(text: str, start: int, tools: Tools) -> WrittenCalls | None:
     requests, end = _calls_at(text, start, tools)
     if any(request.name in tools or request.arguments for request in requests):
         return WrittenCalls(start, _skip_separators(text, end), tuple(requests))
-    return _unreadable(text, start, _attempted(text, start, tools))
+    return _unreadable(text, start, _tool_named(text, start, tools))
 
 
 def _without_marker(text: str, start: int, tools: Tools, opens_reply: bool) -> WrittenCalls | None:
-    """With nothing to mark it, a call names an offered tool, and begins or ends the reply."""
+    """Read an unmarked call, which must name an offered tool, and begin or end the reply."""
     requests, end = _calls_at(text, start, tools)
     end = _skip_separators(text, end)
     if requests and all(request.name in tools for request in requests):
@@ -118,7 +124,7 @@ def _without_marker(text: str, start: int, tools: Tools, opens_reply: bool) -> W
             return WrittenCalls(start, end, tuple(requests))
         return None
     if opens_reply and not jsontext.parses(jsontext.unfenced(text[start:])):
-        return _unreadable(text, start, _attempted(text, start, tools, needs_parameter=True))
+        return _unreadable(text, start, _tool_named(text, start, tools, needs_parameter=True))
     return None
 
 
@@ -127,15 +133,16 @@ def _calls_at(
 ) -> tuple[list[ToolRequest], int]:
     requests: list[ToolRequest] = []
     while not (until and requests and _OUR_END.match(text, position)):
-        if (found := read_call(text, _skip_separators(text, position), tools)) is None:
+        found = read_call(text, _skip_separators(text, position), tools)
+        if found is None:
             break
-        requests += found[0]
-        position = found[1]
+        calls, position = found
+        requests += calls
     return requests, position
 
 
-def _attempted(text: str, start: int, tools: Tools, needs_parameter: bool = False) -> str | None:
-    """The offered tool that the markup at `start` names, with no sentence before the name."""
+def _tool_named(text: str, start: int, tools: Tools, needs_parameter: bool = False) -> str | None:
+    """Find the offered tool that the markup at `start` names, with no sentence before it."""
     near = text[start : start + 2 * _REACH]
     word = next((w for w in re.finditer(r"[\w-]+", near[:_REACH]) if w[0] in tools), None)
     if word is None:
@@ -156,7 +163,7 @@ def _unreadable(text: str, start: int, name: str | None) -> WrittenCalls | None:
     return WrittenCalls(start, len(text), (request,))
 
 
-def _fault_of(raw: str) -> str:
+def _problem_with(raw: str) -> str:
     try:
         jsontext.parse(jsontext.unfenced(raw))
     except ValueError as error:
@@ -165,7 +172,8 @@ def _fault_of(raw: str) -> str:
 
 
 def _skip_separators(text: str, position: int) -> int:
-    return match.end() if (match := _SEPARATORS.match(text, position)) else position
+    match = _SEPARATORS.match(text, position)
+    return match.end() if match else position
 
 
 def _skip_spaces(text: str, position: int) -> int:
