@@ -58,7 +58,7 @@ class LoadedAgent:
         return declared | self.settings.tool_effects
 
     def as_json(self, of_driver: JsonObject) -> JsonObject:
-        """All that shapes the agent's behaviour, with no path. `Fingerprint` hides its keys."""
+        """Describe all that shapes the agent's behaviour, without paths. Keys are not hidden."""
         left_out = {"tool_descriptions", "prompt_file", "mcp", "folder", "files", *FUNCTION_KEYS}
         return {
             **self.settings.model_dump(exclude=left_out, exclude_none=True),
@@ -114,10 +114,10 @@ def _load_schema(source: SchemaSource) -> JsonObject:
 
 def _load_environment(source: ToolSource | None, toolbox: Toolbox) -> Callable[..., Any] | None:
     if source is None:
-        for tool in (tool for tool in toolbox.tools if tool.needs_environment):
-            raise InputError(
-                f'{tool.schema.name} takes an Environment, but there is no "environment".'
-            )
+        for tool in toolbox.tools:
+            if tool.needs_environment:
+                name = tool.schema.name
+                raise InputError(f'{name} takes an Environment, but there is no "environment".')
         return None
     function = source if callable(source) else load_function(source)
     is_generator = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
@@ -144,10 +144,10 @@ def _load_toolbox(settings: Agent, origin: Origin, is_users_own: bool) -> Toolbo
     }
     with origin.at("tool_descriptions" if settings.tool_descriptions else "tools").blamed():
         toolbox = Toolbox(tools, descriptions, settings.max_tool_output)
-    for name in () if is_users_own else settings.tool_effects.keys() - names:
-        raise origin.at("tool_effects", name).error(
-            f'there is no tool "{name}". {suggest(name, names)}'
-        )
+    for name in settings.tool_effects:
+        if name not in names and not is_users_own:
+            problem = f'there is no tool "{name}". {suggest(name, names)}'
+            raise origin.at("tool_effects", name).error(problem)
     return toolbox
 
 

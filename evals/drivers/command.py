@@ -35,13 +35,14 @@ class CommandDriver(OwnAgentDriver):
             raise origin.at("folder").error(f"there is no folder {settings.folder}.")
         with origin.at("command").blamed():
             self._program = find_program(program, self._folder, (settings.env or {}).get("PATH"))
-            for name in (word for word in self._arguments[:1] if is_code(word) and " " not in word):
-                require_file(Path(settings.folder or ".", name))
+            script = self._arguments[0] if self._arguments else ""
+            if is_code(script) and " " not in script:
+                require_file(Path(settings.folder or ".", script))
 
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
-        values, world = conversation.values(said), conversation.trial.environment
+        values = conversation.values(said)
         env = client_environment(self.settings, conversation.base_url, conversation.id)
-        env |= {name: values[name] for name in world.variables}
+        env |= {name: values[name] for name in conversation.trial.environment.variables}
         env |= {name: with_values(text, values) for name, text in (self.settings.env or {}).items()}
         arguments = [with_values(word, values) for word in self._arguments]
         takes_argument = any("{input}" in word for word in self._arguments)
@@ -53,22 +54,25 @@ class CommandDriver(OwnAgentDriver):
             raise Crashed(f"The command printed over {MAX_OUTPUT_BYTES >> 20} MB.")
         if code:
             how = f"exited with {code}" if code > 0 else f"was ended by the signal {-code}"
-            said = hide_in_error(child.stderr.decode(errors="replace"), self.secrets)
-            raise Crashed(f"The command {how}.\n{said}".strip())
+            stderr = hide_in_error(child.stderr.decode(errors="replace"), self.secrets)
+            raise Crashed(f"The command {how}.\n{stderr}".strip())
         return child.stdout.decode(errors="replace").strip()
 
 
 def find_program(name: str, folder: str, path: str | None = None) -> str:
     if name == "python":
         return sys.executable
-    if found := shutil.which(os.path.join(folder, name) if os.sep in name else name, path=path):
+    if os.sep in name:
+        found, where = shutil.which(os.path.join(folder, name)), "is no file that can be run"
+    else:
+        found, where = shutil.which(name, path=path), "is not on the PATH"
+    if found:
         return os.path.abspath(found)
-    where = "is no file that can be run" if os.sep in name else "is not on the PATH"
     raise InputError(f'the program "{name}" {where}.')
 
 
 def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, str]:
-    """Ours, with the usual clients pointed at the gateway, and stand-ins for the models' keys."""
+    """Copy our environment, with clients pointed at the gateway and stand-ins for API keys."""
     from evals.drivers.gateway.server import HOST, without_proxy
     from evals.models.forwarding import KEY_VARIABLES, STAND_IN_KEY, URL_VARIABLES
 
@@ -98,7 +102,11 @@ class _Child(asyncio.SubprocessProtocol):
         self._open_outputs = {1, 2}
         self._report = ""
         """From its keeper: the exit code, or why it did not start."""
-        self._over, self._drained, self._gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._finished, self._drained, self._exited = (
+            asyncio.Event(),
+            asyncio.Event(),
+            asyncio.Event(),
+        )
 
     async def run(
         self, command: Sequence[str], folder: str, env: dict[str, str], stdin: bytes
@@ -113,7 +121,7 @@ class _Child(asyncio.SubprocessProtocol):
                 pipe = self._transport.get_pipe_transport(0)
                 pipe.write(stdin)
                 pipe.close()
-                await self._over.wait()
+                await self._finished.wait()
             finally:
                 if not self._report:
                     end_program(self._transport.get_pid())
@@ -130,9 +138,9 @@ class _Child(asyncio.SubprocessProtocol):
     async def end(self) -> None:
         if self._transport is None:
             return
-        if not self._gone.is_set():
+        if not self._exited.is_set():
             end_program(self._transport.get_pid())
-            await _wait_at_most(self._gone, ENDING_SECONDS)
+            await _wait_at_most(self._exited, ENDING_SECONDS)
         self._transport.close()
 
     async def _start(
@@ -152,7 +160,7 @@ class _Child(asyncio.SubprocessProtocol):
 
     def _read_report(self, pipe: int) -> None:
         self._report += os.read(pipe, 2**16).decode(errors="replace")
-        self._over.set()
+        self._finished.set()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
@@ -160,7 +168,7 @@ class _Child(asyncio.SubprocessProtocol):
         elif len(self.stdout) <= MAX_OUTPUT_BYTES:
             self.stdout += data
         if len(self.stdout) > MAX_OUTPUT_BYTES:
-            self._over.set()
+            self._finished.set()
 
     def pipe_connection_lost(self, fd: int, error: Exception | None) -> None:
         self._open_outputs.discard(fd)
@@ -168,9 +176,9 @@ class _Child(asyncio.SubprocessProtocol):
             self._drained.set()
 
     def process_exited(self) -> None:
-        self._gone.set()
+        self._exited.set()
         if not HAS_KEEPERS:
-            self._over.set()
+            self._finished.set()
 
 
 def _not_started(reason: object) -> TrialEnded:

@@ -23,7 +23,7 @@ class Context:
         self._trial, self._supervisor = conversation.trial, conversation.supervisor
         self._is_async = is_async
         self._loop = asyncio.get_running_loop()
-        self._tools_in_turn = asyncio.Lock()
+        self._tool_lock = asyncio.Lock()
         self.trial = conversation.id
         """An id that is the same through the trial's turns."""
         self.base_url = conversation.base_url
@@ -36,13 +36,15 @@ class Context:
         """The trial's state, which the agent's tools share. What is left in it must be JSON."""
 
     def ask(self, messages: str | Sequence[JsonObject], system: str | None = None) -> Any:
-        """The model's reply as text. Each ask is a step."""
-        given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-        said = map(read_chat_message, given)
-        return self._submit(self._ask([*([Message("system", system)] if system else []), *said]))
+        """Ask the model, and return its reply as text. Each ask is a step."""
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        conversation = [Message("system", system)] if system else []
+        conversation += map(read_chat_message, messages)
+        return self._submit(self._ask(conversation))
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
-        """The result of one of the agent's tools, as text. Raises ToolError if it fails."""
+        """Call one of the agent's tools, and return its result. Raises ToolError if it fails."""
         return self._submit(self._call(tool, arguments))
 
     async def _ask(self, messages: list[Message]) -> str:
@@ -60,7 +62,7 @@ class Context:
 
     async def _call(self, tool: str, arguments: JsonObject) -> str:
         trial = self._trial
-        async with self._tools_in_turn:  # each must see the state that the last one left
+        async with self._tool_lock:  # each must see the state that the last one left
             if trial.tool_calls == trial.agent.settings.max_tool_calls:
                 raise TrialEnded(StopReason.MAX_TOOL_CALLS)
             request = ToolRequest.read(f"call_{trial.tool_calls + 1}", tool, arguments)
@@ -79,7 +81,7 @@ class Context:
 
 
 def take_state(context: Context, trial: LiveTrial) -> None:
-    """What the function has written becomes the trial's state."""
+    """Make what the function has written to `context.state` the trial's state."""
     try:
         state = jsontext.parse(json.dumps(dict(context.state)))
     except (TypeError, ValueError, RecursionError) as error:

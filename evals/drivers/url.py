@@ -41,8 +41,10 @@ class UrlDriver(OwnAgentDriver):
     def __init__(self, settings: Agent, origin: Origin) -> None:
         super().__init__(settings, origin)
         self._headers = dict(settings.headers or {})
-        if name := settings.token_env:
-            if not (token := os.environ.get(name, "").strip()):
+        name = settings.token_env
+        if name:
+            token = os.environ.get(name, "").strip()
+            if not token:
                 problem = f"the token is missing. Set {name} in the environment or in .env."
                 raise origin.at("token_env").error(problem)
             self._headers["Authorization"] = f"Bearer {token}"
@@ -58,9 +60,8 @@ class UrlDriver(OwnAgentDriver):
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         template = {"input": "{input}"} if self.settings.body is None else self.settings.body
         values = conversation.values(said)
-        text = await self._post(
-            _with_values(template, values, said), values, conversation.supervisor
-        )
+        body = _with_values(template, values, said)
+        text = await self._post(body, values, conversation.supervisor)
         if not (self.settings.answer or self.settings.messages):
             return text
         try:
@@ -68,11 +69,11 @@ class UrlDriver(OwnAgentDriver):
         except ValueError:
             raise BadSetup(f"The service's response is not JSON: {clip(text, 200)}") from None
         if path := self.settings.messages:
-            await _take_messages(_at(document, path, "messages"), conversation.supervisor)
-        answer = _at(document, self.settings.answer or "", "answer")
-        return (
-            answer if isinstance(answer, str) else "" if answer is None else jsontext.show(answer)
-        )
+            await _take_messages(_value_at(document, path, "messages"), conversation.supervisor)
+        answer = _value_at(document, self.settings.answer or "", "answer")
+        if answer is None:
+            return ""
+        return answer if isinstance(answer, str) else jsontext.show(answer)
 
     async def _post(self, body: Any, values: Mapping[str, str], supervisor: Supervisor) -> str:
         """Send a turn, and send it again only if it never reached the agent.
@@ -125,7 +126,8 @@ class UrlDriver(OwnAgentDriver):
                 url, data=data, headers=headers, allow_redirects=False
             ) as response:
                 text = (await read_body(response)).decode(errors="replace")
-        if 200 <= (status := response.status) < 300:
+        status = response.status
+        if 200 <= status < 300:
             return text
         problem = f"HTTP {status}: {clip(text, 300)}"
         if status == 500:  # the agent's own exception; the other 5xx come from what is before it
@@ -148,18 +150,17 @@ def _with_values(template: Any, values: Mapping[str, str], said: Input) -> Any:
     return with_values(template, values) if isinstance(template, str) else template
 
 
-def _at(document: Any, path: str, setting: str) -> Any:
+def _value_at(document: Any, path: str, setting: str) -> Any:
     for key in filter(None, path.split(".")):
         try:
             document = document[int(key) if isinstance(document, list) else key]
         except (LookupError, TypeError, ValueError):
-            there = (
-                suggest(key, document)
-                if isinstance(document, dict)
-                else f"It has {preview(document)}."
-            )
+            if isinstance(document, dict):
+                hint = suggest(key, document)
+            else:
+                hint = f"It has {shown(document)}."
             raise BadSetup(
-                f'"{setting}: {path}" finds no "{key}" in the response. {there}'
+                f'"{setting}: {path}" finds no "{key}" in the response. {hint}'
             ) from None
     return document
 

@@ -43,7 +43,7 @@ URL_VARIABLES = {
 }
 _MAKERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
-_OF_ONE_HOP = {
+_HOP_BY_HOP_HEADERS = {
     *("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization", "upgrade"),
     *("content-length", "transfer-encoding", "content-encoding", "accept-encoding", "expect"),
 }
@@ -60,14 +60,14 @@ class Outlet(Protocol):
     async def write(self, data: bytes) -> None: ...
 
     def hold(self, data: bytes) -> None:
-        """Until the call is committed."""
+        """Keep data back until the call is committed."""
 
 
 outlet: ContextVar[Outlet | None] = ContextVar("outlet", default=None)
 
 
 def passes_as_it_is(settings: ModelSettings, wire: str) -> bool:
-    """Whether the model speaks this format, so that nothing needs translating."""
+    """Return whether the model speaks this format, so that nothing needs translating."""
     if settings.model == NO_MODEL:
         return True
     if settings.tool_protocol != "native" or settings.transport:
@@ -87,7 +87,8 @@ class Forwarder:
     @property
     def has_begun(self) -> bool:
         """Whether the client has part of the reply to this request, which no retry can undo."""
-        return bool((out := outlet.get()) and out.has_begun)
+        out = outlet.get()
+        return out is not None and out.has_begun
 
     async def close(self) -> None:
         while self._clients:
@@ -96,16 +97,15 @@ class Forwarder:
     async def send(
         self, name: str, raw: RawRequest, on_progress: OnProgress
     ) -> tuple[Reply, float | None]:
-        """The reply, and the cost that the provider reports. Raises ModelError."""
+        """Return the reply, and the cost that the provider reports. Raises ModelError."""
         wire = WIRES[name]
         try:
             if passes_as_it_is(self._settings, name):
                 document = await self._pass_on(wire, raw, on_progress)
                 cost = reported_cost(document)
                 if failure := failure_within(document):
-                    failure.usage = (
-                        wire.read_response(document).usage if "usage" in document else None
-                    )
+                    if "usage" in document:
+                        failure.usage = wire.read_response(document).usage
                     raise failure
             else:
                 document, cost = await translated(
@@ -122,10 +122,10 @@ class Forwarder:
     async def side_request(
         self, maker: str, method: str, path: str, raw: RawRequest
     ) -> tuple[int, dict[str, str], bytes]:
-        """One that is no step, such as a list of models. Raises ModelError."""
+        """Send on a request that is no step, such as a list of models. Raises ModelError."""
         with connection_errors():
             async with self._request(maker, method, path, raw, raw.data) as response:
-                return response.status, _passed(response.headers), await read_body(response)
+                return response.status, _end_to_end(response.headers), await read_body(response)
 
     async def _pass_on(self, wire: Wire, raw: RawRequest, on_progress: OnProgress) -> JsonObject:
         body, data, out = raw.body, raw.data, outlet.get()
@@ -140,7 +140,7 @@ class Forwarder:
             data = data or jsontext.compact(body).encode()
             async with self._request(wire.MAKER, "POST", wire.PATH, raw, data) as response:
                 if out:
-                    out.expect(response.status, _passed(response.headers))
+                    out.expect(response.status, _end_to_end(response.headers))
                 if is_stream(response):
                     parts = read_stream(response, on_progress)
                     events = await _relay_stream(parts, wire, out, hides_usage=adds_usage)
@@ -158,8 +158,8 @@ class Forwarder:
     ) -> Any:
         usual = filter(None, map(os.environ.get, URL_VARIABLES[maker]))
         url = _url(self._endpoint.url or next(usual, _MAKERS[maker]), maker, path, raw.query)
-        headers = {k: v for k, v in _passed(raw.headers).items() if k not in _KEY_HEADERS}
-        headers |= self._credentials(maker, raw.headers) | _passed(self._endpoint.headers)
+        headers = {k: v for k, v in _end_to_end(raw.headers).items() if k not in _KEY_HEADERS}
+        headers |= self._credentials(maker, raw.headers) | _end_to_end(self._endpoint.headers)
         if maker not in self._clients:
             self._clients[maker] = open_client(url)
         client = self._clients[maker]
@@ -170,7 +170,9 @@ class Forwarder:
         usual = {name: key for name in KEY_VARIABLES[maker] if (key := os.environ.get(name))}
         if not (key := self._endpoint.key) and self._settings.model == NO_MODEL:
             ours = (STAND_IN_KEY, *usual.values())
-            sent = {name: value for name, value in _passed(given).items() if name in _KEY_HEADERS}
+            sent = {
+                name: value for name, value in _end_to_end(given).items() if name in _KEY_HEADERS
+            }
             if own := {k: v for k, v in sent.items() if v.removeprefix("Bearer ") not in ours}:
                 return own
         is_token = maker != "anthropic"
@@ -189,19 +191,21 @@ def _url(base_url: str, maker: str, path: str, query: str) -> URL:
     if maker == "anthropic":
         prefix = prefix.removesuffix("/v1/messages").removesuffix("/v1") + "/v1"
     query = "&".join(filter(None, [base.raw_query_string, query]))
-    return URL(f"{base.origin()}{prefix}/{path}{'?' * bool(query)}{query}", encoded=True)
+    url = f"{base.origin()}{prefix}/{path}"
+    return URL(f"{url}?{query}" if query else url, encoded=True)
 
 
 async def _relay_stream(
     parts: AsyncIterator[list[bytes]], wire: Wire, out: Outlet | None, hides_usage: bool
 ) -> list[JsonObject]:
-    """Each event goes out when it has come, but for the last."""
+    """Pass each event on as it comes, but hold the last one back."""
     events: list[JsonObject] = []
     has_ended = False
     async for part in parts:
         now, later = [], []
         for data in part:
-            events.append(event := read_event(data))
+            event = read_event(data)
+            events.append(event)
             has_ended |= wire.is_last(event) or not data.endswith(EVENT_ENDINGS)
             if has_ended:
                 later.append(data)
@@ -213,5 +217,5 @@ async def _relay_stream(
     return events
 
 
-def _passed(headers: Mapping[str, str]) -> dict[str, str]:
-    return {k.lower(): v for k, v in headers.items() if k.lower() not in _OF_ONE_HOP}
+def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
+    return {k.lower(): v for k, v in headers.items() if k.lower() not in _HOP_BY_HOP_HEADERS}

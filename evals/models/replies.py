@@ -26,7 +26,7 @@ class Reply:
 
 
 def read_reply(completion: JsonObject, frame: Frame) -> Reply:
-    """Raises ValueError if the message is beyond reading."""
+    """Read the first choice. Raises ValueError if its message cannot be read."""
     usage = read_usage(completion.get("usage"))
     match completion.get("choices"):
         case [{"message": dict(data)} as choice, *_]:
@@ -36,7 +36,8 @@ def read_reply(completion: JsonObject, frame: Frame) -> Reply:
         case _:
             return Reply(None, Finish.NO_CHOICES, usage)
     message = read_chat_message({**data, "role": "assistant"})
-    if isinstance(commentary := choice.get(COMMENTARY), int):
+    commentary = choice.get(COMMENTARY)
+    if isinstance(commentary, int):
         message = replace(message, commentary=commentary)
     reason = choice.get("finish_reason")
     if refusal or reason in ("content_filter", "refusal"):
@@ -45,13 +46,12 @@ def read_reply(completion: JsonObject, frame: Frame) -> Reply:
     if frame.tools or frame.protocol == "completion":
         message = PROTOCOLS[frame.protocol].decode(message, frame.tools)
     cut = reason in ("length", "max_tokens", "model_length")
-    return Reply(
-        _with_usable_requests(message, cut), Finish.LENGTH if cut else Finish.COMPLETE, usage
-    )
+    finish = Finish.LENGTH if cut else Finish.COMPLETE
+    return Reply(_with_usable_requests(message, cut), finish, usage)
 
 
 def refused_call(failure: ModelError, frame: Frame) -> Reply:
-    """The model wrote a call that its provider could not read, and is told so like any other."""
+    """Turn a call that the provider could not read into a malformed call of the model."""
     found = find_calls(failure.written, frame.tools)
     name = found.requests[0].name if found else ""
     request = ToolRequest(
@@ -62,7 +62,7 @@ def refused_call(failure: ModelError, frame: Frame) -> Reply:
 
 
 def reported_cost(document: JsonObject) -> float | None:
-    """What the endpoint says that it billed. On a user's own key, OpenRouter has two parts."""
+    """Read what the endpoint billed. With a user's own key, OpenRouter gives two parts."""
     usage = document.get("usage")
     match usage:
         case {
@@ -102,9 +102,10 @@ def _count(counts: Any, name: str) -> int | None:
 
 
 def _without_refusal(data: JsonObject) -> tuple[JsonObject, str]:
-    """litellm moves `refusal`, even a null one, among the provider's own fields."""
+    """Take out `refusal`, which litellm moves among the provider's fields, even when null."""
     refusal = data.get("refusal")
-    if isinstance(fields := data.get("provider_specific_fields"), dict):
+    fields = data.get("provider_specific_fields")
+    if isinstance(fields, dict):
         refusal = refusal or fields.get("refusal")
         kept = {name: value for name, value in fields.items() if value is not None}
         data = {**data, "provider_specific_fields": kept}

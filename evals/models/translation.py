@@ -32,7 +32,7 @@ async def translated(
     body: JsonObject,
     on_progress: OnProgress,
 ) -> tuple[JsonObject, float | None]:
-    """The response in the format of the request, and the cost that litellm gives."""
+    """Ask the model. Return its response in the request's format, and the reported cost."""
 
     async def send(body: JsonObject) -> Response:
         return await ask(transport, body, on_progress)
@@ -46,7 +46,7 @@ async def translated(
         response = await send(_with_plain_text(common) | chosen)
     else:
         params = {key: common[key] for key in _TEXT_KEYS if key in common}
-        response = await _as_our_loop(
+        response = await _ask_with_text_tools(
             settings, send, common, settings.request_params | params | chosen
         )
     head: JsonObject = {"id": f"chatcmpl-{uuid.uuid4().hex}", "object": "chat.completion"}
@@ -60,13 +60,13 @@ async def translated(
     return document, response.cost_usd
 
 
-async def _as_our_loop(
+async def _ask_with_text_tools(
     settings: ModelSettings,
     send: Callable[[JsonObject], Awaitable[Response]],
     request: JsonObject,
     params: JsonObject,
 ) -> Response:
-    """For a model that has its tools written into the prompt."""
+    """Ask a model whose tools must be written into the prompt."""
     protocol, tools = settings.tool_protocol, tool_schemas(request)
     instructions = PROTOCOLS[protocol].instructions(tools)
     frame = Frame(protocol, tools, params, bool(settings.vision), instructions)
@@ -88,7 +88,7 @@ async def _as_our_loop(
 
 
 def _with_plain_text(request: JsonObject) -> JsonObject:
-    """Many chat endpoints take a list of parts from the user alone, and no `developer`."""
+    """Join text parts and rename `developer`, as many chat endpoints take neither."""
 
     def plain(message: JsonObject) -> JsonObject:
         kept = {key: value for key, value in message.items() if value is not None}

@@ -26,7 +26,7 @@ class GatewayCalls:
     def __init__(
         self, supervisor: Supervisor, prompt: str = "", is_prompt_given: bool = False
     ) -> None:
-        """`prompt` replaces the first system prompt, unless it `is_given` and stands in that."""
+        """`prompt` replaces the first system prompt, unless the agent was given it and uses it."""
         self.supervisor, self.model = supervisor, supervisor.trial.agent.model
         self.access = supervisor.trial.journal.access
         self._trial, self._settings = supervisor.trial, supervisor.trial.agent.settings
@@ -38,7 +38,7 @@ class GatewayCalls:
         self._requested = 0
 
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
-        """Raises TrialEnded, or InputError for a body that is no request."""
+        """Answer a request. Raises TrialEnded, or InputError for a body that is no request."""
         try:
             raw = self._with_settings(wire, raw)
             messages = WIRES[wire].read_history(raw.whole or raw.body)
@@ -66,9 +66,8 @@ class GatewayCalls:
             supervisor.end_step(step)
         if call.message is None:
             supervisor.failed_calls.add(messages, call)
-        if call.cause is Cause.OUT_OF_TIME or (
-            call.error and call.source is Source.REPLAY and not call.is_final
-        ):
+        is_not_recorded = call.error and call.source is Source.REPLAY and not call.is_final
+        if call.cause is Cause.OUT_OF_TIME or is_not_recorded:
             raise TrialEnded(stop_reason_of(call), call.error)
         if call.message:
             self._remember(call, call.message, body, raw)
@@ -110,16 +109,18 @@ class GatewayCalls:
     def _as_stored(
         self, frame: Frame, body: JsonObject, context: Sequence[EventRange]
     ) -> tuple[JsonObject, JsonObject]:
-        """The body, sharing what it repeats with its base, and its change to that."""
+        """Return the body, sharing objects with an earlier one, and its change to that one."""
         events = self._trial.journal.events
         positions = [position for start, end in context for position in range(start, end)]
         base_at = next((p for p in reversed(positions) if p in self._bodies), None)
         base = first_base(frame) if base_at is None else self._bodies[base_at]
         body = {key: _sharing(base.get(key), value) for key, value in body.items()}
         recent = range(max(len(events) - _RECENT_EVENTS, 0), len(events))
-        near = {
-            p: message for p in reversed([*recent, *positions]) if (message := events[p].message)
-        }
+        near = {}
+        for position in reversed([*recent, *positions]):
+            message = events[position].message
+            if message:
+                near[position] = message
         return body, sent_json(body, base, base_at, near)
 
     def _remember(self, call: ModelCall, reply: Message, body: JsonObject, raw: RawRequest) -> None:
@@ -135,7 +136,7 @@ class GatewayCalls:
             ]
 
     async def _count_tool_calls(self, reply: Message, step: int) -> None:
-        """The agent never gets a reply that would take it past the limit."""
+        """End the trial before the agent gets a reply that would take it past the limit."""
         allowed = self._settings.max_tool_calls
         self._requested += len(reply.requests)
         if allowed is not None and self._requested > allowed:
@@ -156,7 +157,7 @@ def _with_params(body: JsonObject, params: JsonObject, wire: str) -> JsonObject:
 
 
 def _sharing(old: Any, new: Any) -> Any:
-    """What is the same object needs no comparing item by item, and is in memory once."""
+    """Reuse the old list's equal items, which saves memory and later comparisons."""
     if isinstance(old, list) and isinstance(new, list):
         return [*(a if a == b else b for a, b in zip(old, new, strict=False)), *new[len(old) :]]
     return new

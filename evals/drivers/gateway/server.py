@@ -48,7 +48,7 @@ class Caller(Protocol):
     access: ModelAccess
 
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
-        """Raises TrialEnded, or InputError for a body that is no request."""
+        """Answer a request. Raises TrialEnded, or InputError for a body that is no request."""
 
 
 class Gateway:
@@ -76,7 +76,7 @@ class Gateway:
 
     @contextlib.contextmanager
     def serving(self, caller: Caller, failed_calls: FailedCalls | None = None) -> Iterator[str]:
-        """Yields the caller's URL. `failed_calls` is told of outages on side requests."""
+        """Yield the caller's URL. `failed_calls` is told of outages on side requests."""
         token = secrets.token_hex(16)
         self._callers[token] = (caller, failed_calls)
         try:
@@ -111,7 +111,7 @@ class Gateway:
 
 
 def without_proxy(address: str) -> dict[str, str]:
-    """The variables that keep a proxy from catching requests to this address."""
+    """Return the variables that keep a proxy from catching requests to this address."""
     given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     listed = given if given == "*" else ",".join(filter(None, [given, address]))
     return {"no_proxy": listed, "NO_PROXY": listed}
@@ -123,7 +123,9 @@ class _Outlet:
     def __init__(self, request: web.BaseRequest) -> None:
         self._request = request
         self._stream: web.StreamResponse | None = None
-        self.status, self.headers, self.held = 0, dict[str, str](), bytearray()
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        self.held = bytearray()
 
     @property
     def has_begun(self) -> bool:
@@ -136,12 +138,13 @@ class _Outlet:
         self.held += data
 
     async def write(self, data: bytes) -> None:
+        if not data:
+            return
         with contextlib.suppress(ConnectionError):  # the call is recorded, though nobody listens
-            if data and self._stream is None:
+            if self._stream is None:
                 self._stream = web.StreamResponse(status=self.status, headers=self.headers)
                 await self._stream.prepare(self._request)
-            if data and self._stream is not None:
-                await self._stream.write(data)
+            await self._stream.write(data)
 
     async def finish(self) -> web.StreamResponse:
         if self._stream is None:
@@ -160,11 +163,13 @@ async def _model_call(
     request: web.BaseRequest, caller: Caller, wire: str, raw: RawRequest
 ) -> web.StreamResponse:
     try:
-        if not isinstance(body := jsontext.parse_unchanged(raw.data or b""), dict):
+        body = jsontext.parse_unchanged(raw.data or b"")
+        if not isinstance(body, dict):
             raise ValueError("it is no object")
     except ValueError as error:
         return _refusal(400, f"The body is not valid JSON: {error}")
-    outlet.set(out := _Outlet(request))
+    out = _Outlet(request)
+    outlet.set(out)
     try:
         call = await caller.answer(wire, replace(raw, body=body))
     except InputError as error:
@@ -172,12 +177,12 @@ async def _model_call(
     except TrialEnded as ending:
         return await out.fail(400, f"evals has ended this trial: {ending}")
     if call.message is None and not out.held:
-        is_passing = call.cause in (Cause.RATE_LIMIT, Cause.TRANSIENT, Cause.UNREACHABLE)
+        is_temporary = call.cause in (Cause.RATE_LIMIT, Cause.TRANSIENT, Cause.UNREACHABLE)
         return await out.fail(
-            502 if is_passing else 400, call.error or "The reply held no choices."
+            502 if is_temporary else 400, call.error or "The reply held no choices."
         )
     if call.message is None and call.attempt > 1:
-        out.headers["x-should-retry"] = "false"  # we have
+        out.headers["x-should-retry"] = "false"  # we have already retried
     if out.status or call.message is None:
         return await out.finish()
     document = document_of(call.message, body)
@@ -194,13 +199,13 @@ async def _side_request(
     raw: RawRequest,
     failed_calls: FailedCalls | None,
 ) -> web.StreamResponse:
-    """The provider answers, if it can. Else we do, as far as a client needs to start."""
+    """Have the provider answer if it can. Else answer as far as a client needs to start."""
     model = caller.model
     is_anthropic = "anthropic-version" in request.headers or path.startswith("messages")
     maker = "anthropic" if is_anthropic else "openai"
     own = _own_answer(path, model.name, len(raw.data or b""))
-    is_theirs = model.name == NO_MODEL or (own is None and model.settings.provider == maker)
-    if is_theirs:
+    goes_to_provider = model.name == NO_MODEL or (own is None and model.settings.provider == maker)
+    if goes_to_provider:
         asked = [Message("user", f"{path} {(raw.data or b'').decode(errors='replace')}")]
         if failed_calls:
             failed_calls.begin(asked)
@@ -212,7 +217,7 @@ async def _side_request(
             if status not in (404, 405) or own is None:
                 return web.Response(status=status, headers=headers, body=body)
     if own is None:
-        return _refusal(404, f"The agent's provider is not at hand for /v1/{path}.")
+        return _refusal(404, f"The agent's provider is not available for /v1/{path}.")
     return web.json_response(own)
 
 
@@ -240,7 +245,7 @@ def _own_answer(path: str, model: str, size: int) -> JsonObject | None:
 
 
 def _error(message: str) -> JsonObject:
-    """In a shape that the clients of all three formats read."""
+    """Write an error in a shape that the clients of every format can read."""
     error = {"type": "invalid_request_error", "code": "evals_gateway", "message": message}
     return {"type": "error", "error": error, "message": message, "sequence_number": 0}
 
