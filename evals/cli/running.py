@@ -12,8 +12,7 @@ from evals.util.text import tell
 
 def run(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
     """Run agents on datasets, and compare them."""
-    from evals.present.batch import batch_screen
-    from evals.present.runs import plan_screen
+    from evals.present.batch import batch_screen, plan_screen
 
     with out.interruptible():
         results = evals.run(suite, **options)

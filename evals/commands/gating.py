@@ -18,9 +18,9 @@ from evals.gating.gate import run_gate
 from evals.gating.unfinished import verdict_mark
 from evals.gating.updating import update_baseline
 from evals.present import figures
+from evals.present.batch import plan_line
 from evals.present.reports import write_gate_files
 from evals.present.results import BaselineResults, GateResults, UpdateResults
-from evals.present.runs import plan_line
 from evals.util.errors import InputError
 from evals.util.files import PathLike
 

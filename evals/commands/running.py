@@ -12,9 +12,9 @@ from evals.engine.failed_tasks import plan_of_failures
 from evals.engine.forking import load_forks, warn_of_other_past
 from evals.engine.resuming import resume_runs
 from evals.engine.scheduling import run_all
+from evals.present.batch import plan_line
 from evals.present.documents import plan_document
 from evals.present.results import Results
-from evals.present.runs import plan_line
 from evals.util.files import PathLike
 from evals.util.jsontext import JsonObject
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from evals.config.options import Execution
 from evals.config.plan import Plan
 from evals.engine.session import LoadedSpec, Session
+from evals.present.batch import problems_of
 from evals.present.results import Results
-from evals.present.runs import problems_of
 from evals.present.terminal.parts import console_on
 from evals.present.terminal.progress import showing
 from evals.store.database import database_path

@@ -1,20 +1,57 @@
-"""What the commands that run trials show when they end."""
+"""What the commands that run trials show: their plan, and their results."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
-from evals.present.blocks import Screen, Section, next_commands
+from evals.config.spec import RunSpec
+from evals.core.agent import NO_MODEL
+from evals.core.results import Run, Status, Trial
+from evals.present import figures
+from evals.present.blocks import Cells, Line, Screen, Section, Table, next_commands
 from evals.present.documents import comparison_document, runs_document
 from evals.present.figures import SuggestCommand
 from evals.present.results import Results
-from evals.present.runs import broken_tool_lines, results_section, trial_to_see
+from evals.present.runs import results_section
 from evals.store.reader import Reader
-from evals.store.results import unjudged
+from evals.store.results import broken_tools, unjudged
 from evals.util.errors import EvalsError
+from evals.util.jsontext import JsonObject
+from evals.util.text import clip, count
 
-if TYPE_CHECKING:
-    from evals.comparison.pairs import Comparison
+
+def plan_line(specs: Sequence[RunSpec]) -> str:
+    names = dict.fromkeys(spec.fingerprint.agent["model"] for spec in specs)
+    models = ", ".join("the agent's own model" if name == NO_MODEL else name for name in names)
+    trials = sum(len(spec.dataset) * spec.repeats for spec in specs)
+    return f"{count(len(specs), 'run')}, {count(trials, 'trial')} on {models}"
+
+
+def plan_screen(plan: JsonObject) -> Screen:
+    """Show what a dry run found, from its `plan_document`."""
+    runs = plan["runs"]
+    rows: list[Cells] = [
+        (
+            Line(run["name"], "strong"),
+            run["agent"]["model"],
+            run["agent"]["protocol"],
+            run["dataset"],
+            ", ".join(tool["name"] for tool in run["agent"]["tools"]),
+            f"{run['tasks']:,}",
+            f"{run['trials']:,}",
+            figures.money(run["estimated_cost_usd"]),
+        )
+        for run in runs
+    ]
+    headers = ["run", "model", "protocol", "dataset", "tools"], ["tasks", "trials", "likely cost"]
+    scorers = dict.fromkeys(name for run in runs for name in run["scorers"])
+    trials = count(sum(run["trials"] for run in runs), "trial")
+    steps = count(sum(run["trials"] * run["agent"]["max_steps"] for run in runs), "step")
+    size = f"{trials}, {plan['concurrency']} at once, at most {steps}."
+    lines = [
+        Line(f"Scorers: {', '.join(scorers)}."),
+        Line(f"{size} Everything is valid; no model was called."),
+    ]
+    return Screen(lambda: plan, [[Table(*headers, rows)], lines])
 
 
 def batch_screen(
@@ -32,21 +69,21 @@ def batch_screen(
     commands = list(suggested)
     if compares and len(summaries) > 1:
         # The statistics take a while to import, and one run does without them.
-        from evals.present.comparison import run_names, short_sections
+        from evals.present.comparison import comparison_commands, short_sections
         from evals.present.ranking import ranking_sections
 
         comparison = results.comparison
         document = partial(comparison_document, comparison)
-        ranking = ranking_sections(comparison, run_names(comparison))
-        sections = [*ranking, *sections, *short_sections(comparison)]
+        sections = [*ranking_sections(comparison), *sections, *short_sections(comparison)]
         if comparison.pairs:
             commands += comparison_commands(comparison, command)
             commands.append(command("compare", *results.run_ids))
+
     with Reader(results.db) as reader:
-        sections.insert(0, list(broken_tool_lines(reader, summaries)))
-        trial = trial_to_see(reader, last.run) if len(commands) < 3 else None
+        sections.insert(0, list(_broken_tool_warnings(reader, results.stored_runs)))
+        trial = _trial_to_suggest(reader, last.run)
         unfinished = [s.run for s in summaries if not s.complete or unjudged(reader, s.run)]
-    if trial:
+    if trial and len(commands) < 3:
         commands.insert(0, command("trace", trial.run_id, trial.task_id))
     if last.totals.failed:
         commands.insert(1, command("diagnose", last.run.id))
@@ -61,21 +98,42 @@ def batch_screen(
 
 
 def fork_screen(results: Results, task_id: str, command: SuggestCommand) -> Screen:
-    """Show forks, after what each changed in its parent's agent."""
+    """Show what each fork changed in its parent's agent, and then its results."""
     from evals.engine.forking import differences_from_parent
     from evals.present.gate import change_blocks
 
-    forks = results.stored_runs
+    changes, diffs = [], []
     with Reader(results.db) as reader:
-        changes = [list(change_blocks(differences_from_parent(reader, fork))) for fork in forks]
-    diffs = [
-        command("diff", fork.parent["run_id"], fork.id, task_id) for fork in forks if fork.parent
-    ]
+        for fork in results.stored_runs:
+            changes.append(list(change_blocks(differences_from_parent(reader, fork))))
+            if fork.parent:
+                diffs.append(command("diff", fork.parent["run_id"], fork.id, task_id))
     return batch_screen(results, command, compares=False, lead=changes, suggested=diffs)
 
 
-def comparison_commands(comparison: "Comparison", command: SuggestCommand) -> Iterator[str]:
-    for pair in comparison.pairs[:3]:
-        for task_id in pair.worse[:1]:
-            yield command("trace", pair.candidate.summary.run.id, task_id)
-    yield command("report", *(run.results.summary.run.id for run in comparison.runs))
+def problems_of(reader: Reader, run_ids: Sequence[str]) -> list[str]:
+    """Return a line for each reason that runs are incomplete."""
+    names: dict[str, list[str]] = {}
+    for run in reader.find_runs(run_ids):
+        if run.note and not run.dropped:
+            names.setdefault(f"stopped. {run.note}", []).append(run.name)
+        elif example := reader.example_trial(run, Status.ERROR):
+            error = example[1] or "unknown"
+            names.setdefault(f"had errors, such as: {error[:2000]}", []).append(run.name)
+    return [f"{', '.join(runs)} {problem}" for problem, runs in names.items()]
+
+
+def _broken_tool_warnings(reader: Reader, runs: Sequence[Run]) -> Iterator[Line]:
+    """Warn of tools that always fail, since the pass rate then says little about the agent."""
+    for run in runs:
+        for tool, calls, error in broken_tools(reader, run):
+            problem = f"{run.name}: all {calls:,} calls of {tool} failed, with {clip(error, 200)}"
+            yield Line(f"{problem}. Check the tool before you trust these results.", "bad")
+
+
+def _trial_to_suggest(reader: Reader, run: Run) -> Trial | None:
+    for status in (Status.FAILED, Status.ERROR, Status.UNSCORED, Status.PASSED):
+        example = reader.example_trial(run, status)
+        if example:
+            return example[0]
+    return None

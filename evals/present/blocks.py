@@ -24,13 +24,17 @@ class Heading:
     tone: Tone = ""
 
 
+Cells = Sequence[str | Line]
+"""A row of a table."""
+
+
 @dataclass(frozen=True, slots=True)
 class Table:
     """Columns of text, then columns of figures."""
 
     left: Sequence[str]
     right: Sequence[str] = ()
-    rows: Sequence[Sequence[str | Line]] = field(default_factory=list)
+    rows: Sequence[Cells] = field(default_factory=list)
 
     @property
     def cells(self) -> list[list[Line]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evals.core.results import Run
 from evals.present.blocks import Line, Screen, Section
+from evals.present.documents import attributes
 from evals.present.results import Deletion
 from evals.util.jsontext import JsonObject
 from evals.util.text import count, listed
@@ -14,7 +15,7 @@ def deletion_screen(deletion: Deletion) -> Screen:
 
 
 def _document(deletion: Deletion) -> JsonObject:
-    document = {key: getattr(deletion, key) for key in ("deleted", "freed_bytes", "dry_run")}
+    document = attributes(deletion, "deleted", "freed_bytes", "dry_run")
     if deletion.spared:
         document["spared"] = [run.id for runs in deletion.spared.values() for run in runs]
     return document
@@ -28,7 +29,7 @@ def _section(deletion: Deletion) -> Section:
         lines = [Line(f"Deleted {what}. {deletion.freed_bytes / 2**20:.1f} MB freed.")]
     lines += [Line(f"Spared {_named(runs, kind)}.") for kind, runs in deletion.spared.items()]
     if deletion.spared:
-        lines.append(Line("To remove one: evals delete RUN"))
+        lines.append(Line("To delete a spared run: evals delete RUN"))
     return lines
 
 

@@ -1,14 +1,14 @@
 """A run's diagnosis, in words and tables."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from evals.core.diagnosis import NO_CALL, Diagnosis
-from evals.present.blocks import Block, Heading, Line, Screen, Section, Table, next_commands
+from evals.present.blocks import Block, Cells, Heading, Line, Screen, Section, Table, next_commands
 from evals.present.documents import diagnosis_document
 from evals.present.figures import SuggestCommand
-from evals.present.runs import flagged
+from evals.present.runs import problem_count
 from evals.store.reader import Reader
 from evals.store.results import findings_of
 from evals.util.jsontext import JsonObject
@@ -18,21 +18,30 @@ _MOST_TOOLS = 20
 _MOST_COLUMNS = 5
 
 
+def diagnosis_screen(diagnosis: Diagnosis, db: Path, command: SuggestCommand) -> Screen:
+    def document() -> JsonObject:
+        with Reader(db) as reader:
+            return diagnosis_document(diagnosis, list(findings_of(reader, diagnosis.summary.run)))
+
+    commands = next_commands(_commands(diagnosis, command))
+    return Screen(document, [*diagnosis_sections(diagnosis), commands])
+
+
 def diagnosis_sections(diagnosis: Diagnosis) -> list[Section]:
-    parts = (_causes, _choices, _confused, _tools)
-    return [list(part(diagnosis)) for part in parts]
+    sections = [list(part(diagnosis)) for part in (_causes, _choices, _confused, _tools)]
+    return [section for section in sections if section]
 
 
-def diagnosis_commands(diagnosis: Diagnosis, command: Callable[..., str]) -> Section:
+def _commands(diagnosis: Diagnosis, command: SuggestCommand) -> Iterator[str]:
+    """Suggest reading and forking an example of the commonest cause."""
     if not (diagnosis.kinds and diagnosis.kinds[0].causes):
-        return []
+        return
     run, example = diagnosis.summary.run, diagnosis.kinds[0].example
     repeat = ("--repeat", str(example.repeat)) if example.repeat > 1 else ()
-    step = ("--step", str(max(example.finding.step, 1)))
-    commands = [command("trace", run.id, example.task_id, options=repeat)]
+    yield command("trace", run.id, example.task_id, options=repeat)
     if run.spec:
-        commands.append(command("fork", run.id, example.task_id, options=(*step, *repeat)))
-    return next_commands(commands)
+        step = ("--step", str(max(example.finding.step, 1)))
+        yield command("fork", run.id, example.task_id, options=step + repeat)
 
 
 def _counted(number: int, **filters: str) -> Line:
@@ -42,92 +51,88 @@ def _counted(number: int, **filters: str) -> Line:
 def _causes(diagnosis: Diagnosis) -> Iterator[Block]:
     run, totals = diagnosis.summary.run, diagnosis.summary.totals
     yield Heading(f"{run.name}: {totals.failed:,} of {count(totals.scored, 'scored trial')} failed")
-    rows: list[tuple[str | Line, ...]] = [
-        (
-            Line(kind.name, "bad" if kind.causes else ""),
-            f"{clip(kind.example.task_id, 30)}, step {kind.example.finding.step}: "
-            + clip(kind.example.finding.detail, 140),
-            _counted(kind.causes, cause=kind.name),
-            _counted(kind.trials, finding=kind.name),
-        )
-        for kind in diagnosis.kinds
-    ]
+    rows: list[Cells] = []
+    for kind in diagnosis.kinds:
+        name, finding = Line(kind.name, "bad" if kind.causes else ""), kind.example.finding
+        where = f"{clip(kind.example.task_id, 30)}, step {finding.step}"
+        caused = _counted(kind.causes, cause=kind.name)
+        seen = _counted(kind.trials, finding=kind.name)
+        rows.append([name, f"{where}: {clip(finding.detail, 140)}", caused, seen])
     if rows:
         yield Table(["mistake", "example"], ["cause of", "seen in"], rows)
-        yield Line("Both count trials. A failed trial has one cause at most: its earliest.", "dim")
+        legend = "The figures count trials. A failed trial's cause is its earliest mistake."
+        yield Line(legend, "dim")
     else:
-        yield Line("The rules found no mistake.")
-    if unexplained := diagnosis.unexplained:
-        ids = listed(list(dict.fromkeys(task_id for task_id, _ in unexplained)))
-        yield Line(
-            f"No cause was found for {count(len(unexplained), 'failed trial')}: {ids}.", "warn"
-        )
-        yield Line(
-            "Their scores say what failed; `evals diagnose --judge MODEL` asks a model why.", "dim"
-        )
+        yield Line("The built-in checks found no mistake.")
+    if diagnosis.unexplained:
+        trials = count(len(diagnosis.unexplained), "failed trial")
+        ids = list(dict.fromkeys(task_id for task_id, _ in diagnosis.unexplained))
+        yield Line(f"No cause was found for {trials}: {listed(ids)}.", "warn")
+        advice = "Their scores say what failed. To ask a model why: `evals diagnose --judge MODEL`."
+        yield Line(advice, "dim")
 
 
 def _choices(diagnosis: Diagnosis) -> Iterator[Block]:
+    """Draw a confusion matrix: a row for each expected tool, a column for each wrong choice."""
     choices = diagnosis.choices
-    wrong: Counter[str] = Counter()
-    missed: Counter[str] = Counter()
-    for (expected, chosen), number in choices.items():
-        missed[expected] += number if expected != chosen else 0
-        wrong[chosen] += number if expected != chosen else 0
     if not choices:
         return
-    columns = [name for name, _ in (+wrong).most_common(_MOST_COLUMNS)]
-    columns.sort(key=lambda name: name == NO_CALL)
-    has_others = len(+wrong) > len(columns)
+    misses: Counter[str] = Counter()
+    wrongly_chosen: Counter[str] = Counter()
+    for (expected, chosen), number in choices.items():
+        wrong = 0 if expected == chosen else number
+        misses[expected] += wrong
+        wrongly_chosen[chosen] += wrong
+    wrong_choices = [name for name, number in wrongly_chosen.most_common() if number]
+    columns = sorted(wrong_choices[:_MOST_COLUMNS], key=lambda name: name == NO_CALL)
+    has_others = len(wrong_choices) > len(columns)
+
     rows = []
-    for name, misses in missed.most_common(_MOST_TOOLS):
-        numbers = [choices.get((name, chosen), 0) if chosen != name else 0 for chosen in columns]
-        numbers += [misses - sum(numbers)] if has_others else []
-        pairs = [*({"expected": name, "chosen": chosen} for chosen in columns), None]
-        cells = [
-            Line(f"{n:,}", "bad", pair) if n else Line("·", "dim")
-            for n, pair in zip(numbers, pairs, strict=False)
-        ]
-        rows.append([Line(name), Line(f"{choices.get((name, name), 0):,}", "good"), *cells])
-    yield Heading("Expected against chosen tool")
-    yield Table(["expected"], ["itself", *columns, *(["others"] if has_others else [])], rows)
-    if len(missed) > _MOST_TOOLS:
-        yield Line(f"{len(missed) - _MOST_TOOLS:,} tools with fewer misses are left out.", "dim")
+    for expected, others in misses.most_common(_MOST_TOOLS):
+        row = [Line(expected), Line(f"{choices.get((expected, expected), 0):,}", "good")]
+        for chosen in columns:
+            number = 0 if chosen == expected else choices.get((expected, chosen), 0)
+            row.append(_wrong_choices(number, expected=expected, chosen=chosen))
+            others -= number
+        if has_others:
+            row.append(_wrong_choices(others))
+        rows.append(row)
+    if has_others:
+        columns.append("others")
+    yield Heading("Which tool was chosen when each was expected")
+    yield Table(["expected"], ["correct", *columns], rows)
+    if len(misses) > _MOST_TOOLS:
+        yield Line(f"{len(misses) - _MOST_TOOLS:,} tools with fewer misses are left out.", "dim")
+
+
+def _wrong_choices(number: int, **filters: str) -> Line:
+    return Line(f"{number:,}", "bad", filters or None) if number else Line("·", "dim")
 
 
 def _confused(diagnosis: Diagnosis) -> Iterator[Block]:
-    if pair := diagnosis.most_confused:
-        known = {t["name"]: t["description"] for t in diagnosis.summary.run.agent.get("tools", ())}
-        yield Heading(f"Most confused: {pair[1]} is chosen in place of {pair[0]}")
-        if known:
-            yield Table(pair, rows=[[known[name] or "(no description)" for name in pair]])
-            yield Line(
-                "Vague descriptions are the usual reason; `tool_descriptions` tries others.", "dim"
-            )
+    pair = diagnosis.most_confused
+    if not pair:
+        return
+    expected, chosen = pair
+    yield Heading(f"Most confused: {chosen} is chosen in place of {expected}")
+    tools = diagnosis.summary.run.agent.get("tools", ())
+    descriptions = {tool["name"]: tool["description"] or "(no description)" for tool in tools}
+    if descriptions:
+        yield Table(pair, rows=[[descriptions[expected], descriptions[chosen]]])
+        advice = "Vague descriptions are the usual reason. Try others with `tool_descriptions`."
+        yield Line(advice, "dim")
 
 
 def _tools(diagnosis: Diagnosis) -> Iterator[Block]:
     offered = {tool["name"] for tool in diagnosis.summary.run.agent.get("tools", ())}
-    rows: list[tuple[str | Line, ...]] = [
-        (
-            tool.name + (" (no such tool)" if offered and tool.name not in offered else ""),
-            _counted(tool.calls, tool=tool.name),
-            flagged(tool.errors),
-        )
-        for tool in diagnosis.tools[:_MOST_TOOLS]
-        if tool.calls
-    ]
+    rows: list[Cells] = []
+    for tool in diagnosis.tools[:_MOST_TOOLS]:
+        if tool.calls:
+            is_made_up = offered and tool.name not in offered
+            name = f"{tool.name} (no such tool)" if is_made_up else tool.name
+            rows.append([name, _counted(tool.calls, tool=tool.name), problem_count(tool.errors)])
     if rows:
         yield Table(["tool"], ["calls", "errors"], rows)
-    if unused := [tool.name for tool in diagnosis.tools if not tool.calls]:
+    unused = [tool.name for tool in diagnosis.tools if not tool.calls]
+    if unused:
         yield Line(f"Never used: {listed(unused, _MOST_TOOLS)}", "warn")
-
-
-def diagnosis_screen(diagnosis: Diagnosis, db: Path, command: SuggestCommand) -> Screen:
-    def document() -> JsonObject:
-        with Reader(db) as reader:
-            return diagnosis_document(diagnosis, list(findings_of(reader, diagnosis.summary.run)))
-
-    return Screen(
-        document, [*diagnosis_sections(diagnosis), diagnosis_commands(diagnosis, command)]
-    )

@@ -20,21 +20,16 @@ from evals.util.jsontext import JsonObject
 
 if TYPE_CHECKING:  # these import scipy, which a single run does without
     from evals.comparison.differences import Difference
-    from evals.comparison.pairs import Comparison, Shift
+    from evals.comparison.pairs import Comparison, Pair, Shift
     from evals.comparison.ranking import Place, Ranking
     from evals.comparison.trend import Trend
     from evals.diagnosis.bisection import Bisection
     from evals.engine.session import LoadedSpec
     from evals.gating.gate import GateOutcome
 
-_RUN_KEYS = (
-    *("id", "name", "batch_id", "model", "dataset"),
-    *("started_at", "kind", "status", "note", "parent"),
-)
-_DECISION_KEYS = (
-    *("verdict", "reasons", "p_value", "trials"),
-    *("broken", "allowed", "flaky", "fixed", "drifted", "cleared"),
-)
+
+def attributes(record: object, *names: str) -> JsonObject:
+    return {name: getattr(record, name) for name in names}
 
 
 def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
@@ -44,7 +39,8 @@ def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
 def run_entry(summary: RunSummary) -> JsonObject:
     run, totals = summary.run, summary.totals
     return {
-        **{key: getattr(run, key) for key in _RUN_KEYS},
+        **attributes(run, "id", "name", "batch_id", "model", "dataset"),
+        **attributes(run, "started_at", "kind", "status", "note", "parent"),
         **{key: value for key, value in asdict(totals).items() if key != "tallies"},
         "pass_rate": totals.pass_rate,
         "pass_hat_k": {str(k): chance for k, chance in pass_hat_k(totals.tallies).items()},
@@ -56,7 +52,7 @@ def run_entry(summary: RunSummary) -> JsonObject:
 def plan_document(
     loaded: Sequence["LoadedSpec"], baseline: Path, warnings: Sequence[str], reader: Reader | None
 ) -> JsonObject:
-    """A run's cost is estimated from an earlier one, if there is a database."""
+    """Describe a dry run. A run's cost is estimated from an earlier one, if there is any."""
     runs = []
     for one in loaded:
         spec, agent = one.spec, one.spec.fingerprint.agent
@@ -88,38 +84,22 @@ def comparison_document(comparison: "Comparison") -> JsonObject:
             **run_entry(figure.results.summary),
             "interval": figure.interval,
             "cost_per_solved_usd": figure.cost_per_solved,
-            "p50_ms": figure.results.p50_ms,
-            "p95_ms": figure.results.p95_ms,
+            **attributes(figure.results, "p50_ms", "p95_ms"),
         }
         for figure in comparison.runs
     ]
-    plain = ("worse", "better", "edited", "unpaired")
-    pairs = [
-        {
-            "baseline": pair.baseline.summary.run.id,
-            "candidate": pair.candidate.summary.run.id,
-            **_difference(pair.rate),
-            "metrics": {name: _difference(found) for name, found in pair.metrics.items()},
-            **{key: getattr(pair, key) for key in (*plain, "scorers_differ")},
-            "tags": {s.name: {"tasks": s.tasks, **_shift(s)} for s in pair.by_tag},
-            "mistakes": {shift.name: _shift(shift) for shift in pair.mistakes},
-        }
-        for pair in comparison.pairs
-    ]
-    rankings = comparison.rankings
+    places, effects = [], []
+    for ranking in comparison.rankings:
+        places += [_place(place, ranking) for place in ranking.places]
+        dataset = ranking.best.results.summary.run.dataset
+        for effect in ranking.effects:
+            setting = attributes(effect, "factor", "level", "against")
+            effects.append({"dataset": dataset, **setting, **_difference(effect.difference)})
     return {
         "runs": runs,
-        "comparisons": pairs,
-        "ranking": [_place(place, ranking) for ranking in rankings for place in ranking.places],
-        "effects": [
-            {
-                "dataset": ranking.best.results.summary.run.dataset,
-                **{key: getattr(effect, key) for key in ("factor", "level", "against")},
-                **_difference(effect.difference),
-            }
-            for ranking in rankings
-            for effect in ranking.effects
-        ],
+        "comparisons": [_pair(pair) for pair in comparison.pairs],
+        "ranking": places,
+        "effects": effects,
         "set_aside": [
             {"id": run.summary.run.id, "name": run.name, "cause": run.why_unscored}
             for run in comparison.set_aside
@@ -127,10 +107,22 @@ def comparison_document(comparison: "Comparison") -> JsonObject:
     }
 
 
+def _pair(pair: "Pair") -> JsonObject:
+    return {
+        "baseline": pair.baseline.summary.run.id,
+        "candidate": pair.candidate.summary.run.id,
+        **_difference(pair.rate),
+        "metrics": {name: _difference(found) for name, found in pair.metrics.items()},
+        **attributes(pair, "worse", "better", "edited", "unpaired", "scorers_differ"),
+        "tags": {shift.name: {"tasks": shift.tasks, **_shift(shift)} for shift in pair.by_tag},
+        "mistakes": {shift.name: _shift(shift) for shift in pair.mistakes},
+    }
+
+
 def _place(place: "Place", ranking: "Ranking") -> JsonObject:
     run = place.results.summary.run
     return {
-        **{key: getattr(run, key) for key in ("id", "name", "dataset")},
+        **attributes(run, "id", "name", "dataset"),
         "pass_rate": place.results.summary.totals.pass_rate,
         "interval": place.interval,
         "dropped": run.dropped,
@@ -140,12 +132,11 @@ def _place(place: "Place", ranking: "Ranking") -> JsonObject:
 
 
 def _difference(found: "Difference | None") -> JsonObject:
-    return {
-        "tasks": found.tasks if found else 0,
-        "difference": found and found.size,
-        "interval": found and found.interval,
-        "p_value": found and found.p_value,
-    }
+    if found is None:
+        return {"tasks": 0, "difference": None, "interval": None, "p_value": None}
+    return {"tasks": found.tasks, "difference": found.size} | attributes(
+        found, "interval", "p_value"
+    )
 
 
 def gate_document(outcome: "GateOutcome") -> JsonObject:
@@ -153,7 +144,8 @@ def gate_document(outcome: "GateOutcome") -> JsonObject:
         {
             "name": run.name,
             "id": run.run_id,
-            **{key: getattr(run.decision, key) for key in _DECISION_KEYS},
+            **attributes(run.decision, "verdict", "reasons", "p_value", "trials"),
+            **attributes(run.decision, "broken", "allowed", "flaky", "fixed", "drifted", "cleared"),
             "baseline_pass_rate": run.decision.rate_before,
             "pass_rate": run.decision.rate_now,
             "causes": run.causes,
@@ -208,22 +200,17 @@ def trial_document(record: TrialRecord) -> JsonObject:
 
 
 def request_document(trace: Trace, call: ModelCall) -> JsonObject:
-    """A call's request, in OpenAI's chat format, or as a user's own agent wrote it."""
+    """Return a call's request, in OpenAI's chat format or as a user's own agent wrote it."""
     return {"model": call.model, **request_body(request_of(trace, call))}
 
 
 def trend_document(trend: "Trend") -> JsonObject:
     points = [
         {
-            "id": point.run.id,
-            "git_commit": point.run.git_commit,
-            "started_at": point.run.started_at,
+            **attributes(point.run, "id", "git_commit", "started_at"),
             "pass_rate": point.totals.pass_rate,
             "interval": point.interval and list(point.interval),
-            "cost_usd": point.totals.cost_usd,
-            "trials": point.totals.trials,
-            "errors": point.totals.errors,
-            "unscored": point.totals.unscored,
+            **attributes(point.totals, "cost_usd", "trials", "errors", "unscored"),
             "changes": list(point.changes),
         }
         for point in trend.points
@@ -234,9 +221,7 @@ def trend_document(trend: "Trend") -> JsonObject:
 def bisect_document(found: Sequence["Bisection"]) -> JsonObject:
     causes = [
         {
-            "task_id": one.task_id,
-            "repeat": one.repeat,
-            "step": one.step,
+            **attributes(one, "task_id", "repeat", "step"),
             "before": one.redone and one.redone.rate,
             "after": one.kept and one.kept.rate,
             "trials": one.trials,
@@ -254,7 +239,8 @@ def why_no_step(found: "Bisection") -> str:
     if found.problem:
         return f"the search was cut short: {found.problem.rstrip('.')}"
     if not found.passing:
-        return "no fork passed, even from the start. Lend a stronger model with -m"
-    if (guess := found.search.likeliest).step is None:
-        return "forks pass too rarely to tell. Lend a stronger model with -m"
-    return f"no one step stands out; the likeliest is {guess.step}, at {guess.chance:.0%}"
+        return "no fork passed, even from the start. Try a stronger model with -m"
+    guess = found.search.likeliest
+    if guess.step is None:
+        return "forks pass too rarely to tell. Try a stronger model with -m"
+    return f"no one step stands out; step {guess.step} is the likeliest ({guess.chance:.0%} chance)"

@@ -10,10 +10,14 @@ UNKNOWN = "–"
 
 
 def percent(share: float | None) -> str:
-    """Never rounds to 0% or 100% what is not."""
+    """Write a share in percent, never rounding it to 0% or 100%."""
     if share is None:
         return UNKNOWN
-    return ">99%" if 0.995 <= share < 1 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+    if 0.995 <= share < 1:
+        return ">99%"
+    if 0 < share <= 0.005:
+        return "<1%"
+    return f"{share:.0%}"
 
 
 def pass_rate(totals: Totals) -> str:
@@ -25,13 +29,15 @@ def percent_range(interval: tuple[float, float] | None) -> str:
 
 
 def points(difference: float, signed: bool = True) -> str:
-    """Percentage points, with a decimal where rounding would hide them."""
-    number = f"{difference * 100:{'+' if signed else ''}.{int(abs(difference) < 0.095)}f}"
-    return "0" if not float(number) else number.removesuffix(".0")
+    """Write a difference in percentage points, with a decimal if it is below 10."""
+    sign = "+" if signed else ""
+    decimals = 1 if abs(difference) < 0.095 else 0
+    number = f"{difference * 100:{sign}.{decimals}f}"
+    return number.removesuffix(".0") if float(number) else "0"
 
 
 def point_range(interval: tuple[float, float]) -> str:
-    """An end that is close to zero keeps its sign, which says whether zero lies within."""
+    """Write an interval in points. A tiny end keeps its sign, to show whether 0 lies within."""
     ends = (f"{end * 100:+.1g}" if 1e-9 < abs(end) < 0.001 else points(end) for end in interval)
     return " to ".join(ends)
 
@@ -39,7 +45,9 @@ def point_range(interval: tuple[float, float]) -> str:
 def p_value(p: float | None) -> str:
     if p is None:
         return UNKNOWN
-    return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.2 else 2}f}"
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p = {p:.3f}" if p < 0.2 else f"p = {p:.2f}"
 
 
 def bare_p_value(p: float) -> str:
@@ -47,7 +55,7 @@ def bare_p_value(p: float) -> str:
 
 
 def metric(name: str, value: float | None) -> str:
-    """A mean, in the unit of its name."""
+    """Write a metric's value in its unit."""
     if value is None:
         return UNKNOWN
     units = {"cost_usd": money, "tokens": tokens, DURATION: duration, DURATION_P95: duration}
@@ -59,7 +67,7 @@ def metric(name: str, value: float | None) -> str:
 
 
 def metric_change(name: str, change: float) -> str:
-    """Never rounds to 0 what is not."""
+    """Write a change in a metric with its sign, never rounding it to 0."""
     if not change:
         return "0"
     size = metric(name, abs(change))
@@ -99,17 +107,14 @@ def duration(milliseconds: float | None) -> str:
     return f"{minutes}m{seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
-def per(total: float | None, count: int) -> float | None:
-    return None if total is None or not count else total / count
-
-
 SuggestCommand = Callable[..., str]
 """`command`, with the user's database filled in."""
 
 
 def command(verb: str, *arguments: str, options: tuple[str, ...] = (), db: object = None) -> str:
-    """A command that is safe to paste, whatever a task's id holds."""
-    options += ("--db", str(db)) if db else ()
-    guard = ["--"] if any(argument.startswith("-") for argument in arguments) else []
-    words = [*options, *guard, *arguments] if guard else [*arguments, *options]
-    return shlex.join(["evals", verb, *words])
+    """Write an `evals` command that is safe to paste, whatever a task's id holds."""
+    if db:
+        options += ("--db", str(db))
+    if any(argument.startswith("-") for argument in arguments):
+        return shlex.join(["evals", verb, *options, "--", *arguments])
+    return shlex.join(["evals", verb, *arguments, *options])

@@ -23,7 +23,8 @@ def _block(block: Block) -> str:
             return f"### {_escaped(block.text)}"
         case Code():
             code = visible("\n".join(block.lines))
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+            longest = max(re.findall("`+", code), key=len, default="")
+            fence = "`" * max(3, len(longest) + 1)
             return f"{fence}{block.language}\n{code}\n{fence}"
     return _table(block)
 
@@ -32,8 +33,9 @@ def _table(table: Table) -> str:
     rows = [
         [_escaped(header) for header in (*table.left, *table.right)],
         [":--"] * len(table.left) + ["--:"] * len(table.right),
-        *([_line(cell) for cell in row] for row in table.cells),
     ]
+    for cells in table.cells:
+        rows.append([_line(cell) for cell in cells])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
@@ -43,4 +45,5 @@ def _line(line: Line) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _AUTOMATIC.sub("&#8203;", _SYNTAX.sub(r"\\\g<0>", " ".join(visible(text).split())))
+    one_line = " ".join(visible(text).split())
+    return _AUTOMATIC.sub("&#8203;", _SYNTAX.sub(r"\\\g<0>", one_line))

@@ -1,17 +1,16 @@
 """Writing reports."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from evals.comparison.pairs import comparison_of
-from evals.core.results import TrialRecord
 from evals.gating.gate import GateOutcome
 from evals.present.blocks import Heading
 from evals.present.comparison import comparison_sections
 from evals.present.figures import SuggestCommand
 from evals.present.gate import comment_sections
-from evals.present.junit import Records, gate_cases, junit, run_cases
+from evals.present.junit import gate_cases, junit, run_cases
 from evals.present.markdown import markdown
 from evals.store.reader import Reader
 from evals.store.results import run_results
@@ -21,47 +20,34 @@ from evals.util.spreadsheet import csv_text, workbook
 
 
 def write_report(db: Path, references: Sequence[str], path: Path | None) -> Path:
-    """The format is that of the file's ending."""
+    """Write a report in the format that the path's ending names, and return the path."""
     with Reader(db) as reader:
         runs = reader.find_runs(references)
         path = path or Path("reports") / f"{'-'.join(run.id for run in runs[:4])}.html"
-        if (writer := _WRITERS.get(path.suffix.lower())) is None:
-            raise InputError(f"{path}: a report's name must end in one of {', '.join(_WRITERS)}.")
-        save(path, writer(reader, references))
+        save(path, _content(reader, references, path))
     return path
 
 
-def _html(reader: Reader, references: Sequence[str]) -> str:
-    from evals.present.html.report import report
+def _content(reader: Reader, references: Sequence[str], path: Path) -> str | bytes:
+    match path.suffix.lower():
+        case ".html":
+            from evals.present.html.report import report  # Jinja and plotly are slow to import
 
-    return report(reader, references)
-
-
-def _markdown(reader: Reader, references: Sequence[str]) -> str:
-    sections = comparison_sections(comparison_of(reader, references))
-    return markdown([[Heading("Comparison")], *sections])
-
-
-def _csv(reader: Reader, references: Sequence[str]) -> str:
-    return csv_text(*reader.table("trials", reader.find_runs(references)))
-
-
-def _xlsx(reader: Reader, references: Sequence[str]) -> bytes:
-    return workbook(*reader.table("trials", reader.find_runs(references)))
-
-
-_WRITERS: dict[str, Callable[[Reader, Sequence[str]], str | bytes]] = {
-    ".html": _html,
-    ".md": _markdown,
-    ".csv": _csv,
-    ".xlsx": _xlsx,
-}
+            return report(reader, references)
+        case ".md":
+            sections = comparison_sections(comparison_of(reader, references))
+            return markdown([[Heading("Comparison")], *sections])
+        case ".csv":
+            return csv_text(*reader.table("trials", reader.find_runs(references)))
+        case ".xlsx":
+            return workbook(*reader.table("trials", reader.find_runs(references)))
+    raise InputError(f"{path}: a report's name must end in one of .html, .md, .csv, .xlsx.")
 
 
 def write_junit_of_runs(db: Path, run_ids: Sequence[str], path: Path) -> None:
     with Reader(db) as reader:
         results = [run_results(reader, run) for run in reader.find_runs(run_ids)]
-        save(path, junit({run.name: run_cases(run, _finder(reader)) for run in results}))
+        save(path, junit({run.name: run_cases(reader, run) for run in results}))
 
 
 def write_gate_files(
@@ -71,21 +57,13 @@ def write_gate_files(
     junit_path: PathLike | None,
     markdown_path: PathLike | None,
 ) -> None:
-    """Markdown is also appended to the summary of a GitHub job."""
+    """Write the files that were asked for, and add the Markdown to a GitHub job's summary."""
     text = markdown(comment_sections(outcome, command))
     if junit_path:
-        cases = {run.name: gate_cases(run, _finder(reader)) for run in outcome.runs}
+        cases = {run.name: gate_cases(reader, run) for run in outcome.runs}
         save(Path(junit_path), junit(cases))
     if markdown_path:
         save(Path(markdown_path), text)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "a", encoding="utf-8") as file:
             file.write(text)
-
-
-def _finder(reader: Reader) -> Records:
-    def find(run_id: str, task_id: str) -> TrialRecord | None:
-        run = reader.find_run(run_id)
-        return reader.record(run, task_id) if any(reader.trials(run, task_id)) else None
-
-    return find

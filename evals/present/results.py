@@ -1,4 +1,7 @@
-"""What the functions of the Python API return: stored runs and verdicts, as pandas frames."""
+"""What the functions of the Python API return: stored runs and verdicts, as pandas frames.
+
+Every command imports this module, so pandas and the statistics are imported only when used.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -47,7 +50,7 @@ class Results:
 
     @property
     def runs(self) -> "DataFrame":
-        """A row a run, with the keys of `evals run --json`."""
+        """A row for each run, with the keys of `evals run --json`."""
         return _frame_of([run_entry(summary) for summary in self.summaries])
 
     @property
@@ -85,17 +88,17 @@ class Results:
 
     @property
     def ranking(self) -> "DataFrame":
-        """A row a run, best first on each dataset, with the keys of `evals compare --json`."""
+        """The runs on each dataset, best first, with the keys of `evals compare --json`."""
         return _frame_of(comparison_document(self.comparison)["ranking"])
 
     def report(self, path: PathLike | None = None) -> Path:
-        """Write what `evals report` does, and return where."""
+        """Write the file that `evals report` writes, and return its path."""
         from evals.present.reports import write_report
 
         return write_report(self.db, self.run_ids, None if path is None else Path(path))
 
     def trace(self, task_id: str, run: str | None = None, repeat: int | None = None) -> Trace:
-        """`run` is a name or an id, needed where there are several."""
+        """Return a trial's trace. `run` is a name or an id, needed where there are several."""
         matching = [r for r in self.stored_runs if run in (None, r.id, r.name)]
         if len(matching) != 1:
             raise InputError(f"pass run= one of: {', '.join(r.name for r in self.stored_runs)}.")
@@ -198,14 +201,12 @@ class GateResults:
         self.outcome = outcome
         self.verdict = str(outcome.decision.verdict)
         self.exit_code = outcome.decision.exit_code
-        self.warnings = [
-            *(text for run in outcome.runs for text in run.warnings),
-            *outcome.warnings,
-        ]
+        self.warnings = [text for run in outcome.runs for text in run.warnings]
+        self.warnings += outcome.warnings
 
     @property
     def runs(self) -> "DataFrame":
-        """A row a run, with the keys of `evals gate --json`."""
+        """A row for each run, with the keys of `evals gate --json`."""
         return _frame_of(gate_document(self.outcome)["runs"])
 
     def __repr__(self) -> str:
@@ -227,7 +228,7 @@ class TrendResults:
 
     @property
     def points(self) -> "DataFrame":
-        """A row a run, oldest first, with the keys of `evals trend --json`."""
+        """A row for each run, oldest first, with the keys of `evals trend --json`."""
         return _frame_of(trend_document(self.trend)["points"])
 
     def __repr__(self) -> str:
@@ -240,7 +241,7 @@ class BisectResults:
 
     @property
     def causes(self) -> "DataFrame":
-        """A row a trial, with the keys of `evals bisect --json`."""
+        """A row for each trial, with the keys of `evals bisect --json`."""
         return _frame_of(bisect_document(self.bisections)["causes"])
 
     def __repr__(self) -> str:
@@ -261,7 +262,8 @@ class UpdateResults(BaselineResults):
 def update_summary(update: "Update") -> str:
     parts = [f"kept {count(len(update.kept), 'task')}"]
     for verb, ids in (("ran", update.ran), ("dropped", update.dropped)):
-        parts += [f"{verb} {listed(ids)}"] if ids else []
+        if ids:
+            parts.append(f"{verb} {listed(ids)}")
     return f"{update.name}: {'; '.join(parts)}."
 
 

@@ -39,7 +39,7 @@ def test_candidates_are_paired_with_the_first_run_and_holm_adjusted(project, pro
     assert (same["p_value"], same["worse"]) == (1, ["t9"])
     assert a["cost_per_solved_usd"] == pytest.approx(0.2)
     assert 0 < a["p50_ms"] <= a["p95_ms"]
-    assert "tasks like these" in project.evals("compare", "agent/c", "agent/b").out
+    assert "not in the dataset" in project.evals("compare", "agent/c", "agent/b").out
 
 
 def test_a_large_dataset_can_show_that_runs_are_close(project, provider):

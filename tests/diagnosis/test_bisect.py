@@ -23,7 +23,7 @@ def test_the_planted_step_becomes_the_cause_and_the_forks_stay_out_of_sight(here
     paid = len(provider.requests)
     out = here.evals("bisect", "last", "t0").out
     assert len(provider.requests) == paid
-    assert f"lost at step {faults['t0']}" in out
+    assert f"went wrong at step {faults['t0']}" in out
     assert 'unit="inch"' in out
     assert evals.diagnose().causes == {"bisected": 2}
     here.evals("delete", run)

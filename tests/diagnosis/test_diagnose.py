@@ -140,5 +140,5 @@ def test_diff_sets_a_pass_against_a_failure_and_names_the_argument(project, prov
     assert (diff["a"]["status"], diff["b"]["status"]) == ("passed", "failed")
     assert [(row["a"], row["b"]) for row in diff["steps"]] == [(None, 1), (1, 2), (2, 3)]
     out = project.evals("diff", "last", "last", "t1").out
-    assert "first part at step 1" in out
+    assert "calls first differ at step 1" in out
     assert "add.b: 3 → 4" in out

@@ -52,7 +52,7 @@ def test_repeats_of_one_task_are_not_independent_evidence_and_an_empty_side_is_u
     found = agreement("judge", labels, labels)
     assert found.true_pass_interval == pytest.approx((0.025, 1))
     assert (found.true_fail_interval, found.kappa) == (None, None)
-    assert "judged no true failures" in evidence(found)[-1].text
+    assert "judged no trial labelled fail" in evidence(found)[-1].text
 
 
 def test_scoring_again_keeps_the_labels_and_counts_a_missing_verdict_apart(here, run):

@@ -2,7 +2,7 @@ import os
 import signal
 import threading
 
-from evals.present.runs import interruption, shown_status
+from evals.present.runs import interruption_notes, shown_status
 from evals.store.locks import is_claimed
 from evals.store.reader import Reader
 from tests.support.project import wait_until
@@ -20,7 +20,7 @@ def test_a_killed_run_reads_interrupted_with_how_to_resume(project, provider):
     running = project.start("run")
     wait_until(lambda: provider.requests)
     run, trials = seen()
-    assert (run.status, trials, interruption(run, None)) == ("running", ["running"], None)
+    assert (run.status, trials, interruption_notes([run], None)) == ("running", ["running"], [])
     os.kill(running.process.pid, signal.SIGKILL)
     running.wait()
     released.set()

@@ -67,7 +67,7 @@ def _quality_against_cost(places: Sequence[Place], keys: Mapping[str, Key]) -> C
         is_on_front = point in front and not _is_partial(place)
         _add_point(figure, key, point, hover, labels, "diamond" if is_on_front else "circle")
     unit, measure = ("USD", "cost") if priced else ("tokens", "tokens")
-    figure.update_xaxes(title=f"{unit} a scored trial", range=[0, 1.15 * max(points)[0]])
+    figure.update_xaxes(title=f"{unit} per scored trial", range=[0, 1.15 * max(points)[0]])
     rates = [rate for _, rate in points]
     figure.update_yaxes(
         title="pass rate",
@@ -79,12 +79,12 @@ def _quality_against_cost(places: Sequence[Place], keys: Mapping[str, Key]) -> C
     summaries = [place.results.summary for place, _ in known]
     if erred := [s for s in summaries if s.totals.errors]:
         left_out = listed([f"{s.totals.errors:,} in {keys[s.run.id].letter}" for s in erred])
-        caption += f" Errors count on neither axis: {left_out}."
+        caption += f" Trials that ended in an error are left out: {left_out}."
     if unknown := [p for p, spend in zip(places, spends, strict=True) if spend is None]:
         missing = listed([keys[place.results.summary.run.id].label for place in unknown])
         caption += f" Not shown, for unknown {measure}: {missing}."
     if not priced:
-        caption += " Too few runs have a known cost to chart that."
+        caption += " Tokens are shown because too few runs have a known cost."
     return _chart(f"Quality against {measure}", caption, figure)
 
 

@@ -38,7 +38,7 @@ class Part:
         self,
         reader: Reader,
         comparison: Comparison,
-        names: ranking.Names,
+        names: ranking.RunNames,
         number: int,
         links: Links,
     ) -> None:
@@ -47,7 +47,7 @@ class Part:
         self.grid = Grid(reader, comparison)
         self.runs: list[Run] = self.grid.runs
         self.dataset = ", ".join(dict.fromkeys(run.dataset for run in self.runs))
-        self.names = {**names, **words.short_names({run.id: names[run.id] for run in self.runs})}
+        self.names = {**names, **short_names({run.id: names[run.id] for run in self.runs})}
         self.keys = {
             run.id: Key(_letter(n), self.names[run.id], COLOURS[n % len(COLOURS)])
             for n, run in enumerate(self.runs)
@@ -62,7 +62,7 @@ class Part:
 
     def lead(self) -> Section:
         rankings = [one for one in self._comparison.rankings if len(one.places) > 1]
-        return [line for one in rankings for line in ranking.lead(one, self.names)]
+        return [line for one in rankings for line in ranking.ranking_summary(one, self.names)]
 
     def standing(self, place: Place) -> Line:
         if place is self.places[0]:
@@ -70,7 +70,7 @@ class Part:
         if place.gap is None:
             return Line("no task in common", "dim")
         if not place.gap.significant:
-            return Line("≈ cannot be told")
+            return Line("≈ may be as good")
         return Line("▼ behind", "bad") if place.behind else Line("▲ ahead", "good")
 
     def cut_short(self) -> Section:
@@ -83,7 +83,9 @@ class Part:
         return differing_prompts(self.runs)
 
     def effects(self) -> Section:
-        return [block for one in self._comparison.rankings for block in ranking.effects(one)]
+        return [
+            block for one in self._comparison.rankings for block in ranking.effects_section(one)
+        ]
 
     @cached_property
     def charts(self) -> list[Chart]:
@@ -101,7 +103,7 @@ class Part:
     def changes(self) -> Iterator[Change]:
         """The largest fall first."""
         for pair in sorted(self._comparison.pairs, key=lambda p: p.rate.size if p.rate else 0):
-            tables = [words.metric_table(pair, self.names), *words.pair_tables(pair, self.names)]
+            tables = [words.metric_table(pair, self.names), words.tag_table(pair, self.names)]
             verdict, warnings = words.verdict_line(pair, self.names), words.pair_warnings(pair)
             yield Change(pair, verdict, list(warnings), [table for table in tables if table])
 
@@ -119,7 +121,7 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    names: ranking.Names
+    names: ranking.RunNames
     parts: list[Part]
     warnings: Section
     scope: str = words.SCOPE.replace("`", "")
@@ -131,7 +133,7 @@ class Overview:
 
 def overview(reader: Reader, comparison: Comparison, links: Callable[[int], Links]) -> Overview:
     """`links` gives those of the part with a number."""
-    names = words.run_names(comparison)
+    names = ranking.run_names(comparison)
     parts = [
         Part(reader, part, names, number, links(number))
         for number, part in enumerate(by_dataset(comparison), 1)
@@ -142,3 +144,13 @@ def overview(reader: Reader, comparison: Comparison, links: Callable[[int], Link
 def _letter(index: int) -> str:
     lap, place = divmod(index, len(ascii_uppercase))
     return f"{ascii_uppercase[place]}{lap + 1 if lap else ''}"
+
+
+def short_names(names: ranking.RunNames) -> ranking.RunNames:
+    """Drop the parts that all names share, at the start and at the end."""
+    paths = [name.split("/") for name in names.values()]
+    for end in (0, -1):
+        while len(paths) > 1 and all(path[1:] and path[end] == paths[0][end] for path in paths):
+            for path in paths:
+                del path[end]
+    return {id: "/".join(path) for id, path in zip(names, paths, strict=True)}

@@ -14,9 +14,7 @@ from evals.present.html.charts import COLOURS, Chart
 _MOST_TICKS = 12
 
 
-def trend_charts(
-    points: Sequence[Point], labels: Sequence[str], costs: Sequence[float | None]
-) -> list[Chart]:
+def trend_charts(points: Sequence[Point], labels: Sequence[str]) -> list[Chart]:
     if not points:
         return []
     labels = [html.escape(label) for label in labels]  # plotly reads tags in labels
@@ -38,13 +36,16 @@ def trend_charts(
         },
     )
     quality.update_yaxes(range=[-0.03, 1.03], tickformat=".0%")
-    found = [("Pass rate", "With 95% intervals for tasks like these.", quality)]
+    found = [
+        ("Pass rate", "The 95% intervals allow for tasks that are not in the dataset.", quality)
+    ]
+    costs = [point.cost_a_trial for point in points]
     if any(cost is not None for cost in costs):
         spend = _over_time(points, labels, costs, list(map(figures.money, costs)), COLOURS[1])
         spend.update_yaxes(
             range=[0, 1.15 * max(cost or 0 for cost in costs) or 1], tickformat="$~f"
         )
-        found.append(("Cost", "The mean a trial, where it is known.", spend))
+        found.append(("Cost", "The average per trial, where it is known.", spend))
     changed = any(point.changes for point in points)
     more = " A dotted line marks a change of tasks or scorers." if changed else ""
     return [

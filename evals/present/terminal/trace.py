@@ -54,7 +54,7 @@ def _step_header(step: Step) -> Text:
     if step.caller is not None:
         header.append(f"  sub-agent of step {step.caller}", "not bold")
     if (call := step.reply) and call.source is not Source.LIVE:
-        header.append(f"  not asked anew ({call.source})", "not bold dim")
+        header.append(f"  reply reused ({call.source})", "not bold dim")
     elif call:
         usage = call.usage
         spend = _spend(usage.input_tokens, usage.output_tokens, call.cost_usd, step.duration_ms)
@@ -80,7 +80,7 @@ def _event_lines(event: Event, full: bool, lack: str = "") -> Iterator[Line]:
         if full or event.purpose in (AGENT, COMPACTION):
             yield from _said_lines(event.message, full)
     elif event.message is None:
-        error = event.error or "The reply held no choices."
+        error = event.error or "The provider's reply had no message."
         yield text(f"attempt {event.attempt}", "yellow"), text(error, "yellow")
     else:
         label = "model" if event.purpose == AGENT else event.purpose

@@ -12,7 +12,7 @@ from evals.present.html.grid import SHOWS, TaskKey
 from evals.present.html.links import ViewerLinks
 from evals.present.html.overview import Part, overview
 from evals.present.html.templating import render
-from evals.present.runs import results_section, started, titled, why_cut_short
+from evals.present.runs import name_with_state, results_section, start_time, why_cut_short
 from evals.present.viewer.query import ROWS, Page, Query
 from evals.scoring.findings import KINDS
 from evals.store import search
@@ -28,7 +28,7 @@ _MOST_COUNTED = 1000
 def runs_page(reader: Reader, query: Query) -> str:
     summaries = [reader.summary(run) for run in reader.runs(ROWS + 1, query.skip)]
     live = any(summary.run.status is RunStatus.RUNNING for summary in summaries)
-    values = {"titled": titled, "started": started, "live": live}
+    values = {"titled": name_with_state, "started": start_time, "live": live}
     return render("viewer/runs.html", **query.paged(summaries), **values)
 
 

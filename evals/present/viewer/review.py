@@ -161,7 +161,7 @@ def _store_label(db: Path, sent: _Sent) -> None:
 def _check_sender(request: web.Request, token: str) -> None:
     """Any site can have a browser send a request here, but cannot read a page for its token."""
     if request.headers.get("Origin") != f"http://{request.host}":
-        raise web.HTTPForbidden(text="labels are taken from the viewer's own pages alone.")
+        raise web.HTTPForbidden(text="labels are accepted only from the viewer's own pages.")
     given = request.headers.get(TOKEN_HEADER, "")
     if not (given.isascii() and secrets.compare_digest(given, token)):
         raise web.HTTPForbidden(text="this page is from an earlier start of the viewer. Reload it.")

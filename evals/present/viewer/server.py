@@ -84,7 +84,7 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 def _no_review(reader: Reader, query: Query) -> str:
-    raise InputError("this viewer changes nothing. To label trials, start `evals view --review`.")
+    raise InputError("this viewer is read-only. To label trials, start `evals view --review`.")
 
 
 def _handler(db: Path, page: Page, review: bool) -> Handler:

@@ -124,8 +124,9 @@
     const hadFocus = byId("trace-tabs").contains(document.activeElement);
     byId("trace-title").textContent = `Task ${id}`;
     byId("trace-tabs").replaceChildren(...tabs);
-    const lack = shown ? "holds this trace as plain text, with no line twice. <code>evals view</code> draws it in full" : "lacks that trace. <code>evals view</code> has it";
-    byId("trace-body").innerHTML = shown?.html ?? `<p class="warn">This large report ${lack}.</p>`;
+    const limit = shown ? "holds this trace as plain text, without repeated lines" : "leaves this trace out";
+    const notice = `<p class="warn">This large report ${limit}. <code>evals view</code> shows it in full.</p>`;
+    byId("trace-body").innerHTML = shown?.html ?? notice;
     if (shown && !shown.html) byId("trace-body").append(element("pre", { className: "plain-trace" }, shown.text));
     dialog.classList.toggle("wide", wanted.includes("&against="));
     if (!dialog.open) dialog.showModal();
