@@ -92,8 +92,8 @@ def test_a_long_query_is_an_action_and_no_rewording():
     [
         (["Id?", [F1], "5"], ["Which?", [F1], "6"], "step 3, in the answer"),
         ([[(*G, "x")], "5"], [[(*G, "y")], "6"], "step 1, in a tool's result"),
-        ([[WHY], "5"], [[REWORDED], "6"], "step 1, in an argument's words"),
-        (["Id?", "5"], ["Which?", "5"], "step 1, in their words"),
+        ([[WHY], "5"], [[REWORDED], "6"], "step 1, in a text argument"),
+        (["Id?", "5"], ["Which?", "5"], "step 1, in the wording"),
         (["<think>a</think>5"], ["<think>b</think>5"], "give the same answer"),
     ],
 )
