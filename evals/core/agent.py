@@ -24,8 +24,8 @@ from evals.core.agent_sections import (
     ToolEffect,
     short_for,
 )
+from evals.core.chat_format import read_chat_message
 from evals.core.events import Usage
-from evals.core.messages import read_chat_message
 from evals.core.settings import Settings, problem_at
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject

@@ -16,8 +16,9 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
+from evals.core.chat_format import read_chat_message, read_written_chat
 from evals.core.matchers import check_matchers
-from evals.core.messages import Message, read_chat_message, read_written_chat
+from evals.core.messages import Message
 from evals.core.request import ToolSchema
 from evals.core.settings import Settings, problem_at
 from evals.util import jsontext

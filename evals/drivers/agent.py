@@ -13,7 +13,8 @@ from evals.config.agent import FUNCTION_KEYS, AgentConfig
 from evals.config.code import files_matching
 from evals.core.agent import NO_MODEL, Agent, ModelSettings, SchemaSource, ToolSource
 from evals.core.agent_sections import ToolEffect
-from evals.core.messages import Message, read_written_chat
+from evals.core.chat_format import read_written_chat
+from evals.core.messages import Message
 from evals.core.request import Frame, ToolSchema
 from evals.models.model import Model, ModelPool
 from evals.tools.builtin import BUILTIN_TOOLS

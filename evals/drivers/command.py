@@ -74,15 +74,16 @@ def find_program(name: str, folder: str, path: str | None = None) -> str:
 def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, str]:
     """Copy our environment, with clients pointed at the gateway and stand-ins for API keys."""
     from evals.drivers.gateway.server import HOST, without_proxy
-    from evals.models.forwarding import KEY_VARIABLES, STAND_IN_KEY, URL_VARIABLES
+    from evals.models.forwarding import STAND_IN_KEY
+    from evals.models.wire import MAKERS
 
-    usual = [name for names in KEY_VARIABLES.values() for name in names]
+    usual = [name for maker in MAKERS.values() for name in maker.key_variables]
     models = filter(None, [settings, settings.user_model])
     named = [m.api_key_env or f"{m.provider.upper()}_API_KEY" for m in models]
     keys = {key for name in [*usual, *named] if (key := os.environ.get(name))}
     long_keys = {key for key in keys if len(key) >= SHORTEST_HIDDEN_EVERYWHERE}
     hidden = [name for name, value in os.environ.items() if name in named or value in long_keys]
-    urls = ["EVALS_BASE_URL", *(name for names in URL_VARIABLES.values() for name in names)]
+    urls = ["EVALS_BASE_URL", *(name for maker in MAKERS.values() for name in maker.url_variables)]
     return {
         **os.environ,
         **dict.fromkeys([*usual, *hidden], STAND_IN_KEY),

@@ -6,8 +6,9 @@ import json
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any
 
+from evals.core.chat_format import read_chat_message
 from evals.core.events import AGENT
-from evals.core.messages import Message, ToolRequest, read_chat_message
+from evals.core.messages import Message, ToolRequest
 from evals.core.trace import StopReason, TrialEnded, stop_reason_of
 from evals.drivers.own import Conversation
 from evals.drivers.trial import LiveTrial

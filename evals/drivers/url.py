@@ -20,7 +20,9 @@ from evals.models.failures import (
     seconds_to_wait,
     was_turned_away,
 )
+from evals.models.wire.format import BAD_SHAPE
 from evals.secrets import hide_in_error, secrets_in
+from evals.traces.messages.chat import read_messages
 from evals.util import jsontext
 from evals.util.errors import suggest
 from evals.util.jsontext import preview
@@ -167,11 +169,8 @@ def _value_at(document: Any, path: str, setting: str) -> Any:
 
 async def _take_messages(listed: Any, supervisor: Supervisor) -> None:
     """What the gateway has seen, or an earlier turn has listed, counts once."""
-    from evals.models.wire import chat
-    from evals.models.wire.parts import BAD_SHAPE
-
     try:
-        messages = chat.read_history({"messages": listed})
+        messages = read_messages(listed)
     except BAD_SHAPE as error:
         problem = "must find a list of messages in OpenAI's or Anthropic's format"
         raise BadSetup(f'"messages" {problem}, not {preview(listed)}.') from error

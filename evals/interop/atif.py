@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from evals.core.events import Usage
 from evals.core.messages import Message, ToolRequest
-from evals.core.request import Frame
 from evals.core.task import Task
-from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
-from evals.interop.transcript import Transcript, message_of, seconds_of
-from evals.models.wire.parts import tool_schemas
-from evals.traces.messages.genai import usage_of
+from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats, trial_from
+from evals.traces.messages.chat import message_of
+from evals.traces.tool_schemas import read_tools
+from evals.traces.transcript import Transcript
+from evals.traces.usage import UsageNames, read_usage
+from evals.traces.values import unix_time
 from evals.util.jsontext import JsonObject
+
+_USAGE = UsageNames(
+    input=["prompt_tokens"],
+    output=["completion_tokens"],
+    cached=["cached_tokens"],
+    cache_write=["extra/cache_creation_input_tokens"],
+    reasoning=["extra/reasoning_tokens"],
+)
 
 
 def recognises(record: Any) -> bool:
@@ -23,15 +32,17 @@ def recognises(record: Any) -> bool:
 
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
-    trials = (t for n, one in enumerate(records, 1) for t in _trials(one, f"trajectory-{n}"))
-    return ImportedRun(numbered_repeats(trials))
+    each = (_trials(one, f"trajectory-{number}") for number, one in enumerate(records, 1))
+    return ImportedRun(numbered_repeats(chain.from_iterable(each)))
 
 
 def _trials(trajectory: JsonObject, default_id: str, parent: str = "") -> Iterator[ImportedTrial]:
-    """Its own, and one for each sub-agent's trajectory that it holds."""
+    """Make a trajectory's trial, and one for each sub-agent's trajectory that it holds."""
     agent, session = trajectory.get("agent") or {}, trajectory.get("session_id")
-    id = str(trajectory.get("trajectory_id") or (not parent and session) or default_id)
-    transcript = Transcript(Frame(tools=tool_schemas({"tools": agent.get("tool_definitions")})))
+    if session and not parent:
+        default_id = session
+    id = str(trajectory.get("trajectory_id") or default_id)
+    transcript = Transcript(read_tools(agent.get("tool_definitions")))
     for step in trajectory["steps"]:
         _add(transcript, step, agent.get("model_name"))
     continued_in = trajectory.get("continued_trajectory_ref")
@@ -44,7 +55,7 @@ def _trials(trajectory: JsonObject, default_id: str, parent: str = "") -> Iterat
         "parent": parent,
         "continued_in": continued_in,
     }
-    yield transcript.trial(id, metadata, has_ended=transcript.steps > 0 and not continued_in)
+    yield trial_from(transcript, id, metadata, has_ended=transcript.steps > 0 and not continued_in)
     for number, inner in enumerate(trajectory.get("subagent_trajectories") or (), 1):
         yield from _trials(inner, f"{id}/agent-{number}", id)
 
@@ -52,18 +63,15 @@ def _trials(trajectory: JsonObject, default_id: str, parent: str = "") -> Iterat
 def _add(transcript: Transcript, step: JsonObject, model: str | None) -> None:
     is_agents = step["source"] == "agent"
     message = message_of("assistant" if is_agents else step["source"], step.get("message"))
-    requests = [
-        ToolRequest.read(
-            str(call.get("tool_call_id") or f"call_{number}"),
-            call["function_name"],
-            call.get("arguments"),
-        )
-        for number, call in enumerate(step.get("tool_calls") or (), 1)
-    ]
+    requests = []
+    for number, call in enumerate(step.get("tool_calls") or (), 1):
+        id = str(call.get("tool_call_id") or f"call_{number}")
+        requests.append(ToolRequest.read(id, call["function_name"], call.get("arguments")))
     thought = step.get("reasoning_content")
     extra = {"reasoning_content": thought} if thought else {}
     message = replace(message, requests=tuple(requests), extra=extra)
-    if ((step.get("extra") or {}).get("context_management") or {}).get("boundary") == "replace":
+    context_management = (step.get("extra") or {}).get("context_management") or {}
+    if context_management.get("boundary") == "replace":
         transcript.compact()
     if not is_agents or step.get("is_copied_context"):
         transcript.say(message)
@@ -74,9 +82,9 @@ def _add(transcript: Transcript, step: JsonObject, model: str | None) -> None:
         transcript.reply(
             message,
             step.get("model_name") or model,
-            _usage(metrics),
+            read_usage(metrics, _USAGE),
             cost_usd=metrics.get("cost_usd"),
-            started_at=seconds_of(step.get("timestamp")),
+            started_at=unix_time(step.get("timestamp")),
         )
     for result in _results(step, requests):
         if result.role == "tool":
@@ -87,7 +95,7 @@ def _add(transcript: Transcript, step: JsonObject, model: str | None) -> None:
 
 
 def _results(step: JsonObject, requests: list[ToolRequest]) -> Iterator[Message]:
-    """Results with no id go to the last calls: one for several is the screen after them all."""
+    """List a step's results. Those with no id answer the last calls, as one screen does."""
     given = (step.get("observation") or {}).get("results") or ()
     results = [one for one in given if one.get("content") is not None]
     named = {one.get("source_call_id") for one in results}
@@ -96,12 +104,3 @@ def _results(step: JsonObject, requests: list[ToolRequest]) -> Iterator[Message]
     for result in results:
         id = result.get("source_call_id") or next(free, None)
         yield message_of("tool" if id else "user", result["content"], id)
-
-
-def _usage(metrics: JsonObject) -> Usage:
-    extra = metrics.get("extra") or {}
-    return usage_of(
-        *(metrics.get(f"{kind}_tokens") for kind in ("prompt", "completion", "cached")),
-        extra.get("cache_creation_input_tokens"),
-        extra.get("reasoning_tokens"),
-    )

@@ -1,20 +1,22 @@
 """BFCL's result files as runs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from evals.core.events import Event, Finish, ModelCall, Said, Usage
 from evals.core.messages import Message, ToolRequest
-from evals.core.request import Frame
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.tools.toolbox import record_call
+from evals.traces.transcript import Transcript
+from evals.traces.usage import UsageNames, read_usage
 from evals.util.jsontext import JsonObject
 
 _INFERENCE_FAILED = "Error during inference"
+_USAGE = UsageNames(input=["input_token_count"], output=["output_token_count"])
 
 
 def recognises(record: Any) -> bool:
@@ -29,45 +31,36 @@ def read(records: Sequence[Any], tasks: Mapping[str, Task]) -> ImportedRun:
 
 
 def questions_of(path: Path) -> Path | None:
-    """The file that a file of results answers, if it is in a folder above."""
+    """Find the file that a file of results answers, in a folder above it."""
+    if not path.name.endswith("_result.json"):
+        return None
     name = path.name.removesuffix("_result.json") + ".json"
-    found = (folder / name for folder in path.resolve().parents)
-    return next(
-        (one for one in found if path.name.endswith("_result.json") and one.is_file()), None
-    )
+    candidates = (folder / name for folder in path.resolve().parents)
+    return next(filter(Path.is_file, candidates), None)
 
 
 def model_of(path: Path) -> str | None:
-    """BFCL writes to `result/MODEL/`, or to a folder in that."""
+    """Find the model's name. BFCL writes to `result/MODEL/`, or to a folder in that."""
     pairs = pairwise(path.resolve().parent.parts[-3:])
     return next((model for above, model in pairs if above in ("result", "results")), None)
 
 
 def _trial(record: JsonObject, task: Task) -> ImportedTrial:
     result = record["result"]
-    said = tuple(Said(0, message) for message in task.messages)
-    if isinstance(result, str) and result.startswith(_INFERENCE_FAILED):
-        return ImportedTrial(task, 1, Trace(said, StopReason.ERROR, error=result))
-    calls = [] if isinstance(result, str) else [pair for call in result for pair in call.items()]
-    requests = tuple(ToolRequest.read(f"call_{i}", *call) for i, call in enumerate(calls, 1))
-    text = result if isinstance(result, str) else ""
-    frame = Frame(tools=task.tool_schemas)
-    milliseconds = record["latency"] * 1000 if "latency" in record else None
-    reply = ModelCall(
-        step=1,
-        model="unknown",
-        frame=frame,
-        context=((0, len(said)),),
-        message=Message("assistant", text, requests=requests),
-        finish=Finish.COMPLETE,
-        usage=Usage(record.get("input_token_count"), record.get("output_token_count")),
-        duration_ms=milliseconds,
-    )
-    events: tuple[Event, ...] = (
-        *said,
-        reply,
-        *(record_call(request, 1, frame.tools) for request in requests),
-    )
-    return ImportedTrial(
-        task, 1, Trace(events, StopReason.ANSWERED, text, duration_ms=milliseconds)
-    )
+    transcript = Transcript(task.tool_schemas)
+    for message in task.messages:
+        transcript.say(message)
+    if not isinstance(result, str):
+        calls = [pair for call in result for pair in call.items()]
+        requests = [ToolRequest.read(f"call_{n}", *call) for n, call in enumerate(calls, 1)]
+        reply = Message("assistant", requests=tuple(requests))
+    elif result.startswith(_INFERENCE_FAILED):
+        return ImportedTrial(task, 1, replace(transcript.trace(StopReason.ERROR), error=result))
+    else:
+        reply = Message("assistant", result)
+    duration_ms = record["latency"] * 1000 if "latency" in record else None
+    transcript.reply(reply, None, read_usage(record, _USAGE), duration_ms=duration_ms)
+    checked = [record_call(request, 1, task.tool_schemas) for request in reply.requests]
+    events = (*transcript.events, *checked)
+    trace = Trace(events, StopReason.ANSWERED, reply.content, duration_ms=duration_ms)
+    return ImportedTrial(task, 1, trace)

@@ -27,7 +27,7 @@ from evals.models.forwarding import Forwarder
 from evals.models.model import Model
 from evals.models.throttle import Throttle
 from evals.models.wire import WIRES
-from evals.models.wire.parts import BAD_SHAPE
+from evals.models.wire.format import BAD_SHAPE
 from evals.models.wire.stored import document_of
 from evals.scoring.verdict import assess
 from evals.secrets import request_settings, secrets_in

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from evals.core.events import Finish, Usage
 from evals.core.task import Task
-from evals.interop.imported import ImportedRun, ImportedTrial
-from evals.interop.transcript import Transcript, message_of, seconds_of
-from evals.traces.messages.genai import whole_number
-from evals.traces.spans.conventions import FINISHES
+from evals.interop.imported import ImportedRun, ImportedTrial, trial_from
+from evals.traces.finish_reasons import read_finish
+from evals.traces.messages.chat import message_of
+from evals.traces.transcript import Transcript
+from evals.traces.usage import ANTHROPIC, read_usage
+from evals.traces.values import unix_time
 from evals.util.jsontext import JsonObject
 from evals.util.spool import grouped
 
@@ -34,12 +35,12 @@ def recognises(record: Any) -> bool:
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     threads = grouped(_with_threads(records), key=lambda pair: pair[0])
-    trials = (_trial(*pairs[0][0], [line for _, line in pairs]) for pairs in threads)
+    trials = map(_trial, threads)
     return ImportedRun(trial for trial in trials if trial.trace.model_calls)
 
 
 def _with_threads(lines: Sequence[JsonObject]) -> Iterator[tuple[tuple[str, str], JsonObject]]:
-    """Each line with its session and sub-agent, which older logs show by the lines' parents."""
+    """Pair each line with its session and sub-agent. Older logs show those by lines' parents."""
     session = "session"
     agents: dict[str | None, str] = {}
     for line in lines:
@@ -53,7 +54,9 @@ def _with_threads(lines: Sequence[JsonObject]) -> Iterator[tuple[tuple[str, str]
         yield (session, agent), line
 
 
-def _trial(session: str, agent: str, lines: list[JsonObject]) -> ImportedTrial:
+def _trial(thread: list[tuple[tuple[str, str], JsonObject]]) -> ImportedTrial:
+    (session, agent), _ = thread[0]
+    lines = [line for _, line in thread]
     transcript = Transcript()
     for line in _whole_replies(lines):
         if line.get("subtype") == "compact_boundary":
@@ -65,12 +68,12 @@ def _trial(session: str, agent: str, lines: list[JsonObject]) -> ImportedTrial:
     metadata = {key: lines[0].get(key) for key in ("cwd", "version")}
     metadata |= {"session": session, "git_branch": lines[0].get("gitBranch")}
     if agent:
-        return transcript.trial(f"{session}/agent-{agent}", metadata | {"parent": session})
-    return transcript.trial(session, metadata)
+        return trial_from(transcript, f"{session}/agent-{agent}", metadata | {"parent": session})
+    return trial_from(transcript, session, metadata)
 
 
 def _whole_replies(lines: list[JsonObject]) -> list[JsonObject]:
-    """A reply has a line for each block, and its last line has the final count of tokens."""
+    """Join a reply's lines, one for each block. The last has the final count of tokens."""
     whole: dict[object, JsonObject] = {}
     once = {line.get("uuid") or position: line for position, line in enumerate(lines)}
     for key, line in once.items():
@@ -96,9 +99,9 @@ def _add_reply(transcript: Transcript, line: JsonObject) -> None:
         transcript.reply(
             message,
             given.get("model"),
-            _usage(given.get("usage") or {}),
-            finish=FINISHES.get(str(given.get("stop_reason")), Finish.COMPLETE),
-            started_at=seconds_of(line.get("timestamp")),
+            read_usage(given.get("usage"), ANTHROPIC),
+            finish=read_finish(given.get("stop_reason")),
+            started_at=unix_time(line.get("timestamp")),
         )
 
 
@@ -121,11 +124,3 @@ def _blocks(message: JsonObject) -> list[JsonObject]:
     content = message.get("content") or []
     blocks = content if isinstance(content, list) else [content]
     return [{"type": "text", "text": one} if isinstance(one, str) else one for one in blocks]
-
-
-def _usage(used: JsonObject) -> Usage:
-    """Anthropic counts cached tokens beside the input, and we count them in it."""
-    kinds = ("input", "output", "cache_read_input", "cache_creation_input")
-    fresh, output, read, written = (whole_number(used.get(f"{kind}_tokens")) for kind in kinds)
-    tokens_in = None if fresh is None else fresh + (read or 0) + (written or 0)
-    return Usage(tokens_in, output, read, written)

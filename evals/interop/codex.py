@@ -4,17 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evals.core.events import SUMMARISER, Usage, total
-from evals.core.messages import Message, ToolRequest
+from evals.core.events import SUMMARISER, total
 from evals.core.task import Task
-from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats
-from evals.interop.transcript import Transcript, message_of, seconds_of
-from evals.traces.messages.genai import whole_number
+from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats, trial_from
+from evals.traces.messages.chat import message_of
+from evals.traces.messages.responses import is_of_a_reply, read_reply_items, read_result_item
+from evals.traces.transcript import Transcript
+from evals.traces.usage import UsageNames, read_usage
+from evals.traces.values import unix_time, whole_number
 from evals.util.jsontext import JsonObject
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_COUNTS = ("input", "output", "cached_input", "cache_write_input", "reasoning_output")
-"""In the order of the fields of `Usage`."""
+_USAGE = UsageNames(
+    cached=["cached_input_tokens"],
+    cache_write=["cache_write_input_tokens"],
+    reasoning=["reasoning_output_tokens"],
+)
 _NOT_TYPED = (
     "<environment_context>",
     "<user_instructions>",
@@ -56,7 +61,7 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
 
 
 def _is_early_header(record: JsonObject) -> bool:
-    """The first versions wrote a header and then the items, with nothing around them."""
+    """Recognise the first versions' header, which bare items follow."""
     return {"id", "timestamp", "instructions"} <= record.keys() and "type" not in record
 
 
@@ -64,7 +69,7 @@ def _sessions(records: Sequence[JsonObject]) -> Iterator[list[_Line]]:
     lines: list[_Line] = []
     for record in records:
         if isinstance(record.get("payload"), dict):
-            line = _Line(record["type"], record["payload"], seconds_of(record.get("timestamp")))
+            line = _Line(record["type"], record["payload"], unix_time(record.get("timestamp")))
         else:
             line = _Line("session_meta" if _is_early_header(record) else "response_item", record)
         # A fork's header is followed at once by that of the session which it came from.
@@ -79,7 +84,8 @@ def _sessions(records: Sequence[JsonObject]) -> Iterator[list[_Line]]:
 def _trial(lines: list[_Line]) -> ImportedTrial:
     about = lines[0].payload if lines[0].kind == "session_meta" else {}
     transcript = Transcript()
-    if prompt := about.get("base_instructions") or about.get("instructions"):
+    prompt = about.get("base_instructions") or about.get("instructions")
+    if prompt:
         transcript.say(message_of("system", prompt))
     for entry in _with_whole_replies(lines):
         if isinstance(entry, _Reply):
@@ -90,11 +96,10 @@ def _trial(lines: list[_Line]) -> ImportedTrial:
             for item in entry.payload.get("replacement_history") or [summary]:
                 if item.get("role") and item.get("content"):
                     transcript.say(message_of(item["role"], item["content"]), is_turn=False)
-        elif _is_result(item := entry.payload):
-            output = item.get("output", item.get("tools"))
-            transcript.result(message_of("tool", output, item.get("call_id")))
+        elif _is_result(entry.payload):
+            transcript.result(read_result_item(entry.payload))
         else:
-            message = message_of(item["role"], item.get("content"))
+            message = message_of(entry.payload["role"], entry.payload.get("content"))
             transcript.say(message, is_turn=not message.content.lstrip().startswith(_NOT_TYPED))
     git = about.get("git") or {}
     metadata = {
@@ -104,43 +109,52 @@ def _trial(lines: list[_Line]) -> ImportedTrial:
         "git_branch": git.get("branch"),
         "git_commit": git.get("commit_hash"),
     }
-    return transcript.trial(str(about.get("id") or "session"), metadata)
+    return trial_from(transcript, str(about.get("id") or "session"), metadata)
 
 
 def _with_whole_replies(lines: list[_Line]) -> list[_Line | _Reply]:
-    """A call's count comes before its items, after them or after its results, by version."""
+    """Group each reply's items with its token count.
+
+    By version, the count comes before the items, after them, or after their results.
+    """
     counts = dict(_new_counts(lines))
     entries: list[_Line | _Reply] = []
-    early: list[JsonObject] = []
+    unassigned: list[JsonObject] = []
     model, reply, is_open = None, None, False
     for position, line in enumerate(lines):
         item = line.payload
         if line.kind == "turn_context":
             model = item.get("model") or model
         elif position in counts:
-            (reply.counts if reply and not reply.counts else early).append(counts[position])
+            if reply and not reply.counts:
+                reply.counts.append(counts[position])
+            else:
+                unassigned.append(counts[position])
             is_open = False
         elif line.kind == "compacted":
-            entries += [_Reply(model, line.at, early), line] if early else [line]
-            early, is_open = [], False
+            if unassigned:
+                entries.append(_Reply(model, line.at, unassigned))
+            entries.append(line)
+            unassigned, is_open = [], False
         elif line.kind != "response_item":
             continue
-        elif item.get("type") == "reasoning" or item.get("role") == "assistant" or _is_call(item):
+        elif is_of_a_reply(item):
             if reply is None or not is_open:
-                entries.append(reply := _Reply(model, line.at, early))
-                early, is_open = [], True
+                reply = _Reply(model, line.at, unassigned)
+                entries.append(reply)
+                unassigned, is_open = [], True
             reply.items.append(item)
         elif _is_result(item) or item.get("role"):
             entries.append(line)
             awaits_count = bool(counts and reply and not reply.counts)
             is_open = is_open and awaits_count and _is_result(item)
     if reply:
-        reply.counts += early
+        reply.counts += unassigned
     return entries
 
 
 def _new_counts(lines: list[_Line]) -> Iterator[tuple[int, JsonObject]]:
-    """Each with its position. A count is written again and again, and is new if the total is."""
+    """List token counts with their positions. One that leaves the total as it was is a repeat."""
     before: JsonObject = {}
     for position, line in enumerate(lines):
         info = line.payload.get("info") if line.payload.get("type") == "token_count" else None
@@ -152,44 +166,18 @@ def _new_counts(lines: list[_Line]) -> Iterator[tuple[int, JsonObject]]:
 
 
 def _counts(given: JsonObject | None) -> JsonObject:
-    """Those that are known."""
     counts = {key: whole_number(value) for key, value in (given or {}).items()}
     return {key: count for key, count in counts.items() if count is not None}
 
 
 def _add_reply(transcript: Transcript, reply: _Reply) -> None:
-    usage = Usage(*(total(one.get(f"{kind}_tokens") for one in reply.counts) for kind in _COUNTS))
-    if not reply.items:
-        transcript.aside(SUMMARISER, reply.model, usage)
-        return
-    texts = [message_of("assistant", i.get("content")).content for i in reply.items if "role" in i]
-    thoughts = [
-        part.get("text") or ""
-        for item in reply.items
-        if item.get("type") == "reasoning"
-        for part in item.get("content") or item.get("summary") or ()
-    ]
-    message = Message(
-        "assistant",
-        "\n".join(texts),
-        requests=tuple(_request(item) for item in reply.items if _is_call(item)),
-        extra={"reasoning_content": "\n".join(thoughts)} if thoughts else {},
-    )
-    transcript.reply(message, reply.model, usage, started_at=reply.at)
-
-
-def _request(item: JsonObject) -> ToolRequest:
-    """A custom tool takes free text, and a built-in one an action."""
-    text = {"input": item["input"]} if "input" in item else None
-    return ToolRequest.read(
-        str(item.get("call_id") or item.get("id") or ""),
-        item.get("name") or item["type"].removesuffix("_call"),
-        text or item.get("arguments") or item.get("action"),
-    )
-
-
-def _is_call(item: JsonObject) -> bool:
-    return str(item.get("type")).endswith("_call")
+    keys = {key for counts in reply.counts for key in counts}
+    summed = {key: total(counts.get(key) for counts in reply.counts) for key in keys}
+    usage = read_usage(summed, _USAGE)
+    if reply.items:
+        transcript.reply(read_reply_items(reply.items), reply.model, usage, started_at=reply.at)
+    else:
+        transcript.side_call(SUMMARISER, reply.model, usage)
 
 
 def _is_result(item: JsonObject) -> bool:

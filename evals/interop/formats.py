@@ -25,8 +25,9 @@ from evals.interop import (
     tau2_bench,
     tau_bench,
 )
-from evals.interop.imported import UNKNOWN, ImportedRun, ImportedTrial
+from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.trace_files import files_in, records_in
+from evals.traces.builder import UNKNOWN_MODEL
 from evals.traces.spans.otlp import is_logs
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest, warn
@@ -171,7 +172,7 @@ def _run_of(
     uses: Counter[tuple[str, int]] = Counter()
     for trial in _on_dataset(trials, tasks, path) if tasks else trials:
         uses[trial.task.id, trial.repeat] += 1
-        models = (call.model for call in trial.trace.model_calls if call.model != UNKNOWN)
+        models = (call.model for call in trial.trace.model_calls if call.model != UNKNOWN_MODEL)
         model = model or next(models, None)
         datasets[homes.get(trial.task.id)] = True
         kept.append(trial)

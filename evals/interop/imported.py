@@ -1,22 +1,20 @@
-"""What an importer returns, and how it makes a trace from a list of chat messages."""
+"""What an importer returns."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evals.core.events import Event, Finish, ModelCall, Said
-from evals.core.messages import Message, ToolRequest
-from evals.core.request import Frame, ToolSchema
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.review.labels import Label
-from evals.traces.builder import tool_call
+from evals.traces.builder import UNKNOWN_MODEL
+from evals.traces.transcript import Transcript
 from evals.util.jsontext import JsonObject
 
-UNKNOWN = "unknown"
 NOT_RECORDED = "(not recorded)"
+_UNFINISHED = Score(None, "the log ends before the agent's answer.", name="answered")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,52 +36,35 @@ class ImportedRun:
     trials: Iterable[ImportedTrial]
     """An importer may make them as they are asked for, since its run is gone through once."""
     name: str | None = None
-    model: str = UNKNOWN
+    model: str = UNKNOWN_MODEL
     agent: JsonObject = field(default_factory=dict)
     dataset: str | None = None
 
 
-def trace_of_messages(
-    messages: Iterable[Message],
-    model: str = UNKNOWN,
-    stop_reason: StopReason = StopReason.ANSWERED,
-    given: int = 0,
-    tools: tuple[ToolSchema, ...] = (),
-) -> Trace:
-    """The first `given` messages were the input, whatever their roles."""
-    events: list[Event] = []
-    waiting: list[ToolRequest] = []
-    frame, step, output = Frame(tools=tools), 0, None
-    for position, message in enumerate(messages):
-        if message.role == "assistant" and position >= given:
-            step += 1
-            events.append(
-                ModelCall(step, model, frame, ((0, len(events)),), message, Finish.COMPLETE)
-            )
-            waiting, output = list(message.requests), message.content or output
-        elif message.role == "tool" and waiting:
-            # Ids get reused, so they are looked for within the step alone.
-            request = next((r for r in waiting if r.id == message.call_id), waiting[0])
-            waiting.remove(request)
-            events.append(tool_call(step, request, message.content, images=message.images))
-        else:
-            events.append(Said(step, message))
-    events += [tool_call(step, request, None) for request in waiting]
-    return Trace(tuple(events), stop_reason, output)
+def trial_from(
+    transcript: Transcript, id: str, metadata: JsonObject, has_ended: bool | None = None
+) -> ImportedTrial:
+    """Make a log's trial. If the log does not say whether it `has_ended`, a last answer does."""
+    if has_ended is None:
+        reply = transcript.last_call.message if transcript.last_call else None
+        has_ended = bool(reply and reply.content and not reply.requests)
+    trace = transcript.trace(StopReason.ANSWERED if has_ended else None)
+    scores = [] if trace.stop_reason else [_UNFINISHED]
+    return ImportedTrial(_task_from(id, transcript.turns), 1, trace, scores, metadata=metadata)
 
 
 def task_of(id: str, trace: Trace, expected: Any = None) -> Task:
-    """A task for a trace that came without one: what the user said, turn by turn."""
-    return task_from(id, [m.content for m in trace.messages if m.role == "user"], expected)
+    """Make a task for a trace that came without one, of what the user said, turn by turn."""
+    return _task_from(id, [m.content for m in trace.messages if m.role == "user"], expected)
 
 
-def task_from(id: str, turns: Iterable[str], expected: Any = None) -> Task:
+def _task_from(id: str, turns: Iterable[str], expected: Any = None) -> Task:
     first, *later = [turn for turn in turns if turn.strip()] or [NOT_RECORDED]
     return Task(id=id, input=first, turns=later, expected=expected)
 
 
 def numbered_repeats(trials: Iterable[ImportedTrial]) -> Iterator[ImportedTrial]:
-    """Trials that share their task's id are its repeats."""
+    """Number the trials that share a task's id as its repeats."""
     repeats: Counter[str] = Counter()
     for trial in trials:
         repeats[trial.task.id] += 1

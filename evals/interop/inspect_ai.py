@@ -1,27 +1,32 @@
 """Inspect AI's logs, with their scores and epochs."""
 
 import json
+import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
-from evals.core.events import Event, ModelCall, Usage
-from evals.core.messages import Message, read_chat_message
+from evals.core.chat_format import read_chat_message
+from evals.core.events import Event, ModelCall
+from evals.core.messages import Message
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason
-from evals.interop.imported import ImportedRun, ImportedTrial, task_of, trace_of_messages
-from evals.models.wire.parts import tool_schemas
-from evals.traces.messages.genai import whole_number
+from evals.interop.imported import ImportedRun, ImportedTrial, task_of
+from evals.traces.tool_schemas import read_tools
+from evals.traces.transcript import trace_of_messages
+from evals.traces.usage import UsageNames, read_usage
 from evals.util.files import MAX_FILE_BYTES
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
 
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
-_COUNTS = (
-    *("input_tokens", "output_tokens"),
-    *("input_tokens_cache_read", "input_tokens_cache_write", "reasoning_tokens"),
+_USAGE = UsageNames(
+    cached=["input_tokens_cache_read"],
+    cache_write=["input_tokens_cache_write"],
+    reasoning=["reasoning_tokens"],
+    input_excludes_cache=True,
 )
 _LIMITS = {
     "time": StopReason.TIMEOUT,
@@ -35,7 +40,7 @@ def recognises(record: Any) -> bool:
 
 
 def from_archive(file: IO[bytes]) -> Iterator[JsonObject]:
-    """An `.eval` file as a `.json` log for each sample. Raises ValueError for another file."""
+    """Read an `.eval` file as a `.json` log for each sample. Raises ValueError for another file."""
     if sys.version_info >= (3, 14):
         import zipfile
     else:
@@ -75,29 +80,32 @@ def _trial(sample: JsonObject, model: str) -> ImportedTrial:
     attachments = sample.get("attachments") or {}
     messages = [_message(message, attachments) for message in sample["messages"]]
     given = next((i for i, message in enumerate(sample["messages"]) if _is_reply(message)), 0)
-    reason = StopReason.ANSWERED
-    if limit := sample.get("limit"):
-        reason = _LIMITS.get(limit.get("type"), StopReason.MAX_STEPS)
-    events = (one for one in sample.get("events") or () if one.get("model") == model)
+    events = [one for one in sample.get("events") or () if one.get("model") == model]
     offered = {tool["name"]: tool for one in events for tool in one.get("tools") or ()}
-    tools = tool_schemas({"tools": offered.values()})
-    trace = trace_of_messages(
-        messages, model, StopReason.ERROR if sample.get("error") else reason, given, tools
-    )
+    tools = read_tools(offered.values())
+    trace = trace_of_messages(messages, model, _stop_reason(sample), given, tools)
     seconds = sample.get("working_time")
     trace = replace(
         trace,
-        events=tuple(_with_usage(trace.events, sample, model)),
+        events=tuple(_with_usage(trace.events, events)),
         error=(sample.get("error") or {}).get("message"),
         duration_ms=None if seconds is None else seconds * 1000,
     )
     task = task_of(str(sample["id"]), trace, expected=sample.get("target") or None)
-    scores = [
-        s for name, score in (sample.get("scores") or {}).items() for s in _scores(name, score)
-    ]
+    scores: list[Score] = []
+    for name, score in (sample.get("scores") or {}).items():
+        scores += _scores(name, score)
     return ImportedTrial(
         task, sample.get("epoch", 1), trace, scores, metadata=sample.get("metadata") or {}
     )
+
+
+def _stop_reason(sample: JsonObject) -> StopReason:
+    if sample.get("error"):
+        return StopReason.ERROR
+    if sample.get("limit"):
+        return _LIMITS.get(sample["limit"].get("type"), StopReason.MAX_STEPS)
+    return StopReason.ANSWERED
 
 
 def _is_reply(message: JsonObject) -> bool:
@@ -110,12 +118,14 @@ def _message(data: JsonObject, attachments: Mapping[str, str]) -> Message:
         return text if before else attachments.get(key, text)
 
     parts = [{"text": data["content"]}] if isinstance(data["content"], str) else data["content"]
-    content = [
-        {"image_url": resolved(p["image"])} if "image" in p else resolved(p["text"])
-        for p in parts
-        if p.keys() & {"image", "text"}
-    ]
-    if error := data.get("error"):
+    content: list[Any] = []
+    for part in parts:
+        if "image" in part:
+            content.append({"image_url": resolved(part["image"])})
+        elif "text" in part:
+            content.append(resolved(part["text"]))
+    error = data.get("error")
+    if error:
         content = [f"Error: {error['message'] if isinstance(error, dict) else error}"]
     calls = [
         {"id": c["id"], "name": c["function"], "arguments": c["arguments"]}
@@ -124,32 +134,26 @@ def _message(data: JsonObject, attachments: Mapping[str, str]) -> Message:
     return read_chat_message({**data, "content": content, "tool_calls": calls})
 
 
-def _with_usage(events: Sequence[Event], sample: JsonObject, model: str) -> Iterator[Event]:
-    """Inspect counts cached tokens beside the input, and we count them in it."""
-    outputs: Iterator[Any] = (
-        event["output"]
-        for event in sample.get("events") or ()
-        if event["event"] == "model" and event.get("model") == model and not event.get("error")
-    )
+def _with_usage(events: Sequence[Event], logged: Sequence[JsonObject]) -> Iterator[Event]:
+    """Give each model call the tokens and the time of the next one that the log lists."""
+    outputs = (one["output"] for one in logged if one["event"] == "model" and not one.get("error"))
     for event in events:
-        output: JsonObject = next(outputs, {}) if isinstance(event, ModelCall) else {}
-        if isinstance(event, ModelCall) and (used := output.get("usage")):
-            fresh, out, read, written, reasoning = (whole_number(used.get(k)) for k in _COUNTS)
-            tokens_in = None if fresh is None else fresh + (read or 0) + (written or 0)
-            usage = Usage(tokens_in, out, read, written, reasoning)
-            event = replace(
-                event, usage=usage, duration_ms=(output.get("time") or 0) * 1000 or None
-            )
+        if isinstance(event, ModelCall):
+            output: JsonObject = next(outputs, {})
+            if output.get("usage"):
+                usage, seconds = read_usage(output["usage"], _USAGE), output.get("time")
+                event = replace(event, usage=usage, duration_ms=seconds * 1000 if seconds else None)
         yield event
 
 
 def _scores(name: str, score: JsonObject) -> Iterator[Score]:
-    """A trial passes on full marks, since a partial grade says nothing of where the bar is."""
-    given = score["value"]
-    for label, value in (given if isinstance(given, dict) else {"": given}).items():
-        number = value if isinstance(value, int | float) else _GRADES.get(str(value).lower())
-        number = None if number is None or number != number else float(number)
-        reason = f"Inspect AI gave {value}. {clip(score.get('explanation') or '', 200)}".strip()
-        yield Score(
-            None if number is None else number >= 1, reason, number, f"{name}.{label}".rstrip(".")
-        )
+    """Read a scorer's grades. Only full marks pass, since the log does not say what else would."""
+    grades = score["value"] if isinstance(score["value"], dict) else {"": score["value"]}
+    for label, grade in grades.items():
+        full_name = f"{name}.{label}".rstrip(".")
+        reason = f"Inspect AI gave {grade}. {clip(score.get('explanation') or '', 200)}".strip()
+        number = grade if isinstance(grade, int | float) else _GRADES.get(str(grade).lower())
+        if number is None or math.isnan(number):
+            yield Score(None, reason, None, full_name)
+        else:
+            yield Score(number >= 1, reason, float(number), full_name)

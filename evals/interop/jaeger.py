@@ -6,8 +6,8 @@ from typing import Any
 from evals.core.task import Task
 from evals.interop.imported import ImportedRun
 from evals.interop.otlp import trials_of
-from evals.traces.messages.genai import whole_number
-from evals.traces.spans.otlp import FAILED, Received, parent_of
+from evals.traces.spans.otlp import FAILED, RawSpan, parent_of
+from evals.traces.values import whole_number
 from evals.util.jsontext import JsonObject
 
 
@@ -19,11 +19,16 @@ def recognises(record: Any) -> bool:
 
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
-    traces = (trace for record in records for trace in record.get("data", [record]))
-    return ImportedRun(trials_of((span for trace in traces for span in _spans(trace)), dataset))
+    return ImportedRun(trials_of(_all_spans(records), dataset))
 
 
-def _spans(trace: JsonObject) -> Iterator[Received]:
+def _all_spans(records: Sequence[Any]) -> Iterator[RawSpan]:
+    for record in records:
+        for trace in record.get("data", [record]):
+            yield from _spans(trace)
+
+
+def _spans(trace: JsonObject) -> Iterator[RawSpan]:
     for span in trace["spans"] or ():
         tags = _mapping(span.get("tags"))
         start, duration = whole_number(span["startTime"]), whole_number(span.get("duration", 0))
@@ -36,7 +41,7 @@ def _spans(trace: JsonObject) -> Iterator[Received]:
         failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
         logs = (_mapping(log.get("fields")) for log in span.get("logs") or ())
         process = span.get("process") or (trace.get("processes") or {}).get(span.get("processID"))
-        yield Received(
+        yield RawSpan(
             trace["traceID"],
             span["spanID"].lower(),
             parent_of(next(parents, span.get("parentSpanID"))),

@@ -1,7 +1,8 @@
 """Langfuse's traces, from its download button or its API. Observations are read as spans."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from itertools import chain
 from typing import Any
 
 from evals.core.results import Metric
@@ -9,8 +10,6 @@ from evals.core.task import Task
 from evals.core.trace import StopReason
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.otlp import trials_of
-from evals.interop.transcript import seconds_of
-from evals.traces.messages.genai import parsed
 from evals.traces.spans import openinference
 from evals.traces.spans.bodies import attributes_of
 from evals.traces.spans.conventions import (
@@ -20,16 +19,16 @@ from evals.traces.spans.conventions import (
     attributes,
     lookup,
 )
-from evals.traces.spans.otlp import FAILED, Received, parent_of
+from evals.traces.spans.otlp import FAILED, RawSpan, parent_of
 from evals.traces.spans.span_data import read_span
+from evals.traces.usage import read_loose_usage
+from evals.traces.values import parsed, unix_time
 from evals.util.jsontext import JsonObject
 from evals.util.spool import grouped
 
 _ABOUT = {"sessionId": "session", "userId": "user"} | {
     key: key for key in ("name", "tags", "release", "version", "environment")
 }
-_INPUT_KEYS = ("input", "input_tokens", "prompt_tokens", "promptTokens")
-_OUTPUT_KEYS = ("output", "output_tokens", "completion_tokens", "completionTokens")
 
 
 def recognises(record: Any) -> bool:
@@ -44,16 +43,17 @@ def recognises(record: Any) -> bool:
 
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
-    pairs = (pair for record in records for pair in _observations(record))
+    pairs = chain.from_iterable(map(_observations, records))
     traces = grouped(pairs, key=lambda pair: pair[1]["traceId"])
-    spans = (span for pairs in traces for span in _spans(pairs[0][0], [one for _, one in pairs]))
+    spans = chain.from_iterable(map(_spans, traces))
     return ImportedRun(map(_with_metrics, trials_of(spans, dataset)))
 
 
 def _observations(record: JsonObject) -> Iterator[tuple[JsonObject, JsonObject]]:
-    """Each after what is known of its trace."""
+    """List the observations, each after what is known of its trace."""
     if "data" in record:
-        yield from (pair for inner in record["data"] for pair in _observations(inner))
+        for inner in record["data"]:
+            yield from _observations(inner)
         return
     trace = record.get("trace") or record
     own = _metadata(trace) if "traceId" not in record else {}
@@ -68,7 +68,9 @@ def _observations(record: JsonObject) -> Iterator[tuple[JsonObject, JsonObject]]
         yield about, {**observation, "traceId": observation.get("traceId") or trace["id"]}
 
 
-def _spans(about: JsonObject, observations: list[JsonObject]) -> Iterator[Received]:
+def _spans(trace: list[tuple[JsonObject, JsonObject]]) -> Iterator[RawSpan]:
+    about, _ = trace[0]
+    observations = [observation for _, observation in trace]
     generations = [one for one in observations if one["type"] == "GENERATION"]
     parents = {one["id"]: one.get("parentObservationId") for one in observations}
     outer = {id for one in generations for id in _ancestors(one["id"], parents)}
@@ -81,13 +83,13 @@ def _spans(about: JsonObject, observations: list[JsonObject]) -> Iterator[Receiv
             values = _tool_call(one)
         else:
             values = calls.get(one["id"]) or _attributes(one)
-        start = seconds_of(one.get("startTime")) or 0
-        yield Received(
+        start = unix_time(one.get("startTime")) or 0
+        yield RawSpan(
             one["traceId"],
             _as_hex(one["id"]),
             parent_of(_as_hex(one.get("parentObservationId") or "")),
             round(start * 1e6) * 1000,
-            round((seconds_of(one.get("endTime")) or start) * 1e6) * 1000,
+            round((unix_time(one.get("endTime")) or start) * 1e6) * 1000,
             values,
             error=(one.get("statusMessage") or FAILED) if one.get("level") == "ERROR" else None,
             library=(parsed(_metadata(one).get("scope")) or {}).get("name", ""),
@@ -97,23 +99,26 @@ def _spans(about: JsonObject, observations: list[JsonObject]) -> Iterator[Receiv
 
 def _ancestors(id: str, parents: Mapping[str, str | None]) -> set[str]:
     found: set[str] = set()
-    while (id := parents.get(id) or "") and id not in found:
-        found.add(id)
+    parent = parents.get(id)
+    while parent and parent not in found:
+        found.add(parent)
+        parent = parents.get(parent)
     return found
 
 
 def _model_call(observation: JsonObject, has_inner: bool) -> JsonObject:
-    """A generation around others that has no tokens of its own is the agent, and not a call."""
-    given, usage = _attributes(observation), _usage(observation)
+    """Read a generation. One around others, with no tokens of its own, is the agent."""
+    given = _attributes(observation)
+    usage = read_loose_usage(observation.get("usageDetails") or observation.get("usage") or {})
     bodies = attributes_of(*(_unwrapped(observation.get(key)) for key in ("input", "output")))
     if lookup(given, "reply_calls"):  # Vercel's, of which `output` has the text alone
         bodies.pop(NAMES["output"][0], None)
-    if has_inner and not usage.get("output_tokens"):
+    if has_inner and not usage.output_tokens:
         return given | bodies | attributes(operation=AGENT_OPERATION)
     cost = (observation.get("costDetails") or {}).get("total")
     cost = cost or observation.get("calculatedTotalCost") or None
     model = observation.get("model") or observation.get("providedModelName")
-    return given | bodies | attributes(operation="chat", model=model, cost=cost, **usage)
+    return given | bodies | attributes(operation="chat", model=model, cost=cost, **asdict(usage))
 
 
 def _tool_call(observation: JsonObject) -> JsonObject:
@@ -127,53 +132,17 @@ def _tool_call(observation: JsonObject) -> JsonObject:
     return given | attributes(operation=TOOL_OPERATION, **lacking)
 
 
-def _usage(observation: JsonObject) -> dict[str, int | None]:
-    """Cached and reasoning tokens stand beside the others, unless the total shows them within."""
-    given = observation.get("usageDetails") or observation.get("usage") or {}
-    counts = {key: count for key, count in given.items() if isinstance(count, int)}
-    if not any(counts.values()):
-        return {}
-
-    def detail(*words: str) -> int | None:
-        return next((n for key, n in counts.items() if any(word in key for word in words)), None)
-
-    read, written = detail("cached", "cache_read"), detail("cache_creation", "cache_write")
-    reasoning = detail("reasoning")
-    tokens_in, tokens_out = (
-        next((counts[key] for key in keys if key in counts), None)
-        for keys in (_INPUT_KEYS, _OUTPUT_KEYS)
-    )
-    if tokens_in is not None and tokens_out is not None:
-        cached, total = (
-            (read or 0) + (written or 0),
-            counts.get("total", counts.get("total_tokens")),
-        )
-        beside = cached + (reasoning or 0) if total is None else total - tokens_in - tokens_out
-        if beside >= cached:
-            tokens_in, beside = tokens_in + cached, beside - cached
-        if reasoning and beside >= reasoning:
-            tokens_out += reasoning
-    return {
-        "input_tokens": tokens_in,
-        "output_tokens": tokens_out,
-        "cached_tokens": read,
-        "cache_write_tokens": written,
-        "reasoning_tokens": reasoning,
-    }
-
-
 def _with_metrics(trial: ImportedTrial) -> ImportedTrial:
-    """A score does not say whether high is good, so it decides no trial."""
+    """Add the trace's scores as metrics, since a score does not say whether high is good."""
+    if trial.trace.stop_reason is not StopReason.ANSWERED:
+        return trial  # with scores, it would not be checked for having answered
     scores = trial.metadata.get("scores", {}).items()
     metrics = [Metric(name=k, value=float(v)) for k, v in scores if isinstance(v, int | float)]
-    # A trial that brings scores is not checked for having answered.
-    return (
-        replace(trial, scores=metrics) if trial.trace.stop_reason is StopReason.ANSWERED else trial
-    )
+    return replace(trial, scores=metrics)
 
 
 def _attributes(observation: JsonObject) -> JsonObject:
-    """Those of the OpenTelemetry span that it was made from, if it was."""
+    """Return the attributes of the OpenTelemetry span that it was made from, if it was."""
     given = parsed(_metadata(observation).get("attributes"))
     values = openinference.as_genai(given) if isinstance(given, dict) else {}
     return {key: value for key, value in values.items() if key != openinference.KIND}
@@ -185,9 +154,11 @@ def _metadata(record: JsonObject) -> JsonObject:
 
 
 def _unwrapped(value: Any) -> Any:
-    """JSON within a string, once or twice. Text that reads as a number stays as it was written."""
+    """Parse JSON that is encoded once or twice. Text that reads as a number stays text."""
     for _ in range(2):
-        value = inner if isinstance(inner := parsed(value), str | dict | list) else value
+        inner = parsed(value)
+        if isinstance(inner, str | dict | list):
+            value = inner
     return value
 
 

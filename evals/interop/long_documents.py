@@ -1,89 +1,67 @@
-"""An OTLP document that is too long to parse whole, as many short ones."""
+"""Reading an OTLP document that is too long to parse whole, as many short ones."""
 
 import codecs
-import io
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, Any
 
-from evals.traces.spans.otlp import document_of, is_document, scopes_in
-from evals.util.errors import InputError
-from evals.util.jsonfiles import LENIENT, stream_records
+import ijson
+
+from evals.traces.spans.otlp import SPANS_AT_ONCE, document_of, is_document, scopes_in
 from evals.util.jsontext import JsonObject
 from evals.util.spool import Spool
 
 LONG = 2**22
-"""Bytes, from which a document is split."""
-_BATCH = 2**18
+"""The size in bytes from which a document is split."""
 
-_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"(?:resourceSpans|resource_spans|batches)"')
-_SPANS = re.compile(r'"(?<!\\")spans"\s*+:\s*+\[')
-_BETWEEN_SPANS = re.compile(r"[\s,]*")
+_OPENING = re.compile(rb'[\s\[]*\{\s*"(?:resourceSpans|resource_spans|batches)"')
+_SPAN_PREFIXES = ("Spans.item.spans.item", "_spans.item.spans.item")
 
 
-def in_pieces(file: IO[bytes], path: Path) -> Iterator[JsonObject] | None:
-    """None for any other file, and for one with a fault, which reading it whole will name."""
+def in_pieces(file: IO[bytes]) -> Iterator[JsonObject] | None:
+    """Split a long OTLP document, or return None for any other file.
+
+    Invalid JSON also gives None, because reading the file whole names the line of the mistake.
+    """
     start = file.read(LONG)
-    has_short_lines = start.partition(b"\n")[0].rstrip().endswith(b"}") and b"\n" in start
-    if len(start) < LONG or has_short_lines or not _OPENING.match(start):
+    first_line, line_break, _ = start.partition(b"\n")
+    is_json_lines = line_break and first_line.rstrip().endswith(b"}")
+    offset = len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0
+    if len(start) < LONG or is_json_lines or not _OPENING.match(start, offset):
         return None
-    file.seek(0)
-    batches: Spool[list[Any]] = Spool()
+    file.seek(offset)
+    spans: Spool[JsonObject] = Spool()
     try:
-        outline = "".join(_Splitter(file).outline(batches))
-        documents = [record.value for record in stream_records(io.BytesIO(outline.encode()), path)]
-        scopes = [found for document in documents for found in scopes_in(document)]
-    except (ValueError, TypeError, AttributeError, RecursionError, InputError):
+        outlines = list(_outlines(file, spans))
+    except (ijson.JSONError, ValueError, RecursionError):
         return None
-    if not all(map(is_document, documents)):
-        return None
-
-    def pieces() -> Iterator[JsonObject]:
-        for resource, scope in scopes:
-            for number in scope.pop("spans", None) or ():
-                yield document_of(resource, scope, batches[number])
-        yield from documents  # for their log records
-
-    return pieces()
+    return _pieces(outlines, spans) if all(map(is_document, outlines)) else None
 
 
-class _Splitter:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._decoder = file, codecs.getincrementaldecoder("utf-8-sig")()
-        self._text, self._at = "", 0
+def _outlines(file: IO[bytes], spans: Spool[JsonObject]) -> Iterator[Any]:
+    """Parse the documents, moving each span to `spans` and leaving its number in its place."""
+    outline = builder = ijson.ObjectBuilder()
+    for prefix, event, value in ijson.parse(file, use_float=True, multiple_values=True):
+        if event == "start_map" and builder is outline and prefix.endswith(_SPAN_PREFIXES):
+            builder, span_prefix = ijson.ObjectBuilder(), prefix
+        builder.event(event, value)
+        if builder is not outline:
+            if event == "end_map" and prefix == span_prefix:
+                outline.event("number", len(spans))
+                spans.append(builder.value)
+                builder = outline
+        elif not prefix and event not in ("start_map", "start_array", "map_key"):
+            yield from outline.value if event == "end_array" else [outline.value]
 
-    def outline(self, batches: Spool[list[Any]]) -> Iterator[str]:
-        """The file's text, in which each list of spans holds the numbers of its `batches`."""
-        while (found := _SPANS.search(self._text, self._at)) or self._read_on():
-            if found:
-                yield self._text[self._at : found.end()]
-                self._at, first = found.end(), len(batches)
-                batches.extend(self._batches())
-                yield ",".join(map(str, range(first, len(batches))))
-        yield self._text[self._at :]
 
-    def _batches(self) -> Iterator[list[Any]]:
-        """Of the spans up to the end of their list."""
-        batch: list[Any] = []
-        while not self._text.startswith("]", start := self._next_start()):
-            try:
-                span, self._at = LENIENT.raw_decode(self._text, start)
-                batch.append(span)
-            except ValueError:
-                if not self._read_on():
-                    raise
-                yield batch
-                batch = []
-        yield batch
-
-    def _next_start(self) -> int:
-        space = _BETWEEN_SPANS.match(self._text, self._at)
-        return space.end() if space else self._at
-
-    def _read_on(self) -> bool:
-        """At least as much again as is left, so that the longest span is read in linear time."""
-        left = self._text[self._at :]
-        data = self._file.read(max(_BATCH, len(left)))
-        self._text, self._at = left + self._decoder.decode(data), 0
-        return bool(data)
+def _pieces(outlines: list[JsonObject], spans: Spool[JsonObject]) -> Iterator[JsonObject]:
+    try:
+        for outline in outlines:
+            for resource, scope in scopes_in(outline):
+                numbers = scope.pop("spans", None) or []
+                for at in range(0, len(numbers), SPANS_AT_ONCE):
+                    batch = [spans[number] for number in numbers[at : at + SPANS_AT_ONCE]]
+                    yield document_of(resource, scope, batch)
+    except (TypeError, AttributeError) as error:
+        raise ValueError("it is not in the shape of OTLP") from error
+    yield from outlines  # for their log records

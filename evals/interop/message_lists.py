@@ -5,18 +5,13 @@ from itertools import starmap
 from typing import Any
 
 from evals.core.task import Task
-from evals.interop.imported import (
-    UNKNOWN,
-    ImportedRun,
-    ImportedTrial,
-    numbered_repeats,
-    task_of,
-    trace_of_messages,
-)
-from evals.models.wire.parts import read_blocks, tool_schemas
-from evals.traces.messages.genai import listed
+from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats, task_of
+from evals.traces.messages.chat import read_messages
+from evals.traces.tool_schemas import read_tools
+from evals.traces.transcript import trace_of_messages
+from evals.traces.values import as_list
 
-_READ = ("messages", "system", "tools", "model", "task_id", "id")
+_OWN_KEYS = ("messages", "system", "tools", "model", "task_id", "id")
 
 
 def recognises(record: Any) -> bool:
@@ -30,15 +25,14 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
 
 def _trial(number: int, given: Any) -> ImportedTrial:
     record = given if isinstance(given, dict) else {"messages": given}
-    system = [{"role": "system", "content": record["system"]}] if record.get("system") else []
     try:
-        messages = [m for data in [*system, *record["messages"]] for m in read_blocks(data)]
+        messages = read_messages(record["messages"], record.get("system"))
     except ValueError as error:
         raise ValueError(f"in conversation {number}, {error}") from error
-    tools = tool_schemas({"tools": [t for t in listed(record.get("tools")) if isinstance(t, dict)]})
-    trace = trace_of_messages(messages, str(record.get("model") or UNKNOWN), tools=tools)
+    tools = read_tools(tool for tool in as_list(record.get("tools")) if isinstance(tool, dict))
+    trace = trace_of_messages(messages, str(record.get("model") or ""), tools=tools)
     id = str(record.get("task_id", record.get("id", f"line-{number}")))
-    metadata = {key: value for key, value in record.items() if key not in _READ}
+    metadata = {key: value for key, value in record.items() if key not in _OWN_KEYS}
     if isinstance(metadata.get("metadata"), dict):
         metadata |= metadata.pop("metadata")
     return ImportedTrial(task_of(id, trace), 1, trace, metadata=metadata)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from evals.core.events import ModelCall
-from evals.interop.imported import UNKNOWN, ImportedRun, ImportedTrial
+from evals.interop.imported import ImportedRun, ImportedTrial
+from evals.traces.builder import UNKNOWN_MODEL
 from evals.util.spool import Spool
 
 
@@ -16,7 +17,7 @@ def joined(read: Sequence[tuple[Path, ImportedRun]], name: str) -> ImportedRun:
     return ImportedRun(
         Spool(_side_by_side(read)),
         name,
-        _each_once(run.model for run in runs if run.model != UNKNOWN) or UNKNOWN,
+        _each_once(run.model for run in runs if run.model != UNKNOWN_MODEL) or UNKNOWN_MODEL,
         runs[0].agent if all(run.agent == runs[0].agent for run in runs) else {},
         _each_once(sorted(run.dataset for run in runs if run.dataset)),
     )
@@ -27,7 +28,7 @@ def with_model(run: ImportedRun, model: str) -> ImportedRun:
 
     def named(trial: ImportedTrial) -> ImportedTrial:
         events = tuple(
-            replace(e, model=model) if isinstance(e, ModelCall) and e.model == UNKNOWN else e
+            replace(e, model=model) if isinstance(e, ModelCall) and e.model == UNKNOWN_MODEL else e
             for e in trial.trace.events
         )
         return replace(trial, trace=replace(trial.trace, events=events))

@@ -16,7 +16,7 @@ from evals.interop.otlp import TRIAL
 from evals.interop.own import ending_of, review_of
 from evals.review.labels import Label, TrialId
 from evals.traces.spans.conventions import AGENT_OPERATION, PROVIDERS, TOOL_OPERATION, attributes
-from evals.traces.spans.references import POSITION, Sent
+from evals.traces.spans.references import POSITION, RequestWriter
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -36,7 +36,7 @@ def document(
 
 
 def as_protobuf(given: JsonObject) -> bytes:
-    """OTLP's JSON has ids in hex, where protobuf's own JSON has base64."""
+    """Encode a document. OTLP's JSON has ids in hex, where protobuf's own JSON has base64."""
     from google.protobuf.json_format import ParseDict
     from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
@@ -72,22 +72,19 @@ def _spans(
             "status": {} if error is None else {"code": _ERROR, "message": error},
         }
 
-    sent: dict[str, Sent] = defaultdict(lambda: Sent(trace.events, whole_histories))
+    requests: dict[str, RequestWriter] = defaultdict(
+        lambda: RequestWriter(trace.events, whole_histories)
+    )
     for position, call in calls:
         start = call.started_at or end
-        end = max(end, stop := start + (call.duration_ms or 0) / 1000)
+        stop = start + (call.duration_ms or 0) / 1000
+        end = max(end, stop)
         if isinstance(call, ToolCall):
             name, values = _tool(call)
         else:
-            name, values = _chat(call, *sent[call.purpose].add(call, position))
-        yield span(
-            jsontext.digest([root, position]),
-            name,
-            start,
-            stop,
-            values | {POSITION: position},
-            call.error,
-        )
+            name, values = _chat(call, *requests[call.purpose].add(call, position))
+        values[POSITION] = position
+        yield span(jsontext.digest([root, position]), name, start, stop, values, call.error)
     name, provider = record.run.name, _provider(record.run.model)
     values = attributes(operation=AGENT_OPERATION, provider=provider, agent=name)
     values[TRIAL] = ending_of(record) | review_of(record, labels)
@@ -129,7 +126,7 @@ def _chat(
 
 
 def _provider(model: str) -> str:
-    """The conventions require one, even where the model's name does not tell it."""
+    """Name the provider, which the conventions require even where the model's name has none."""
     prefix, slash, _ = model.partition("/")
     return PROVIDERS.get(prefix, prefix) if slash else "unknown"
 
@@ -140,13 +137,15 @@ def _finish_reason(call: ModelCall) -> str:
 
 
 def _message(message: Message) -> JsonObject:
-    parts: list[JsonObject] = (
-        [{"type": "text", "content": message.content}] if message.content else []
-    )
-    if message.role == "tool":
-        parts = [{"type": "tool_call_response", "id": message.call_id, "response": message.content}]
+    parts: list[JsonObject] = []
     if message.reasoning:
-        parts.insert(0, {"type": "reasoning", "content": message.reasoning})
+        parts.append({"type": "reasoning", "content": message.reasoning})
+    if message.role == "tool":
+        parts.append(
+            {"type": "tool_call_response", "id": message.call_id, "response": message.content}
+        )
+    elif message.content:
+        parts.append({"type": "text", "content": message.content})
     parts += [
         {"type": "tool_call", "id": r.id, "name": r.name, "arguments": r.arguments}
         for r in message.requests
@@ -155,9 +154,12 @@ def _message(message: Message) -> JsonObject:
 
 
 def _pairs(values: JsonObject) -> list[JsonObject]:
-    def typed(value: Any) -> JsonObject:
-        if isinstance(value, int | float):
-            return {"intValue": str(value)} if isinstance(value, int) else {"doubleValue": value}
-        return {"stringValue": value if isinstance(value, str) else jsontext.compact(value)}
+    return [{"key": key, "value": _typed(value)} for key, value in values.items()]
 
-    return [{"key": key, "value": typed(value)} for key, value in values.items()]
+
+def _typed(value: Any) -> JsonObject:
+    if isinstance(value, int):
+        return {"intValue": str(value)}
+    if isinstance(value, float):
+        return {"doubleValue": value}
+    return {"stringValue": value if isinstance(value, str) else jsontext.compact(value)}

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
+from functools import cache
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from evals.core.events import (
     Cause,
@@ -17,15 +20,16 @@ from evals.core.events import (
 )
 from evals.core.messages import Message
 from evals.core.request import Frame
-from evals.core.results import TrialRecord
+from evals.core.results import Metric, Score, Status, TrialRecord
 from evals.core.task import Task
+from evals.core.trace import StopReason, Trace
 from evals.interop.imported import ImportedRun, ImportedTrial
-from evals.interop.otlp import exported_trial
 from evals.review.labels import Label, TrialId
 from evals.scoring.judge_names import judges_of
 from evals.util.jsontext import JsonObject
 
 VERSION = 1
+_ENUMS = {"fault": ToolErrorKind, "finish": Finish, "cause": Cause, "source": Source}
 
 
 def ending_of(record: TrialRecord) -> JsonObject:
@@ -43,7 +47,7 @@ def ending_of(record: TrialRecord) -> JsonObject:
 
 
 def review_of(record: TrialRecord, labels: Mapping[TrialId, Label]) -> JsonObject:
-    """A trial's label and its judges' names, so that they can be compared after an import."""
+    """Return a trial's label and its judges' names, to be compared after an import."""
     label = labels.get((record.task.id, record.trial.repeat))
     found = {"label": label and asdict(label), "judges": judges_of(record.run, [record.task])}
     return {key: value for key, value in found.items() if value}
@@ -66,11 +70,12 @@ def event_entry(event: Event) -> JsonObject:
 
 def write(record: TrialRecord, labels: Mapping[TrialId, Label]) -> JsonObject:
     frames = {call.frame.stored: asdict(call.frame) for call in record.trace.model_calls}
-    events = [
-        event_entry(e)
-        | ({"frame": list(frames).index(e.frame.stored)} if isinstance(e, ModelCall) else {})
-        for e in record.trace.events
-    ]
+    events = []
+    for event in record.trace.events:
+        entry = event_entry(event)
+        if isinstance(event, ModelCall):
+            entry["frame"] = list(frames).index(event.frame.stored)
+        events.append(entry)
     findings = [asdict(finding) for finding in record.findings]
     rest = {
         "events": events,
@@ -99,12 +104,7 @@ def _event(entry: JsonObject, frames: list[JsonObject]) -> Event:
     kind = entry.pop("type")
     if entry.get("message"):
         entry["message"] = Message.from_json(entry["message"])
-    for name, enum in (
-        ("fault", ToolErrorKind),
-        ("finish", Finish),
-        ("cause", Cause),
-        ("source", Source),
-    ):
+    for name, enum in _ENUMS.items():
         if entry.get(name):
             entry[name] = enum(entry[name])
     if kind == "message":
@@ -116,3 +116,39 @@ def _event(entry: JsonObject, frames: list[JsonObject]) -> Event:
     entry["frame"] = Frame.from_json(frames[entry["frame"]])
     entry["context"] = tuple(map(tuple, entry["context"]))
     return ModelCall(**entry)
+
+
+def exported_trial(ending: JsonObject, events: Sequence[Event]) -> ImportedTrial:
+    """Read what `ending_of` and `review_of` wrote, here or on the root span of an OTLP export."""
+    reason = StopReason(ending["stop_reason"]) if ending["stop_reason"] else None
+    if reason is None and ending.get("status") not in (Status.UNSCORED, Status.FAILED):
+        reason = StopReason.ERROR  # it was still running
+    trace = Trace(
+        tuple(events),
+        reason,
+        ending["output"],
+        ending["state"],
+        ending["error"],
+        ending["duration_ms"],
+        ending.get("state_source", "tools"),
+    )
+    scores = [Score(**score) for score in ending["scores"]]
+    scores += [Metric(name=k, value=float(v)) for k, v in ending.get("metrics", {}).items()]
+    task = Task.model_validate(ending["task"])
+    label = _label(ending["label"], task) if ending.get("label") else None
+    return ImportedTrial(task, ending["repeat"], trace, scores, ending.get("judges", ()), label)
+
+
+@cache
+def _labels() -> TypeAdapter[Label]:
+    return TypeAdapter(Label)
+
+
+def _label(given: Any, task: Task) -> Label:
+    try:
+        return _labels().validate_python(given)
+    except ValidationError as error:
+        raise ValueError(
+            f'the label of the task "{task.id}" needs "label" (pass or fail), "note", "step" and'
+            ' "labelled_at"'
+        ) from error

@@ -18,7 +18,7 @@ from evals.review.labels import TrialId
 from evals.store.changes import Changes, new_id, now
 from evals.store.locks import RunBusyError, claim_run, release_run
 from evals.store.writer import Writer
-from evals.traces.spans.otlp import Received
+from evals.traces.spans.otlp import RawSpan
 
 QUIET_SECONDS = 120
 """How long a trace with no root span must be without a new span before it is stored."""
@@ -55,7 +55,7 @@ class Receiver:
         self._positions: dict[str, int] = {}
         self._storing = asyncio.Lock()
 
-    async def take(self, parts: Iterable[Received]) -> None:
+    async def take(self, parts: Iterable[RawSpan]) -> None:
         """An exporter that retries sends spans twice; they count once. A changed span is new."""
         changed = {}
         for part in parts:
@@ -126,7 +126,7 @@ class Receiver:
         await self._writer.commit(add)
         heard.stored_as = (task.id, trial.repeat)
 
-    def _load(self, offset: int) -> Received:
+    def _load(self, offset: int) -> RawSpan:
         self._file.seek(offset)
-        part: Received = pickle.load(self._file)
+        part: RawSpan = pickle.load(self._file)
         return part

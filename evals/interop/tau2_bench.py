@@ -4,17 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from evals.core.messages import Message, read_chat_message
-from evals.core.request import Frame, ToolSchema
+from evals.core.chat_format import read_chat_message
+from evals.core.messages import Message
+from evals.core.request import ToolSchema
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import StopReason
-from evals.interop.imported import NOT_RECORDED, UNKNOWN, ImportedRun, ImportedTrial
-from evals.interop.transcript import Transcript, message_of
-from evals.traces.messages.genai import usage_of
+from evals.interop.imported import NOT_RECORDED, ImportedRun, ImportedTrial
+from evals.interop.tau_bench import reward_score
+from evals.traces.builder import UNKNOWN_MODEL
+from evals.traces.messages.chat import message_of
+from evals.traces.transcript import Transcript
+from evals.traces.usage import UsageNames, read_usage
 from evals.util.jsontext import JsonObject
 
-_FULL_REWARD = 1 - 1e-6
+_USAGE = UsageNames(input=["prompt_tokens"], output=["completion_tokens"])
 _STOP_REASONS = {
     "max_steps": StopReason.MAX_STEPS,
     "timeout": StopReason.TIMEOUT,
@@ -32,34 +36,37 @@ def recognises(record: Any) -> bool:
 
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
-    model, world = _setting(records[0])
+    model, environment = _setting(records[0])
     return ImportedRun(
         (trial for record in records for trial in _trials(record)),
         model=model,
-        agent={"prompt": world.get("policy") or ""},
-        dataset=world.get("domain_name"),
+        agent={"prompt": environment.get("policy") or ""},
+        dataset=environment.get("domain_name"),
     )
 
 
 def _setting(record: JsonObject) -> tuple[str, JsonObject]:
-    """The agent's model and its environment."""
+    """Return the agent's model and its environment."""
     info = record.get("info") or {}
-    return (info.get("agent_info") or {}).get("llm") or UNKNOWN, info.get("environment_info") or {}
+    return (info.get("agent_info") or {}).get("llm") or UNKNOWN_MODEL, info.get(
+        "environment_info"
+    ) or {}
 
 
 def _trials(record: JsonObject) -> Iterator[ImportedTrial]:
-    model, world = _setting(record)
+    model, environment = _setting(record)
     tasks = {str(task["id"]): _task(task) for task in record.get("tasks") or ()}
     tools = tuple(
         ToolSchema(name, tool.get("doc") or "", tool.get("params") or {})
-        for name, tool in (world.get("tool_defs") or {}).items()
+        for name, tool in (environment.get("tool_defs") or {}).items()
     )
     repeats: dict[str, int] = {}
     for simulation in record["simulations"]:
         id, number = str(simulation["task_id"]), simulation.get("trial")
         repeats[id] = repeats.get(id, 0) + 1 if number is None else int(number) + 1
-        transcript = Transcript(Frame(tools=tools))
-        if policy := simulation.get("policy") or world.get("policy"):
+        transcript = Transcript(tools)
+        policy = simulation.get("policy") or environment.get("policy")
+        if policy:
             transcript.say(Message("system", policy))
         for position, entry in enumerate(simulation.get("messages") or ()):
             for message in entry.get("tool_messages") or [entry]:
@@ -73,7 +80,7 @@ def _trials(record: JsonObject) -> Iterator[ImportedTrial]:
 
 
 def _add(transcript: Transcript, data: JsonObject, model: str, is_first: bool) -> None:
-    """The agent sees neither the user's own tool calls nor their results."""
+    """Add a message, but not the user's own tool calls and results, which the agent never sees."""
     role, used, calls = data["role"], data.get("usage") or {}, data.get("tool_calls")
     if data.get("requestor") == "user" or (role == "user" and calls):
         return
@@ -82,16 +89,16 @@ def _add(transcript: Transcript, data: JsonObject, model: str, is_first: bool) -
     elif role != "assistant" or (is_first and not used and not calls):  # the fixed greeting
         transcript.say(read_chat_message(data))
     else:
-        usage = usage_of(used.get("prompt_tokens"), used.get("completion_tokens"))
+        usage = read_usage(used, _USAGE)
         cost = data.get("cost") or None  # it writes 0 for a model that has no price
         transcript.reply(read_chat_message(data), model, usage, cost_usd=cost)
 
 
 def _score(simulation: JsonObject) -> Score:
-    if (reward := (simulation.get("reward_info") or {}).get("reward")) is None:
+    reward = (simulation.get("reward_info") or {}).get("reward")
+    if reward is None:
         return Score(None, "tau2-bench gave no reward", name="reward")
-    reason = f"tau2-bench's reward is {reward:g}"
-    return Score(reward >= _FULL_REWARD, reason, float(reward), "reward")
+    return reward_score(reward, "tau2-bench")
 
 
 def _task(given: JsonObject) -> Task:
@@ -120,7 +127,7 @@ def _call(action: JsonObject) -> JsonObject:
 
 
 def _scenario(task: JsonObject) -> str:
-    """What the simulated user was told."""
+    """Return what the simulated user was told."""
     told = (task.get("user_scenario") or {}).get("instructions") or ""
     if isinstance(told, dict):
         parts = ("reason_for_call", "known_info", "unknown_info", "task_instructions")

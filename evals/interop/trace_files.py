@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from evals.interop.inspect_ai import from_archive
 from evals.interop.long_documents import in_pieces
@@ -14,30 +15,36 @@ from evals.util.origin import Origin
 
 
 def files_in(paths: Sequence[Path]) -> dict[Path, bool]:
-    """Each once, with whether it was named. The others are in a folder, at any depth."""
+    """Find each file once, with whether it was named and not merely found in a folder."""
     found: dict[Path, bool] = {}
     for path in paths:
         if not path.is_dir():
             found[path] = True
-        for folder, inner, names in os.walk(path):
-            inner[:] = sorted(name for name in inner if not name.startswith("."))
-            for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-                if file.is_file():
-                    found.setdefault(file, False)
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = _visible(subfolders)
+            for name in _visible(names):
+                if Path(folder, name).is_file():
+                    found.setdefault(Path(folder, name), False)
     return found
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("."))
 
 
 def records_in(path: Path) -> Iterator[Record]:
     with opened(path) as file:
         start = file.read(2000)
         file.seek(0)
+        documents: Iterator[Any] | None
         # Protobuf opens with the byte of a line feed, and has control bytes that JSON never has.
-        is_protobuf = start.startswith(b"\n") and b"\x12" in start
-        if is_protobuf or start.startswith(b"PK"):
-            documents = from_protobuf(file.read()) if is_protobuf else from_archive(file)
-        elif pieces := in_pieces(file, path):
-            documents = pieces
+        if start.startswith(b"\n") and b"\x12" in start:
+            documents = from_protobuf(file.read())
+        elif start.startswith(b"PK"):
+            documents = from_archive(file)
         else:
+            documents = in_pieces(file)
+        if documents is None:
             file.seek(0)
             yield from stream_records(file, path)
             return

@@ -25,24 +25,16 @@ from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import Reply, reported_cost
 from evals.models.translation import translated
 from evals.models.transport import Endpoint, OnProgress, Transport
-from evals.models.wire import WIRES, Wire, chat
-from evals.models.wire.parts import BAD_SHAPE, EVENT_ENDINGS, read_event
+from evals.models.wire import MAKERS, WIRES
+from evals.models.wire.format import BAD_SHAPE, Maker, Wire
+from evals.models.wire.sse import EVENT_ENDINGS, read_event
 from evals.models.wire.stored import with_document
 from evals.util import jsontext
 from evals.util.errors import describe
 from evals.util.jsontext import JsonObject
 
 STAND_IN_KEY = "evals-stand-in-key"
-KEY_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-}
-URL_VARIABLES = {
-    "openai": ("OPENAI_API_BASE", "OPENAI_BASE_URL"),
-    "anthropic": ("ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"),
-}
-_MAKERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_KEY_HEADERS = {"api-key", *(maker.key_header for maker in MAKERS.values())}
 _HOP_BY_HOP_HEADERS = {
     *("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization", "upgrade"),
     *("content-length", "transfer-encoding", "content-encoding", "accept-encoding", "expect"),
@@ -74,7 +66,7 @@ def passes_as_it_is(settings: ModelSettings, wire: str) -> bool:
         return False
     if settings.provider == "openai" and (settings.base_url or settings.api):
         return wire == (settings.api or "chat")
-    return settings.provider == WIRES[wire].MAKER
+    return settings.provider == WIRES[wire].maker.name
 
 
 class Forwarder:
@@ -124,21 +116,20 @@ class Forwarder:
     ) -> tuple[int, dict[str, str], bytes]:
         """Send on a request that is no step, such as a list of models. Raises ModelError."""
         with connection_errors():
-            async with self._request(maker, method, path, raw, raw.data) as response:
+            async with self._request(MAKERS[maker], method, path, raw, raw.data) as response:
                 return response.status, _end_to_end(response.headers), await read_body(response)
 
     async def _pass_on(self, wire: Wire, raw: RawRequest, on_progress: OnProgress) -> JsonObject:
         body, data, out = raw.body, raw.data, outlet.get()
-        # A chat's stream has its token counts on request alone.
-        is_ours = self._settings.model != NO_MODEL
-        adds_usage = bool(
-            is_ours and wire is chat and body.get("stream") and not chat.wants_usage(body)
-        )
+        if self._settings.model != NO_MODEL:
+            body = wire.with_usage(body)
+        adds_usage = body is not raw.body
         if adds_usage:
-            body, data = {**body, "stream_options": {"include_usage": True}}, None
+            data = None
+        path, body = wire.write_path(body) if wire.write_path else (wire.path, body)
         with connection_errors():
             data = data or jsontext.compact(body).encode()
-            async with self._request(wire.MAKER, "POST", wire.PATH, raw, data) as response:
+            async with self._request(wire.maker, "POST", path, raw, data) as response:
                 if out:
                     out.expect(response.status, _end_to_end(response.headers))
                 if is_stream(response):
@@ -154,20 +145,20 @@ class Forwarder:
         return readable(lambda: jsontext.parse_unchanged(content))
 
     def _request(
-        self, maker: str, method: str, path: str, raw: RawRequest, data: bytes | None
+        self, maker: Maker, method: str, path: str, raw: RawRequest, data: bytes | None
     ) -> Any:
-        usual = filter(None, map(os.environ.get, URL_VARIABLES[maker]))
-        url = _url(self._endpoint.url or next(usual, _MAKERS[maker]), maker, path, raw.query)
+        usual = filter(None, map(os.environ.get, maker.url_variables))
+        url = _url(self._endpoint.url or next(usual, maker.url), maker, path, raw.query)
         headers = {k: v for k, v in _end_to_end(raw.headers).items() if k not in _KEY_HEADERS}
         headers |= self._credentials(maker, raw.headers) | _end_to_end(self._endpoint.headers)
-        if maker not in self._clients:
-            self._clients[maker] = open_client(url)
-        client = self._clients[maker]
+        if maker.name not in self._clients:
+            self._clients[maker.name] = open_client(url)
+        client = self._clients[maker.name]
         return client.request(method, url, data=data, headers=headers, allow_redirects=False)
 
-    def _credentials(self, maker: str, given: Mapping[str, str]) -> dict[str, str]:
+    def _credentials(self, maker: Maker, given: Mapping[str, str]) -> dict[str, str]:
         """A `base_url` gets the key that is named for it, or one that the agent holds itself."""
-        usual = {name: key for name in KEY_VARIABLES[maker] if (key := os.environ.get(name))}
+        usual = {name: key for name in maker.key_variables if (key := os.environ.get(name))}
         if not (key := self._endpoint.key) and self._settings.model == NO_MODEL:
             ours = (STAND_IN_KEY, *usual.values())
             sent = {
@@ -175,21 +166,19 @@ class Forwarder:
             }
             if own := {k: v for k, v in sent.items() if v.removeprefix("Bearer ") not in ours}:
                 return own
-        is_token = maker != "anthropic"
+        is_token = maker.key_header == "authorization"
         if not key and self.sends_usual_key and usual:
             name, key = next(iter(usual.items()))
             is_token |= name.endswith("TOKEN")
         if not key:
             return {}
-        return {"authorization": f"Bearer {key}"} if is_token else {"x-api-key": key}
+        return {"authorization": f"Bearer {key}"} if is_token else {maker.key_header: key}
 
 
 @functools.lru_cache(maxsize=64)
-def _url(base_url: str, maker: str, path: str, query: str) -> URL:
+def _url(base_url: str, maker: Maker, path: str, query: str) -> URL:
     base = URL(base_url)
-    prefix = base.raw_path.rstrip("/")
-    if maker == "anthropic":
-        prefix = prefix.removesuffix("/v1/messages").removesuffix("/v1") + "/v1"
+    prefix = maker.api_root(base.raw_path.rstrip("/"))
     query = "&".join(filter(None, [base.raw_query_string, query]))
     url = f"{base.origin()}{prefix}/{path}"
     return URL(f"{url}?{query}" if query else url, encoded=True)

@@ -2,14 +2,15 @@
 
 import uuid
 from dataclasses import dataclass, replace
-from typing import Any
 
+from evals.core.chat_format import read_chat_message
 from evals.core.events import Finish, Usage
-from evals.core.messages import Message, ToolRequest, read_chat_message
+from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.models.failures import ModelError
 from evals.models.protocols import PROTOCOLS
 from evals.models.protocols.written_calls import find_calls
+from evals.traces.usage import read_reply_usage
 from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
 
@@ -27,7 +28,7 @@ class Reply:
 
 def read_reply(completion: JsonObject, frame: Frame) -> Reply:
     """Read the first choice. Raises ValueError if its message cannot be read."""
-    usage = read_usage(completion.get("usage"))
+    usage = read_reply_usage(completion.get("usage"))
     match completion.get("choices"):
         case [{"message": dict(data)} as choice, *_]:
             data, refusal = _without_refusal(data)
@@ -76,29 +77,6 @@ def reported_cost(document: JsonObject) -> float | None:
         case _:
             return None
     return float(cost) if 0 <= cost < 1e9 else None
-
-
-def read_usage(usage: Any) -> Usage:
-    """No request has zero input tokens: that is how litellm and some servers say "unknown"."""
-    if not (input_tokens := _count(usage, "prompt_tokens")):
-        return Usage()
-    inputs, outputs = usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")
-    if (written := _count(usage, "completion_tokens")) is not None:
-        # xAI and Gemini leave reasoning out of that count, but not out of the total.
-        written = max(written, (_count(usage, "total_tokens") or 0) - input_tokens)
-    return Usage(
-        input_tokens=input_tokens,
-        output_tokens=written,
-        cached_tokens=_count(inputs, "cached_tokens"),
-        cache_write_tokens=_count(inputs, "cache_write_tokens")
-        or _count(usage, "cache_creation_input_tokens"),
-        reasoning_tokens=_count(outputs, "reasoning_tokens"),
-    )
-
-
-def _count(counts: Any, name: str) -> int | None:
-    value = counts.get(name) if isinstance(counts, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else None
 
 
 def _without_refusal(data: JsonObject) -> tuple[JsonObject, str]:

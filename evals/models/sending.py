@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from evals.models.failures import failure_within
-from evals.models.replies import read_usage, reported_cost
+from evals.models.replies import reported_cost
 from evals.models.transport import OnProgress, Response, Transport
+from evals.traces.usage import read_reply_usage
 from evals.util.jsontext import JsonObject
 
 TOKEN_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -21,7 +22,7 @@ async def ask(transport: Transport, body: JsonObject, on_progress: OnProgress) -
     response = await transport.send(body, on_progress)
     if failure := failure_within(response.body):
         if usage := response.body.get("usage"):
-            failure.usage = read_usage(usage)
+            failure.usage = read_reply_usage(usage)
         raise failure
     cost = reported_cost(response.body)
     return response if cost is None else replace(response, cost_usd=cost)

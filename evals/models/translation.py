@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from evals.core.agent import ModelSettings
 from evals.core.events import Cause, Finish, total
@@ -13,8 +14,9 @@ from evals.models.replies import read_reply
 from evals.models.sending import ask
 from evals.models.transport import OnProgress, Response, Transport
 from evals.models.via_litellm import as_chat
-from evals.models.wire import chat
-from evals.models.wire.parts import text_of, tool_schemas
+from evals.models.wire import WIRES, chat
+from evals.traces.messages.parts import text_of
+from evals.traces.tool_schemas import read_tools
 from evals.util.jsontext import JsonObject
 
 # What every chat endpoint takes, and so all that a translated request keeps.
@@ -37,7 +39,8 @@ async def translated(
     async def send(body: JsonObject) -> Response:
         return await ask(transport, body, on_progress)
 
-    request, back = as_chat(name, body)
+    translate = WIRES[name].as_chat or partial(as_chat, name)
+    request, back = translate(body)
     common = {k: v for k, v in request.items() if k in _COMMON_KEYS and v not in (None, [])}
     chosen = {k: v for k, v in settings.request_params.items() if k in settings.params}
     if "max_completion_tokens" in common and settings.provider != "openai":
@@ -67,7 +70,7 @@ async def _ask_with_text_tools(
     params: JsonObject,
 ) -> Response:
     """Ask a model whose tools must be written into the prompt."""
-    protocol, tools = settings.tool_protocol, tool_schemas(request)
+    protocol, tools = settings.tool_protocol, read_tools(request.get("tools"))
     instructions = PROTOCOLS[protocol].instructions(tools)
     frame = Frame(protocol, tools, params, bool(settings.vision), instructions)
     response = await send(request_body(Request(frame, chat.read_history(request))))

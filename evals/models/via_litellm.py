@@ -82,6 +82,9 @@ def as_chat(wire: str, body: JsonObject) -> tuple[JsonObject, Callable[[JsonObje
     """Translate a request into Chat's format. Also return what translates its reply back."""
     if wire == "chat":
         return body, lambda completion: completion
+    if wire not in ("messages", "responses"):
+        problem = f"A request in the {wire} format cannot be translated for this model."
+        raise ModelError(Cause.FATAL, f"{problem} Choose a model that speaks that format.")
     litellm = load_litellm()
     from litellm.llms.anthropic.messages.adapters import transformation as messages
     from litellm.responses.litellm_completion_transformation import transformation as responses

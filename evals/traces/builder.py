@@ -1,14 +1,13 @@
-"""Finding a request's messages in a trace, for requests that our loop did not make.
+"""The one builder of traces that our loop did not make: the gateway's, spans' and logs'.
 
-Each request repeats the history. What the trace lacks becomes events, and a tool's result that
-answers an earlier reply becomes that reply's tool call.
+It finds the messages that a request repeats among the events so far, and pairs each tool's
+result with the call that it answers.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
 
 from evals.core.events import (
     AGENT,
@@ -21,22 +20,24 @@ from evals.core.events import (
     ToolErrorKind,
 )
 from evals.core.messages import Message, ToolRequest
-from evals.core.request import Frame
+from evals.core.request import Frame, ToolSchema
 from evals.util import jsontext
 
+UNKNOWN_MODEL = "unknown"
 _ERROR = re.compile(r"Error\b:?\s*")
 
 
-@dataclass
-class _Asked:
-    """A tool request in a reply."""
+@dataclass(eq=False)
+class _Requested:
+    """A tool call that a reply asked for, and its result once that is in the trace."""
 
-    reply: ModelCall
+    step: int
     request: ToolRequest
+    offered: Sequence[ToolSchema] = ()
     answered_at: int | None = None
     result: Message | None = None
-    is_reported: bool = False
-    """Whether its result was read from a later request, and the call itself was never seen."""
+    is_from_request: bool = False
+    """Whether the result was read from a later request, and no span has shown the call."""
 
 
 class TraceBuilder:
@@ -44,128 +45,169 @@ class TraceBuilder:
 
     def __init__(self, events: Sequence[Event]) -> None:
         self.events = events
-        self._noted = 0
-        self._places: dict[object, list[int]] = {}
-        self._asked: dict[int, list[_Asked]] = {}
+        self._indexed = 0
+        self._positions: dict[object, list[int]] = {}
+        self._requested: dict[int, list[_Requested]] = {}  # by the position of their reply
+        self._waiting: list[_Requested] = []
 
     def place(
         self, messages: Sequence[Message], step: int, purpose: str = AGENT, replies: bool = False
     ) -> tuple[list[Event], tuple[EventRange, ...]]:
-        """The events that the trace lacks, and the spans of all the messages.
+        """Find a request's messages. Return the events that the trace lacks, and where all are.
 
         With `replies`, a new message of the assistant is a model's reply, not part of the prompt.
         """
         self._catch_up()
         new: list[Event] = []
-        spans: list[EventRange] = []
-        seen: Counter[object] = Counter()
-        last = max((i for i, m in enumerate(messages) if m.role == "assistant"), default=-1)
-        echoed: list[tuple[str, _Asked]] = []
+        ranges: list[EventRange] = []
+        used: Counter[object] = Counter()
+        last_calls: list[tuple[str, _Requested]] = []
         for index, message in enumerate(messages):
-            asked = self._answered_by(message, echoed) if message.role == "tool" else None
-            key = (purpose, identity(message))
-            results = _results_after(index, messages)
-            position = (
-                asked.answered_at if asked else self._position(key, seen, index == last, results)
-            )
+            call = self._call_answered_by(message, last_calls) if message.role == "tool" else None
+            position = call.answered_at if call else self._find(messages, index, purpose, used)
             if position is None:
-                event: Event = _made(asked, message) if asked else Said(step, message, purpose)
-                if replies and message.role == "assistant":
+                position = self._indexed
+                if call:
+                    new.append(self._close_from_request(call, message))
+                elif replies and message.role == "assistant":
                     step += 1
-                    event = ModelCall(
-                        step, "unknown", Frame(), tuple(spans), message, Finish.COMPLETE
+                    context = tuple(ranges)
+                    reply = ModelCall(
+                        step, UNKNOWN_MODEL, Frame(), context, message, Finish.COMPLETE
                     )
-                position = self._note(event, asked)
-                new.append(event)
+                    new.append(self._index(reply))
+                else:
+                    new.append(self._index(Said(step, message, purpose)))
             if message.role == "assistant":
-                ids = (request.id for request in message.requests)
-                echoed = list(zip(ids, self._asked.get(position, ()), strict=False))
-            start = spans.pop()[0] if spans and spans[-1][1] == position else position
-            spans.append((start, position + 1))
-        return new, tuple(spans)
+                ids = [request.id for request in message.requests]
+                last_calls = list(zip(ids, self._requested.get(position, ()), strict=False))
+            if ranges and ranges[-1][1] == position:
+                ranges[-1] = (ranges[-1][0], position + 1)
+            else:
+                ranges.append((position, position + 1))
+        return new, tuple(ranges)
 
     def observed(self, call: ToolCall) -> list[Event]:
-        """A call that was seen running, unless its result is in the trace already."""
+        """Add a call that was seen running, unless its result is in the trace already."""
         self._catch_up()
-        if (asked := self._request_of(call, self._all(waiting=True))) is not None:
-            return [replace(call, step=asked.reply.step)]
-        heard = [one for one in self._all(waiting=False) if one.is_reported]
-        if (asked := self._request_of(call, heard)) is None:
+        waiting = _best_match(call, self._waiting)
+        if waiting:
+            return [replace(call, step=waiting.step)]
+        everything = (one for calls in self._requested.values() for one in calls)
+        known = _best_match(call, (one for one in everything if one.is_from_request))
+        if known is None:
             return [call]
-        asked.is_reported = False
+        known.is_from_request = False
         return []
 
-    def unanswered(self) -> list[Event]:
-        """The calls whose results never came back, with none."""
+    def answered(self, result: Message, failed: bool | None, in_order: bool) -> ToolCall | None:
+        """Add a result that a log lists. Return None if no call waits for it.
+
+        With `in_order`, one whose id is unknown answers the first waiting call of the last step.
+        """
         self._catch_up()
-        return [tool_call(one.reply.step, one.request, None) for one in self._all(waiting=True)]
+        candidates = [one for one in self._waiting if one.request.id == result.call_id]
+        if in_order and not candidates:
+            candidates = self._waiting
+        if not candidates:
+            return None
+        call = max(candidates, key=lambda one: one.step)  # ids get reused
+        return self._close(call, _tool_call(call.step, call.request, result, failed))
+
+    def expect(self, step: int, requests: Iterable[ToolRequest]) -> None:
+        """Wait for the results of calls that no model asked for."""
+        self._catch_up()
+        self._waiting += [_Requested(step, request) for request in requests]
+
+    def unanswered(self) -> list[Event]:
+        """Add the calls whose results never came back, with no result."""
+        self._catch_up()
+        waiting = list(self._waiting)
+        return [self._close(one, _tool_call(one.step, one.request, None)) for one in waiting]
 
     def _catch_up(self) -> None:
-        for event in self.events[self._noted :]:
-            waiting = self._all(waiting=True) if isinstance(event, ToolCall) else []
-            if isinstance(event, ToolCall) and (asked := self._request_of(event, waiting)):
-                asked.answered_at, asked.result = self._noted, event.message
-            self._note(event, None)
+        for event in self.events[self._indexed :]:
+            if isinstance(event, ToolCall) and (call := _best_match(event, self._waiting)):
+                self._close(call, event)
+            else:
+                self._index(event)
 
-    def _note(self, event: Event, asked: _Asked | None) -> int:
-        position, self._noted = self._noted, self._noted + 1
-        if asked:
-            asked.answered_at, asked.result, asked.is_reported = position, event.message, True
-        elif message := event.message:
-            self._places.setdefault((event.purpose, identity(message)), []).append(position)
-            if isinstance(event, ModelCall) and event.purpose == AGENT and message.requests:
-                self._asked[position] = [_Asked(event, request) for request in message.requests]
-        return position
+    def _index(self, event: Event) -> Event:
+        position, message = self._indexed, event.message
+        self._indexed += 1
+        if message:
+            self._positions.setdefault((event.purpose, identity(message)), []).append(position)
+        if isinstance(event, ModelCall) and event.purpose == AGENT and message and message.requests:
+            calls = [_Requested(event.step, one, event.frame.tools) for one in message.requests]
+            self._requested[position] = calls
+            self._waiting += calls
+        return event
 
-    def _position(
-        self, key: object, seen: Counter[object], is_last: bool, results: Iterable[Message]
-    ) -> int | None:
-        """Equal messages go by their order, but a history may have lost its beginning.
+    def _close(self, call: _Requested, event: ToolCall) -> ToolCall:
+        call.answered_at, call.result = self._indexed, event.message
+        self._waiting.remove(call)
+        self._index(event)
+        return event
 
-        So the last reply is one that still waits for a result, and any other is one that had
-        the results which follow it here.
-        """
-        left = self._places.get(key, [])[seen[key] :]
-        skipped = 0
-        if len(left) > 1:
-            texts = sorted(result.content for result in results)
-            waiting = (n for n, at in enumerate(left) if is_last and self._is_waiting(at))
-            fitting = (n for n, at in enumerate(left) if texts and self._results_of(at) == texts)
-            skipped = next(chain(waiting, fitting), 0)
-        seen[key] += skipped + 1
-        return left[skipped] if left else None
+    def _close_from_request(self, call: _Requested, result: Message) -> ToolCall:
+        request = replace(call.request, id=result.call_id or call.request.id)
+        event = _tool_call(call.step, request, result)
+        is_offered = not call.offered or any(tool.name == event.name for tool in call.offered)
+        if not is_offered and not request.problem:
+            error = event.error or event.result
+            event = replace(event, result=None, error=error, fault=ToolErrorKind.UNKNOWN_TOOL)
+        call.answered_at, call.result, call.is_from_request = self._indexed, event.message, True
+        self._waiting.remove(call)
+        self._indexed += 1  # later requests find it through its call, not by its id
+        return event
 
-    def _is_waiting(self, position: int) -> bool:
-        return any(one.answered_at is None for one in self._asked.get(position, ()))
-
-    def _results_of(self, position: int) -> list[str]:
-        return sorted(one.result.content for one in self._asked.get(position, ()) if one.result)
-
-    def _answered_by(self, result: Message, echoed: list[tuple[str, _Asked]]) -> _Asked | None:
-        """By its place after its reply, since ids may be reused, or made up by the client."""
-        for index, (id, _) in enumerate(echoed):
+    def _call_answered_by(
+        self, result: Message, last_calls: list[tuple[str, _Requested]]
+    ) -> _Requested | None:
+        """Look among the last reply's calls first, as a client may reuse ids or make its own."""
+        for index, (id, _) in enumerate(last_calls):
             if id == result.call_id or not result.call_id:
-                return echoed.pop(index)[1]
-        waiting = self._all(waiting=True)
-        return next((one for one in waiting if one.request.id == result.call_id != ""), None)
+                return last_calls.pop(index)[1]
+        if not result.call_id:
+            return None
+        return next((one for one in self._waiting if one.request.id == result.call_id), None)
 
-    def _all(self, waiting: bool) -> list[_Asked]:
-        everything = (one for asked in self._asked.values() for one in asked)
-        return [one for one in everything if (one.answered_at is None) == waiting]
+    def _find(
+        self, messages: Sequence[Message], index: int, purpose: str, used: Counter[object]
+    ) -> int | None:
+        """Find a message's position. `used` counts the equal ones that the request has passed."""
+        key = (purpose, identity(messages[index]))
+        candidates = self._positions.get(key, [])[used[key] :]
+        chosen = self._choose(candidates, messages, index) if len(candidates) > 1 else 0
+        used[key] += chosen + 1
+        return candidates[chosen] if candidates else None
 
-    @staticmethod
-    def _request_of(call: ToolCall, among: Sequence[_Asked]) -> _Asked | None:
-        def likeness(one: _Asked) -> tuple[bool, bool, int]:
-            request = one.request
-            return request.id == call.call_id, request.arguments == call.arguments, one.reply.step
+    def _choose(self, candidates: list[int], messages: Sequence[Message], index: int) -> int:
+        """Choose among equal replies: the first, unless the history has lost its beginning.
 
-        return max(
-            (one for one in among if one.request.name == call.name), key=likeness, default=None
-        )
+        So a request's last reply is one that still waits for a result, and any other is one
+        that had the results which follow it in the request.
+        """
+        later = range(index + 1, len(messages))
+        if not any(messages[at].role == "assistant" for at in later):
+            for number, position in enumerate(candidates):
+                if any(call.result is None for call in self._requested.get(position, ())):
+                    return number
+        results = []
+        for at in later:
+            if messages[at].role != "tool":
+                break
+            results.append(messages[at].content)
+        if results:
+            for number, position in enumerate(candidates):
+                calls = self._requested.get(position, ())
+                if sorted(one.result.content for one in calls if one.result) == sorted(results):
+                    return number
+        return 0
 
 
 def identity(message: Message) -> object:
-    """Clients repeat a reply with other ids, less text or other spaces than it had."""
+    """Return what stays equal when a client repeats a message with other ids, text or spaces."""
     if message.role == "tool":
         return message.call_id or (message.role, message.content)
     if message.requests:
@@ -173,31 +215,26 @@ def identity(message: Message) -> object:
     return message.role, message.content.strip(), message.images
 
 
-def _results_after(index: int, messages: Sequence[Message]) -> Iterator[Message]:
-    later = (messages[at] for at in range(index + 1, len(messages)))
-    yield from takewhile(lambda message: message.role == "tool", later)
+def _best_match(call: ToolCall, among: Iterable[_Requested]) -> _Requested | None:
+    def likeness(one: _Requested) -> tuple[bool, bool, int]:
+        return one.request.id == call.call_id, one.request.arguments == call.arguments, one.step
+
+    return max((one for one in among if one.request.name == call.name), key=likeness, default=None)
 
 
-def _made(asked: _Asked, result: Message) -> ToolCall:
-    request = replace(asked.request, id=result.call_id or asked.request.id)
-    call = tool_call(asked.reply.step, request, result.content, result.images)
-    offered = [tool.name for tool in asked.reply.frame.tools]
-    if offered and call.name not in offered and call.fault is not ToolErrorKind.MALFORMED_ARGUMENTS:
-        return replace(
-            call, result=None, error=call.error or call.result, fault=ToolErrorKind.UNKNOWN_TOOL
-        )
-    return call
-
-
-def tool_call(
-    step: int, request: ToolRequest, result: str | None, images: tuple[str, ...] = ()
+def _tool_call(
+    step: int, request: ToolRequest, result: Message | None, failed: bool | None = None
 ) -> ToolCall:
-    """A result that starts with "Error" is taken for one."""
-    error, fault = None, None
+    """Make a call's event. If nothing says whether it `failed`, a leading "Error" does."""
+    text, images = (result.content, result.images) if result else (None, ())
+    error, kind = None, None
+    prefix = _ERROR.match(text or "")
     if request.problem:
-        result, error, fault = None, result or request.problem, ToolErrorKind.MALFORMED_ARGUMENTS
-    elif result and (match := _ERROR.match(result)):
-        result, error, fault = None, match.string[match.end() :], ToolErrorKind.FAILED
+        text, error, kind = None, text or request.problem, ToolErrorKind.MALFORMED_ARGUMENTS
+    elif prefix and failed is not False:
+        text, error, kind = None, prefix.string[prefix.end() :], ToolErrorKind.FAILED
+    elif failed:
+        text, error, kind = None, text, ToolErrorKind.FAILED
     return ToolCall(
-        step, request.id, request.name, request.arguments, request.raw, result, error, fault, images
+        step, request.id, request.name, request.arguments, request.raw, text, error, kind, images
     )

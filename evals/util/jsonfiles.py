@@ -19,7 +19,7 @@ from evals.util.origin import Origin
 # Space, commas, comment lines and Markdown fences.
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```)[^\n]*)*")
 _MESSAGE_LIST = re.compile(r'\[\s*\{\s*"(role|content)"\s*:')
-LENIENT = json.JSONDecoder(parse_constant=lambda name: None)
+_LENIENT = json.JSONDecoder(parse_constant=lambda name: None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ def _rest(file: IO[bytes], path: Path, lines_done: int) -> str:
 def _records(
     text: str, path: Path, strict: bool, line: int = 1, may_be_cut: bool = False
 ) -> Iterator[Record]:
-    parse_at = jsontext.parse_at if strict else LENIENT.raw_decode
+    parse_at = jsontext.parse_at if strict else _LENIENT.raw_decode
     first_line, counted, end, in_array = line, 0, 0, False
     while (start := _skip(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start

@@ -21,7 +21,7 @@ def trials_in(path):
 def in_pieces(monkeypatch):
     def from_now_on():
         monkeypatch.setattr(long_documents, "LONG", 200)
-        monkeypatch.setattr(long_documents, "_BATCH", 101)
+        monkeypatch.setattr(long_documents, "SPANS_AT_ONCE", 2)
 
     return from_now_on
 

@@ -8,11 +8,11 @@ from evals import Task
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, ToolSchema
 from evals.drivers.journal import Journal
-from evals.interop.imported import trace_of_messages
 from evals.scoring.findings import KINDS, diagnose
 from evals.scoring.findings.facts import Facts
 from evals.scoring.registry import default_scorers
 from evals.scoring.verdict import assess
+from evals.traces.transcript import trace_of_messages
 from tests.benchmarks import causes
 from tests.support.traces import made, trace_of
 

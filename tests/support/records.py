@@ -3,7 +3,7 @@
 from evals.core.messages import Message, ToolRequest
 from evals.core.results import Run, Status, Trial, TrialRecord
 from evals.core.task import Task
-from evals.interop.imported import trace_of_messages
+from evals.traces.transcript import trace_of_messages
 
 
 def trial_of(status, repeat=1, run="r"):

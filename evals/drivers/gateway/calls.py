@@ -10,10 +10,10 @@ from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
 from evals.core.trace import StopReason, TrialEnded, stop_reason_of
 from evals.drivers.supervisor import Supervisor
-from evals.models.sending import TOKEN_LIMIT_KEYS
-from evals.models.wire import WIRES, responses
-from evals.models.wire.parts import BAD_SHAPE, described, tool_schemas
+from evals.models.wire import WIRES
+from evals.models.wire.format import BAD_SHAPE
 from evals.models.wire.stored import document_of, first_base, sent_json
+from evals.traces.tool_schemas import read_tools
 from evals.util import jsontext
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
@@ -45,7 +45,7 @@ class GatewayCalls:
             frame = self._frame_of(wire, raw.body)
         except BAD_SHAPE as error:
             raise InputError(
-                f"This is no request to /v1/{WIRES[wire].PATH}: {describe(error)}"
+                f"This is no request to /v1/{WIRES[wire].path}: {describe(error)}"
             ) from error
         return await self.supervisor.track(self._ask(frame, messages, raw))
 
@@ -82,28 +82,21 @@ class GatewayCalls:
         if self._replaced and not (self._is_prompt_given and self._prompt in self._replaced):
             body = WIRES[wire].with_system(body, self._replaced, self._prompt)
         if settings.tool_descriptions and body.get("tools"):
-            body = {
-                **body,
-                "tools": [described(t, settings.tool_descriptions) for t in body["tools"]],
-            }
+            body = WIRES[wire].with_descriptions(body, settings.tool_descriptions)
         if settings.model != NO_MODEL:
             body = {**body, "model": settings.model.partition("/")[2] or settings.model}
         if params := {k: v for k, v in settings.request_params.items() if k in settings.params}:
-            body = _with_params(body, params, wire)
-        if (
-            settings.prompt_cache
-            and wire == "messages"
-            and b"cache_control" not in (raw.data or b"")
-        ):
-            body = {**body, "cache_control": {"type": "ephemeral"}}
-        whole = responses.written_out(body, self._known_items) if wire == "responses" else body
+            body = WIRES[wire].with_params(body, _in_body(params))
+        if settings.prompt_cache:
+            body = WIRES[wire].with_prompt_cache(body, raw.data or b"")
+        whole = WIRES[wire].written_out(body, self._known_items)
         data = raw.data if body is raw.body else None
         return replace(raw, body=body, whole=None if whole is body else whole, data=data)
 
     def _frame_of(self, wire: str, body: JsonObject) -> Frame:
         params = {"tools": body["tools"]} if "tools" in body else {}
         if (self._frame.protocol, self._frame.params) != (wire, params):
-            self._frame = Frame(wire, tool_schemas(body), params)
+            self._frame = Frame(wire, read_tools(WIRES[wire].tools_in(body)), params)
         return self._frame
 
     def _as_stored(
@@ -126,14 +119,9 @@ class GatewayCalls:
     def _remember(self, call: ModelCall, reply: Message, body: JsonObject, raw: RawRequest) -> None:
         events = self._trial.journal.events
         self._bodies[next(p for p in reversed(range(len(events))) if events[p] is call)] = body
-        if call.frame.protocol == "responses":
-            document = document_of(reply, body)
-            output = document["output"]
-            self._known_items |= {str(item["id"]): [item] for item in output if item.get("id")}
-            self._known_items[str(document.get("id"))] = [
-                *responses.items_of(raw.whole or body),
-                *output,
-            ]
+        referable_items = WIRES[call.frame.protocol].referable_items
+        if referable_items:
+            self._known_items |= referable_items(document_of(reply, body), raw.whole or body)
 
     async def _count_tool_calls(self, reply: Message, step: int) -> None:
         """End the trial before the agent gets a reply that would take it past the limit."""
@@ -144,16 +132,10 @@ class GatewayCalls:
             raise TrialEnded(StopReason.MAX_TOOL_CALLS)
 
 
-def _with_params(body: JsonObject, params: JsonObject, wire: str) -> JsonObject:
-    """A null removes a parameter. `max_tokens` goes by the name that the request has for it."""
+def _in_body(params: JsonObject) -> JsonObject:
+    """Return an agent's parameters as keys of a body. Whether to stream is the client's choice."""
     params = {**params, **params.get("extra_body", {})}
-    params = {key: value for key, value in params.items() if key not in ("extra_body", "stream")}
-    if "max_tokens" in params:
-        usual = "max_output_tokens" if wire == "responses" else "max_tokens"
-        params[next((key for key in TOKEN_LIMIT_KEYS if body.get(key)), usual)] = params.pop(
-            "max_tokens"
-        )
-    return {k: v for k, v in (body | params).items() if params.get(k, True) is not None}
+    return {key: value for key, value in params.items() if key not in ("extra_body", "stream")}
 
 
 def _sharing(old: Any, new: Any) -> Any:

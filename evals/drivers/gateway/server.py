@@ -22,7 +22,7 @@ from evals.models.access import ModelAccess, SideResponse
 from evals.models.forwarding import outlet
 from evals.models.model import Model
 from evals.models.wire import WIRES
-from evals.models.wire.parts import write_event
+from evals.models.wire.sse import write_event
 from evals.models.wire.stored import document_of
 from evals.util import jsontext
 from evals.util.errors import InputError
@@ -33,7 +33,6 @@ HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 64 * 2**20
 
 _PATH = re.compile(r"/([\w-]+)(?:/v1)*(?:/(.*?))?/?")
-_WIRES_BY_PATH = {wire.PATH: name for name, wire in WIRES.items()}
 # What clients ask besides steps. The rest of a provider's API stays closed to the real key.
 _SIDE_PATH = re.compile(
     r"models(/[\w:@-][\w.:@-]*)*|messages/count_tokens|responses/input_tokens"
@@ -101,8 +100,9 @@ class Gateway:
         raw = RawRequest(
             {}, None, bytes(data), request.rel_url.raw_query_string, dict(request.headers)
         )
-        if request.method == "POST" and path in _WIRES_BY_PATH:
-            return await _model_call(request, caller, _WIRES_BY_PATH[path], raw)
+        for name, wire in WIRES.items():
+            if request.method == "POST" and re.fullmatch(wire.path, path):
+                return await _model_call(request, caller, name, path, raw)
         if request.method in ("GET", "POST") and _SIDE_PATH.fullmatch(path):
             return await _side_request(request, caller, path, raw, failed_calls)
         if request.method in ("GET", "HEAD") and path in ("", "api/hello"):  # is anybody there?
@@ -160,7 +160,7 @@ class _Outlet:
 
 
 async def _model_call(
-    request: web.BaseRequest, caller: Caller, wire: str, raw: RawRequest
+    request: web.BaseRequest, caller: Caller, wire: str, path: str, raw: RawRequest
 ) -> web.StreamResponse:
     try:
         body = jsontext.parse_unchanged(raw.data or b"")
@@ -168,6 +168,7 @@ async def _model_call(
             raise ValueError("it is no object")
     except ValueError as error:
         return _refusal(400, f"The body is not valid JSON: {error}")
+    body |= WIRES[wire].read_path(path)
     out = _Outlet(request)
     outlet.set(out)
     try:

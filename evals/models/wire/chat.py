@@ -8,17 +8,16 @@ from typing import Any
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.models.replies import Reply, read_reply
-from evals.models.wire.parts import read_blocks, replace_system, write_event
+from evals.models.wire.format import OPENAI, Wire, replace_system
+from evals.models.wire.sse import write_event
+from evals.traces.messages.chat import read_messages, with_tool_calls
 from evals.util.jsontext import JsonObject
 
-PATH = "chat/completions"
-MAKER = "openai"
 _WHOLE_IN_EACH_CHUNK = ("role", "id", "type", "name", "channel")
 
 
 def read_history(body: JsonObject) -> list[Message]:
-    items = ({**m, "role": "tool"} if m["role"] == "function" else m for m in body["messages"])
-    return [message for item in items for message in read_blocks(_with_tool_calls(item))]
+    return read_messages(body["messages"])
 
 
 def with_system(body: JsonObject, old: str, new: str) -> JsonObject:
@@ -28,7 +27,7 @@ def with_system(body: JsonObject, old: str, new: str) -> JsonObject:
 def read_response(document: JsonObject) -> Reply:
     match document.get("choices"):
         case [{"message": dict(message)} as choice, *_]:
-            document = {**document, "choices": [{**choice, "message": _with_tool_calls(message)}]}
+            document = {**document, "choices": [{**choice, "message": with_tool_calls(message)}]}
     return read_reply(document, Frame())
 
 
@@ -39,7 +38,9 @@ def is_last(event: JsonObject) -> bool:
 def assemble(events: Sequence[JsonObject]) -> JsonObject:
     document: JsonObject = {}
     chunks: defaultdict[int, list[JsonObject]] = defaultdict(list)
-    for event in (event for event in events if event.get("type") != "done"):
+    for event in events:
+        if event.get("type") == "done":
+            continue
         document |= {key: value for key, value in event.items() if value is not None}
         for chunk in event.get("choices") or ():
             chunks[chunk.get("index", 0)].append(chunk)
@@ -57,47 +58,45 @@ def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
     head["object"] = "chat.completion.chunk"
     for index, choice in enumerate(document["choices"]):
         delta = {key: value for key, value in choice["message"].items() if value is not None}
-        if calls := delta.get("tool_calls"):
+        calls = delta.get("tool_calls")
+        if calls:
             delta["tool_calls"] = [{**call, "index": place} for place, call in enumerate(calls)]
         for part, reason in ((delta, None), ({}, choice.get("finish_reason"))):
             chunk = {"index": index, "delta": part, "finish_reason": reason}
             yield write_event({**head, "choices": [chunk]})
-    if wants_usage(body) and document.get("usage"):
+    if _wants_usage(body) and document.get("usage"):
         yield write_event({**head, "choices": [], "usage": document["usage"]})
     yield b"data: [DONE]\n\n"
 
 
-def wants_usage(body: JsonObject) -> bool:
+def with_usage(body: JsonObject) -> JsonObject:
+    if not body.get("stream") or _wants_usage(body):
+        return body
+    return {**body, "stream_options": {"include_usage": True}}
+
+
+def _wants_usage(body: JsonObject) -> bool:
     return bool((body.get("stream_options") or {}).get("include_usage"))
 
 
-def _with_tool_calls(message: JsonObject) -> JsonObject:
-    """The older `function_call` and the calls of custom tools, in the usual form."""
-    calls = message.get("tool_calls") or [call for call in [message.get("function_call")] if call]
-    if not calls:
-        return message
-    usual = [
-        {**call, "name": call["custom"]["name"], "arguments": {"input": call["custom"]["input"]}}
-        if "custom" in call
-        else call
-        for call in calls
-    ]
-    return {**message, "tool_calls": usual}
-
-
 def _choice(index: int, chunks: Sequence[JsonObject]) -> JsonObject:
-    message = _merged([{"role": "assistant"}, *(chunk.get("delta") or {} for chunk in chunks)])
-    if calls := _by_call(message.pop("tool_calls", None) or ()):
-        message["tool_calls"] = [_merged(deltas) for deltas in calls]
-    reasons = (chunk.get("finish_reason") for chunk in reversed(chunks))
-    return {"index": index, "message": message, "finish_reason": next(filter(None, reasons), None)}
+    deltas, reason = [{"role": "assistant"}], None
+    for chunk in chunks:
+        deltas.append(chunk.get("delta") or {})
+        reason = chunk.get("finish_reason") or reason
+    message = _merged(deltas)
+    calls = _grouped_by_call(message.pop("tool_calls", None) or ())
+    if calls:
+        message["tool_calls"] = [_merged(call) for call in calls]
+    return {"index": index, "message": message, "finish_reason": reason}
 
 
 def _merged(deltas: Iterable[JsonObject]) -> JsonObject:
     values: defaultdict[str, list[Any]] = defaultdict(list)
-    for key, value in chain.from_iterable(delta.items() for delta in deltas):
-        if value is not None:
-            values[key].append(value)
+    for delta in deltas:
+        for key, value in delta.items():
+            if value is not None:
+                values[key].append(value)
     return {key: _joined(key, parts) for key, parts in values.items()}
 
 
@@ -116,8 +115,8 @@ def _joined(key: str, parts: Sequence[Any]) -> Any:
     return last
 
 
-def _by_call(deltas: Iterable[JsonObject]) -> list[list[JsonObject]]:
-    """Some providers give every call the index 0, or none: then a new id starts a new call."""
+def _grouped_by_call(deltas: Iterable[JsonObject]) -> list[list[JsonObject]]:
+    """Group deltas by index. Where every call has the index 0, or none, a new id starts a call."""
     calls: list[list[JsonObject]] = []
     known: dict[tuple[Any, Any], list[JsonObject]] = {}
     for delta in deltas:
@@ -127,3 +126,16 @@ def _by_call(deltas: Iterable[JsonObject]) -> list[list[JsonObject]]:
             known[index, id] = known[index, None] = calls[-1]
         known[index, id].append({**delta, "index": None})
     return calls
+
+
+WIRE = Wire(
+    path="chat/completions",
+    maker=OPENAI,
+    read_history=read_history,
+    with_system=with_system,
+    read_response=read_response,
+    is_last=is_last,
+    assemble=assemble,
+    stream=stream,
+    with_usage=with_usage,
+)

@@ -1,46 +1,52 @@
 """Anthropic's Messages."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from evals.core.events import Finish
 from evals.core.messages import Message
-from evals.models.replies import Reply, read_usage
-from evals.models.wire.parts import read_blocks, text_of, write_event
+from evals.models.replies import Reply
+from evals.models.wire.format import Maker, Wire
+from evals.models.wire.sse import write_event
+from evals.traces.finish_reasons import read_finish
+from evals.traces.messages.chat import message_of, read_messages
+from evals.traces.messages.parts import text_of
+from evals.traces.usage import ANTHROPIC, read_reply_usage
+from evals.traces.values import parsed
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
-PATH = "messages"
-MAKER = "anthropic"
-_FINISHES = {
-    "max_tokens": Finish.LENGTH,
-    "model_context_window_exceeded": Finish.LENGTH,
-    "refusal": Finish.REFUSAL,
-}
+_MAKER = Maker(
+    "anthropic",
+    "https://api.anthropic.com/v1",
+    url_variables=("ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"),
+    key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    key_header="x-api-key",
+    api_root=lambda path: path.removesuffix("/v1/messages").removesuffix("/v1") + "/v1",
+)
 _STREAMED_TEXTS = ("text", "thinking", "signature")
 
 
 def read_history(body: JsonObject) -> list[Message]:
-    system = [{"role": "system", "content": body["system"]}] if body.get("system") else []
-    return [message for item in [*system, *body["messages"]] for message in read_blocks(item)]
+    return read_messages(body["messages"], body.get("system"))
 
 
 def with_system(body: JsonObject, old: str, new: str) -> JsonObject:
     return {**body, "system": new} if text_of(body.get("system")) == old else body
 
 
+def with_prompt_cache(body: JsonObject, data: bytes) -> JsonObject:
+    """Ask for caching, unless the agent has placed its own marks."""
+    if b"cache_control" in data:
+        return body
+    return {**body, "cache_control": {"type": "ephemeral"}}
+
+
 def read_response(document: JsonObject) -> Reply:
-    [message] = read_blocks({"role": "assistant", "content": document["content"]})
-    usage = document.get("usage") or {}
-    read, written = (usage.get(f"cache_{way}_input_tokens") for way in ("read", "creation"))
-    counts = {  # Anthropic counts the cache beside the input
-        "prompt_tokens": (usage.get("input_tokens") or 0) + (read or 0) + (written or 0),
-        "completion_tokens": usage.get("output_tokens"),
-        "prompt_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
-    }
-    finish = _FINISHES.get(str(document.get("stop_reason")), Finish.COMPLETE)
-    return Reply(message, finish, read_usage(counts))
+    return Reply(
+        message_of("assistant", document["content"]),
+        read_finish(document.get("stop_reason")),
+        read_reply_usage(document.get("usage"), ANTHROPIC),
+    )
 
 
 def is_last(event: JsonObject) -> bool:
@@ -65,7 +71,10 @@ def assemble(events: Sequence[JsonObject]) -> JsonObject:
                 document["error"] = error
     if not any(map(is_last, events)):
         raise ValueError("the stream was cut off")
-    return {**document, "content": [_block(parts[0], parts[1:]) for parts in blocks.values()]}
+    return {
+        **document,
+        "content": [_joined_block(parts[0], parts[1:]) for parts in blocks.values()],
+    }
 
 
 def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
@@ -75,12 +84,7 @@ def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
     opening["usage"] = {**usage, "output_tokens": 0}  # some clients add the two counts up
     yield write_event({"type": "message_start", "message": opening})
     for index, block in enumerate(document["content"]):
-        texts = {key: block[key] for key in _STREAMED_TEXTS if isinstance(block.get(key), str)}
-        deltas = [{"type": f"{key}_delta", key: text} for key, text in texts.items()]
-        empty = block | dict.fromkeys(texts, "")
-        if (given := block.get("input")) is not None:
-            written = given if isinstance(given, str) else jsontext.compact(given)
-            deltas, empty["input"] = [{"type": "input_json_delta", "partial_json": written}], {}
+        empty, deltas = _split_block(block)
         yield write_event({"type": "content_block_start", "index": index, "content_block": empty})
         for delta in deltas:
             yield write_event({"type": "content_block_delta", "index": index, "delta": delta})
@@ -89,17 +93,47 @@ def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
     yield write_event({"type": "message_stop"})
 
 
-def _block(opening: JsonObject, deltas: Sequence[JsonObject]) -> JsonObject:
+def _split_block(block: JsonObject) -> tuple[JsonObject, list[JsonObject]]:
+    """Return a block as it opens in a stream, and the deltas that fill it."""
+    empty, deltas = dict(block), []
+    for key in _STREAMED_TEXTS:
+        if isinstance(block.get(key), str):
+            empty[key] = ""
+            deltas.append({"type": f"{key}_delta", key: block[key]})
+    arguments = block.get("input")
+    if arguments is not None:
+        written = arguments if isinstance(arguments, str) else jsontext.compact(arguments)
+        empty["input"] = {}
+        deltas = [{"type": "input_json_delta", "partial_json": written}]
+    return empty, deltas
+
+
+def _joined_block(opening: JsonObject, deltas: Sequence[JsonObject]) -> JsonObject:
     texts: defaultdict[str, list[str]] = defaultdict(list)
     for delta in deltas:
         for key, text in delta.items():
             if key != "type" and isinstance(text, str):
                 texts[key].append(text)
-    block = opening | {key: (opening.get(key) or "") + "".join(texts[key]) for key in texts}
-    if cited := [delta["citation"] for delta in deltas if "citation" in delta]:
-        block["citations"] = [*(opening.get("citations") or ()), *cited]
-    if written := block.pop("partial_json", ""):
-        block["input"] = written
-        with contextlib.suppress(ValueError):
-            block["input"] = jsontext.parse(written)
+    block = dict(opening)
+    for key, pieces in texts.items():
+        block[key] = (opening.get(key) or "") + "".join(pieces)
+    citations = [delta["citation"] for delta in deltas if "citation" in delta]
+    if citations:
+        block["citations"] = [*(opening.get("citations") or ()), *citations]
+    arguments = block.pop("partial_json", "")
+    if arguments:
+        block["input"] = parsed(arguments)
     return block
+
+
+WIRE = Wire(
+    path="messages",
+    maker=_MAKER,
+    read_history=read_history,
+    with_system=with_system,
+    read_response=read_response,
+    is_last=is_last,
+    assemble=assemble,
+    stream=stream,
+    with_prompt_cache=with_prompt_cache,
+)

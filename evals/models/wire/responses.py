@@ -1,21 +1,21 @@
 """OpenAI's Responses, where one reply is several items, and a request may refer to earlier ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from evals.core.events import Finish
-from evals.core.messages import Message, ToolRequest
-from evals.models.replies import Reply, read_usage
-from evals.models.wire.parts import read_blocks, replace_system, text_of, write_event
+from evals.core.messages import Message
+from evals.models.replies import Reply
+from evals.models.wire.format import OPENAI, ItemsById, Wire, replace_system, with_params
+from evals.models.wire.sse import write_event
+from evals.traces.finish_reasons import read_finish
+from evals.traces.messages.parts import text_of
+from evals.traces.messages.responses import read_items, read_reply_items
+from evals.traces.usage import RESPONSES, read_reply_usage
 from evals.util.jsontext import JsonObject
 
-PATH = "responses"
-MAKER = "openai"
-ECHOED = ("tools", "instructions")
-"""A response repeats these parts of its request."""
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
-_FINISHES = {"max_output_tokens": Finish.LENGTH, "content_filter": Finish.REFUSAL}
 
 
 def items_of(body: JsonObject) -> list[Any]:
@@ -23,26 +23,33 @@ def items_of(body: JsonObject) -> list[Any]:
     return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
 
-def written_out(body: JsonObject, known: Mapping[str, list[Any]]) -> JsonObject:
-    """`known` has the items that each id stands for: a response's id, for all up to its end."""
+def referable_items(document: JsonObject, body: JsonObject) -> ItemsById:
+    """List each output item under its id, and the whole conversation under the response's."""
+    output = document["output"]
+    known = {str(item["id"]): [item] for item in output if item.get("id")}
+    known[str(document.get("id"))] = [*items_of(body), *output]
+    return known
+
+
+def written_out(body: JsonObject, known: ItemsById) -> JsonObject:
     rest, items = dict(body), []
-    if (previous := body.get("previous_response_id")) in known:
+    previous = body.get("previous_response_id")
+    if previous in known:
         items += known[rest.pop("previous_response_id")]
     for item in items_of(body):
-        is_reference = item.get("type") == "item_reference"
-        items += known.get(item["id"], [item]) if is_reference else [item]
-    return {**rest, "input": items} if previous or items != items_of(body) else body
+        if item.get("type") == "item_reference":
+            items += known.get(item["id"], [item])
+        else:
+            items.append(item)
+    if not previous and items == items_of(body):
+        return body
+    return {**rest, "input": items}
 
 
 def read_history(body: JsonObject) -> list[Message]:
-    messages = (
-        [Message("system", text_of(body["instructions"]))] if body.get("instructions") else []
-    )
-    for is_reply, items in groupby(items_of(body), key=_is_of_a_reply):
-        if is_reply:
-            messages.append(_reply(list(items)))
-        else:
-            messages += (message for item in items for message in _said(item))
+    messages = read_items(items_of(body))
+    if body.get("instructions"):
+        messages.insert(0, Message("system", text_of(body["instructions"])))
     return messages
 
 
@@ -55,18 +62,12 @@ def with_system(body: JsonObject, old: str, new: str) -> JsonObject:
 
 
 def read_response(document: JsonObject) -> Reply:
-    usage, output = document.get("usage") or {}, document["output"]
-    counts = {
-        "prompt_tokens": usage.get("input_tokens"),
-        "completion_tokens": usage.get("output_tokens"),
-        "prompt_tokens_details": usage.get("input_tokens_details"),
-        "completion_tokens_details": usage.get("output_tokens_details"),
-    }
-    reason = (document.get("incomplete_details") or {}).get("reason")
-    parts = (part for item in output for part in item.get("content") or ())
-    refuses = any(part.get("type") == "refusal" for part in parts)
-    finish = Finish.REFUSAL if refuses else _FINISHES.get(str(reason), Finish.COMPLETE)
-    return Reply(_reply(output), finish, read_usage(counts))
+    finish = read_finish((document.get("incomplete_details") or {}).get("reason"))
+    for item in document["output"]:
+        if any(part.get("type") == "refusal" for part in item.get("content") or ()):
+            finish = Finish.REFUSAL
+    usage = read_reply_usage(document.get("usage"), RESPONSES)
+    return Reply(read_reply_items(document["output"]), finish, usage)
 
 
 def is_last(event: JsonObject) -> bool:
@@ -74,7 +75,8 @@ def is_last(event: JsonObject) -> bool:
 
 
 def assemble(events: Sequence[JsonObject]) -> JsonObject:
-    if (last := next(filter(is_last, events), None)) is None:
+    last = next(filter(is_last, events), None)
+    if last is None:
         raise ValueError("the stream was cut off")
     if last["type"] == "error":
         return {"error": last.get("error") or last, "output": []}
@@ -123,30 +125,16 @@ def _part_events(part: JsonObject) -> Iterator[tuple[str, JsonObject]]:
     yield "content_part.done", {"part": part}
 
 
-def _is_of_a_reply(item: JsonObject) -> bool:
-    kind = str(item.get("type"))
-    return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
-
-
-def _said(item: JsonObject) -> Iterator[Message]:
-    if str(item.get("type")).endswith("_call_output"):
-        item = {"role": "tool", "tool_call_id": item.get("call_id"), "content": item.get("output")}
-    return read_blocks(item) if "role" in item else iter(())
-
-
-def _reply(items: Sequence[JsonObject]) -> Message:
-    texts, thoughts, requests, commentary = [], [], [], 0
-    for item in items:
-        if (kind := str(item.get("type"))) == "reasoning":
-            thoughts.append(text_of([*(item.get("summary") or ()), *(item.get("content") or ())]))
-        elif kind.endswith("_call"):  # of a function, a custom tool, or one of the provider's
-            given = {"input": item["input"]} if "input" in item else item.get("action")
-            id, name = item.get("call_id") or item.get("id"), item.get("name") or kind[:-5]
-            requests.append(ToolRequest.read(str(id or ""), name, item.get("arguments", given)))
-        else:
-            texts.append(text_of(item.get("content")))
-            if item.get("phase") == "commentary":
-                commentary = len("\n".join(filter(None, texts))) + 1
-    text, thought = ("\n".join(filter(None, parts)) for parts in (texts, thoughts))
-    extra = {"reasoning_content": thought} if thought else {}
-    return Message("assistant", text, requests=tuple(requests), extra=extra, commentary=commentary)
+WIRE = Wire(
+    path="responses",
+    maker=OPENAI,
+    read_history=read_history,
+    with_system=with_system,
+    read_response=read_response,
+    is_last=is_last,
+    assemble=assemble,
+    stream=stream,
+    with_params=partial(with_params, limit_key="max_output_tokens"),
+    referable_items=referable_items,
+    written_out=written_out,
+)

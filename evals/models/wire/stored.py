@@ -14,19 +14,20 @@ from evals.core.events import ModelCall
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import Trace
-from evals.models.wire import responses
 from evals.secrets import request_without_secrets
 from evals.util.jsondiff import patch_between, patched
 from evals.util.jsontext import JsonObject
 
 _MARK = "$evals"
+_ECHOED = ("tools", "instructions")
+"""The parts of its request that a response may repeat."""
 _SHORTEST_REFERRED = 24
 _MOST_REFERRED = 200
 """Of the texts in one response, as each costs a search of the whole reply."""
 
 
 def with_document(reply: Message, document: JsonObject, body: JsonObject) -> Message:
-    echoed = [key for key in responses.ECHOED if document.get(key) and key in body]
+    echoed = [key for key in _ECHOED if document.get(key) and key in body]
     searches = count()
 
     def refer(text: str) -> JsonObject | str:
@@ -37,7 +38,7 @@ def with_document(reply: Message, document: JsonObject, body: JsonObject) -> Mes
 
 def document_of(reply: Message, body: JsonObject) -> JsonObject:
     document: JsonObject = _unfolded(reply.document, [reply])
-    return document | {k: body[k] for k in responses.ECHOED if k in document and k in body}
+    return document | {k: body[k] for k in _ECHOED if k in document and k in body}
 
 
 def first_base(frame: Frame) -> JsonObject:

@@ -1,59 +1,68 @@
-"""The calls among a trace's spans: each once, in order, with all that other spans tell of it."""
+"""Finding the calls among a trace's spans, where several libraries may have recorded each."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 
 from evals.traces.builder import identity
 from evals.traces.spans.conventions import NAMES, attributes
 from evals.traces.spans.events import is_same_tool_call
+from evals.traces.spans.nodes import Node
 from evals.traces.spans.span_data import SpanData
 
-
-@dataclass(slots=True)
-class Node:
-    trace_id: str
-    id: str
-    parent_id: str
-    library: str
-    data: SpanData
-
-    @property
-    def is_call(self) -> bool:
-        return self.data.is_model_call or self.data.is_tool_call
+CallsAbove = Mapping[str, list[Node]]
+"""By a call's id, the calls that it is nested in, the nearest first."""
 
 
 def calls_in(nodes: Sequence[Node]) -> list[SpanData]:
+    """Return each call once, in order, with all that any span records of it."""
     by_id = {node.id: node for node in nodes}
     calls = [node for node in nodes if node.is_call]
     above = {node.id: list(_calls_above(node, by_id)) for node in calls}
-    # Inner spans first, so that three layers become one as two do.
-    calls.sort(key=lambda node: (node.data.ended_at, -len(above[node.id]), -node.data.started_at))
+    ordered = _in_order(_merge_duplicates(calls, above), above)
+    return list(_filled_from_next_request([node.data for node in ordered]))
+
+
+def _merge_duplicates(calls: list[Node], above: CallsAbove) -> list[Node]:
+    def inner_first(node: Node) -> tuple[float, int, float]:
+        return node.data.ended_at, -len(above[node.id]), -node.data.started_at
+
     kept: list[Node] = []
-    for node in calls:
-        start = node.data.started_at
-        recent = takewhile(lambda one: one.data.ended_at >= start, reversed(kept))  # noqa: B023
-        alike = [one for one in recent if _is_alike(node.data, one.data)]
-        linked = [one for one in alike if _is_linked(node, one, above)]
-        if same := linked or [one for one in alike if _could_wrap(node, one)]:
-            same[0].data = _joined(same[0].data, node.data, is_alone=len(same) == 1)
+    for node in sorted(calls, key=inner_first):
+        alike = []
+        for earlier in reversed(kept):
+            if earlier.data.ended_at < node.data.started_at:
+                break
+            if _is_alike(node.data, earlier.data):
+                alike.append(earlier)
+        same = [one for one in alike if _is_linked(node, one, above)]
+        same = same or [one for one in alike if _could_wrap(node, one)]
+        if same:
+            same[0].data = _merged(same[0].data, node.data, is_alone=len(same) == 1)
         else:
             kept.append(node)
-    # Some frameworks hold a model call's span open while its tools run.
-    ends = {node.id: node.data.ended_at for node in kept}
-    askers: dict[object, list[Node]] = defaultdict(list)
-    for node in kept:
-        for request in node.data.reply.requests if node.data.reply else ():
-            askers[request.id].append(node)
-    for node in (node for node in kept if node.data.is_tool_call):
-        asked = askers.get(node.data.get("call_id") or None, ())
-        beside = [one for one in asked if one.data.started_at <= node.data.started_at]
-        for outer in [*above[node.id][:1], *beside]:
+    return kept
+
+
+def _in_order(calls: list[Node], above: CallsAbove) -> list[Node]:
+    """Sort calls by their ends. A model call whose span stays open ends when its tools start."""
+    ends = {node.id: node.data.ended_at for node in calls}
+    requested_by: dict[object, list[Node]] = defaultdict(list)
+    for node in calls:
+        if node.data.reply:
+            for request in node.data.reply.requests:
+                requested_by[request.id].append(node)
+    for node in calls:
+        if not node.data.is_tool_call:
+            continue
+        start = node.data.started_at
+        requesters = requested_by.get(node.data.get("call_id") or None, ())
+        earlier = [one for one in requesters if one.data.started_at <= start]
+        for outer in [*above[node.id][:1], *earlier]:
             if outer.id in ends and outer.data.is_model_call:
-                ends[outer.id] = min(ends[outer.id], node.data.started_at)
-    ordered = [node.data for node in sorted(kept, key=lambda node: ends[node.id])]
-    return list(_with_next_requests(ordered))
+                ends[outer.id] = min(ends[outer.id], start)
+    return sorted(calls, key=lambda node: ends[node.id])
 
 
 def _calls_above(node: Node, by_id: Mapping[str, Node]) -> Iterator[Node]:
@@ -66,7 +75,7 @@ def _calls_above(node: Node, by_id: Mapping[str, Node]) -> Iterator[Node]:
 
 
 def _is_alike(one: SpanData, other: SpanData) -> bool:
-    """Whether nothing that two spans record of their calls tells them apart."""
+    """Tell whether two spans could be of one call: nothing that both record differs."""
     if one.is_tool_call or other.is_tool_call:
         return is_same_tool_call(one, other)
     if one.reply and other.reply and not (one.is_clipped or other.is_clipped):
@@ -74,15 +83,16 @@ def _is_alike(one: SpanData, other: SpanData) -> bool:
     return (one.error is None) == (other.error is None)
 
 
-def _is_linked(later: Node, earlier: Node, above: Mapping[str, list[Node]]) -> bool:
+def _is_linked(later: Node, earlier: Node, above: CallsAbove) -> bool:
     if _is_layer_over(later, above[earlier.id]) or _is_layer_over(earlier, above[later.id]):
         return True
     return _share_id(later.data, earlier.data) and later.data.started_at < earlier.data.ended_at
 
 
 def _could_wrap(later: Node, earlier: Node) -> bool:
-    """A library that traces through callbacks is no parent of what it calls."""
-    spans = outer, inner = later.data, earlier.data
+    """Tell by times whether one span wraps another, since callbacks make no parent spans."""
+    outer, inner = later.data, earlier.data
+    spans = (outer, inner)
     if later.library == earlier.library or all(map(_id, spans)):
         return False
     # One model may be named with or without its provider and its date.
@@ -101,14 +111,14 @@ def _share_id(one: SpanData, other: SpanData) -> bool:
 
 
 def _is_layer_over(node: Node, above: list[Node]) -> bool:
-    """With no call of the other kind between, as there is above an agent that a tool runs."""
+    """Tell whether a node is above a call, with no call of the other kind between them."""
     is_tool = node.data.is_tool_call
     layers = takewhile(lambda one: one.data.is_tool_call == is_tool, above)
     return any(one is node for one in layers)
 
 
-def _joined(inner: SpanData, outer: SpanData, is_alone: bool) -> SpanData:
-    """A span around several calls has their total of tokens, and the reply of the last."""
+def _merged(inner: SpanData, outer: SpanData, is_alone: bool) -> SpanData:
+    """Fill a span's gaps from the one around it. One around several calls gives only a reply."""
     if inner.reply is None or (inner.is_clipped and outer.reply):
         inner = replace(inner, reply=outer.reply, is_clipped=outer.is_clipped)
     if not is_alone:
@@ -117,8 +127,8 @@ def _joined(inner: SpanData, outer: SpanData, is_alone: bool) -> SpanData:
     return replace(inner, attributes={**inner.attributes, **lacking}, sent=inner.sent or outer.sent)
 
 
-def _with_next_requests(calls: Sequence[SpanData]) -> Iterator[SpanData]:
-    """A result or a reply that its own span lacks may stand in the request that follows."""
+def _filled_from_next_request(calls: Sequence[SpanData]) -> Iterator[SpanData]:
+    """Take a result or a reply that a span lacks from the request that follows it."""
     for position, span in enumerate(calls):
         later = (calls[at] for at in range(position + 1, len(calls)))
         sent = next((one.sent for one in later if one.is_model_call), ())

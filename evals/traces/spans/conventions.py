@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evals.core.events import Finish
+from evals.traces.usage import UsageNames
+from evals.traces.values import first_of
 from evals.util.jsontext import JsonObject
 
 MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
@@ -120,6 +121,14 @@ NAMES = {
     "tools_at": ("evals.tools.position",),
 }
 
+USAGE_NAMES = UsageNames(
+    input=NAMES["input_tokens"],
+    output=NAMES["output_tokens"],
+    cached=NAMES["cached_tokens"],
+    cache_write=NAMES["cache_write_tokens"],
+    reasoning=NAMES["reasoning_tokens"],
+)
+
 OPERATIONS = {
     "completion": "text_completion",
     "acompletion": "chat",
@@ -145,19 +154,6 @@ MESSAGE_EVENTS = {
 }
 CHOICE_EVENT = "gen_ai.choice"
 
-FINISHES = {
-    "length": Finish.LENGTH,
-    "max_tokens": Finish.LENGTH,
-    "max_output_tokens": Finish.LENGTH,
-    "model_length": Finish.LENGTH,
-    "model_context_window_exceeded": Finish.LENGTH,
-    "content_filter": Finish.REFUSAL,
-    "content_filtered": Finish.REFUSAL,
-    "guardrail_intervened": Finish.REFUSAL,
-    "refusal": Finish.REFUSAL,
-    "safety": Finish.REFUSAL,
-}
-
 PROVIDERS = {
     "azure": "azure.ai.openai",
     "azure_ai": "azure.ai.inference",
@@ -170,28 +166,12 @@ PROVIDERS = {
 }
 """By a model's prefix, where the conventions have another word."""
 
-WITHHELD = ("__REDACTED__", "redacted-by-litellm")
-"""What libraries write in place of content that they were told not to record."""
-
 
 def attributes(**values: Any) -> JsonObject:
+    """Write values under today's names, leaving out those that are None."""
     return {NAMES[what][0]: value for what, value in values.items() if value is not None}
 
 
 def lookup(given: Mapping[str, Any], what: str) -> Any:
-    for name in NAMES[what]:
-        if (value := given.get(name)) is not None:
-            return value
-    return None
-
-
-def numbered(flat: Mapping[str, Any], prefix: str) -> list[JsonObject]:
-    """`prefix.0.a` and `prefix.1.a` are the key `a` of two items."""
-    items: dict[int, JsonObject] = {}
-    start = f"{prefix}."
-    for key in flat:
-        if key.startswith(start):
-            index, _, rest = key[len(start) :].partition(".")
-            if index.isdecimal():
-                items.setdefault(int(index), {})[rest] = flat[key]
-    return [items[index] for index in sorted(items)]
+    """Find a value under any of its names."""
+    return first_of(given, *NAMES[what])

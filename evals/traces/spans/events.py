@@ -1,46 +1,36 @@
-"""OpenTelemetry spans of model and tool calls -> events."""
+"""Turning the span of a model call or a tool call into events."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from evals.core.events import (
-    AGENT,
-    Cause,
-    Event,
-    Finish,
-    ModelCall,
-    Source,
-    ToolCall,
-    ToolErrorKind,
-    Usage,
-)
+from evals.core.events import AGENT, Cause, Event, ModelCall, Source, ToolCall, ToolErrorKind
 from evals.core.messages import Message, ToolRequest
-from evals.core.request import Frame, ToolSchema
-from evals.traces.builder import TraceBuilder
-from evals.traces.messages.genai import listed, parsed, text_of, usage_of
-from evals.traces.spans.conventions import FINISHES, MODEL_OPERATIONS, NAMES, numbered
+from evals.core.request import Frame
+from evals.traces.builder import UNKNOWN_MODEL, TraceBuilder
+from evals.traces.finish_reasons import read_finish
+from evals.traces.spans.conventions import NAMES, USAGE_NAMES
 from evals.traces.spans.span_data import SpanData
-
-__all__ = ["MODEL_OPERATIONS", "SpanData", "events_of", "is_same_tool_call", "reply_of"]
+from evals.traces.tool_schemas import definition_of, read_tools
+from evals.traces.usage import read_usage
+from evals.traces.values import as_list, as_text, numbered
 
 _NO_TOOLS = Frame()
 
 
-def events_of(span: SpanData, history: TraceBuilder) -> list[Event]:
-    """What a finished span adds to a trace. Most spans add nothing."""
-    events = history.events
-    step = next((e.step for e in reversed(events) if isinstance(e, ModelCall) and e.finish), 0)
+def events_of(span: SpanData, builder: TraceBuilder) -> list[Event]:
+    """Return what a finished span adds to a trace. Most spans add nothing."""
+    step = _last_step(builder.events)
     if span.is_tool_call:
-        return history.observed(_tool_call(span, span.get("step") or max(step, 1), events))
+        return builder.observed(_tool_call(span, span.get("step") or max(step, 1), builder.events))
     if not span.is_model_call:
         return []
     purpose = span.get("purpose") or AGENT
-    new, context = history.place(span.sent, step, purpose)
+    new, context = builder.place(span.sent, step, purpose)
     call = ModelCall(
         span.get("step") or step + 1,
-        str(span.get("model") or "unknown"),
+        str(span.get("model") or UNKNOWN_MODEL),
         _frame(span),
         context,
         started_at=span.started_at,
@@ -53,85 +43,90 @@ def events_of(span: SpanData, history: TraceBuilder) -> list[Event]:
     if span.error is not None or span.get("finish") == "error":
         error = span.error or "The reply ended with an error."
         return [*new, replace(call, error=error, cause=Cause.REJECTED)]
-    usage = usage_of(*map(span.get, Usage.__slots__))
-    finish = FINISHES.get(str(span.get("finish")), Finish.COMPLETE)
     message = span.reply or Message("assistant")
+    finish, usage = read_finish(span.get("finish")), read_usage(span.attributes, USAGE_NAMES)
     return [*new, replace(call, message=message, finish=finish, usage=usage)]
 
 
-def reply_of(span: SpanData) -> Message | None:
-    return span.reply
-
-
 def is_same_tool_call(outer: SpanData, inner: SpanData) -> bool:
-    """For two spans, one within the other: whether nothing that both record tells them apart."""
+    """Tell whether two nested spans are of one call: nothing that both record differs."""
     if not (outer.is_tool_call and inner.is_tool_call):
         return False
     one, other = _request(outer), _request(inner)
     if one.id and one.id == other.id:
         return True
-    is_known = all(request.raw and not request.problem for request in (one, other))
-    return one.name == other.name and (one.arguments == other.arguments or not is_known)
+    if _has_arguments(one) and _has_arguments(other) and one.arguments != other.arguments:
+        return False
+    return one.name == other.name
+
+
+def _last_step(events: Sequence[Event]) -> int:
+    for event in reversed(events):
+        if isinstance(event, ModelCall) and event.finish:
+            return event.step
+    return 0
 
 
 def _frame(span: SpanData) -> Frame:
     given = span.get("tools")
-    if isinstance(given, str) and (frame := _frame_in(given)).tools:
-        return frame
-    entries = listed(given) or numbered(span.attributes, NAMES["functions"][0])
-    return Frame(tools=tuple(_tools(entries))) if entries else _NO_TOOLS
+    frame = _frame_of_text(given) if isinstance(given, str) else _frame_of(as_list(given))
+    return frame if frame.tools else _frame_of(numbered(span.attributes, NAMES["functions"][0]))
 
 
 @lru_cache(maxsize=16)  # nearly every call of an agent has the same tools
-def _frame_in(text: str) -> Frame:
-    return Frame(tools=tuple(_tools(listed(text))))
+def _frame_of_text(text: str) -> Frame:
+    return _frame_of(as_list(text))
 
 
-def _tools(entries: list[Any]) -> Iterator[ToolSchema]:
-    for entry in entries:
-        tool = entry.get("function", entry) if isinstance(entry, Mapping) else None
-        if isinstance(tool, Mapping) and "name" in tool:
-            keys = ("parameters", "inputSchema", "input_schema", "arguments")
-            schemas = (parsed(tool.get(key)) for key in keys)
-            schema = next((one for one in schemas if isinstance(one, dict)), {})
-            yield ToolSchema(text_of(tool["name"]), text_of(tool.get("description")), schema)
+def _frame_of(tools: list[Any]) -> Frame:
+    named = [tool for tool in tools if isinstance(tool, dict) and "name" in definition_of(tool)]
+    return Frame(tools=read_tools(named)) if named else _NO_TOOLS
 
 
 def _request(span: SpanData) -> ToolRequest:
-    return ToolRequest.read(
-        str(span.get("call_id") or ""), str(span.get("tool") or ""), span.get("arguments")
-    )
+    id, name = span.get("call_id") or "", span.get("tool") or ""
+    return ToolRequest.read(str(id), str(name), span.get("arguments"))
+
+
+def _has_arguments(request: ToolRequest) -> bool:
+    return bool(request.raw) and not request.problem
 
 
 def _tool_call(span: SpanData, step: int, events: Sequence[Event]) -> ToolCall:
+    """Make a span's event. Where the span has another name or no arguments, the reply's count."""
     request = _request(span)
-    if span.get("step") is None and (asked := _as_asked(request, events)):
-        is_whole = request.raw and not request.problem
-        request = replace(request if is_whole else asked, id=request.id, name=asked.name)
+    asked = _find_in_last_reply(request, events) if span.get("step") is None else None
+    if asked and _has_arguments(request):
+        request = replace(request, name=asked.name)
+    elif asked:
+        request = replace(asked, id=request.id)
+    result, kind = as_text(span.get("result")), None
+    if span.error is not None:
+        kind = ToolErrorKind(span.get("fault") or ToolErrorKind.FAILED)
     return ToolCall(
         step=step,
         call_id=request.id,
         name=request.name,
         arguments=request.arguments,
         raw_arguments=request.raw,
-        result=text_of(span.get("result")) if span.error is None else None,
+        result=None if kind else result,
         error=span.error,
-        fault=None
-        if span.error is None
-        else ToolErrorKind(span.get("fault") or ToolErrorKind.FAILED),
+        fault=kind,
         started_at=span.started_at,
         duration_ms=span.duration_ms,
     )
 
 
-def _as_asked(seen: ToolRequest, events: Sequence[Event]) -> ToolRequest | None:
-    """The last reply's request for a call, whose span may have another name or no arguments."""
+def _find_in_last_reply(seen: ToolRequest, events: Sequence[Event]) -> ToolRequest | None:
+    """Find the request for a call by its id, or else as the next one of its name."""
     done = 0
     for event in reversed(events):
-        if isinstance(event, ToolCall):
-            done += event.name == seen.name
+        if isinstance(event, ToolCall) and event.name == seen.name:
+            done += 1
         elif isinstance(event, ModelCall) and event.message and event.purpose == AGENT:
-            by_id = [one for one in event.message.requests if one.id == seen.id != ""]
+            by_id = [one for one in event.message.requests if seen.id and one.id == seen.id]
+            if len(by_id) == 1:
+                return by_id[0]
             by_name = [one for one in event.message.requests if one.name == seen.name]
-            return by_id[0] if len(by_id) == 1 else next(iter(by_name[done:]), None)
+            return by_name[done] if done < len(by_name) else None
     return None

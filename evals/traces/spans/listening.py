@@ -19,7 +19,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 @contextlib.contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """The listener is called from whichever thread ends a span."""
+    """Pass the spans that start in this context to the listener, in the thread that ends each."""
     _install()
     token = _listener.set(listener)
     try:
@@ -36,11 +36,13 @@ class _Router(SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         # A framework's own threads may lose our context, but they keep the parent span.
         inherited = self._open.get(span.parent.span_id) if span.parent else None
-        if listener := _listener.get() or inherited:
+        listener = _listener.get() or inherited
+        if listener:
             self._open[span.context.span_id] = listener
 
     def on_end(self, span: ReadableSpan) -> None:
-        if (listener := self._open.pop(span.context.span_id, None)) is None:
+        listener = self._open.pop(span.context.span_id, None)
+        if listener is None:
             return
         error = None if span.status.is_ok else span.status.description or "The call failed."
         events = ((event.name, event.attributes or {}) for event in span.events)
@@ -56,7 +58,9 @@ class _Router(SpanProcessor):
 
 @functools.cache
 def _install() -> None:
-    """Beside the user's own provider, if their file has set one. Ours exports nothing."""
-    if not isinstance(provider := trace.get_tracer_provider(), TracerProvider):
-        trace.set_tracer_provider(provider := TracerProvider())
+    """Listen on the user's own provider, or else on one of ours, which exports nothing."""
+    provider = trace.get_tracer_provider()
+    if not isinstance(provider, TracerProvider):
+        provider = TracerProvider()
+        trace.set_tracer_provider(provider)
     provider.add_span_processor(_Router())

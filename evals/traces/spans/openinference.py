@@ -1,12 +1,12 @@
-"""OpenInference attributes, rewritten as GenAI ones."""
+"""Rewriting OpenInference attributes as GenAI ones."""
 
 import ast
 import contextlib
 from functools import lru_cache
 from typing import Any
 
-from evals.traces.messages.genai import parsed, text_of
-from evals.traces.spans.conventions import TOOL_OPERATION, attributes, numbered
+from evals.traces.spans.conventions import TOOL_OPERATION, attributes
+from evals.traces.values import as_text, numbered, parsed, under
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -22,7 +22,7 @@ _COUNTS = {
 
 
 def as_genai(given: JsonObject) -> JsonObject:
-    """Beside what was given, since a span may have some of each."""
+    """Add GenAI attributes to the given ones, since a span may have some of each."""
     kind = given.get(KIND)
     if kind == "TOOL":
         return given | attributes(
@@ -38,10 +38,10 @@ def as_genai(given: JsonObject) -> JsonObject:
     return given | attributes(
         operation="chat",
         model=given.get("llm.model_name"),
-        input=[_message(message) for message in numbered(given, "llm.input_messages")] or None,
-        output=[_message(message) for message in numbered(given, "llm.output_messages")] or None,
+        input=_messages(given, "llm.input_messages"),
+        output=_messages(given, "llm.output_messages"),
         finish=given.get("llm.finish_reason") or _finish_reason(given.get("output.value")),
-        tools=_tools(*map(text_of, schemas)),
+        tools=_tools(*map(as_text, schemas)),
         **{ours: given.get(f"llm.token_count.{theirs}") for ours, theirs in _COUNTS.items()},
     )
 
@@ -52,33 +52,26 @@ def _tools(*texts: str) -> str | None:
     return jsontext.compact([one.get("function", one) for one in schemas]) if schemas else None
 
 
+def _messages(given: JsonObject, prefix: str) -> list[JsonObject] | None:
+    return [_message(flat) for flat in numbered(given, prefix)] or None
+
+
 def _message(flat: JsonObject) -> JsonObject:
-    contents = numbered(flat, "message.contents")
-    parts = [
-        {"type": "text", "content": flat.get("message.content")},
-        *(
-            {
-                "type": p.get("message_content.type", "text"),
-                "content": p.get("message_content.text"),
-            }
-            for p in contents
-        ),
-    ]
-    calls = [
-        {
-            "type": "tool_call",
-            "id": call.get("tool_call.id"),
-            "name": call.get("tool_call.function.name"),
-            "arguments": call.get("tool_call.function.arguments"),
-        }
-        for call in numbered(flat, "message.tool_calls")
-    ]
-    role, id = flat.get("message.role"), flat.get("message.tool_call_id")
-    return {"role": role, "id": id, "parts": [*parts, *calls]}
+    parts = [{"type": "text", "content": flat.get("message.content")}]
+    for part in numbered(flat, "message.contents"):
+        kind = part.get("message_content.type", "text")
+        parts.append({"type": kind, "content": part.get("message_content.text")})
+    for call in numbered(flat, "message.tool_calls"):
+        parts.append({**under(call, "tool_call"), "type": "tool_call"})
+    return {
+        "role": flat.get("message.role"),
+        "id": flat.get("message.tool_call_id"),
+        "parts": parts,
+    }
 
 
 def _finish_reason(response: Any) -> Any:
-    """From the provider's response, or LangChain's, which a span holds whole."""
+    """Find the reason in the provider's or LangChain's response, which a span holds whole."""
     match parsed(response):
         case (
             {"choices": [{"finish_reason": reason}, *_]}
@@ -91,11 +84,14 @@ def _finish_reason(response: Any) -> Any:
 
 
 def arguments_in(value: Any) -> Any:
-    """JSON, or as LangChain writes them: a Python literal, or a tool's one input as bare text."""
-    for parse in (jsontext.parse, ast.literal_eval):
-        with contextlib.suppress(
-            ValueError, SyntaxError, TypeError, AttributeError, RecursionError, MemoryError
-        ):
-            if isinstance(read := parse(value), dict):
-                return read if parse is jsontext.parse else jsontext.parse(jsontext.show(read))
-    return value if value is None or isinstance(value, dict) else {"input": value}
+    """Read a tool's arguments: JSON or, from LangChain, a Python literal or one bare input."""
+    if value is None or isinstance(value, dict):
+        return value
+    arguments = parsed(value)
+    if isinstance(arguments, dict):
+        return arguments
+    with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        literal = ast.literal_eval(value)
+        if isinstance(literal, dict):
+            return jsontext.parse(jsontext.show(literal))
+    return {"input": value}

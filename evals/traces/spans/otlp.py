@@ -1,4 +1,4 @@
-"""OTLP documents, in the shapes that real tools write them -> their spans and log records."""
+"""Reading the spans and log records of OTLP documents, in the shapes that real tools write."""
 
 import base64
 import re
@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from evals.traces.messages.genai import parsed
 from evals.traces.spans.conventions import lookup
 from evals.traces.spans.span_data import SpanEvent
+from evals.traces.values import parsed
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
 FAILED = "It failed."
 _HEX = re.compile(r"[0-9a-fA-F]+")
-_SPANS_AT_ONCE = 100
+SPANS_AT_ONCE = 100
 
 
 @dataclass(slots=True)
-class Received:
+class RawSpan:
     """A span, or a log record that belongs to one. The times are in nanoseconds."""
 
     trace_id: str
@@ -55,7 +55,7 @@ def is_document(record: Any) -> bool:
 
 
 def is_logs(record: Any) -> bool:
-    """Whether it holds log records and no spans."""
+    """Tell whether a document holds log records and no spans."""
     return isinstance(record, dict) and [*record] in (["resourceLogs"], ["resource_logs"])
 
 
@@ -64,7 +64,7 @@ def document_of(resource: JsonObject, scope: JsonObject, spans: list[Any]) -> Js
 
 
 def from_protobuf(data: bytes, logs: bool = False) -> Iterator[JsonObject]:
-    """A few spans in each, since they take far more memory as JSON. May raise ValueError."""
+    """Convert to documents of a few spans each, as JSON takes more memory. Raises ValueError."""
     from google.protobuf.json_format import MessageToDict
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
@@ -80,19 +80,19 @@ def from_protobuf(data: bytes, logs: bool = False) -> Iterator[JsonObject]:
     for entry in message.resource_spans:
         resource = MessageToDict(entry.resource)
         for scope in entry.scope_spans:
-            for at in range(0, len(scope.spans), _SPANS_AT_ONCE):
-                spans = list(map(MessageToDict, scope.spans[at : at + _SPANS_AT_ONCE]))
+            for at in range(0, len(scope.spans), SPANS_AT_ONCE):
+                spans = list(map(MessageToDict, scope.spans[at : at + SPANS_AT_ONCE]))
                 yield document_of(resource, {"scope": {"name": scope.scope.name}}, spans)
 
 
 def scopes_in(document: JsonObject) -> Iterator[tuple[JsonObject, JsonObject]]:
-    """Each that holds spans, after its resource."""
+    """List each scope of spans, after its resource."""
     for entry in _field(document, "resourceSpans") or document.get("batches") or ():
         scopes = _field(entry, "scopeSpans") or _field(entry, "instrumentationLibrarySpans") or ()
         yield from ((entry.get("resource") or {}, scope) for scope in scopes)
 
 
-def received_in(document: JsonObject) -> Iterator[Received]:
+def received_in(document: JsonObject) -> Iterator[RawSpan]:
     for resource, scope in scopes_in(document):
         source = _mapping(resource.get("attributes"))
         about = {"service": source.get("service.name"), "version": source.get("service.version")}
@@ -105,14 +105,15 @@ def received_in(document: JsonObject) -> Iterator[Received]:
 
 
 def parent_of(id: str | None) -> str:
-    """Some libraries write zeros for none."""
-    return parent if (parent := _hex(id or "")).strip("0") else ""
+    """Read a parent's id, where some libraries write zeros for none."""
+    parent = _hex(id or "")
+    return parent if parent.strip("0") else ""
 
 
-def _span(span: JsonObject, library: str, about: JsonObject) -> Received:
+def _span(span: JsonObject, library: str, about: JsonObject) -> RawSpan:
     status = span.get("status") or {}
     failed = status.get("code") in (2, "2", "STATUS_CODE_ERROR")
-    return Received(
+    return RawSpan(
         *_ids(span),
         parent_of(_field(span, "parentSpanId")),
         int(_field(span, "startTimeUnixNano") or 0),
@@ -125,12 +126,12 @@ def _span(span: JsonObject, library: str, about: JsonObject) -> Received:
     )
 
 
-def _log(record: JsonObject) -> Received:
+def _log(record: JsonObject) -> RawSpan:
     fields, body = _mapping(record.get("attributes")), parsed(_value(record.get("body") or {}))
     name = str(_field(record, "eventName") or lookup(fields, "event_name"))
     event = (name, fields | body if isinstance(body, dict) else fields)
     time = int(_field(record, "timeUnixNano") or 0)
-    return Received(*_ids(record), "", time, time, {}, [event], log_digest=jsontext.digest(record))
+    return RawSpan(*_ids(record), "", time, time, {}, [event], log_digest=jsontext.digest(record))
 
 
 def _ids(fields: JsonObject) -> tuple[str, str]:
@@ -155,8 +156,8 @@ def _mapping(pairs: Any) -> JsonObject:
 
 
 def _value(typed: JsonObject) -> Any:
-    if (text := typed.get("stringValue")) is not None:
-        return text
+    if typed.get("stringValue") is not None:
+        return typed["stringValue"]
     kind, value = next(iter(typed.items()), ("", None))
     if kind.startswith("array"):
         return [_value(item) for item in (value or {}).get("values", ())]

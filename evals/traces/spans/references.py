@@ -12,10 +12,11 @@ from evals.core.messages import Message
 from evals.core.request import ToolSchema
 from evals.core.trace import messages_in
 from evals.traces.builder import TraceBuilder
-from evals.traces.messages.genai import listed, messages_of
+from evals.traces.messages.genai import read_entries
 from evals.traces.spans.conventions import attributes
 from evals.traces.spans.events import events_of
 from evals.traces.spans.span_data import SpanData
+from evals.traces.values import as_list
 from evals.util.errors import warn
 from evals.util.jsontext import JsonObject
 
@@ -23,8 +24,8 @@ POSITION = "evals.position"
 
 
 @dataclass(slots=True)
-class Sent:
-    """What the requests of one purpose have held so far."""
+class RequestWriter:
+    """Writes the requests of one purpose, each as what it adds to those before it."""
 
     events: Sequence[Event]
     repeats: bool
@@ -38,22 +39,25 @@ class Sent:
     def add(
         self, call: ModelCall, position: int
     ) -> tuple[list[Message], tuple[ToolSchema, ...], JsonObject]:
-        """A request's new messages, its tools if they changed, and where the rest is."""
+        """Return a request's new messages, its tools if they changed, and where the rest is."""
         if self.repeats:
             self.numbers, self.tools = {}, ()
         first, new, positions = self.count, [], []
         ranges: list[list[int]] = []
         for at in _positions(self.events, call):
             if at not in self.numbers:
-                if not (message := messages_in(self.events, [(at, at + 1)])):
+                message = messages_in(self.events, [(at, at + 1)])
+                if not message:
                     continue
                 self.numbers[at] = self.count
                 self.count += 1
                 new += message
                 positions.append(at)
             number = self.numbers[at]
-            start = ranges.pop()[0] if ranges and ranges[-1][1] == number else number
-            ranges.append([start, number + 1])
+            if ranges and ranges[-1][1] == number:
+                ranges[-1][1] += 1
+            else:
+                ranges.append([number, number + 1])
         references = attributes(input_first=first, input_ranges=ranges, input_positions=positions)
         if self.tools and self.tools == call.frame.tools:
             return new, (), references | attributes(tools_at=self.tools_at)
@@ -62,11 +66,11 @@ class Sent:
 
 
 def _positions(events: Sequence[Event], call: ModelCall) -> Iterable[int]:
-    spans = (range(start, end) for start, end in call.context)
-    return (at for span in spans for at in span if events[at].purpose == events[span[0]].purpose)
+    for start, end in call.context:
+        yield from (at for at in range(start, end) if events[at].purpose == events[start].purpose)
 
 
-class _Held:
+class _Referred:
     """The messages and the tools that the spans of one trace hold for each other."""
 
     def __init__(self, spans: Iterable[SpanData]) -> None:
@@ -75,13 +79,13 @@ class _Held:
         self._is_whole = True
         for span in filter(_refers, spans):
             self._tools[span.attributes.get(POSITION)] = span.get("tools")
-            purpose, positions = span.get("purpose"), listed(span.get("input_positions"))
-            entries = zip(positions, listed(span.get("input")), strict=False)
+            purpose, positions = span.get("purpose"), as_list(span.get("input_positions"))
+            entries = zip(positions, as_list(span.get("input")), strict=False)
             for number, (at, entry) in enumerate(entries, span.get("input_first")):
-                self._messages[purpose, number] = [(at, one) for one in messages_of(entry)]
+                self._messages[purpose, number] = [(at, one) for one in read_entries([entry])]
 
     def messages(self, purpose: str, start: int, end: int) -> list[tuple[int, Message]]:
-        """Each after its position. A damaged range may be of any length."""
+        """List messages, each after its position. A damaged range may be of any length."""
         numbers = range(start, end)[: len(self._messages) + 1]
         found = [self._messages.get((purpose, number)) for number in numbers]
         self._is_whole &= None not in found
@@ -103,33 +107,34 @@ class _Held:
 
 
 def restored(spans: Sequence[SpanData], trace_id: str) -> list[SpanData]:
-    """One trace's spans with their whole requests. A span that refers to none stays as it is."""
-    held = _Held(spans)
-
-    def whole(span: SpanData) -> SpanData:
-        parts = (held.messages(span.get("purpose"), *one) for one in _ranges(span))
-        return held.filled(span, (message for part in parts for _, message in part))
-
-    result = [whole(span) if _refers(span) else span for span in spans]
-    held.warn_of_gaps(trace_id)
+    """Return one trace's spans with their whole requests."""
+    referred, result = _Referred(spans), []
+    for span in spans:
+        if _refers(span):
+            sent = []
+            for start, end in _ranges(span):
+                sent += [one for _, one in referred.messages(span.get("purpose"), start, end)]
+            span = referred.filled(span, sent)
+        result.append(span)
+    referred.warn_of_gaps(trace_id)
     return result
 
 
 def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
-    """Only positions tell equal replies apart once a history is compacted."""
+    """Rebuild our own export by its positions, which alone tell equal replies apart."""
     events: list[Event] = []
-    held, history = _Held(spans), TraceBuilder(events)
+    referred, builder = _Referred(spans), TraceBuilder(events)
     calls: dict[int | None, int] = {}
     said: dict[tuple[str, int], int] = {}
     reached: dict[tuple[str, int], tuple[int, tuple[EventRange, ...]]] = {}
     step = 0
 
     def context_of(purpose: str, start: int, end: int) -> tuple[EventRange, ...]:
-        """A range mostly goes on from one of the last request, so only its end is looked up."""
+        """Find a range's events. It mostly extends an earlier one, so only its end is read."""
         earlier = reached.get((purpose, start))
         done, context = earlier if earlier and earlier[0] <= end else (start, ())
         places = []
-        for at, message in held.messages(purpose, done, end):
+        for at, message in referred.messages(purpose, done, end):
             if at not in calls and (purpose, at) not in said:
                 said[purpose, at] = len(events)
                 events.append(Said(step, message, purpose))
@@ -140,29 +145,32 @@ def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
 
     for span in sorted(spans, key=lambda one: one.attributes.get(POSITION, 0)):
         if _refers(span):
-            parts = [at for one in _ranges(span) for at in context_of(span.get("purpose"), *one)]
-            for call in events_of(held.filled(span, ()), history):
+            parts: list[EventRange] = []
+            for start, end in _ranges(span):
+                parts += context_of(span.get("purpose"), start, end)
+            for call in events_of(referred.filled(span, ()), builder):
                 if isinstance(call, ModelCall):
                     events.append(replace(call, context=_joined(events, parts)))
                     step = call.step if call.finish else step
         else:  # a tool's span, or one from before there were positions
-            events += events_of(span, history)
+            events += events_of(span, builder)
         if span.is_model_call or span.is_tool_call:
             calls[span.attributes.get(POSITION)] = len(events) - 1
-    held.warn_of_gaps(trace_id)
+    referred.warn_of_gaps(trace_id)
     return events
 
 
 def _joined(events: Sequence[Event], parts: Iterable[EventRange]) -> tuple[EventRange, ...]:
-    spans: list[EventRange] = []
-    for at, end in parts:
-        joins = spans and spans[-1][1] == at and events[at - 1].purpose == events[at].purpose
-        spans.append((spans.pop()[0] if joins else at, end))
-    return tuple(spans)
+    joined: list[EventRange] = []
+    for start, end in parts:
+        if joined and joined[-1][1] == start and events[start - 1].purpose == events[start].purpose:
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return tuple(joined)
 
 
 def _ranges(span: SpanData) -> list[tuple[int, int]]:
-    return [(start, end) for start, end in listed(span.get("input_ranges"))]
+    return [(start, end) for start, end in as_list(span.get("input_ranges"))]
 
 
 def _refers(span: SpanData) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from evals.core.messages import Message
-from evals.traces.messages.genai import listed, messages_of, parsed, reply_in
+from evals.traces.messages.genai import read_choices, read_entries, without_withheld
 from evals.traces.spans import openinference
 from evals.traces.spans.conventions import (
     ATTRIBUTE_EVENTS,
@@ -18,11 +18,10 @@ from evals.traces.spans.conventions import (
     NAMES,
     OPERATIONS,
     TOOL_OPERATION,
-    WITHHELD,
     attributes,
     lookup,
-    numbered,
 )
+from evals.traces.values import as_list, numbered, parsed
 from evals.util.jsontext import JsonObject
 
 SpanEvent = tuple[str, Mapping[str, Any]]
@@ -61,22 +60,24 @@ class SpanData:
         return bool(self.get("operation") == TOOL_OPERATION)
 
 
-class Requests:
-    """Those of one trace. Each mostly repeats the last, so only what it adds is parsed."""
+class InputCache:
+    """The last request of a trace. The next mostly repeats it, so only what it adds is parsed."""
 
     def __init__(self) -> None:
         self._start = ""
         self._messages: list[Message] = []
 
     def messages_in(self, text: Any) -> list[Message] | None:
-        """None unless the text is a whole list in JSON."""
+        """Read a request's messages. Return None unless the text is a whole list in JSON."""
         if not (isinstance(text, str) and text.startswith("[") and text.endswith("]")):
             return None
-        goes_on = self._start and text.startswith(self._start)
-        if not (entries := listed(f"[{text[len(self._start) :]}" if goes_on else text)):
+        known, rest = [], text
+        if self._start and text.startswith(self._start):
+            known, rest = self._messages, "[" + text.removeprefix(self._start)
+        entries = as_list(rest)
+        if not entries:
             return None
-        added = [message for entry in entries for message in messages_of(entry)]
-        self._start, self._messages = f"{text[:-1]},", self._messages + added if goes_on else added
+        self._start, self._messages = f"{text[:-1]},", known + read_entries(entries)
         return self._messages
 
 
@@ -86,40 +87,43 @@ def read_span(
     start: int,
     end: int,
     error: str | None,
-    requests: Requests | None = None,
+    cache: InputCache | None = None,
 ) -> SpanData:
-    """The times are in nanoseconds."""
+    """Read a span from its attributes and events. The times are in nanoseconds."""
     events = list(events)
-    lifted = {
-        k: v for name, fields in events if name in ATTRIBUTE_EVENTS for k, v in fields.items()
-    }
-    values = {k: v for k, v in {**lifted, **given}.items() if v not in WITHHELD}
-    values = openinference.as_genai(values)
+    values: JsonObject = {}
+    for name, fields in events:
+        if name in ATTRIBUTE_EVENTS:
+            values.update(fields)
+    values = openinference.as_genai(without_withheld({**values, **given}))
     said, choices = _in_events(values, events)
-    sent = requests.messages_in(lookup(values, "input")) if requests else None
-    entries = _input(values) or said if sent is None else []
     choices = _output(values) or choices
-    operation = _operation(values, bool(sent is not None or entries or choices))
+    sent = cache.messages_in(lookup(values, "input")) if cache else None
+    has_input = sent is not None
+    if sent is None:
+        entries = _input(values) or said
+        sent, has_input = read_entries(entries), bool(entries)
+    operation = _operation(values, has_messages=has_input or bool(choices))
     if operation == TOOL_OPERATION:
-        values = values | _of_tool(values, said, choices)
-        sent, entries, choices = [], [], []
-    sent = sent or [message for entry in entries for message in messages_of(entry)]
-    instructions = [m for m in _instructions(values) if m.content and m not in sent]
-    reply = reply_in(choices)
+        values |= _tool_attributes(values, said, choices)
+        sent, choices = [], []
+    instructions = [one for one in _instructions(values) if one.content and one not in sent]
+    reply = read_choices(choices)
     return SpanData(
-        values | attributes(operation=operation, finish=_finish(values, choices)),
-        start / 1e9,
-        (end - start) / 1e6,
-        error,
-        (*instructions, *sent),
-        reply,
-        bool(reply and _is_clipped(reply.content, [given, *(fields for _, fields in events)])),
+        attributes=values | attributes(operation=operation, finish=_finish(values, choices)),
+        started_at=start / 1e9,
+        duration_ms=(end - start) / 1e6,
+        error=error,
+        sent=(*instructions, *sent),
+        reply=reply,
+        is_clipped=reply is not None and _is_clipped(reply.content, given, events),
     )
 
 
 def _operation(values: JsonObject, has_messages: bool) -> str | None:
-    """The first conventions had no name for it, so it shows only in what else the span holds."""
-    if (named := lookup(values, "operation")) is not None:
+    """Find the operation. The first conventions did not name it, so other attributes must tell."""
+    named = lookup(values, "operation")
+    if named is not None:
         return OPERATIONS.get(str(named), str(named))
     if openinference.KIND in values:
         return None
@@ -131,12 +135,15 @@ def _operation(values: JsonObject, has_messages: bool) -> str | None:
 
 
 def _in_events(values: JsonObject, events: list[SpanEvent]) -> tuple[list[Any], list[Any]]:
-    """The messages and the choices that have an event each."""
-    held = (one for one in listed(lookup(values, "events")) if isinstance(one, Mapping))
+    """Return the messages and the choices that have an event each."""
+    in_attribute = [one for one in as_list(lookup(values, "events")) if isinstance(one, Mapping)]
+    if in_attribute:
+        events = [(str(lookup(one, "event_name")), one) for one in in_attribute]
     said, choices = [], []
-    for name, fields in [(str(lookup(one, "event_name")), one) for one in held] or events:
+    for name, fields in events:
         body = parsed(lookup(fields, "event_body"))
-        body = body if isinstance(body, Mapping) else fields
+        if not isinstance(body, Mapping):
+            body = fields
         if name in MESSAGE_EVENTS:
             said.append({"role": MESSAGE_EVENTS[name], **body})
         elif name == CHOICE_EVENT:
@@ -147,53 +154,51 @@ def _in_events(values: JsonObject, events: list[SpanEvent]) -> tuple[list[Any], 
 def _input(values: JsonObject) -> list[Any]:
     given, prompt = lookup(values, "input"), lookup(values, "prompt")
     return (
-        listed(given)
-        or _before_the_cut(given)
+        as_list(given)
+        or _before_truncation(given)
         or numbered(values, NAMES["prompt"][0])
         or _messages_or_text(prompt)
-        or _before_the_cut(prompt)
+        or _before_truncation(prompt)
     )
 
 
 def _output(values: JsonObject) -> list[Any]:
-    if choices := listed(lookup(values, "output")):
-        return choices
-    if choices := numbered(values, NAMES["completion"][0]):
+    choices = as_list(lookup(values, "output")) or numbered(values, NAMES["completion"][0])
+    if choices:
         return choices
     text, calls = lookup(values, "reply_text"), lookup(values, "reply_calls")
     if text is None and calls is None:
         return _messages_or_text(lookup(values, "completion"))
     reasoning = lookup(values, "reply_reasoning")
-    return [{**_saying(text), "tool_calls": calls, "reasoning": reasoning}]
+    return [{**_text_message(text), "tool_calls": calls, "reasoning": reasoning}]
 
 
 def _messages_or_text(value: Any) -> list[Any]:
-    match whole := parsed(value):
+    whole = parsed(value)
+    match whole:
         case None:
             return []
         case {"messages": [*entries]} | {"choices": [*entries]} if _are_messages(entries):
             return entries
         case str() if whole == value and _OPENS_MESSAGES.match(whole):  # JSON that was cut short
             return []
-    return entries if _are_messages(entries := listed(whole)) else [_saying(value)]
+    entries = as_list(whole)
+    return entries if _are_messages(entries) else [_text_message(value)]
 
 
 def _are_messages(entries: list[Any]) -> bool:
-    """An answer in JSON may have a `role` or a `message` too, but not with what goes with it."""
-
-    def is_message(entry: Any) -> bool:
+    """Tell messages from an answer in JSON, which may have a `role` or a `message` too."""
+    for entry in entries:
         match entry:
             case {"message": {"content": _} | {"tool_calls": _}}:
                 return True
-            case {"role": _}:
-                return not entry.keys().isdisjoint(("content", "parts", "tool_calls"))
-        return False
-
-    return any(map(is_message, entries))
+            case {"role": _} if entry.keys() & {"content", "parts", "tool_calls"}:
+                return True
+    return False
 
 
-def _before_the_cut(text: Any) -> list[Any]:
-    """The whole messages in JSON that was cut short."""
+def _before_truncation(text: Any) -> list[Any]:
+    """Return the whole messages in JSON that was cut short."""
     if text is None:
         return []
     try:
@@ -203,28 +208,34 @@ def _before_the_cut(text: Any) -> list[Any]:
     return entries[:-1] if isinstance(entries, list) else []
 
 
-def _saying(text: Any) -> JsonObject:
+def _text_message(text: Any) -> JsonObject:
     return {"parts": [{"type": "text", "content": text}]}
 
 
-def _instructions(values: JsonObject) -> Iterable[Message]:
-    if (given := lookup(values, "instructions")) is None:
-        return ()
-    parts = listed(given)
-    entries = parts if _are_messages(parts) else [{"parts": parts} if parts else _saying(given)]
-    return (message for entry in entries for message in messages_of(entry, "system"))
+def _instructions(values: JsonObject) -> list[Message]:
+    given = lookup(values, "instructions")
+    if given is None:
+        return []
+    entries = as_list(given)
+    if not entries:
+        entries = [_text_message(given)]
+    elif not _are_messages(entries):
+        entries = [{"parts": entries}]
+    return read_entries(entries, "system")
 
 
 def _finish(values: JsonObject, choices: list[Any]) -> str | None:
-    """As one word, of the choice that is read."""
+    """Return the first choice's finish reason, as one word in lower case."""
     own = (choice.get("finish_reason") for choice in choices if isinstance(choice, Mapping))
     given = next(filter(None, own), None) or lookup(values, "finish")
-    reasons = listed(given) or [given]
-    return str(reasons[0]).lower().replace("-", "_").rpartition(".")[2] if reasons[0] else None
+    reason = (as_list(given) or [given])[0]
+    if not reason:
+        return None
+    return str(reason).lower().replace("-", "_").rpartition(".")[2]
 
 
-def _of_tool(values: JsonObject, said: list[Any], choices: list[Any]) -> JsonObject:
-    """Strands puts a tool's arguments and result in events, and OpenLLMetry wraps the arguments."""
+def _tool_attributes(values: JsonObject, said: list[Any], choices: list[Any]) -> JsonObject:
+    """Find a tool's arguments and result, which Strands puts in events and OpenLLMetry wraps."""
     arguments, result = lookup(values, "arguments"), lookup(values, "result")
     if arguments is None:
         match parsed(lookup(values, "signature")):
@@ -234,14 +245,16 @@ def _of_tool(values: JsonObject, said: list[Any], choices: list[Any]) -> JsonObj
                 arguments = said[0].get("content") if said else None
             case arguments:
                 pass
-    if result is None and (reply := reply_in(choices)):
+    if result is None and (reply := read_choices(choices)):
         result = reply.content
     return attributes(arguments=arguments, result=result)
 
 
-def _is_clipped(reply: str, holders: list[Mapping[str, Any]]) -> bool:
-    """A limit leaves no mark, but no text is longer than it, and all that it cut are as long."""
-    texts = {value for fields in holders for value in fields.values() if isinstance(value, str)}
+def _is_clipped(reply: str, given: Mapping[str, Any], events: list[SpanEvent]) -> bool:
+    """Guess whether a limit on attributes cut the reply: no text is longer, and others as long."""
+    texts = {value for value in given.values() if isinstance(value, str)}
+    for _, fields in events:
+        texts.update(value for value in fields.values() if isinstance(value, str))
     if reply not in texts or len(reply) < max(_SHORTEST_LIMIT, *map(len, texts)):
         return False
     return len(reply) in _USUAL_LIMITS or sum(len(text) == len(reply) for text in texts) > 1

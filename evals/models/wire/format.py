@@ -1,0 +1,111 @@
+"""All that the gateway needs to know of a wire format, with defaults for the usual case."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evals.core.messages import Message
+from evals.models.replies import Reply
+from evals.models.sending import TOKEN_LIMIT_KEYS
+from evals.traces.messages.parts import text_of
+from evals.traces.tool_schemas import definition_of, parameters_of
+from evals.util.jsontext import JsonObject
+
+BAD_SHAPE = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
+"""What a format's functions may raise for a document of the wrong shape."""
+
+ItemsById = Mapping[str, list[Any]]
+Translation = tuple[JsonObject, Callable[[JsonObject], JsonObject]]
+"""A request as one for a chat completion, and the function that translates its reply back."""
+
+
+@dataclass(frozen=True)
+class Maker:
+    """The provider whose API a format is."""
+
+    name: str
+    """As in a model's name, before the slash."""
+    url: str
+    url_variables: tuple[str, ...]
+    key_variables: tuple[str, ...]
+    key_header: str = "authorization"
+    api_root: Callable[[str], str] = lambda path: path
+    """Turn the path of a user's `base_url` into the one that the format's paths follow."""
+
+
+OPENAI = Maker(
+    "openai",
+    "https://api.openai.com/v1",
+    url_variables=("OPENAI_API_BASE", "OPENAI_BASE_URL"),
+    key_variables=("OPENAI_API_KEY",),
+)
+
+
+def with_params(body: JsonObject, params: JsonObject, limit_key: str = "max_tokens") -> JsonObject:
+    """Set parameters, of which a null removes one. `max_tokens` takes the request's own name."""
+    params = dict(params)
+    if "max_tokens" in params:
+        name = next((key for key in TOKEN_LIMIT_KEYS if body.get(key)), limit_key)
+        params[name] = params.pop("max_tokens")
+    removed = {key for key, value in params.items() if value is None}
+    return {key: value for key, value in (body | params).items() if key not in removed}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wire:
+    """A wire format. A function that edits a request returns the same object if nothing changes."""
+
+    path: str
+    """What follows the gateway's URL, as a regular expression."""
+    maker: Maker
+    read_history: Callable[[JsonObject], list[Message]]
+    """Read a request's messages, the system prompt first."""
+    with_system: Callable[[JsonObject, str, str], JsonObject]
+    """Replace an old system prompt by a new one, if the request has it."""
+    read_response: Callable[[JsonObject], Reply]
+    is_last: Callable[[JsonObject], bool]
+    """Tell whether a client takes this event of a stream for its end."""
+    assemble: Callable[[Sequence[JsonObject]], JsonObject]
+    """Join a stream's events into a response. Raises ValueError if it was cut off."""
+    stream: Callable[[JsonObject, JsonObject], Iterator[bytes]]
+    """Write a response as the stream that a request asked for."""
+
+    read_path: Callable[[str], JsonObject] = lambda path: {}
+    """Read the keys `model` and `stream`, for a format that has them in its path."""
+    write_path: Callable[[JsonObject], tuple[str, JsonObject]] | None = None
+    """Undo `read_path`: return the provider's path, and the body without those keys."""
+    tools_in: Callable[[JsonObject], list[JsonObject]] = lambda body: body.get("tools") or []
+    """List the definitions under a request's `tools`."""
+    with_params: Callable[[JsonObject, JsonObject], JsonObject] = with_params
+    with_prompt_cache: Callable[[JsonObject, bytes], JsonObject] = lambda body, data: body
+    """Ask for caching. `data` is the body as it came."""
+    with_usage: Callable[[JsonObject], JsonObject] = lambda body: body
+    """Ask for token counts, for a format whose streams have them only on request."""
+    referable_items: Callable[[JsonObject, JsonObject], ItemsById] | None = None
+    """List what later requests may refer to by id, from a response and its request."""
+    written_out: Callable[[JsonObject, ItemsById], JsonObject] = lambda body, known: body
+    """Replace a request's references by those items."""
+    as_chat: Callable[[JsonObject], Translation] | None = None
+    """Translate for a model of another format. Without it, litellm must know this format."""
+
+    def with_descriptions(self, body: JsonObject, descriptions: Mapping[str, str]) -> JsonObject:
+        """Replace the descriptions that are given by `tool` or `tool.parameter`."""
+        body = {**body, "tools": copy.deepcopy(body["tools"])}
+        for tool in map(definition_of, self.tools_in(body)):
+            name = str(tool.get("name"))
+            if name in descriptions:
+                tool["description"] = descriptions[name]
+            for parameter, schema in parameters_of(tool).get("properties", {}).items():
+                if f"{name}.{parameter}" in descriptions:
+                    schema["description"] = descriptions[f"{name}.{parameter}"]
+        return body
+
+
+def replace_system(items: list[JsonObject], old: str, new: str) -> list[JsonObject]:
+    replaced = []
+    for item in items:
+        if item.get("role") in ("system", "developer") and text_of(item.get("content")) == old:
+            item = {**item, "content": new}
+        replaced.append(item)
+    return replaced

@@ -1,0 +1,79 @@
+"""Reading the loosely typed values of other people's logs and spans."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from evals.util import jsontext
+from evals.util.jsontext import JsonObject
+from evals.util.text import encodable
+
+
+def parsed(value: Any) -> Any:
+    """Parse JSON text, and return anything else as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return jsontext.parse(value)
+    except ValueError:
+        return value
+
+
+def as_list(value: Any) -> list[Any]:
+    """Read a list, which may be JSON text, as may each of its items."""
+    value = parsed(value)
+    if isinstance(value, Mapping):
+        return [value]
+    if not isinstance(value, list | tuple):
+        return []
+    items = []
+    for item in value:
+        inner = parsed(item)
+        items.append(item if isinstance(inner, str) else inner)
+    return items
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return encodable(value) if isinstance(value, str) else jsontext.show(value)
+
+
+def whole_number(value: Any) -> int | None:
+    """Read 12, 12.0 and "12" alike. Anything else, such as "n/a", is unknown."""
+    digits = str(value).strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 19 else None
+
+
+def unix_time(timestamp: Any) -> float | None:
+    """Read an ISO time. One with no zone is taken for UTC, to be the same on every machine."""
+    try:
+        time = datetime.fromisoformat(timestamp)
+    except (TypeError, ValueError):
+        return None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+
+def first_of(data: Mapping[str, Any], *keys: str) -> Any:
+    """Return the first of these keys' values that is not null."""
+    for key in keys:
+        value = data.get(key)
+        if value is not None:
+            return value
+    return None
+
+
+def under(flat: Mapping[str, Any], prefix: str) -> JsonObject:
+    """Read the keys `prefix.a` and `prefix.b` as an object with `a` and `b`."""
+    start = f"{prefix}."
+    return {key.removeprefix(start): flat[key] for key in flat if key.startswith(start)}
+
+
+def numbered(flat: Mapping[str, Any], prefix: str) -> list[JsonObject]:
+    """Read the keys `prefix.0.a` and `prefix.1.a` as a list of two objects with `a`."""
+    items: dict[int, JsonObject] = {}
+    for key, value in under(flat, prefix).items():
+        index, _, rest = key.partition(".")
+        if index.isdecimal():
+            items.setdefault(int(index), {})[rest] = value
+    return [items[index] for index in sorted(items)]
