@@ -160,7 +160,7 @@ def _value_at(document: Any, path: str, setting: str) -> Any:
             if isinstance(document, dict):
                 hint = suggest(key, document)
             else:
-                hint = f"It has {shown(document)}."
+                hint = f"It has {preview(document)}."
             raise BadSetup(
                 f'"{setting}: {path}" finds no "{key}" in the response. {hint}'
             ) from None

@@ -9,8 +9,8 @@ from yarl import URL
 from evals.core.agent import ModelSettings
 from evals.models.catalog import listing_of
 from evals.models.direct import DirectTransport
-from evals.models.replies import read_usage
 from evals.models.transport import Endpoint, OnProgress, Response, missing_key
+from evals.traces.usage import read_reply_usage
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 
@@ -75,7 +75,7 @@ class OpenAITransport(DirectTransport):
         listing = self._listing
         if not listing.is_listed:
             listing = listing_of(f"openai/{completion.get('model')}")
-        usage = read_usage(completion.get("usage"))
+        usage = read_reply_usage(completion.get("usage"))
         tier = completion.get("service_tier") or request.get("service_tier") or "default"
         price = listing.price(usage.input_tokens or 0, str(tier))
         cost = price.cost(usage) if price else None

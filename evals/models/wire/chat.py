@@ -13,6 +13,7 @@ from evals.models.wire.sse import write_event
 from evals.traces.messages.chat import read_messages, with_tool_calls
 from evals.util.jsontext import JsonObject
 
+PATH = "chat/completions"
 _WHOLE_IN_EACH_CHUNK = ("role", "id", "type", "name", "channel")
 
 
@@ -129,7 +130,7 @@ def _grouped_by_call(deltas: Iterable[JsonObject]) -> list[list[JsonObject]]:
 
 
 WIRE = Wire(
-    path="chat/completions",
+    path=PATH,
     maker=OPENAI,
     read_history=read_history,
     with_system=with_system,

@@ -15,6 +15,7 @@ from evals.traces.messages.responses import read_items, read_reply_items
 from evals.traces.usage import RESPONSES, read_reply_usage
 from evals.util.jsontext import JsonObject
 
+PATH = "responses"
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -126,7 +127,7 @@ def _part_events(part: JsonObject) -> Iterator[tuple[str, JsonObject]]:
 
 
 WIRE = Wire(
-    path="responses",
+    path=PATH,
     maker=OPENAI,
     read_history=read_history,
     with_system=with_system,

@@ -97,9 +97,10 @@ def _typed(part: Any) -> Mapping[str, Any]:
     if "type" in part:
         return part
     for key, kind in _TYPES_BY_KEY.items():
-        match part.get(key):
-            case {"reasoningText": {**inner}} | {**inner}:
-                return {**inner, "type": kind}
+        inner = part.get(key)
+        if isinstance(inner, Mapping):
+            thought = inner.get("reasoningText")
+            return {**(thought if isinstance(thought, Mapping) else inner), "type": kind}
     if "image_url" in part:
         return {**part, "type": "image_url"}
     return {**part, "type": "reasoning" if part.get("thought") else "text"}
