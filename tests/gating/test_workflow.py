@@ -9,14 +9,13 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
-from evals.cli.init import init
 
+import evals
 from evals.gating.workflow import writing as workflow
-from evals.gating.workflow.own_source import source_for_ci
+from evals.gating.workflow.evals_source import source_for_ci
 from tests.support.needs import program
 from tests.support.project import ROOT
 from tests.support.provider import say
@@ -115,7 +114,7 @@ def written(here, monkeypatch):
     monkeypatch.setattr(workflow, "installed_from", lambda: SOURCE)
 
     def write(folder="."):
-        init(Path(folder), ci=True)
+        print(evals.init(folder, ci=True))
         [path] = here.path.glob(".github/workflows/*")
         subprocess.run([program("actionlint"), path], check=True)
         assert str(here.path) not in path.read_text()
@@ -222,6 +221,20 @@ def test_the_keys_are_those_that_the_suite_uses(here, written, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("model", "variables"),
+    [
+        ("openai/any", ["OPENAI_API_KEY"]),
+        ("bedrock/any", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]),
+        ("ollama_chat/any", ["OLLAMA_API_BASE"]),
+        ("of-no-known-provider", ["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY"]),
+    ],
+)
+def test_a_model_needs_its_providers_variables(here, written, model, variables):
+    here.agent(user_model=model)
+    assert list(secrets(written())) == variables
+
+
+@pytest.mark.parametrize(
     ("agent", "scorers", "needed"),
     [
         ({}, [], False),
@@ -277,7 +290,7 @@ def test_each_folder_has_its_own_workflow_and_check(here, written):
         suite = {"agents": [here.endpoint], "datasets": [str(here.path / "tasks.jsonl")]}
         here.write(f"{folder}/evals.yaml", json.dumps(suite))
     for folder in folders * 2:
-        init(Path(folder), ci=True)
+        evals.init(folder, ci=True)
     documents = [yaml.safe_load(path.read_text()) for path in here.path.glob(".github/*/*")]
     checks = sorted(document["jobs"]["gate"]["name"] for document in documents)
     assert checks == ["gate", "gate (a-b)", "gate (a/b)", "gate (店)"]

@@ -1,7 +1,6 @@
 """The commands that install a project's own dependencies, by the files that list them."""
 
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 
 from evals.gating.workflow.suite_needs import Needs
@@ -12,8 +11,10 @@ from evals.util.jsontext import JsonObject
 DEPENDENCY_FILES = ("uv.lock", "poetry.lock", "pyproject.toml", "requirements.txt")
 
 _UV = "pip install uv"
+_UV_SYNC = 'uv sync --frozen --all-packages --inexact --active --python "$VIRTUAL_ENV"'
 _POETRY = "pipx install poetry"  # apart, as its own dependencies could clash with the project's
-_PROGRAMS = {"uv": _UV, "uvx": _UV, "poetry": _POETRY}
+_POETRY_INSTALL = "poetry install || poetry install --no-root # a project need not be a package"
+_IF_NONE_FOUND = "if [ -f requirements.txt ]; then pip install -r requirements.txt; fi"
 _NODE = {
     "package-lock.json": "npm ci",
     "pnpm-lock.yaml": "corepack pnpm install --frozen-lockfile",
@@ -23,57 +24,53 @@ _NODE = {
 
 
 def install_commands(root: Path, suite: Path, needs: Needs) -> dict[Path, list[str]]:
-    """For each folder from the repository's top down to the suite and to the agents' code."""
-    places = _down_to(root, {suite, *needs.code_folders})
-    for_node = _down_to(root, needs.program_folders)
-    commands: dict[Path, list[str]] = {place: [] for place in places}
-    for place in places:
-        # The members of a uv workspace have no lock of their own.
-        if (place / "uv.lock").exists() or not _is_uv_member(place, places):
-            commands[place] += _python(place)
-        if place in for_node:
-            commands[place] += [run for file, run in _NODE.items() if (place / file).exists()][:1]
+    """Return the commands for each folder from the repository's top down to the suite's code."""
+    commands = {}
+    for folder in _down_to(root, {suite, *needs.code_folders}):
+        commands[folder] = _python_commands(root, folder)
+    for folder in _down_to(root, needs.node_folders):
+        possible = [command for file, command in _NODE.items() if (folder / file).exists()]
+        commands[folder] += possible[:1]
     if not any(commands.values()):
-        commands[suite] += ["if [ -f requirements.txt ]; then pip install -r requirements.txt; fi"]
-    commands[root] += [_PROGRAMS[name] for name in sorted(needs.programs & _PROGRAMS.keys())]
-    commands[root] += ["pip install pyarrow"] if needs.parquet else []
-    return {place: list(dict.fromkeys(found)) for place, found in commands.items() if found}
+        commands[suite].append(_IF_NONE_FOUND)
+    if "poetry" in needs.programs:
+        commands[root].append(_POETRY)
+    if needs.programs & {"uv", "uvx"}:
+        commands[root].append(_UV)
+    if needs.parquet:
+        commands[root].append("pip install pyarrow")
+    return {folder: list(dict.fromkeys(found)) for folder, found in commands.items() if found}
 
 
 def _down_to(root: Path, folders: set[Path]) -> list[Path]:
-    above = {place for folder in folders for place in (folder, *folder.parents)}
-    return sorted(place for place in above if place.is_relative_to(root))
+    above = folders.union(*(folder.parents for folder in folders))
+    return sorted(folder for folder in above if folder.is_relative_to(root))
 
 
-def _is_uv_member(place: Path, places: list[Path]) -> bool:
-    above = (folder for folder in places if folder in place.parents)
-    return (place / "pyproject.toml").exists() and any(
-        (folder / "uv.lock").exists() and "workspace" in _tools(folder).get("uv", {})
-        for folder in above
-    )
-
-
-def _python(folder: Path) -> Iterator[str]:
-    """A project is installed as editable, so that the old agent can import its old code."""
+def _python_commands(root: Path, folder: Path) -> list[str]:
     project = _pyproject(folder)
     if (folder / "uv.lock").exists():
-        yield _UV
-        yield 'uv sync --frozen --all-packages --inexact --active --python "$VIRTUAL_ENV"'
-    elif (folder / "poetry.lock").exists() or "poetry" in _tools(folder):
-        yield _POETRY
-        yield "poetry install || poetry install --no-root # a project need not be a package"
-    else:
-        if (folder / "requirements.txt").exists():
-            yield "pip install -r requirements.txt"
-        if "build-system" in project:
-            yield "pip install -e ."
-        elif "project" in project:
-            yield _UV
-            yield "uv pip install -r pyproject.toml"
+        return [_UV, _UV_SYNC]
+    if (folder / "pyproject.toml").exists() and _is_in_uv_workspace(root, folder):
+        return []  # the workspace's lock covers it
+    if (folder / "poetry.lock").exists() or "poetry" in project.get("tool", {}):
+        return [_POETRY, _POETRY_INSTALL]
+    commands = []
+    if (folder / "requirements.txt").exists():
+        commands.append("pip install -r requirements.txt")
+    if "build-system" in project:
+        commands.append("pip install -e .")  # editable, so the old agent can import its old code
+    elif "project" in project:
+        commands += [_UV, "uv pip install -r pyproject.toml"]
+    return commands
 
 
-def _tools(folder: Path) -> JsonObject:
-    return dict(_pyproject(folder).get("tool", {}))
+def _is_in_uv_workspace(root: Path, folder: Path) -> bool:
+    for above in _down_to(root, {folder.parent}):
+        uv_settings = _pyproject(above).get("tool", {}).get("uv", {})
+        if "workspace" in uv_settings and (above / "uv.lock").exists():
+            return True
+    return False
 
 
 def _pyproject(folder: Path) -> JsonObject:

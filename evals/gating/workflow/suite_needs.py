@@ -1,11 +1,9 @@
 """What a suite needs of the machine that runs it, read from its files. No user's code is loaded."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-from unittest import mock
 from urllib.parse import urlsplit
 
 from evals.config.agent import FUNCTION_KEYS
@@ -16,13 +14,27 @@ from evals.config.suite import GateRules
 from evals.core.agent import NO_MODEL, Agent, ModelSettings
 from evals.core.agent_sections import SandboxSettings
 from evals.core.events import JUDGE
-from evals.gating.workflow.own_source import is_public
+from evals.gating.workflow.evals_source import is_public
+from evals.models.via_litellm import load_litellm
 from evals.util.errors import InputError
 from evals.util.modules import is_reference, split_reference
 
-_USUAL_KEYS = ("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY")
-_SANDBOXED_TOOLS = ("execute_code", "run_command")
-_OF_THE_MACHINE = ("PATH", "HOME", "LANG", "TMPDIR", "USER", "VIRTUAL_ENV", "CI")
+_USUAL_KEYS = ["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY"]
+_SET_BY_THE_RUNNER = {"PATH", "HOME", "LANG", "TMPDIR", "USER", "VIRTUAL_ENV", "CI"}
+
+# Every other provider reads PROVIDER_API_KEY.
+_PROVIDER_VARIABLES = {
+    "azure": ["AZURE_API_BASE", "AZURE_API_KEY", "AZURE_API_VERSION"],
+    "bedrock": ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+    "cloudflare": ["CLOUDFLARE_API_BASE", "CLOUDFLARE_API_KEY"],
+    "datarobot": ["DATAROBOT_API_TOKEN"],
+    "gemini": ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    "ollama": ["OLLAMA_API_BASE"],
+    "perplexity": ["PERPLEXITYAI_API_KEY"],
+    "sagemaker": ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+    "together_ai": ["TOGETHERAI_API_KEY"],
+    "vertex_ai": ["VERTEXAI_LOCATION", "VERTEXAI_PROJECT"],
+}
 
 
 @dataclass
@@ -33,43 +45,42 @@ class Needs:
     parquet: bool = False
     programs: set[str] = field(default_factory=set)
     code_folders: set[Path] = field(default_factory=set)
-    program_folders: set[Path] = field(default_factory=set)
+    node_folders: set[Path] = field(default_factory=set)
     """Those of the code folders whose programs are not Python."""
     files: set[Path] = field(default_factory=set)
     """The files that name the models."""
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def needs_of(folder: Path) -> Needs:
     try:
-        return _needs(make_plan(Selection(suite=folder)))
+        return _needs_of_plan(make_plan(Selection(suite=folder)))
     except InputError as error:
-        doubt = (
-            f"The workflow guesses at the keys and the sandbox, as the suite has a fault: {error}"
-        )
-        return Needs(folder / GateRules().baseline, set(_USUAL_KEYS), sandbox=True, doubts=[doubt])
+        warning = f"The suite has an error, so the workflow guesses its keys and sandbox: {error}"
+        baseline = folder / GateRules().baseline
+        return Needs(baseline, set(_USUAL_KEYS), sandbox=True, warnings=[warning])
 
 
-def _needs(plan: Plan) -> Needs:
+def _needs_of_plan(plan: Plan) -> Needs:
     needs = Needs(plan.suite.baseline_path, parquet=".parquet" in str(plan.suite.settings.datasets))
     for spec in plan.specs:
         _add_agent(needs, spec.agent.checked())
         _add_scorers(needs, spec)
-        named = (plan.suite.path, spec.source and spec.source.agent)
-        needs.files |= {Path(name) for name in named if isinstance(name, str | Path)}
-    names = (name for name in needs.variables if name.isascii() and name.isidentifier())
-    needs.variables = set(names).difference(_OF_THE_MACHINE)
+        for file in (plan.suite.path, spec.source and spec.source.agent):
+            if isinstance(file, str | Path):
+                needs.files.add(Path(file))
+    valid = {name for name in needs.variables if name.isascii() and name.isidentifier()}
+    needs.variables = valid - _SET_BY_THE_RUNNER
     return needs
 
 
 def _add_agent(needs: Needs, agent: Agent) -> None:
     if agent.model == NO_MODEL and not (agent.url or agent.base_url or agent.api_key_env):
         needs.variables.update(_USUAL_KEYS)
-        needs.doubts.append(
-            f"{agent.name} brings its own model, so set only the keys that it uses."
-        )
-    for model in filter(None, [agent, agent.user_model]):
-        _add_model(needs, model)
+        needs.warnings.append(f"{agent.name} brings its own model, so set only the keys it uses.")
+    _add_model(needs, agent)
+    if agent.user_model:
+        _add_model(needs, agent.user_model)
     _add_service(needs, agent.url, agent.token_env)
     _add_command(needs, agent.command, agent.folder or ".")
     for server in agent.mcp:
@@ -79,62 +90,71 @@ def _add_agent(needs: Needs, agent: Agent) -> None:
     if agent.search and agent.search.provider:
         name = agent.search.provider.upper()
         _add_service(needs, agent.search.base_url, None if name == "SEARXNG" else f"{name}_API_KEY")
-    if any(tool in _SANDBOXED_TOOLS for tool in agent.tools):
-        needs.sandbox |= _is_bubblewrap(agent.sandbox)
+    if "execute_code" in agent.tools or "run_command" in agent.tools:
+        _add_sandbox(needs, agent.sandbox)
     for value in [*agent.tools, *(getattr(agent, key) for key in FUNCTION_KEYS)]:
         if is_reference(value):
-            needs.code_folders.add(Path(split_reference(str(value))[0]).resolve().parent)
+            file, _ = split_reference(str(value))
+            needs.code_folders.add(Path(file).resolve().parent)
 
 
 def _add_scorers(needs: Needs, spec: RunSpec) -> None:
     config = spec.scoring
-    own = (entry for task in spec.dataset for entry in task.scorers)
-    for kind, options in _kinds([*config.entries, *own]):
-        if kind == "judge" and ("model" in options or JUDGE in config.models):
-            _add_model(needs, config.model(options.get("model", JUDGE), config.origin))
-        elif kind == "hidden_tests":
-            sandbox = config.origin.validate(SandboxSettings, options.get("sandbox", {}))
-            needs.sandbox |= _is_bubblewrap(sandbox)
-
-
-def _kinds(entries: Sequence[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    entries = list(config.entries)
+    for task in spec.dataset:
+        entries += task.scorers
     for entry in entries:
-        for kind, options in entry.items() if isinstance(entry, dict) else [(entry, None)]:
-            yield kind, options if isinstance(options, dict) else {}
+        by_kind = entry if isinstance(entry, dict) else {entry: {}}
+        for kind, given in by_kind.items():
+            options = given if isinstance(given, dict) else {}
+            if kind == "judge" and ("model" in options or JUDGE in config.models):
+                _add_model(needs, config.model(options.get("model", JUDGE), config.origin))
+            elif kind == "hidden_tests":
+                sandbox = config.origin.validate(SandboxSettings, options.get("sandbox", {}))
+                _add_sandbox(needs, sandbox)
 
 
 def _add_model(needs: Needs, model: ModelSettings) -> None:
     _add_service(needs, model.base_url, model.api_key_env)
-    has_own_way = model.base_url or model.api_key_env or "api_key" in model.params
-    if not (has_own_way or model.model == NO_MODEL or model.provider == "local"):
+    has_own_key = model.base_url or model.api_key_env or "api_key" in model.params
+    if not (has_own_key or model.model == NO_MODEL or model.provider == "local"):
         needs.variables.update(_provider_variables(model))
 
 
 def _provider_variables(model: ModelSettings) -> list[str]:
-    from evals.models.via_litellm import load_litellm
-
-    litellm = load_litellm()
-    with mock.patch.dict(os.environ, clear=True):  # it names only what is not set
-        missing: list[str] = litellm.validate_environment(model.model)["missing_keys"]
-    return missing or ([f"{model.provider.upper()}_API_KEY"] if model.provider else [*_USUAL_KEYS])
+    provider = model.provider
+    if not provider:
+        litellm = load_litellm()
+        try:
+            provider = litellm.get_llm_provider(model.model)[1]
+        except litellm.BadRequestError:
+            return _USUAL_KEYS
+    provider = provider.removeprefix("text-completion-").removesuffix("_chat")
+    return _PROVIDER_VARIABLES.get(provider, [f"{provider.upper()}_API_KEY"])
 
 
 def _add_service(needs: Needs, url: str | None, variable: str | None) -> None:
-    needs.variables.update([variable] if variable else [])
-    if url and not is_public(host := urlsplit(url).hostname or ""):
-        needs.doubts.append(f"The suite calls a server at {host}. Add a step that starts it in CI.")
+    if variable:
+        needs.variables.add(variable)
+    host = urlsplit(url or "").hostname or ""
+    if url and not is_public(host):
+        warning = f"The suite calls a server at {host}. Add a step that starts it in CI."
+        needs.warnings.append(warning)
 
 
 def _add_command(needs: Needs, command: Sequence[str] | None, folder: str) -> None:
-    if command:
-        scripts = (Path(folder, word) for word in command)
-        found = [Path(folder), *(path.parent for path in scripts if os.path.isfile(path))]
-        folders = {place.resolve() for place in found}
-        needs.programs.add(command[0])
-        needs.code_folders |= folders
-        if not command[0].startswith(("python", "uv", "poetry")):
-            needs.program_folders |= folders
+    if not command:
+        return
+    folders = {Path(folder).resolve()}
+    for word in command:
+        if os.path.isfile(Path(folder, word)):  # unlike Path's, this takes a word of any length
+            folders.add(Path(folder, word).parent.resolve())
+    needs.programs.add(command[0])
+    needs.code_folders |= folders
+    if not command[0].startswith(("python", "uv", "poetry")):
+        needs.node_folders |= folders
 
 
-def _is_bubblewrap(sandbox: SandboxSettings) -> bool:
-    return not (sandbox.wrapper or sandbox.unsafe)
+def _add_sandbox(needs: Needs, sandbox: SandboxSettings) -> None:
+    if not (sandbox.wrapper or sandbox.unsafe):
+        needs.sandbox = True
