@@ -10,44 +10,43 @@ from evals.store.reader import Reader
 from evals.util.errors import InputError
 from evals.util.text import clip, listed
 
-Labels = dict[TrialId, bool]
-
-_WORDS = dict.fromkeys(("pass", "passed", "true", "yes", "1"), True)
-_WORDS |= dict.fromkeys(("fail", "failed", "false", "no", "0"), False)
+_PASS = ("pass", "passed", "true", "yes", "1")
+_FAIL = ("fail", "failed", "false", "no", "0")
 
 
-def read_labels(path: Path) -> Labels:
-    labels: Labels = {}
+def labels_in_file(reader: Reader, run: Run, path: Path) -> dict[TrialId, bool]:
+    """Read whether each trial that a file names should pass. All must be trials of the run."""
+    labels: dict[TrialId, bool] = {}
     for row in read_rows(path, Layout()):
         with row.origin.blamed():
-            task_id, repeat, passed = _label(row.data)
+            task_id, repeat, passed = _read_row(row.data)
             if labels.setdefault((task_id, repeat), passed) != passed:
                 raise InputError(f'the task "{task_id}" already has the opposite label.')
     if not labels:
         raise InputError(f"{path} holds no labels.")
+    known = {(trial.task_id, trial.repeat) for trial in reader.trials(run)}
+    unknown = [f"{id} (repeat {repeat})" for id, repeat in labels if (id, repeat) not in known]
+    if unknown:
+        raise InputError(f"{path} labels trials that {run.name} lacks: {listed(unknown)}.")
     return labels
 
 
-def _label(given: object) -> tuple[str, int, bool]:
-    data = {plain_name(k): v for k, v in given.items()} if isinstance(given, dict) else {}
-    task_id, label = data.get("task_id", data.get("id")), data.get("label", data.get("passed"))
+def _read_row(row: object) -> tuple[str, int, bool]:
+    cells = {}
+    if isinstance(row, dict):
+        cells = {plain_name(name): value for name, value in row.items()}
+    task_id = cells.get("task_id", cells.get("id"))
+    label = cells.get("label", cells.get("passed"))
+    repeat = _as_word(cells.get("repeat") or 1)
     if task_id in (None, "") or label in (None, ""):
         raise InputError('a row needs a "task_id" and a "label": pass or fail.')
-    if (word := _plain(label)) not in _WORDS:
+    if _as_word(label) not in _PASS + _FAIL:
         raise InputError(f'the label is "{clip(str(label))}". Write pass or fail.')
-    if not (repeat := _plain(data.get("repeat") or 1)).isdecimal():
+    if not repeat.isdecimal():
         raise InputError(f'the repeat is "{clip(repeat)}". Write a whole number.')
-    return str(task_id), int(repeat), _WORDS[word]
+    return str(task_id), int(repeat), _as_word(label) in _PASS
 
 
-def _plain(value: object) -> str:
-    """pandas writes whole numbers as 1.0 once their column has a gap."""
+def _as_word(value: object) -> str:
+    # pandas writes whole numbers as 1.0 once their column has a gap.
     return str(value).strip().lower().removesuffix(".0")
-
-
-def labels_in_file(reader: Reader, run: Run, path: Path) -> Labels:
-    labels = read_labels(path)
-    known = {(trial.task_id, trial.repeat) for trial in reader.trials(run)}
-    if strangers := [f"{id} (repeat {k})" for id, k in labels if (id, k) not in known]:
-        raise InputError(f"{path} labels trials that {run.name} lacks: {listed(strangers)}.")
-    return labels

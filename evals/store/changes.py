@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said, Source, Usage
+from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said, Source
 from evals.core.results import Finding, Run, RunStatus, Status, Verdict
 from evals.core.task import Task
 from evals.core.trace import Trace
@@ -22,9 +22,13 @@ from evals.util.text import encodable
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
+EVENT_TABLES = ("_messages", "_model_calls", "_tool_calls")
+VERDICT_TABLES = ("_scores", "_metrics", "_findings")
+
 
 def _insert(table: str, columns: str) -> str:
-    return f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(columns.split(',')))})"
+    placeholders = ", ".join("?" for _ in columns.split(","))
+    return f"INSERT INTO {table} ({columns}) VALUES ({placeholders})"
 
 
 _INSERT_RUN = _insert("runs", ", ".join(field.name for field in fields(Run)))
@@ -50,6 +54,7 @@ _COUNT_SCORING_REPLY = """
 UPDATE _trials SET scoring_replies = scoring_replies + 1,
     scoring_cost_usd = ? + iif(scoring_replies, scoring_cost_usd, 0)
 WHERE id = ?"""
+# Each restart moves the events so far to a block of 2**24 negative positions.
 _SET_ASIDE = """
 SET position = position - (SELECT restarts << 24 FROM _trials WHERE id = ?1)
 WHERE trial = ?1 AND position >= 0"""
@@ -64,7 +69,7 @@ class Changes:
         self._db = db
         self._secrets = secrets
         self.hidden: set[str] = set()
-        """The secrets that have been met."""
+        """The secrets that were found in a row, and hidden."""
         self._shared_ids: dict[str, int] = {}
 
     @cached_property
@@ -72,7 +77,7 @@ class Changes:
         return with_sqlite_utils(self._db)
 
     def forget(self) -> None:
-        """After a rollback or another process's deletion, what was remembered may be wrong."""
+        """Forget the ids of shared texts, which a rollback or a deletion may have removed."""
         self._shared_ids.clear()
 
     def has_run(self, run_id: str) -> bool:
@@ -103,7 +108,7 @@ class Changes:
         self._execute("UPDATE runs SET name = ?, model = ? WHERE id = ?", (name, model, run_id))
 
     def extend_run(self, run_id: str, at: str) -> None:
-        """For a run that is whole after each trial, at a cost that does not grow with it."""
+        """Mark a run complete after one more trial. Unlike `end_run`, this reads no trials."""
         sql = "UPDATE runs SET status = 'complete', finished_at = ? WHERE id = ?"
         self._execute(sql, (at, run_id))
         self.drop_reductions(run_id)
@@ -114,21 +119,18 @@ class Changes:
         self.drop_reductions(run_id)
 
     def reopen_trial(self, trial: int, restart: bool) -> None:
-        """After a restart the earlier events leave the trace, and their spend stays."""
-        sql = (
-            "UPDATE _trials SET status = 'running', stop_reason = NULL, error = NULL, state = NULL"
-        )
-        self._execute(f"{sql} WHERE id = ?", (trial,))
+        """Mark a trial running. A restart sets its events aside, and keeps their cost."""
+        reset = "status = 'running', stop_reason = NULL, error = NULL, state = NULL"
+        self._execute(f"UPDATE _trials SET {reset} WHERE id = ?", (trial,))
         self._execute("DELETE FROM _texts WHERE trial = ?", (trial,))
         if restart:
-            self._execute(
-                "UPDATE _trials SET restarts = restarts + 1, steps = 0 WHERE id = ?", (trial,)
-            )
-            for table in ("_messages", "_model_calls", "_tool_calls"):
+            sql = "UPDATE _trials SET restarts = restarts + 1, steps = 0 WHERE id = ?"
+            self._execute(sql, (trial,))
+            for table in EVENT_TABLES:
                 self._execute(f"UPDATE {table} {_SET_ASIDE}", (trial,))
 
     def drop_reductions(self, run_id: str) -> None:
-        """Before a finished run's trials change."""
+        """Delete a finished run's saved aggregates. Call it before its trials change."""
         self._db.execute("DELETE FROM _reductions WHERE run_id = ?", (run_id,))
 
     def keep_reductions(self, run_id: str) -> None:
@@ -141,14 +143,14 @@ class Changes:
         self._execute(_INSERT_FINDING, (trial, position, *values))
 
     def set_cause(self, trial: int, cause: Finding) -> None:
-        """The earlier cause stays as a finding, unless it is of the same kind."""
+        """Replace a trial's cause. The earlier one stays as a finding, if of another kind."""
         self._execute("DELETE FROM _findings WHERE trial = ? AND kind = ?", (trial, cause.kind))
         self._execute("UPDATE _findings SET is_primary = 0 WHERE trial = ?", (trial,))
         sql = "SELECT coalesce(max(position), -1) + 1 FROM _findings WHERE trial = ?"
         self.add_finding(trial, self._db.execute(sql, (trial,)).fetchone()[0], cause)
 
     def add_trial(self, run_id: str, task_id: str, repeat: int) -> int:
-        """Returns the key by which the other methods know the trial."""
+        """Add a trial, and return the key by which the other methods know it."""
         return self._execute(_INSERT_TRIAL, (run_id, task_id, repeat))
 
     def drop_trial(self, run_id: str, task_id: str, repeat: int) -> None:
@@ -161,73 +163,73 @@ class Changes:
         )
 
     def add_events(self, trial: int, position: int, events: Sequence[Event]) -> None:
-        for offset, event in enumerate(events):
-            self._add_event(trial, position + offset, event)
+        for at, event in enumerate(events, position):
+            if isinstance(event, Said):
+                self._add_message(trial, at, event)
+            elif isinstance(event, ModelCall):
+                self._add_model_call(trial, at, event)
+            else:
+                self._execute(_INSERT_TOOL_CALL, (trial, at, *codec.tool_call_values(event)))
 
     def end_trial(self, trial: int, trace: Trace, verdict: Verdict) -> None:
         ending = (trace.stop_reason, trace.output, trace.error, trace.duration_ms)
         unseen = not trace.shows_steps and verdict.status not in (Status.ERROR, Status.RUNNING)
-        states = {"tools": None, "unseen": "null", "snapshot": trace.state}
-        state = states[trace.state_source]
-        stored = jsontext.compact(state) if isinstance(state, dict) else state
-        self._execute(_END_TRIAL, (verdict.status, *ending, unseen, stored, trial))
-        for position, s in enumerate(verdict.scores):
-            self._execute(_INSERT_SCORE, (trial, position, s.name, s.passed, s.value, s.reason))
+        self._execute(_END_TRIAL, (verdict.status, *ending, unseen, codec.state_text(trace), trial))
+        for position, score in enumerate(verdict.scores):
+            values = (score.name, score.passed, score.value, score.reason)
+            self._execute(_INSERT_SCORE, (trial, position, *values))
         for name, value in verdict.metrics.items():
             self._execute(_INSERT_METRIC, (trial, name, value))
         for position, finding in enumerate(verdict.findings):
             self.add_finding(trial, position, finding)
-        search_text.keep(self._db, trial)
+        search_text.save(self._db, trial)
 
     def replace_verdict(self, trial: int, trace: Trace, verdict: Verdict, at: str) -> None:
-        """The earlier scores are kept: a judge's were paid for, and imported ones cannot recur."""
+        """Store a new verdict. The old scores are kept, as they may be paid for or imported."""
         keep = "INSERT INTO _past_scores SELECT trial, ?, name, passed, value, reason FROM _scores"
         self._execute(f"{keep} WHERE trial = ?", (at, trial))
-        for table in ("_scores", "_metrics", "_findings"):
+        for table in VERDICT_TABLES:
             self._execute(f"DELETE FROM {table} WHERE trial = ?", (trial,))
         self.end_trial(trial, trace, verdict)
 
     def replace_scoring(
         self, run_id: str, scorers: list[JsonObject], tasks: Iterable[Task]
     ) -> None:
-        self._execute(
-            "UPDATE runs SET scorers = ? WHERE id = ?", (jsontext.compact(scorers), run_id)
-        )
+        sql = "UPDATE runs SET scorers = ? WHERE id = ?"
+        self._execute(sql, (jsontext.compact(scorers), run_id))
         for task in tasks:
             sql = "UPDATE tasks SET digest = ?, tags = ?, task = ? WHERE run_id = ? AND task_id = ?"
             self._execute(sql, (*_task_values(task), run_id, task.id))
 
-    def _add_event(self, trial: int, position: int, event: Event) -> None:
-        if isinstance(event, Said):
-            text = codec.message_text(event.message)
-            is_shared = event.message.role == "system" or event.message.attachment
-            stored = (self._shared(text), None) if is_shared else (None, text)
-            self._execute(_INSERT_MESSAGE, (trial, position, event.step, event.purpose, *stored))
-        elif isinstance(event, ModelCall):
-            values = codec.model_call_values(event, self._shared(event.frame.stored))
-            self._execute(_INSERT_MODEL_CALL, (trial, position, *values))
-            if event.source in (Source.REPLAY, Source.CACHE):
-                self._db.execute("UPDATE _trials SET replayed = 1 WHERE id = ?", (trial,))
-            if event.finish and event.purpose in OUTSIDE_PURPOSES:
-                self._db.execute(_COUNT_SCORING_REPLY, (event.cost_usd, trial))
-            elif event.finish:
-                is_taken_over = event.source in (Source.FORK, Source.RESUME)
-                usage = Usage(0, 0) if is_taken_over else event.usage
-                tokens = (usage.input_tokens, usage.output_tokens)
-                self._db.execute(_COUNT_REPLY, (event.step, *tokens, event.cost_usd, trial))
-        else:
-            self._execute(_INSERT_TOOL_CALL, (trial, position, *codec.tool_call_values(event)))
+    def _add_message(self, trial: int, position: int, said: Said) -> None:
+        text = codec.message_text(said.message)
+        is_shared = said.message.role == "system" or said.message.attachment
+        stored = (self._shared_id(text), None) if is_shared else (None, text)
+        self._execute(_INSERT_MESSAGE, (trial, position, said.step, said.purpose, *stored))
 
-    def _shared(self, body: str) -> int:
+    def _add_model_call(self, trial: int, position: int, call: ModelCall) -> None:
+        values = codec.model_call_values(call, self._shared_id(call.frame.stored))
+        self._execute(_INSERT_MODEL_CALL, (trial, position, *values))
+        if call.source in (Source.REPLAY, Source.CACHE):
+            self._db.execute("UPDATE _trials SET replayed = 1 WHERE id = ?", (trial,))
+        if call.finish and call.purpose in OUTSIDE_PURPOSES:
+            self._db.execute(_COUNT_SCORING_REPLY, (call.cost_usd, trial))
+        elif call.finish:
+            tokens = (call.usage.input_tokens, call.usage.output_tokens)
+            if call.source in (Source.FORK, Source.RESUME):  # counted when it was first made
+                tokens = (0, 0)
+            self._db.execute(_COUNT_REPLY, (call.step, *tokens, call.cost_usd, trial))
+
+    def _shared_id(self, body: str) -> int:
+        """Store a text that many trials have in common, unless it is there, and return its id."""
         if body not in self._shared_ids:
-            if len(self._shared_ids) > 1000:  # each task has tools of its own
+            if len(self._shared_ids) > 1000:  # a dataset may give each task tools of its own
                 self._shared_ids.clear()
             digest = jsontext.digest(body)
-            self._execute(
-                "INSERT OR IGNORE INTO _shared (digest, body) VALUES (?, ?)", (digest, body)
-            )
+            sql = "INSERT OR IGNORE INTO _shared (digest, body) VALUES (?, ?)"
+            self._execute(sql, (digest, body))
             found = self._db.execute("SELECT id FROM _shared WHERE digest = ?", (digest,))
-            [self._shared_ids[body]] = found.fetchone()
+            self._shared_ids[body] = found.fetchone()[0]
         return self._shared_ids[body]
 
     def _execute(self, sql: str, values: Sequence[Any]) -> int:
@@ -253,7 +255,7 @@ def new_id() -> str:
 
 
 def id_of(hex_digits: str) -> str:
-    """Starts with a letter, so that no spreadsheet or YAML reader takes it for a number."""
+    """Make an id that starts with a letter, so that no spreadsheet takes it for a number."""
     return "abcdf"[int(hex_digits[-4:], 16) % 5] + hex_digits[:7]
 
 

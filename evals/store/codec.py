@@ -1,12 +1,29 @@
-"""Messages and events as column values, and back."""
+"""Runs, trials and events as column values, and back."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
-from evals.core.events import Cause, Finish, ModelCall, Source, ToolCall, ToolErrorKind, Usage
-from evals.core.messages import Message, reasoning_in
+from evals.config.migration import upgrade_scorers, upgrade_spec, upgrade_task
+from evals.core.events import (
+    Cause,
+    Event,
+    Finish,
+    ModelCall,
+    Source,
+    ToolCall,
+    ToolErrorKind,
+    Usage,
+)
+from evals.core.messages import Message
 from evals.core.request import Frame
+from evals.core.results import Finding, Run, RunKind, RunStatus, Score, Status, Trial
+from evals.core.stored_spec import StoredSpec
+from evals.core.task import Task
+from evals.core.trace import StateSource, Trace
 from evals.util import jsontext
+from evals.util.jsondiff import patched
+from evals.util.jsontext import JsonObject
 
 MODEL_CALL_COLUMNS = (
     "step, purpose, attempt, model, frame, context, finish, input_tokens, output_tokens,"
@@ -27,13 +44,6 @@ def read_message(text: str) -> Message:
     return Message.from_json(json.loads(text))
 
 
-def texts_of_message(text: str) -> list[str | None]:
-    """Without building the message, as this is asked of every one that is stored."""
-    data = json.loads(text)
-    calls = (call.get(key) for call in data.get("requests", ()) for key in ("name", "raw"))
-    return [data.get("content"), reasoning_in(data.get("extra", {})), *calls]
-
-
 def model_call_values(call: ModelCall, frame_id: int) -> tuple[Any, ...]:
     usage = call.usage
     return (
@@ -49,7 +59,7 @@ def model_call_values(call: ModelCall, frame_id: int) -> tuple[Any, ...]:
 
 
 def _sent_text(call: ModelCall) -> str | None:
-    """The column `sent` also holds the call's variables."""
+    """Encode the column `sent`, which also holds the call's variables."""
     sent = dict(call.sent or {})
     if call.variables:
         sent["variables"] = call.variables
@@ -105,3 +115,60 @@ def read_tool_call(row: Any) -> ToolCall:
         started_at=row["started_at"],
         duration_ms=row["duration_ms"],
     )
+
+
+def state_text(trace: Trace) -> str | None:
+    """Encode a trial's final state. None stands for one that its tool calls' changes give."""
+    if trace.state_source == "tools":
+        return None
+    return "null" if trace.state_source == "unseen" else jsontext.compact(trace.state)
+
+
+def read_state(
+    task: Task, events: Sequence[Event], stored: str | None
+) -> tuple[JsonObject, StateSource]:
+    if stored == "null":
+        return {}, "unseen"
+    if stored is not None:
+        return json.loads(stored), "snapshot"
+    operations: list[JsonObject] = []
+    for event in events:
+        if isinstance(event, ToolCall):
+            operations += event.state_change
+    try:
+        return patched(task.state, operations), "tools"
+    except LookupError:  # a running entry has written to the state itself
+        return {}, "unseen"
+
+
+def read_finding(row: Any) -> Finding:
+    primary = bool(row["is_primary"])
+    return Finding(row["kind"], row["step"], row["detail"], row["tool"], row["expected"], primary)
+
+
+def read_score(row: Any) -> Score:
+    passed = None if row["passed"] is None else bool(row["passed"])
+    return Score(passed, row["reason"], row["value"], row["name"])
+
+
+def read_run(row: Any) -> Run:
+    values = dict(row)
+    values |= {
+        key: json.loads(row[key] or "null") for key in ("agent", "scorers", "parent", "spec")
+    }
+    values["scorers"] = upgrade_scorers(values["scorers"])
+    if values["spec"]:
+        values["spec"] = StoredSpec.model_validate(upgrade_spec(values["spec"]))
+    return Run(**{**values, "status": RunStatus(row["status"]), "kind": RunKind(row["kind"])})
+
+
+def read_task(stored: str) -> Task:
+    return Task.model_validate(upgrade_task(json.loads(stored)))
+
+
+def read_trial(row: Any) -> Trial:
+    values = {name: row[name] for name in Trial.__slots__}
+    values["status"] = Status(row["status"])
+    if row["unseen"]:
+        values["steps"] = None
+    return Trial(**values)

@@ -1,11 +1,10 @@
-"""Finding, checking, opening and locking the database file."""
+"""Finding, checking and opening the database file."""
 
 import atexit
 import contextlib
 import os
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -16,6 +15,7 @@ from filelock import FileLock
 from evals.store.migrations import APPLICATION_ID, VERSION, migrate
 from evals.util.errors import InputError
 from evals.util.files import PathLike
+from evals.util.processes import temporary_folder
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -69,13 +69,14 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    """As `connect`, but a database that we may not change is read too, and left as it is."""
+    """Open our database even if we may not change it, and then leave it as it is."""
     _check_library()
     try:
         real = path.resolve()
         if not real.is_file() or (os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)):
             return connect(path, create=False)
-        return _in_place(real) or connect(_copy(real, real.stat().st_mtime_ns), create=False)
+        connection = _open_read_only(real)
+        return connection or connect(_copy(real, real.stat().st_mtime_ns), create=False)
     except (OSError, sqlite3.Error) as error:
         raise InputError(explain(error, path)) from error
 
@@ -105,7 +106,8 @@ def _check_library() -> None:
         options = [option for (option,) in db.execute("PRAGMA compile_options")]
     if not options:  # a build may leave the list out
         options = ["ENABLE_JSON1", "ENABLE_FTS5"]
-    if shortfall := sqlite_shortfall(sqlite3.sqlite_version_info, options):
+    shortfall = sqlite_shortfall(sqlite3.sqlite_version_info, options)
+    if shortfall:
         raise InputError(
             f"this Python's SQLite, {sqlite3.sqlite_version}, {shortfall}. evals needs"
             f" {OLDEST_SQLITE[0]}.{OLDEST_SQLITE[1]} or newer, with JSON and FTS5. Upgrade the"
@@ -113,13 +115,14 @@ def _check_library() -> None:
         )
 
 
-def _in_place(path: Path) -> sqlite3.Connection | None:
-    """None where reading takes a write: to migrate, or to index a log that was left behind."""
+def _open_read_only(path: Path) -> sqlite3.Connection | None:
+    """Open a database in place. None if that takes a write: to migrate, or to index its log."""
     has_log = Path(f"{path}-wal").exists()
     if has_log and not Path(f"{path}-shm").exists():
         return None
     # Unless it is told that the file is immutable, SQLite creates a log even to read.
-    uri = f"{path.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
+    mode = "mode=ro" if has_log else "immutable=1"
+    uri = f"{path.as_uri()}?{mode}"
     with contextlib.ExitStack() as stack:
         connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         stack.callback(connection.close)
@@ -131,15 +134,18 @@ def _in_place(path: Path) -> sqlite3.Connection | None:
 
 @cache
 def _copy(path: Path, changed_at: int) -> Path:
-    """Made once for each state of the file, since the viewer opens it for every page."""
-    folder = Path(tempfile.mkdtemp(prefix="evals-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    for file in filter(Path.exists, (path, Path(f"{path}-wal"))):
-        shutil.copyfile(file, folder / file.name)
+    """Copy a database, once for each state of the file: the viewer opens it for every page."""
+    until_exit = contextlib.ExitStack()
+    atexit.register(until_exit.close)
+    folder = until_exit.enter_context(temporary_folder())
+    for file in (path, Path(f"{path}-wal")):
+        if file.exists():
+            shutil.copyfile(file, folder / file.name)
     return folder / path.name
 
 
 def explain(error: Exception, path: Path) -> str:
+    """Say what an error means for the database, and how to mend it."""
     code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
     problem = _ADVICE.get(code) or f"cannot be used: {getattr(error, 'strerror', None) or error}"
     return f"the database {path} {problem}."
@@ -153,6 +159,7 @@ def _make_folder(folder: Path) -> None:
 
 
 def _version(connection: sqlite3.Connection, path: Path) -> int:
+    """Return the schema's version. Raises InputError for a database that we cannot use."""
     owner, version, has_tables = connection.execute(
         "SELECT application_id, user_version,"
         " EXISTS (SELECT 1 FROM sqlite_master WHERE tbl_name != '_sqlite_migrations')"

@@ -9,7 +9,7 @@ from evals.util.jsontext import JsonObject
 
 
 def labelled_runs(reader: Reader) -> set[str]:
-    return {run_id for (run_id,) in reader.query("SELECT DISTINCT run_id FROM labels")}
+    return set(reader.column("SELECT DISTINCT run_id FROM labels"))
 
 
 def label_rows(reader: Reader, run: Run) -> Iterable[JsonObject]:

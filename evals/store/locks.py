@@ -34,7 +34,7 @@ def release_run(lock: BaseFileLock) -> None:
 
 
 def is_claimed(db: Path, run_id: str) -> bool:
-    """Looks without writing, and without seeming a claim to another reader."""
+    """Check a run's lock. This writes nothing, and other readers do not take it for a claim."""
     try:
         with _lock_path(db, run_id).open("rb") as file:
             if sys.platform == "win32":

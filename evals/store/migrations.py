@@ -287,8 +287,8 @@ VERSION = len(MIGRATIONS)
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    """Apply all that follow `version`, or none."""
+    """Apply the migrations that follow `version`, in one transaction."""
     stamps = [f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {VERSION}"]
     db.executescript(";".join(["BEGIN IMMEDIATE", *MIGRATIONS[version:], *stamps]))
-    search_text.keep_missing(db)
+    search_text.save_missing(db)
     db.execute("COMMIT")

@@ -17,18 +17,19 @@ from evals.util.errors import InputError
 class Pruning:
     to_delete: list[Run]
     spared: dict[str, list[Run]]
-    """The runs that the limits alone would let go, by what kind of run they are."""
+    """The runs that are too old by the limits but are kept, by the reason."""
 
 
 def plan_pruning(reader: Reader, keep: int | None, older_than_days: float | None) -> Pruning:
-    """Choose the runs that both limits let go and that nothing else needs."""
+    """Choose the runs that neither limit keeps and that nothing else needs."""
     if keep is None and older_than_days is None:
         raise InputError("say what to keep, with --keep N or --older-than DAYS.")
     runs = reader.runs()
     kept: set[str] = set()
     complete: set[str] = set()
     for series in _series(runs):
-        recent = [*series[: keep or 0], *_younger(series, older_than_days or 0)]
+        recent = series[: keep or 0]
+        recent += [run for run in series if _age_in_days(run) < (older_than_days or 0)]
         kept.update(run.id for run in recent)
         if recent:
             complete.update(_newest_complete(reader, series, keep or 1))
@@ -61,10 +62,8 @@ def _series(runs: Sequence[Run]) -> list[list[Run]]:
     return list(groups.values())
 
 
-def _younger(runs: Sequence[Run], days: float) -> list[Run]:
-    now = datetime.now(UTC)
-    ages = [now - datetime.fromisoformat(run.started_at) for run in runs]
-    return [run for run, age in zip(runs, ages, strict=True) if age / timedelta(days=1) < days]
+def _age_in_days(run: Run) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(run.started_at)) / timedelta(days=1)
 
 
 def _newest_complete(reader: Reader, series: Sequence[Run], number: int) -> list[str]:

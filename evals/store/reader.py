@@ -9,41 +9,37 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from evals.config.migration import upgrade_scorers, upgrade_spec, upgrade_task
-from evals.core.events import Event, Said, ToolCall
+from evals.core.events import Event, Said
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.core.results import (
     DURATION,
     DURATION_P95,
-    Finding,
     Run,
     RunKind,
     RunStatus,
     RunSummary,
-    Score,
     Status,
     Totals,
     Trial,
     TrialRecord,
     value_name,
 )
-from evals.core.stored_spec import StoredSpec
 from evals.core.task import Task
-from evals.core.trace import StateSource, StopReason, Trace
+from evals.core.trace import StopReason, Trace
 from evals.store import codec, search_text
+from evals.store.codec import read_finding, read_run, read_score, read_trial
 from evals.store.database import connect_to_read, explain, with_sqlite_utils
 from evals.store.locks import claim_run, is_claimed, release_run
 from evals.store.reductions import Reduction, rows_of
 from evals.util.errors import InputError, suggest
-from evals.util.jsondiff import patched
-from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial)) + ", unseen"
+ONE_TRIAL = "WHERE run_id = ? AND task_id = ? AND repeat = ?"
 _LISTED = f"(kind != '{RunKind.BISECT}')"
 
 
@@ -54,6 +50,7 @@ class Reader:
         self._db.row_factory = sqlite3.Row
         self._db.execute("PRAGMA query_only = ON")
         search_text.add_functions(self._db)
+        # Many events share one prompt, list of tools or attachment, so each is parsed once.
         self._frame = lru_cache(maxsize=256)(self._read_frame)
         self._shared_message = lru_cache(maxsize=8)(self._read_shared_message)
 
@@ -70,12 +67,15 @@ class Reader:
         return with_sqlite_utils(self._db)
 
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
-        """For the modules of this folder."""
+        """Run a query. Only the modules of this folder call it."""
         return self._db.execute(sql, [encodable(v) if isinstance(v, str) else v for v in values])
+
+    def column(self, sql: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self.query(sql, *values)]
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Queries within it see one state of the database, and need not each take its lock."""
+        """Make the queries inside it see one state of the database, which is also quicker."""
         if self._db.in_transaction:
             yield
             return
@@ -114,16 +114,15 @@ class Reader:
         return search_text.excerpt(self._db, trial, phrase)
 
     def runs(self, limit: int | None = None, skip: int = 0) -> list[Run]:
-        """Newest first, and without the forks of `evals bisect`."""
-        return self._runs(
-            f"WHERE {_LISTED} ORDER BY rowid DESC LIMIT ? OFFSET ?", limit or -1, skip
-        )
+        """List the runs, newest first, without the forks of `evals bisect`."""
+        page = "ORDER BY rowid DESC LIMIT ? OFFSET ?"
+        return self._runs(f"WHERE {_LISTED} {page}", limit or -1, skip)
 
     def bisect_forks(self, run: Run) -> list[Run]:
         return self._runs(f"WHERE NOT {_LISTED} AND json_extract(parent, '$.run_id') = ?", run.id)
 
     def find_run(self, reference: str) -> Run:
-        """By id, name (its newest run), `last`, or a unique prefix of an id."""
+        """Find a run by id, name (its newest run), `last`, or a unique prefix of an id."""
         newest = "ORDER BY rowid DESC LIMIT 1"
         found = (
             self._runs("WHERE id = ?", reference)
@@ -133,14 +132,12 @@ class Reader:
         if len(found) > 1:
             raise InputError(f'"{reference}" could be any of {", ".join(run.id for run in found)}.')
         if not found:
-            names = [
-                row[0] for row in self.query(f"SELECT DISTINCT name FROM runs WHERE {_LISTED}")
-            ]
+            names = self.column(f"SELECT DISTINCT name FROM runs WHERE {_LISTED}")
             raise InputError(f'there is no run "{reference}". {suggest(reference, names)}')
         return found[0]
 
     def find_runs(self, references: Sequence[str]) -> list[Run]:
-        """With no references, the newest batch."""
+        """Find the runs that are named or, if none is, the newest batch."""
         if references:
             return [self.find_run(reference) for reference in references]
         return self.batch(self.find_run("last"))
@@ -149,8 +146,9 @@ class Reader:
         return self._runs("WHERE batch_id = ? ORDER BY rowid", run.batch_id)
 
     def summary(self, run: Run) -> RunSummary:
-        [[*values]] = self.reduce(run, Reduction.TOTALS)
-        values.append({(passed, of): n for passed, of, n in self.reduce(run, Reduction.TALLIES)})
+        values = list(self.reduce(run, Reduction.TOTALS)[0])
+        tallies = {(passed, of): n for passed, of, n in self.reduce(run, Reduction.TALLIES)}
+        values.append(tallies)
         [(steps, tokens, cost)] = self.reduce(run, Reduction.MEAN_SPEND)
         [(_, p95)] = self.reduce(run, Reduction.DURATIONS)
         metrics = {"cost_usd": cost, "tokens": tokens, "steps": steps, DURATION: None}
@@ -158,30 +156,28 @@ class Reader:
         return RunSummary(run, Totals(*values), metrics)
 
     def values(self, run: Run, task_id: str, repeat: int) -> dict[str, float]:
-        """A trial's duration, its metrics and its scores' values, where they are known."""
-        trial, key = "WHERE run_id = ? AND task_id = ? AND repeat = ?", (run.id, task_id, repeat)
-        scores = self.query(f"SELECT name, value FROM scores {trial}", *key)
-        found = [
-            *self.query(f"SELECT '{DURATION}', duration_ms FROM trials {trial}", *key),
-            *self.query(f"SELECT name, value FROM metrics {trial}", *key),
-            *((value_name(name), value) for name, value in scores),
-        ]
+        """Return a trial's duration, its metrics and its scores' values, where they are known."""
+        key = (run.id, task_id, repeat)
+        found = list(self.query(f"SELECT '{DURATION}', duration_ms FROM trials {ONE_TRIAL}", *key))
+        found += self.query(f"SELECT name, value FROM metrics {ONE_TRIAL}", *key)
+        for name, value in self.query(f"SELECT name, value FROM scores {ONE_TRIAL}", *key):
+            found.append((value_name(name), value))
         return {name: value for name, value in found if value is not None}
 
     def task(self, run: Run, task_id: str) -> Task:
         sql = "SELECT task FROM tasks WHERE run_id = ? AND task_id = ?"
-        if row := self.query(sql, run.id, task_id).fetchone():
-            return _read_task(row[0])
-        ids = self.query("SELECT task_id FROM tasks WHERE run_id = ? LIMIT 5000", run.id)
-        hint = suggest(task_id, [row[0] for row in ids])
-        raise InputError(f'the run {run.name} has no task "{task_id}". {hint}')
+        row = self.query(sql, run.id, task_id).fetchone()
+        if row:
+            return codec.read_task(row[0])
+        ids = self.column("SELECT task_id FROM tasks WHERE run_id = ? LIMIT 5000", run.id)
+        raise InputError(f'the run {run.name} has no task "{task_id}". {suggest(task_id, ids)}')
 
     def tasks(self, run: Run) -> Iterator[Task]:
         rows = self.query("SELECT task FROM tasks WHERE run_id = ? ORDER BY position", run.id)
-        return (_read_task(row[0]) for row in rows)
+        return (codec.read_task(row[0]) for row in rows)
 
     def trials(self, run: Run, task_id: str | None = None) -> Iterator[Trial]:
-        """In the order that they started."""
+        """Return a run's trials in the order that they started, or one task's by repeat."""
         sql = f"SELECT {_TRIAL_COLUMNS} FROM _trials WHERE run_id = ?"
         if task_id is None:
             rows = self.query(f"{sql} ORDER BY id", run.id)
@@ -190,16 +186,13 @@ class Reader:
         return (read_trial(row) for row in rows)
 
     def example_trial(self, run: Run, status: Status) -> tuple[Trial, str | None] | None:
-        """The first trial with this status, and its error."""
-        row = self.query(
-            f"SELECT {_TRIAL_COLUMNS}, error FROM _trials WHERE run_id = ? AND status = ?"
-            " ORDER BY id LIMIT 1",
-            *(run.id, status),
-        ).fetchone()
+        """Return the first trial with this status, and its error."""
+        sql = "SELECT * FROM _trials WHERE run_id = ? AND status = ? ORDER BY id LIMIT 1"
+        row = self.query(sql, run.id, status).fetchone()
         return row and (read_trial(row), row["error"])
 
     def record(self, run: Run, task_id: str, repeat: int | None = None) -> TrialRecord:
-        """One trial in full. With no repeat given, the first that failed, else the first."""
+        """Read one trial in full. With no repeat given, the first that failed, else the first."""
         task = self.task(run, task_id)
         trials = list(self.trials(run, task_id))
         if not trials:
@@ -207,26 +200,21 @@ class Reader:
         if repeat is None:
             order = {Status.FAILED: 0, Status.ERROR: 1, Status.UNSCORED: 2}
             repeat = min(trials, key=lambda trial: order.get(trial.status, 3)).repeat
-        row = self.query(
-            "SELECT * FROM _trials WHERE run_id = ? AND task_id = ? AND repeat = ?",
-            *(run.id, task_id, repeat),
-        ).fetchone()
+        row = self.query(f"SELECT * FROM _trials {ONE_TRIAL}", run.id, task_id, repeat).fetchone()
         if row is None:
             repeats = ", ".join(str(trial.repeat) for trial in trials)
             raise InputError(f'the task "{task_id}" has no repeat {repeat}. It has: {repeats}.')
         return self._record(run, task, row)
 
     def records(self, run: Run, task_id: str) -> list[TrialRecord]:
-        """A task's trials in full."""
-        task, sql = (
-            self.task(run, task_id),
-            "SELECT * FROM _trials WHERE run_id = ? AND task_id = ?",
-        )
-        rows = self.query(f"{sql} ORDER BY repeat", run.id, task_id).fetchall()
+        """Read a task's trials in full."""
+        task = self.task(run, task_id)
+        sql = "SELECT * FROM _trials WHERE run_id = ? AND task_id = ? ORDER BY repeat"
+        rows = self.query(sql, run.id, task_id).fetchall()
         return [self._record(run, task, row) for row in rows]
 
     def table(self, name: str, runs: Sequence[Run]) -> tuple[list[str], list[tuple[Any, ...]]]:
-        """The columns and rows of a documented view, with each run's name in front."""
+        """Return the columns and rows of a documented view, with each run's name in front."""
         rows = self.query(
             f"SELECT runs.name AS run, v.* FROM runs JOIN {name} v ON v.run_id = runs.id"
             f" WHERE runs.id IN ({', '.join('?' * len(runs))})"
@@ -238,7 +226,7 @@ class Reader:
     def _record(self, run: Run, task: Task, row: sqlite3.Row) -> TrialRecord:
         with self.snapshot():  # a running trial's events are in three tables
             events = self._events(row["id"])
-        state, source = _final_state(task, events, row["state"])
+        state, source = codec.read_state(task, events, row["state"])
         trace = Trace(
             events=events,
             stop_reason=row["stop_reason"] and StopReason(row["stop_reason"]),
@@ -248,17 +236,18 @@ class Reader:
             error=row["error"],
             duration_ms=row["duration_ms"],
         )
-        scores = tuple(_score(s) for s in self._of_trial("_scores", row["id"]))
-        findings = tuple(read_finding(f) for f in self._of_trial("_findings", row["id"]))
+        scores = tuple(map(read_score, self._of_trial("_scores", row["id"])))
+        findings = tuple(map(read_finding, self._of_trial("_findings", row["id"])))
         metrics = dict(self.query("SELECT name, value FROM _metrics WHERE trial = ?", row["id"]))
         return TrialRecord(run, task, read_trial(row), trace, scores, findings, row["id"], metrics)
 
     def earlier_attempts(self, trial: int) -> list[Trace]:
-        """The events that were set aside each time that a trial started again, newest first."""
+        """Return the events that each restart of a trial set aside, newest first."""
         [restarts] = self.query("SELECT restarts FROM _trials WHERE id = ?", trial).fetchone()
         return [Trace(self._events(trial, -n << 24), None) for n in range(restarts, 0, -1)]
 
     def _events(self, trial: int, first: int = 0) -> tuple[Event, ...]:
+        """Read the events of one attempt, whose positions start at `first`."""
         events: dict[int, Event] = {}
         for row in self._of_trial("_messages", trial, first):
             own = row["message"]
@@ -288,55 +277,12 @@ class Reader:
 
     def _runs(self, clause: str, *values: Any) -> list[Run]:
         rows = self.query(f"SELECT * FROM runs {clause}", *values).fetchall()
-        return [self._as_it_is(_run(row)) for row in rows]
+        return [self._with_true_status(read_run(row)) for row in rows]
 
-    def _as_it_is(self, run: Run) -> Run:
-        """A process that was killed had no chance to say so."""
+    def _with_true_status(self, run: Run) -> Run:
+        """Mark a run as interrupted if its process was killed, and so could not store that."""
         if run.status is not RunStatus.RUNNING or is_claimed(self.path, run.id):
             return run
         sql = "SELECT * FROM runs WHERE id = ? AND status != 'running'"
         just_ended = self.query(sql, run.id).fetchone()
-        return _run(just_ended) if just_ended else replace(run, status=RunStatus.INTERRUPTED)
-
-
-def _final_state(
-    task: Task, events: Sequence[Event], stored: str | None
-) -> tuple[JsonObject, StateSource]:
-    if stored is not None:
-        return ({}, "unseen") if stored == "null" else (json.loads(stored), "snapshot")
-    operations = (op for e in events if isinstance(e, ToolCall) for op in e.state_change)
-    try:
-        return patched(task.state, operations), "tools"
-    except LookupError:  # a running entry has written to the state itself
-        return {}, "unseen"
-
-
-def read_finding(row: sqlite3.Row) -> Finding:
-    primary = bool(row["is_primary"])
-    return Finding(row["kind"], row["step"], row["detail"], row["tool"], row["expected"], primary)
-
-
-def _score(row: sqlite3.Row) -> Score:
-    passed = None if row["passed"] is None else bool(row["passed"])
-    return Score(passed, row["reason"], row["value"], row["name"])
-
-
-def _read_task(stored: str) -> Task:
-    return Task.model_validate(upgrade_task(json.loads(stored)))
-
-
-def _run(row: sqlite3.Row) -> Run:
-    values = dict(row)
-    values |= {
-        key: json.loads(row[key] or "null") for key in ("agent", "scorers", "parent", "spec")
-    }
-    values["scorers"] = upgrade_scorers(values["scorers"])
-    if values["spec"]:
-        values["spec"] = StoredSpec.model_validate(upgrade_spec(values["spec"]))
-    return Run(**{**values, "status": RunStatus(row["status"]), "kind": RunKind(row["kind"])})
-
-
-def read_trial(row: sqlite3.Row) -> Trial:
-    values = {name: row[name] for name in Trial.__slots__}
-    values["steps"] = None if row["unseen"] else row["steps"]
-    return Trial(**{**values, "status": Status(row["status"])})
+        return read_run(just_ended) if just_ended else replace(run, status=RunStatus.INTERRUPTED)

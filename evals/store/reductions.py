@@ -1,4 +1,4 @@
-"""The queries that read every trial of a run.
+"""The aggregate queries, which reduce all the trials of a run to a few rows.
 
 When a run ends their rows are kept, so that a large run is compared or diagnosed at once. Rows are
 found by a digest of their query, so a query can be edited here without a migration.
@@ -150,9 +150,11 @@ class Reduction(StrEnum):
 
 
 def rows_of(db: sqlite3.Connection, run_id: str, reduction: Reduction) -> list[Any]:
+    """Return the rows that were kept when the run ended, or else run the query."""
     sql = "SELECT rows FROM _reductions WHERE run_id = ? AND query = ?"
     kept = db.execute(sql, (run_id, jsontext.digest(reduction))).fetchone()
-    return json.loads(kept[0]) if kept else db.execute(reduction, (run_id,)).fetchall()
+    rows = json.loads(kept[0]) if kept else db.execute(reduction, (run_id,))
+    return list(map(tuple, rows))
 
 
 def keep(db: sqlite3.Connection, run_id: str) -> None:

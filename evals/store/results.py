@@ -11,7 +11,8 @@ from evals.core.diagnosis import Diagnosis, FindingCount, Located, ToolUse
 from evals.core.events import AGENT
 from evals.core.results import JUDGE_FAILED, Finding, Run, RunResults, RunStatus, Status, TaskResult
 from evals.store import search_text
-from evals.store.reader import Reader, read_finding
+from evals.store.codec import read_finding
+from evals.store.reader import ONE_TRIAL, Reader
 from evals.store.reductions import Reduction
 
 _EXCEPTION = re.compile(r"\w+(Error|Exception)(?=:|$)")
@@ -27,21 +28,20 @@ def run_results(reader: Reader, run: Run) -> RunResults:
         for id, passed, scored, digest, steps, tokens, cost, tags in rows
     }
     [(p50, p95)] = reader.reduce(run, Reduction.DURATIONS)
-    summary, times = (
-        reader.summary(run),
-        [tuple(row) for row in reader.reduce(run, Reduction.TIMES)],
-    )
+    times = reader.reduce(run, Reduction.TIMES)
+    summary = reader.summary(run)
     example = None if summary.totals.scored else reader.example_trial(run, Status.ERROR)
     error = example[1] if example else None
     return RunResults(summary, tasks, mistakes(reader, run), p50, p95, times, error)
 
 
 def mistakes(reader: Reader, run: Run) -> dict[str, float]:
+    """Return the share of trials with each kind of finding. Each task weighs the same."""
     return dict(reader.reduce(run, Reduction.MISTAKES))
 
 
 def mistakes_on(reader: Reader, run: Run, task_ids: Collection[str]) -> dict[str, float]:
-    """As `mistakes`, over these tasks alone."""
+    """Return `mistakes` for these tasks alone."""
     shares: defaultdict[str, float] = defaultdict(float)
     for task_id, kind, share in reader.reduce(run, Reduction.TASK_MISTAKES):
         if task_id in task_ids:
@@ -54,16 +54,16 @@ def errored_tasks(reader: Reader, run: Run) -> set[str]:
 
 
 def input_tokens_by_step(reader: Reader, run: Run) -> list[tuple[int, float, int]]:
-    """Each step, with its mean input tokens and the number of trials that reached it."""
-    return [tuple(row) for row in reader.reduce(run, Reduction.INPUT_BY_STEP)]
+    """Return each step, with its mean input tokens and the number of trials that reached it."""
+    return reader.reduce(run, Reduction.INPUT_BY_STEP)
 
 
 def trials_containing(
     reader: Reader, run: Run, phrase: str, most: int
 ) -> list[tuple[str, int, int]]:
     """Return the task id, repeat and key of the trials whose text contains a phrase."""
-    sql = f"SELECT task_id, repeat, id FROM _trials t WHERE run_id = ? AND {search_text.HOLDS}"
-    rows = reader.query(f"{sql} LIMIT ?", run.id, search_text.sought(phrase), most)
+    sql = f"SELECT task_id, repeat, id FROM _trials t WHERE run_id = ? AND {search_text.CONTAINS}"
+    rows = reader.query(f"{sql} LIMIT ?", run.id, search_text.normalized(phrase), most)
     return [tuple(row) for row in rows]
 
 
@@ -81,7 +81,7 @@ def verdicts_by_status(reader: Reader, run: Run) -> dict[tuple[str, int], bool]:
 
 
 def score_reason(reader: Reader, run: Run, trial: tuple[str, int], scorer: str) -> str:
-    sql = "SELECT reason FROM scores WHERE run_id = ? AND task_id = ? AND repeat = ? AND name = ?"
+    sql = f"SELECT reason FROM scores {ONE_TRIAL} AND name = ?"
     row = reader.query(sql, run.id, *trial, scorer).fetchone()
     return row[0] if row else ""
 
@@ -92,7 +92,7 @@ def _tags(text: str) -> tuple[str, ...]:
 
 
 def earlier_cost(reader: Reader, name: str, model: str) -> float | None:
-    """The mean cost of a trial, judges included, in the newest paid run of this name and model."""
+    """Return a trial's mean cost, with judges, in the newest paid run of this name and model."""
     row = reader.query(
         "SELECT avg(cost_usd + coalesce(scoring_cost_usd, 0)) AS mean"
         " FROM runs r JOIN _trials t ON t.run_id = r.id"
@@ -107,15 +107,17 @@ def earlier_cost(reader: Reader, name: str, model: str) -> float | None:
 def diagnosis_of(reader: Reader, run: Run) -> Diagnosis:
     choices: Counter[tuple[str, str]] = Counter()
     for reduction in (Reduction.CHOSEN_RIGHTLY, Reduction.CHOSEN_WRONGLY):
-        choices.update({(a, b): number for a, b, number in reader.reduce(run, reduction)})
+        for expected, chosen, number in reader.reduce(run, reduction):
+            if number:
+                choices[expected, chosen] += number
     tools = {row[0]: ToolUse(*row) for row in reader.reduce(run, Reduction.TOOL_USE)}
     for tool in run.agent.get("tools", ()):
         tools.setdefault(tool["name"], ToolUse(tool["name"], 0, 0))
     return Diagnosis(
         summary=reader.summary(run),
         kinds=[_kind(row) for row in reader.reduce(run, Reduction.KINDS)],
-        unexplained=[tuple(row) for row in reader.reduce(run, Reduction.UNEXPLAINED)],
-        choices=dict(+choices),
+        unexplained=reader.reduce(run, Reduction.UNEXPLAINED),
+        choices=dict(choices),
         tools=list(tools.values()),
     )
 
@@ -136,7 +138,7 @@ def _kind(row: Any) -> FindingCount:
 
 
 def unjudged(reader: Reader, run: Run) -> set[tuple[str, int]]:
-    """The trials whose verdict waits for a judge that failed, by task id and repeat."""
+    """Return the task id and repeat of each trial that has no verdict as its judge failed."""
     rows = reader.query(
         "SELECT task_id, repeat FROM _trials t JOIN _scores ON trial = t.id"
         " WHERE run_id = ? AND status = 'unscored' AND passed IS NULL AND instr(reason, ?) = 1",
@@ -150,34 +152,31 @@ def has_work_left(reader: Reader, run: Run) -> bool:
 
 
 def models_called(reader: Reader, run: Run) -> list[str] | None:
-    """By the agent, the most called first. None if no trial has got as far as a verdict."""
-    if not reader.query(
-        "SELECT 1 FROM _trials WHERE run_id = ? AND status NOT IN ('error', 'running')", run.id
-    ).fetchone():
+    """List the models that the agent called, most called first. None if no trial has a verdict."""
+    sql = "SELECT 1 FROM _trials WHERE run_id = ? AND status NOT IN ('error', 'running')"
+    if not reader.query(sql, run.id).fetchone():
         return None
-    rows = reader.query(
-        "SELECT model FROM model_calls WHERE run_id = ? AND purpose = ?"
-        " GROUP BY model ORDER BY count(*) DESC, model",
-        *(run.id, AGENT),
-    )
-    return [row[0] for row in rows]
+    sql = "SELECT model FROM model_calls WHERE run_id = ? AND purpose = ?"
+    return reader.column(f"{sql} GROUP BY model ORDER BY count(*) DESC, model", run.id, AGENT)
 
 
 def was_sent(reader: Reader, run: Run, text: str) -> bool:
-    """Whether some message to the agent's model held this text."""
+    """Check whether some message to the agent's model contained this text."""
     sql = "SELECT 1 FROM messages WHERE run_id = ? AND instr(json_extract(message, '$.content'), ?)"
     return bool(reader.query(f"{sql} AND purpose = ?", run.id, text, AGENT).fetchone())
 
 
 def broken_tools(reader: Reader, run: Run) -> Iterator[tuple[str, int, str]]:
-    """Those whose every call raised one kind of exception, with the calls and an example."""
+    """Yield each tool whose every call raised one kind of exception: name, calls and an error."""
     sql = (
         "SELECT c.error FROM _trials t JOIN _tool_calls c ON c.trial = t.id"
         " WHERE run_id = ? AND name = ? AND fault = 'failed' LIMIT 200"
     )
-    for name, calls, errors in reader.reduce(run, Reduction.TOOL_USE):
-        if calls == errors > 1:
-            texts = [row[0] for row in reader.query(sql, run.id, name)]
-            kinds = {(match := _EXCEPTION.match(text)) and match[0] for text in texts}
-            if len(texts) > 1 and len(kinds) == 1 and None not in kinds:
-                yield name, calls, texts[0]
+    for name, calls, failures in reader.reduce(run, Reduction.TOOL_USE):
+        if failures < calls:
+            continue
+        errors = reader.column(sql, run.id, name)
+        matches = [_EXCEPTION.match(error) for error in errors]
+        exceptions = {match and match[0] for match in matches}
+        if len(errors) > 1 and len(exceptions) == 1 and all(matches):
+            yield name, calls, errors[0]

@@ -7,7 +7,8 @@ from typing import Any
 from evals.core.diagnosis import NO_CALL
 from evals.core.results import Finding, Run, Status, Trial
 from evals.store import search_text
-from evals.store.reader import Reader, read_finding, read_trial
+from evals.store.codec import read_finding, read_trial
+from evals.store.reader import ONE_TRIAL, Reader
 from evals.util import jsontext
 
 _CONDITIONS = {
@@ -48,7 +49,7 @@ class Hit:
 
 
 def search(reader: Reader, run: Run, filters: Filters, skip: int, limit: int) -> list[Hit]:
-    source, values = matching(run, filters)
+    source, values = _from_clause(run, filters)
     rows = reader.query(
         "SELECT t.*, f.kind, substr(coalesce(f.detail, t.error, output, ''), 1, 300) AS summary"
         f" FROM (SELECT * FROM {source} ORDER BY id LIMIT ? OFFSET ?) t"
@@ -56,15 +57,11 @@ def search(reader: Reader, run: Run, filters: Filters, skip: int, limit: int) ->
         *(*values, limit, skip),
     )
     phrase = filters.q.strip()
-    return [
-        Hit(
-            read_trial(row),
-            row["summary"],
-            row["kind"],
-            reader.excerpt(row["id"], phrase) if phrase else None,
-        )
-        for row in rows
-    ]
+    hits = []
+    for row in rows:
+        excerpt = reader.excerpt(row["id"], phrase) if phrase else None
+        hits.append(Hit(read_trial(row), row["summary"], row["kind"], excerpt))
+    return hits
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,17 +74,17 @@ class Searchable:
 
 
 def searchable_of(reader: Reader, trial: Trial) -> Searchable:
-    sql = "SELECT id FROM _trials WHERE run_id = ? AND task_id = ? AND repeat = ?"
+    sql = f"SELECT id FROM _trials {ONE_TRIAL}"
     [key] = reader.query(sql, trial.run_id, trial.task_id, trial.repeat).fetchone()
-    tools = reader.query("SELECT name FROM _tool_calls WHERE trial = ? AND position >= 0", key)
+    tools = reader.column("SELECT name FROM _tool_calls WHERE trial = ? AND position >= 0", key)
     findings = reader.query("SELECT * FROM _findings WHERE trial = ?", key)
     text = "\n".join(reader.searched_lines(key))
-    return Searchable([name for [name] in tools], list(map(read_finding, findings)), text)
+    return Searchable(tools, list(map(read_finding, findings)), text)
 
 
 def count(reader: Reader, run: Run, filters: Filters, most: int) -> int:
-    """How many trials match, or `most` if more do."""
-    source, values = matching(run, filters)
+    """Count the trials that match, up to `most`."""
+    source, values = _from_clause(run, filters)
     sql = f"SELECT count(*) FROM (SELECT 1 FROM {source} LIMIT ?)"
     return int(reader.query(sql, *values, most).fetchone()[0])
 
@@ -96,22 +93,25 @@ def matching_trials(
     reader: Reader, run: Run, filters: Filters, without: Sequence[Status]
 ) -> list[tuple[str, int]]:
     """Return the task id and repeat of each match but those of some statuses, oldest first."""
-    source, values = matching(run, filters)
+    source, values = _from_clause(run, filters)
     rows = reader.query(f"SELECT task_id, repeat, status FROM {source} ORDER BY id", *values)
     return [(task_id, repeat) for task_id, repeat, status in rows if status not in without]
 
 
-def matching(run: Run, filters: Filters) -> tuple[str, list[Any]]:
+def _from_clause(run: Run, filters: Filters) -> tuple[str, list[Any]]:
+    """Return the SQL that follows FROM to find the matching trials, and its values."""
     conditions = ["run_id = ?1"]
     values: list[Any] = [run.id]
     for name, condition in _CONDITIONS.items():
-        if value := getattr(filters, name):
+        value = getattr(filters, name)
+        if value:
             conditions.append(condition)
             values.append(jsontext.compact(value) if name == "tag" else value)
     if filters.expected or filters.chosen:
         conditions.append(_CONFUSED)
         values += [filters.expected or None, filters.chosen or None]
-    if phrase := search_text.sought(filters.q):
-        conditions.append(search_text.HOLDS)
+    phrase = search_text.normalized(filters.q)
+    if phrase:
+        conditions.append(search_text.CONTAINS)
         values.append(phrase)
     return f"_trials t INDEXED BY _trials_by_run WHERE {' AND '.join(conditions)}", values

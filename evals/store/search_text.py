@@ -16,7 +16,7 @@ from evals.store import codec
 from evals.util import jsontext
 from evals.util.text import encodable
 
-_PACKED_FROM = 2000  # bytes; below this, unpacking would cost a search more than the space is worth
+_COMPRESSED_FROM = 2000  # bytes; a shorter text saves too little space to be worth a slower search
 _BEFORE, _AFTER = 60, 120
 _ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')
 
@@ -29,10 +29,10 @@ WHERE {_IN_THE_TRACE} AND reply IS NOT NULL
 UNION ALL SELECT position, NULL, name, arguments, raw_arguments, result, error FROM _tool_calls
 WHERE trial = ?1 AND position >= 0 ORDER BY position"""
 
-HOLDS = """instr(coalesce(
+CONTAINS = """instr(coalesce(
     (SELECT iif(is_packed, unpacked(text), text) FROM _texts WHERE trial = t.id), text_of(t.id)
 ), ?)"""
-"""Whether the trial `t` holds a `sought` phrase. It needs `add_functions`."""
+"""SQL for whether the trial `t` contains a `normalized` phrase. It needs `add_functions`."""
 
 
 def add_functions(db: sqlite3.Connection) -> None:
@@ -40,37 +40,42 @@ def add_functions(db: sqlite3.Connection) -> None:
     db.create_function("text_of", 1, lambda trial: _folded_text(db, trial))
 
 
-def keep(db: sqlite3.Connection, trial: int) -> None:
+def save(db: sqlite3.Connection, trial: int) -> None:
     text = _folded_text(db, trial)
-    is_packed = len(text) >= _PACKED_FROM
+    is_packed = len(text) >= _COMPRESSED_FROM
     values = (trial, is_packed, zlib.compress(text, 1) if is_packed else text)
     db.execute("INSERT OR REPLACE INTO _texts VALUES (?, ?, ?)", values)
 
 
-def keep_missing(db: sqlite3.Connection) -> None:
+def save_missing(db: sqlite3.Connection) -> None:
     sql = "SELECT id FROM _trials WHERE id NOT IN (SELECT trial FROM _texts) AND status != ?"
     for [trial] in db.execute(sql, ("running",)).fetchall():
-        keep(db, trial)
+        save(db, trial)
 
 
-def sought(phrase: str) -> bytes:
+def normalized(phrase: str) -> bytes:
     return _fold(_line(phrase)).encode()
 
 
 def excerpt(db: sqlite3.Connection, trial: int, phrase: str) -> tuple[str, str, str] | None:
-    """The first match as it was written, between the text before it and after it."""
+    """Return the text before the first match, the match as it was written, and the text after."""
     wanted = _fold(_line(phrase))
     for line in lines_of(db, trial):
-        if (at := _fold(line).find(wanted)) >= 0:
-            start, end = _unfolded(line, at, at + len(wanted))
-            before = ("…" if start > _BEFORE else "") + line[max(start - _BEFORE, 0) : start]
-            after = line[end : end + _AFTER] + ("…" if len(line) > end + _AFTER else "")
-            return before, line[start:end], after
+        at = _fold(line).find(wanted)
+        if at < 0:
+            continue
+        start, end = _unfolded(line, at, at + len(wanted))
+        before, after = line[:start], line[end:]
+        if len(before) > _BEFORE:
+            before = "…" + before[-_BEFORE:]
+        if len(after) > _AFTER:
+            after = after[:_AFTER] + "…"
+        return before, line[start:end], after
     return None
 
 
 def _unfolded(line: str, start: int, end: int) -> tuple[int, int]:
-    """Folding lengthens some letters, as ß to ss, which moves all that follows them."""
+    """Map a range of the case-folded line to the line itself. Folding turns ß into ss."""
 
     def folded_length(length: int) -> int:
         return len(_fold(line[:length]))
@@ -81,7 +86,7 @@ def _unfolded(line: str, start: int, end: int) -> tuple[int, int]:
 
 
 def _folded_text(db: sqlite3.Connection, trial: int) -> bytes:
-    """No phrase holds a line break, so none matches across two lines."""
+    """Join a trial's lines. A phrase has no line break, so it never matches across two."""
     return _fold("\n".join(lines_of(db, trial))).encode()
 
 
@@ -90,21 +95,22 @@ def lines_of(db: sqlite3.Connection, trial: int) -> list[str]:
 
 
 def _texts(db: sqlite3.Connection, trial: int) -> Iterator[str | None]:
+    """Yield the texts of a trial's messages and tool calls in order, then those of its ending."""
     for _, stored, name, arguments, raw, result, error in db.execute(_EVENTS, (trial,)):
         if stored:
-            yield from _readings(*codec.texts_of_message(stored))
+            message = codec.read_message(stored)
+            texts = [message.content, message.reasoning]
+            for request in message.requests:
+                texts += [request.name, request.raw]
         else:
-            yield from _readings(name, jsontext.show(json.loads(arguments)), raw, result, error)
+            texts = [name, jsontext.show(json.loads(arguments)), raw, result, error]
+        for text in filter(None, texts):
+            # JSON's escapes hide line breaks and letters, so such a text is searched both ways.
+            if "\\" in text and text.lstrip().startswith(("{", "[", '"', "```")):
+                yield _ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+            yield text
     sql = "SELECT output, error, task_id FROM _trials WHERE id = ?"
     yield from db.execute(sql, (trial,)).fetchone()
-
-
-def _readings(*texts: str | None) -> Iterator[str]:
-    """Each as it stands and, first, with JSON's escapes read: they hide line breaks and letters."""
-    for text in filter(None, texts):
-        if "\\" in text and text.lstrip().startswith(("{", "[", '"', "```")):
-            yield _ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
-        yield text
 
 
 def _line(text: str) -> str:
@@ -112,4 +118,4 @@ def _line(text: str) -> str:
 
 
 def _fold(text: str) -> str:
-    return text.replace("İ", "i").casefold()  # which would keep the Turkish dot as a mark
+    return text.replace("İ", "i").casefold()  # casefold alone keeps the Turkish dot as a mark

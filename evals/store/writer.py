@@ -37,25 +37,29 @@ class Writer:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        """Trials that were cancelled may have left a paid reply waiting for its commit."""
+        """Commit what is waiting, such as the paid reply of a cancelled trial, and close."""
         try:
             if self._pending:
                 await self.commit(lambda changes: None)
         finally:
             self._db.close()
         for name in sorted({self.secrets[secret] for secret in self._changes.hidden}):
-            mend = f" If it is no secret, set {SHOW}={name}." if name.isidentifier() else ""
-            warn(
-                f"{name} stood in a trace, and is stored as {HIDDEN}, so a replay may differ.{mend}"
-            )
+            message = f"{name} appeared in a trace, and is stored as {HIDDEN}."
+            message += " A replay may therefore differ."
+            if name.isidentifier():
+                message += f" If it is no secret, set {SHOW}={name}."
+            warn(message)
 
     def hide_also(self, secrets: Iterable[str]) -> None:
-        """Hide these from now on, except those that honest text may hold."""
+        """Hide these secrets from now on, except those that ordinary text may contain."""
         for spelling in spellings_of(filter(is_distinctive, secrets)):
             self.secrets.setdefault(spelling, "a credential of the agent or its model")
 
     def commit(self, change: Callable[[Changes], Result]) -> asyncio.Future[Result]:
-        """Done once the change is safe. It is made whole or not at all, even if cancelled."""
+        """Queue a change, and return a future that is done once it is committed.
+
+        The change is made whole or not at all, even if the future is cancelled.
+        """
         loop = asyncio.get_running_loop()
         if not self._pending:
             loop.call_soon(self._flush, time.monotonic() + BUSY_SECONDS)
@@ -64,6 +68,7 @@ class Writer:
         return future
 
     def _flush(self, deadline: float) -> None:
+        """Commit all waiting changes at once. A busy database is retried until the deadline."""
         failure, results = None, []
         try:
             self._db.execute("BEGIN IMMEDIATE")
