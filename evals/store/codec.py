@@ -153,13 +153,14 @@ def read_score(row: Any) -> Score:
 
 def read_run(row: Any) -> Run:
     values = dict(row)
-    values |= {
-        key: json.loads(row[key] or "null") for key in ("agent", "scorers", "parent", "spec")
-    }
+    values["status"] = RunStatus(row["status"])
+    values["kind"] = RunKind(row["kind"])
+    for key in ("agent", "scorers", "parent", "spec"):
+        values[key] = json.loads(row[key] or "null")
     values["scorers"] = upgrade_scorers(values["scorers"])
     if values["spec"]:
         values["spec"] = StoredSpec.model_validate(upgrade_spec(values["spec"]))
-    return Run(**{**values, "status": RunStatus(row["status"]), "kind": RunKind(row["kind"])})
+    return Run(**values)
 
 
 def read_task(stored: str) -> Task:

@@ -2,6 +2,7 @@ import asyncio
 import re
 import shutil
 import sqlite3
+import threading
 import urllib.request
 from contextlib import closing
 from pathlib import Path
@@ -28,20 +29,22 @@ FORMATS = Path(__file__).parent / "formats"
 
 
 def test_four_processes_write_one_new_database_while_the_viewer_reads(project, provider):
-    project.numbered_tasks(150)
-    provider.script(call("ping"), say("ok"))
+    project.numbered_tasks(32)
+    viewing = threading.Event()
+    provider.script(call("ping"), say("ok", until=viewing.is_set))
     writers = [project.start("run", "--concurrency", 16) for _ in range(4)]
     wait_until(lambda: provider.requests)
     viewer = project.start("view", "--port", 0)
     url = wait_until(lambda: re.search(r"http://[\d.:]+", viewer.output))[0]
+    viewing.set()
     for _ in range(2000):
         for path in ("/", "/runs/last?q=pong"):
             assert urllib.request.urlopen(url + path).status == 200
         if not any(writer.process.is_alive() for writer in writers):
             break
     assert [writer.wait().code for writer in writers] == [0] * 4
-    assert project.column("trials", "status") == ["passed"] * 600
-    assert len(project.column("model_calls", "step")) == len(provider.requests) == 1200
+    assert project.column("trials", "status") == ["passed"] * 128
+    assert len(project.column("model_calls", "step")) == len(provider.requests) == 256
 
 
 def sql(statement):
