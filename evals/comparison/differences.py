@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from evals.comparison.intervals import Interval, agreeing, difference_interval
+from evals.comparison.intervals import Interval, difference_interval, match_p_value
 from evals.comparison.significance import holm, paired_p_value
 from evals.core.results import RunResults, TaskResult
 
@@ -24,7 +24,7 @@ class Difference:
     after: float
     tasks: int
     interval: Interval | None
-    """None where one task is all there is to tell the spread from."""
+    """None with a single task, from which no spread can be estimated."""
     p_value: float
 
     @property
@@ -37,9 +37,13 @@ class Difference:
 
 
 def shared_tasks(first: RunResults, second: RunResults) -> Shared:
-    """Those of the same id and digest, scored or not."""
-    both = ((id, a, second.tasks.get(id)) for id, a in first.tasks.items())
-    return {id: (a, b) for id, a, b in both if b and a.digest == b.digest}
+    """Pair the tasks that have the same id and digest in both runs, scored or not."""
+    shared = {}
+    for id, task in first.tasks.items():
+        other = second.tasks.get(id)
+        if other and other.digest == task.digest:
+            shared[id] = (task, other)
+    return shared
 
 
 def scored_in_both(shared: Shared) -> Shared:
@@ -47,23 +51,29 @@ def scored_in_both(shared: Shared) -> Shared:
 
 
 def rate_difference(paired: Shared) -> Difference:
-    """Of tasks that both runs scored, of which there must be one."""
+    """Compare the pass rates on tasks that both runs scored. There must be at least one."""
     # Fractions are slow, so tasks with equal counts are taken together.
-    alike = Counter((a[:2], b[:2]) for a, b in paired.values())
+    alike = Counter((a.passed, a.scored, b.passed, b.scored) for a, b in paired.values())
     differences: Counter[Fraction] = Counter()
     before = after = Fraction(0)
-    for (old, new), number in alike.items():
-        differences[Fraction(*new) - Fraction(*old)] += number
-        before, after = before + Fraction(*old) * number, after + Fraction(*new) * number
-    each = np.repeat(list(map(float, differences)), list(differences.values())).tolist()
-    means = float(before / len(paired)), float(after / len(paired))
-    return Difference(*means, len(paired), difference_interval(each), paired_p_value(differences))
+    for counts, number in alike.items():
+        old_rate, new_rate = Fraction(*counts[:2]), Fraction(*counts[2:])
+        differences[new_rate - old_rate] += number
+        before += old_rate * number
+        after += new_rate * number
+    by_task = np.repeat(list(map(float, differences)), list(differences.values()))
+    interval, p_value = difference_interval(by_task.tolist()), paired_p_value(differences)
+    tasks = len(paired)
+    return Difference(float(before / tasks), float(after / tasks), tasks, interval, p_value)
 
 
 def adjusted(family: Mapping[Key, Difference], among: int = 0) -> dict[Key, Difference]:
-    """With p-values that allow for the rest of the family, and intervals that agree with them."""
-    p_values = holm([found.p_value for found in family.values()], among)
-    return {
-        key: replace(d, p_value=p, interval=d.interval and agreeing(d.interval, d.size, p))
-        for (key, d), p in zip(family.items(), p_values, strict=True)
-    }
+    """Correct a family's p-values for multiple comparisons, and its intervals to match."""
+    p_values = holm([difference.p_value for difference in family.values()], among)
+    corrected = {}
+    for (key, difference), p_value in zip(family.items(), p_values, strict=True):
+        interval = difference.interval
+        if interval:
+            interval = match_p_value(interval, difference.size, p_value)
+        corrected[key] = replace(difference, p_value=p_value, interval=interval)
+    return corrected

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,64 +32,77 @@ class FactorEffect:
 
 
 def effects_of(results: Sequence[RunResults]) -> list[FactorEffect]:
-    """None unless two factors vary: with one, its effect is the ranking itself."""
+    """Return each level's effect, if two factors vary. With one, the ranking says it all."""
     runs = [run.summary.run for run in results]
-    factors = _varying(_labelled(runs)) or _varying(_described(runs))
+    factors = _varying(_from_labels(runs)) or _varying(_from_agents(runs))
     if len(factors) < 2:
         return []
-    rates, found = rate_table(results), {}
+    rates = rate_table(results)
+    found = {}
     for factor, levels in factors.items():
-        rest = list(zip(*(other for key, other in factors.items() if key != factor), strict=True))
         first, *others = dict.fromkeys(levels)
         for level in others:
-            before, after = (
-                [i for i, one in enumerate(levels) if one == x] for x in (first, level)
-            )
-            matched = [(a, b) for a in before for b in after if rest[a] == rest[b]]
-            if matched and (difference := _difference(*rates[np.array(matched).T])):
+            before, after = _matched_runs(factors, factor, first, level)
+            difference = _difference(rates[before], rates[after])
+            if difference:
                 found[factor, level, first] = difference
     return [FactorEffect(*key, difference) for key, difference in adjusted(found).items()]
 
 
+def _matched_runs(factors: Factors, factor: str, old: str, new: str) -> tuple[list[int], list[int]]:
+    """Pair the runs that differ in this factor alone. Return the old sides, and the new ones."""
+    levels = factors[factor]
+    others = [factors[name] for name in factors if name != factor]
+    before, after = [], []
+    for a, b in product(range(len(levels)), repeat=2):
+        if (levels[a], levels[b]) == (old, new) and all(other[a] == other[b] for other in others):
+            before.append(a)
+            after.append(b)
+    return before, after
+
+
 def _difference(before: NDArray[np.float64], after: NDArray[np.float64]) -> Difference | None:
-    """A row for each pair of runs. A task counts once, as its mean over the pairs."""
+    """Compare tables with a row for each pair of runs. A task counts once, as its mean."""
     both = np.isfinite(before + after)
-    if not (tasks := both.any(axis=0)).any():
+    tasks = both.any(axis=0)
+    if not tasks.any():
         return None
-    before, after = (side[:, tasks].mean(axis=0, where=both[:, tasks]) for side in (before, after))
+    before = before[:, tasks].mean(axis=0, where=both[:, tasks])
+    after = after[:, tasks].mean(axis=0, where=both[:, tasks])
     moved = (after - before).round(12)
-    evidence = difference_interval(moved.tolist()), sign_flip_p_value(moved)
-    return Difference(float(before.mean()), float(after.mean()), len(moved), *evidence)
+    interval, p_value = difference_interval(moved.tolist()), sign_flip_p_value(moved)
+    return Difference(float(before.mean()), float(after.mean()), len(moved), interval, p_value)
 
 
-def _labelled(runs: Sequence[Run]) -> Factors:
-    """By the labels of one command, if they tell all of its runs apart."""
+def _from_labels(runs: Sequence[Run]) -> Factors:
+    """Take the factors from one command's labels, if these tell all of its runs apart."""
     labels = [run.spec.labels if run.spec else {} for run in runs]
     keys = [key for key in labels[0] if all(key in one for one in labels)]
     cells = {tuple(one[key] for key in keys) for one in labels}
     if len({run.batch_id for run in runs}) > 1 or len(cells) < len(runs):
         return {}
-    return {
-        key.replace("prompt_file", "prompt"): [one[key] for one in labels]
-        for key in keys
-        # A label that a run's calls did not bear out has been taken from its name.
-        if all(f"/{one[key]}/" in f"/{run.name}/" for one, run in zip(labels, runs, strict=True))
-    }
+    factors = {}
+    for key in keys:
+        levels = [one[key] for one in labels]
+        # A run's name loses any label that its calls did not use.
+        if all(f"/{level}/" in f"/{run.name}/" for level, run in zip(levels, runs, strict=True)):
+            factors[key.replace("prompt_file", "prompt")] = levels
+    return factors
 
 
-def _described(runs: Sequence[Run]) -> Factors:
-    """By what differs between the agents. A level is named for the first run that has it."""
+def _from_agents(runs: Sequence[Run]) -> Factors:
+    """Take the factors from what differs between the agents. A level is named for its first run."""
     factors = {"model": [run.model for run in runs]}
     for key in sorted({key for run in runs for key in run.agent} - {"model", *_NO_FACTORS}):
         values = [jsontext.digest(run.agent.get(key)) for run in runs]
         firsts = [runs[values.index(value)] for value in values]
-        is_clear = len({run.name for run in firsts}) == len(set(values))
-        factors[key] = [f"as in {run.name if is_clear else run.id}" for run in firsts]
+        names_differ = len({run.name for run in firsts}) == len(set(values))
+        factors[key] = [f"as in {run.name if names_differ else run.id}" for run in firsts]
     return factors
 
 
 def _varying(factors: Factors) -> Factors:
-    """Factors that always change together are one, as nothing can tell their effects apart."""
+    """Keep the factors that vary, and merge those that always change together."""
     together: dict[tuple[int, ...], list[str]] = {}
     for key, levels in factors.items():
         if len(set(levels)) > 1:

@@ -1,7 +1,7 @@
 """Which runs belong together, by the tasks that they share."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,26 +10,29 @@ from evals.core.results import RunResults
 
 
 def grouped(runs: Sequence[RunResults], least_shared: float = 0) -> list[list[RunResults]]:
-    """Runs that share a task go together, in the order given, unless one command kept them apart.
+    """Group the runs that share tasks, in the order given.
 
-    Runs on datasets of different names must share `least_shared` of the smaller one's tasks.
+    Runs on datasets of different names must share `least_shared` of the smaller one's tasks, and
+    never go together if one command made them.
     """
     tasks = [{(id, task.digest) for id, task in run.tasks.items()} for run in runs]
-    about = [run.summary.run for run in runs]
+    records = [run.summary.run for run in runs]
 
     def linked(a: int, b: int) -> bool:
-        share = least_shared if about[a].dataset != about[b].dataset else 0
-        return len(tasks[a] & tasks[b]) >= max(share * min(len(tasks[a]), len(tasks[b])), 1)
+        share = least_shared if records[a].dataset != records[b].dataset else 0
+        smaller = min(len(tasks[a]), len(tasks[b]))
+        return len(tasks[a] & tasks[b]) >= max(share * smaller, 1)
 
-    def apart(a: int, b: int) -> bool:
-        return about[a].batch_id == about[b].batch_id and about[a].dataset != about[b].dataset
+    def kept_apart(a: int, b: int) -> bool:
+        first, second = records[a], records[b]
+        return first.batch_id == second.batch_id and first.dataset != second.dataset
 
     groups: list[list[int]] = []
     for index in range(len(runs)):
         joined = [index]
         for group in list(groups):
             is_linked = any(linked(index, other) for other in group)
-            if is_linked and not any(apart(*pair) for pair in product(joined, group)):
+            if is_linked and not any(kept_apart(*pair) for pair in product(joined, group)):
                 groups.remove(group)
                 joined += group
         groups = sorted([*groups, sorted(joined)])
@@ -37,14 +40,9 @@ def grouped(runs: Sequence[RunResults], least_shared: float = 0) -> list[list[Ru
 
 
 def rate_table(runs: Sequence[RunResults]) -> NDArray[np.float64]:
-    """Pass rates, with a row for each run and a column for each task. NaN where there is none."""
-    columns: dict[str, int] = {}
+    """Return pass rates, with a row a run and a column a task. NaN where there is none."""
     rows = []
     for run in runs:
-        scored = [(f"{t.digest} {id}", t.rate) for id, t in run.tasks.items() if t.scored]
-        places = [columns.setdefault(task, len(columns)) for task, _ in scored]
-        rows.append((places, [rate for _, rate in scored]))
-    table = np.full((len(runs), len(columns)), np.nan)
-    for row, (places, rates) in zip(table, rows, strict=True):
-        row[places] = rates
-    return table
+        rows.append({(id, task.digest): task.rate for id, task in run.tasks.items() if task.scored})
+    columns = dict.fromkeys(chain.from_iterable(rows))
+    return np.array([[row.get(task, np.nan) for task in columns] for row in rows])

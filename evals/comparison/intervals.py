@@ -1,4 +1,7 @@
-"""95% intervals for tasks like these. The task is the unit: its repeats are not independent."""
+"""95% intervals, which allow for tasks that are not in the dataset.
+
+The task is the unit, because its repeats are not independent.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +16,7 @@ _TAIL = 0.025
 
 
 def pass_rate_interval(tallies: Tallies) -> Interval | None:
-    """Clopper-Pearson on the number of independent trials that the data are worth."""
+    """Return the Clopper-Pearson interval, at the effective number of independent trials."""
     tasks = sum(tallies.values())
     trials = sum(scored * number for (_, scored), number in tallies.items())
     if not trials:
@@ -24,7 +27,8 @@ def pass_rate_interval(tallies: Tallies) -> Interval | None:
         spread = sum(n * (passed - rate * scored) ** 2 for (passed, scored), n in tallies.items())
         variance = spread / trials**2 * tasks / (tasks - 1)
         variance *= (stdtrit(tasks - 1, _TAIL) / ndtri(_TAIL)) ** 2  # it is itself an estimate
-        size = min(max(rate * (1 - rate) / variance, tasks), trials) if variance else tasks
+        if variance:
+            size = min(max(rate * (1 - rate) / variance, tasks), trials)
     passes = rate * size
     return (
         float(betaincinv(passes, size - passes + 1, _TAIL)) if rate > 0 else 0.0,
@@ -33,7 +37,7 @@ def pass_rate_interval(tallies: Tallies) -> Interval | None:
 
 
 def difference_interval(differences: Sequence[float]) -> Interval:
-    """A t interval on per-task differences, with two imagined tasks added.
+    """Return a t interval on per-task differences, with two pseudo-observations added.
 
     One is unchanged, and the other is half +1 and half -1. Without them, ten tasks that all
     happen to agree would claim a difference of exactly zero.
@@ -41,8 +45,8 @@ def difference_interval(differences: Sequence[float]) -> Interval:
     size = len(differences) + 2
     mean = sum(differences) / size
     variance = (sum(d * d for d in differences) + 1 - size * mean**2) / (size - 1)
-    margin = float(stdtrit(size - 1, 1 - _TAIL)) * math.sqrt(variance / size)
-    return max(mean - margin, -1), min(mean + margin, 1)
+    low, high = t_interval(mean, math.sqrt(variance / size), size)
+    return max(low, -1), min(high, 1)
 
 
 def t_interval(estimate: float, standard_error: float, tasks: int) -> Interval:
@@ -50,8 +54,8 @@ def t_interval(estimate: float, standard_error: float, tasks: int) -> Interval:
     return estimate - margin, estimate + margin
 
 
-def agreeing(interval: Interval, estimate: float, p_value: float) -> Interval:
-    """The interval, holding zero exactly when the p-value is above 0.05.
+def match_p_value(interval: Interval, estimate: float, p_value: float) -> Interval:
+    """Adjust an interval so that it holds zero exactly when the p-value is above 0.05.
 
     Where the two disagree, the end nearer zero moves to where it would be for a normal estimate
     with this p-value, but past zero by no more than a quarter of the estimate.
@@ -59,5 +63,8 @@ def agreeing(interval: Interval, estimate: float, p_value: float) -> Interval:
     low, high = interval
     if (low <= 0 <= high) == (p_value > 2 * _TAIL):
         return interval
-    end = estimate * (1 - float(ndtri(_TAIL) / min(ndtri(p_value / 2), ndtri(_TAIL) / 1.25)))
-    return (end, max(high, estimate)) if estimate > 0 else (min(low, estimate), end)
+    z_score = min(ndtri(p_value / 2), ndtri(_TAIL) / 1.25)
+    end = estimate * (1 - float(ndtri(_TAIL) / z_score))
+    if estimate > 0:
+        return end, max(high, estimate)
+    return min(low, estimate), end

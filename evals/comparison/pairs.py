@@ -1,4 +1,4 @@
-"""Is B better than A, on tasks like these? Runs are paired by task."""
+"""Comparing runs with their baseline, task by task."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -70,9 +70,12 @@ class Comparison:
     """The runs with nothing to compare: no verdict, and no metric of a scorer."""
 
 
-def _compare(reader: Reader, runs: Sequence[RunResults]) -> Comparison:
-    usable = [run for run in runs if _has_results(run)]
-    pairs = [pair for group in grouped(usable) for pair in _pairs(reader, group)]
+def comparison_of(reader: Reader, references: Sequence[str]) -> Comparison:
+    """Compare these runs or, with no references, those of the newest batch."""
+    runs = [run_results(reader, run) for run in reader.find_runs(references)]
+    pairs: list[Pair] = []
+    for group in grouped([run for run in runs if _has_results(run)]):
+        pairs += _pairs(reader, group)
     rates = adjusted({index: pair.rate for index, pair in enumerate(pairs) if pair.rate})
     metrics = adjusted_metrics([pair.metrics for pair in pairs])
     return Comparison(
@@ -88,7 +91,7 @@ def _has_results(run: RunResults) -> bool:
 
 
 def _pairs(reader: Reader, runs: Sequence[RunResults]) -> Iterator[Pair]:
-    """A run's baseline is the first that shares a task with it."""
+    """Pair each run with its baseline, which is the first run that shares a task with it."""
     for index, candidate in enumerate(runs):
         for baseline in runs[:index]:
             if shared := shared_tasks(baseline, candidate):
@@ -97,14 +100,14 @@ def _pairs(reader: Reader, runs: Sequence[RunResults]) -> Iterator[Pair]:
 
 
 def mistake_shifts(before: Mapping[str, float], after: Mapping[str, float]) -> list[Shift]:
-    """The kinds of mistake that rose or fell, largest change first."""
+    """Return the kinds of mistake that rose or fell, largest change first."""
     shifts = [Shift(k, before.get(k, 0), after.get(k, 0)) for k in sorted({*before, *after})]
     moved = [shift for shift in shifts if abs(shift.after - shift.before) >= _SMALLEST_SHIFT]
     return sorted(moved, key=lambda shift: -abs(shift.after - shift.before))
 
 
 def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
-    """The (cost, quality) points that no other beats on both, cheapest first."""
+    """Find the (cost, quality) points that no other beats on both, cheapest first."""
     front: list[int] = []
     for index in sorted(range(len(points)), key=lambda i: (points[i][0], -points[i][1])):
         best = points[front[-1]] if front else None
@@ -122,25 +125,25 @@ def _figures(run: RunResults) -> RunFigures:
 def _pair(reader: Reader, baseline: RunResults, candidate: RunResults, shared: Shared) -> Pair:
     edited = [id for id in baseline.tasks if id in candidate.tasks and id not in shared]
     paired = scored_in_both(shared)
-    differences = {id: b.rate - a.rate for id, (a, b) in paired.items()}
+    gains = {id: b.rate - a.rate for id, (a, b) in paired.items()}
+    largest_first = sorted(gains, key=lambda id: -abs(gains[id]))
+    old_mistakes = _mistakes(reader, baseline, paired)
     return Pair(
         baseline=baseline,
         candidate=candidate,
         rate=rate_difference(paired) if paired else None,
         metrics=metric_differences(baseline, candidate, shared),
-        worse=sorted((id for id, d in differences.items() if d < 0), key=differences.__getitem__),
-        better=sorted(
-            (id for id, d in differences.items() if d > 0), key=lambda id: -differences[id]
-        ),
+        worse=[id for id in largest_first if gains[id] < 0],
+        better=[id for id in largest_first if gains[id] > 0],
         edited=edited,
         unpaired=len({*baseline.tasks, *candidate.tasks}) - len(paired) - len(edited),
         by_tag=_by_tag(paired.values()),
-        mistakes=mistake_shifts(*(_mistakes(reader, run, paired) for run in (baseline, candidate))),
+        mistakes=mistake_shifts(old_mistakes, _mistakes(reader, candidate, paired)),
     )
 
 
 def _mistakes(reader: Reader, run: RunResults, paired: Shared) -> Mapping[str, float]:
-    """On the paired tasks, as a mistake on any other says nothing about the two runs."""
+    """Return a run's mistakes on the paired tasks. Other tasks say nothing about the pair."""
     if len(paired) == len(run.tasks):
         return run.mistakes
     return mistakes_on(reader, run.summary.run, paired)
@@ -151,22 +154,26 @@ def _by_tag(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> list[Shift]:
     for a, b in pairs:
         for tag in b.tags:
             tagged[tag].append((a.rate, b.rate))
-    return [
-        Shift(tag, fmean(a for a, _ in rates), fmean(b for _, b in rates), len(rates))
-        for tag, rates in sorted(tagged.items())
-    ]
+    shifts = []
+    for tag, rates in sorted(tagged.items()):
+        before, after = zip(*rates, strict=True)
+        shifts.append(Shift(tag, fmean(before), fmean(after), len(rates)))
+    return shifts
 
 
 def by_dataset(comparison: Comparison) -> list[Comparison]:
-    """A part for each ranking. A run with no verdict joins the first that has its tasks."""
+    """Split a comparison by ranking. A run with no verdict joins the first that has its tasks."""
     groups = [[place.results for place in ranking.places] for ranking in comparison.rankings]
-    for figure in comparison.runs:
-        if not (run := figure.results).summary.totals.scored:
-            homes = (group for group in groups if len(grouped([group[0], run])) == 1)
-            if home := next(homes, None):
-                home.append(run)
-            else:
-                groups.append([run])
+    for figures in comparison.runs:
+        run = figures.results
+        if run.summary.totals.scored:
+            continue
+        for group in groups:
+            if len(grouped([group[0], run])) == 1:
+                group.append(run)
+                break
+        else:
+            groups.append([run])
     return [_part(comparison, {run.summary.run.id for run in group}) for group in groups]
 
 
@@ -177,8 +184,3 @@ def _part(whole: Comparison, ids: set[str]) -> Comparison:
         rankings=[one for one in whole.rankings if one.best.results.summary.run.id in ids],
         set_aside=[run for run in whole.set_aside if run.summary.run.id in ids],
     )
-
-
-def comparison_of(reader: Reader, references: Sequence[str]) -> Comparison:
-    """With no references, the newest batch."""
-    return _compare(reader, [run_results(reader, run) for run in reader.find_runs(references)])

@@ -1,8 +1,9 @@
-"""The rule of a race: which trials to buy next, and which runs are clearly behind.
+"""The rule of a race: which trials to run next, and which runs are clearly behind.
 
-Each run is set against whichever rival led before the round. A gambler who bets on that rival,
-trial by trial, cannot expect to gain if the run is the best. So by Ville's inequality the stake
-ever grows twentyfold with a chance of at most 1 in 20, however often we look.
+This is a sequential test by betting. Each run is paired with the rival that led before the round,
+and we bet on that rival, trial by trial. If the run is really the best, the bets cannot expect to
+gain. So by Ville's inequality our wealth ever grows twentyfold with a chance of at most 1 in 20,
+however often we look.
 """
 
 import hashlib
@@ -17,18 +18,18 @@ Passed = bool | None
 
 _RISK = 0.05
 _STAKES = (0.4, 0.8)
-"""The shares of their money that two gamblers bet: one suits a narrow gap, and one a wide gap."""
+"""The share of wealth that each of two strategies bets: for a narrow gap, and for a wide one."""
 _SMALLEST_ROUND = 4
 _ROUND_GROWTH = 0.05
 
 
 def shuffled(task_ids: Iterable[str]) -> list[str]:
-    """By a digest of each id, so that a resumed or replayed race takes the same order."""
+    """Order the ids by their digests, so that a resumed or replayed race takes the same order."""
     return sorted(task_ids, key=lambda id: hashlib.sha256(ascii(id).encode()).digest())
 
 
 class Race:
-    """Buy `next_round` for each run in `racing` and `add` the outcomes, until a round is empty."""
+    """Run `next_round` for each run in `racing` and `add` the outcomes, until a round is empty."""
 
     def __init__(self, runs: Iterable[str], tasks: Sequence[str], repeats: int) -> None:
         self.racing = list(runs)
@@ -50,20 +51,23 @@ class Race:
             end = len(self._tasks)  # so that the winner's pass rate is of the whole dataset
         else:
             end = self._planned
-        places = (divmod(n, len(self._tasks)) for n in range(self.done, min(end, self._planned)))
-        return [(self._tasks[position], repeat + 1) for repeat, position in places]
+        trials = []
+        for number in range(self.done, min(end, self._planned)):
+            repeat, position = divmod(number, len(self._tasks))
+            trials.append((self._tasks[position], repeat + 1))
+        return trials
 
     def add(self, outcomes: Mapping[str, Sequence[Passed]]) -> list[str]:
         """Take a round's outcomes by run, and return the runs that are dropped for them."""
-        first, *rest = self._by_passes()
-        for run in self.racing if rest else ():
-            pairs = list(
-                zip(outcomes[run], outcomes[rest[0] if run == first else first], strict=True)
-            )
-            self._wins[run] += pairs.count((True, False))
-            self._losses[run] += pairs.count((False, True))
-        self._passes.update({run: outcomes[run].count(True) for run in self.racing})
-        self.done += len(outcomes[first])
+        standings = self._by_passes()
+        for run in standings:
+            self._passes[run] += outcomes[run].count(True)
+            if len(standings) > 1:
+                rival = standings[1] if run == standings[0] else standings[0]
+                pairs = list(zip(outcomes[run], outcomes[rival], strict=True))
+                self._wins[run] += pairs.count((True, False))
+                self._losses[run] += pairs.count((False, True))
+        self.done += len(outcomes[standings[0]])
         if self.done == self._planned:  # nothing is left to save
             return []
         behind = [run for run in self._by_passes()[1:] if self._is_behind(run)]
@@ -72,7 +76,7 @@ class Race:
         return behind
 
     def leave(self, run: str, *, dropped: bool) -> None:
-        """A run that leaves without being dropped is unbeaten, so the race has no early winner."""
+        """Take a run out. One that is not dropped is unbeaten, so nobody then wins early."""
         self.racing.remove(run)
         self._dropped += dropped
 
@@ -80,9 +84,9 @@ class Race:
         return sorted(self.racing, key=lambda run: -self._passes[run])
 
     def _is_behind(self, run: str) -> bool:
-        logs = (
-            self._losses[run] * math.log1p(stake) + self._wins[run] * math.log1p(-stake)
-            for stake in _STAKES
-        )
         enough = len(_STAKES) / _RISK
-        return sum(math.exp(min(log, math.log(2 * enough))) for log in logs) >= enough
+        wealth = 0.0
+        for stake in _STAKES:
+            growth = self._losses[run] * math.log1p(stake) + self._wins[run] * math.log1p(-stake)
+            wealth += math.exp(min(growth, math.log(2 * enough)))  # capped against overflow
+        return wealth >= enough

@@ -1,9 +1,9 @@
-"""Which run is best, which cannot be told from it, and which of these is cheapest."""
+"""Which run is best, which may be as good, and which of these is cheapest."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
 
@@ -33,14 +33,14 @@ class Place:
 
     @property
     def cost_usd(self) -> float | None:
-        """Of a scored trial. Unknown where replies were reused, as they cost nothing."""
+        """The cost of a scored trial. Unknown where replies were reused, as they cost nothing."""
         summary = self.results.summary
         return None if summary.totals.replayed else summary.metrics.get("cost_usd")
 
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    """Of the runs on one dataset."""
+    """The runs on one dataset, in order."""
 
     places: list[Place]
     """Best first."""
@@ -52,25 +52,25 @@ class Ranking:
 
     @property
     def tied(self) -> list[Place]:
-        """Those that cannot be told from the best, but for any that a race dropped."""
+        """The runs that may be as good as the best, except any that a race dropped."""
         unclear = (p for p in self.places if p.gap and not p.gap.significant)
         return [place for place in unclear if not place.results.summary.run.dropped]
 
     @property
     def contenders(self) -> list[Place]:
-        """The best and those tied with it that have verdicts enough to be recommended."""
+        """The best run, and those tied with it that have enough verdicts to be recommended."""
         return [self.best, *(p for p in self.tied if not is_mostly_unscored(p.results))]
 
     @property
     def cheapest(self) -> Place | None:
-        """Of the contenders. None unless the cost of each is known."""
+        """The cheapest contender. None unless the cost of each is known."""
         if any(place.cost_usd is None for place in self.contenders):
             return None
         return min(self.contenders, key=lambda place: round(place.cost_usd or 0, 12))
 
 
 def rank(results: Sequence[RunResults]) -> list[Ranking]:
-    """A ranking for each dataset. A run with no scored trial is in none."""
+    """Rank the runs of each dataset. A run with no scored trial is in no ranking."""
     scored = [run for run in results if run.summary.totals.scored]
     return [_ranking(group) for group in grouped(scored, least_shared=0.5)]
 
@@ -92,31 +92,37 @@ def _ranking(runs: Sequence[RunResults]) -> Ranking:
             order = [index, *(other for other in order if other != index)]
             gaps = _gaps(runs, index)
             break
-    places = [
-        Place(runs[i], pass_rate_interval(runs[i].summary.totals.tallies), gaps.get(i))
-        for i in order
-    ]
+    places = []
+    for index in order:
+        interval = pass_rate_interval(runs[index].summary.totals.tallies)
+        places.append(Place(runs[index], interval, gaps.get(index)))
     return Ranking(places, effects_of(runs))
 
 
 def _strengths(runs: Sequence[RunResults]) -> list[float]:
-    """The numbers whose differences best fit those between the runs on their shared tasks.
+    """Fit a strength to each run, by least squares on their differences on shared tasks.
 
     Where all have the same tasks, this is the order of the pass rates. Where they have not, a
     run gains nothing by having missed the hard ones.
     """
     rates = rate_table(runs)
     weights, leads = np.zeros((len(runs), len(runs))), np.zeros(len(runs))
-    for pair in map(list, combinations(range(len(runs)), 2)):
-        lead = rates[pair[0]] - rates[pair[1]]
-        weights[np.ix_(pair, pair)] += np.isfinite(lead).sum() * np.array([[1, -1], [-1, 1]])
-        leads[pair] += np.nansum(lead) * np.array([1, -1])
+    for a, b in permutations(range(len(runs)), 2):
+        lead = rates[a] - rates[b]
+        shared = np.isfinite(lead).sum()
+        weights[a, a] += shared
+        weights[a, b] -= shared
+        leads[a] += np.nansum(lead)
     return list(np.linalg.lstsq(weights, leads, rcond=1e-10)[0].round(9))
 
 
 def _gaps(runs: Sequence[RunResults], best: int) -> dict[int, Difference]:
-    """Any run could have come out best, so the allowance is for every pair of runs."""
-    others = (index for index in range(len(runs)) if index != best)
-    paired = {i: scored_in_both(shared_tasks(runs[best], runs[i])) for i in others}
-    gaps = {index: rate_difference(tasks) for index, tasks in paired.items() if tasks}
+    """Compare each run with the best. Any could have been best, so correct for every pair."""
+    gaps = {}
+    for index, run in enumerate(runs):
+        if index == best:
+            continue
+        paired = scored_in_both(shared_tasks(runs[best], run))
+        if paired:
+            gaps[index] = rate_difference(paired)
     return adjusted(gaps, among=math.comb(len(runs), 2))

@@ -11,23 +11,23 @@ from numpy.typing import ArrayLike
 from evals.core.results import TaskResult
 
 # Beyond this many possible totals, the normal curve is as good and far quicker.
-_MOST_TOTALS = 2**21
+_MAX_TOTALS = 2**21
 _RESOLUTION = 1e-12
-_MOST_EXACT = 60
-_SIZES = 200
+_MAX_EXACT_TASKS = 60
+_GRID_STEPS = 200
 
-Chances = tuple[float, ...]
+Distribution = tuple[float, ...]
 """The chance of each whole number from 0."""
 
 
 def fall_p_value(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> float:
-    """The chance of so few passes on the second side, were each task's trials shuffled."""
+    """Return the chance of so few passes on the second side, were each task's trials shuffled."""
     observed = 0
     tables: Counter[tuple[int, int, int]] = Counter()
     for before, now in pairs:
         observed += now.passed
         tables[before.scored + now.scored, before.passed + now.passed, now.scored] += 1
-    parts: Counter[Chances] = Counter()
+    parts: Counter[Distribution] = Counter()
     for (trials, passes, drawn), number in tables.items():
         ways = (
             math.comb(passes, k) * math.comb(trials - passes, drawn - k) for k in range(drawn + 1)
@@ -37,33 +37,37 @@ def fall_p_value(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> float:
 
 
 def paired_p_value(differences: Mapping[Fraction, int]) -> float:
-    """Two-sided, flipping the sign of each task's difference. With one trial a task, McNemar's.
+    """Return the two-sided p-value of a sign-flip test. With one trial a task, it is McNemar's.
 
-    Each difference is given with the number of tasks that have it.
+    Each per-task difference is given with the number of tasks that have it.
     """
     counts = {difference: number for difference, number in differences.items() if difference}
     scale = math.lcm(*(difference.denominator for difference in counts))
     gains = sum(int(d * scale) * number for d, number in counts.items() if d > 0)
     losses = sum(int(-d * scale) * number for d, number in counts.items() if d < 0)
-    if gains + losses > _MOST_TOTALS:
+    if gains + losses > _MAX_TOTALS:
         spread = math.sqrt(sum(float(d) ** 2 * number for d, number in counts.items()))
         return max(math.erfc(abs(gains - losses) / scale / spread / math.sqrt(2)), _RESOLUTION)
-    parts: Counter[Chances] = Counter()
+    parts: Counter[Distribution] = Counter()
     for difference, number in counts.items():
-        parts[(0.5, *[0.0] * (int(abs(difference) * scale) - 1), 0.5)] += number
+        size = int(abs(difference) * scale)
+        zero_or_size = (0.5, *[0.0] * (size - 1), 0.5)
+        parts[zero_or_size] += number
     return min(2 * _chance_of_at_most(min(gains, losses), parts), 1.0)
 
 
 def sign_flip_p_value(differences: ArrayLike) -> float:
-    """The test of `paired_p_value` for any numbers, with their sizes rounded to a grid."""
+    """Apply the test of `paired_p_value` to any numbers, with their sizes rounded to a grid."""
     moved = np.asarray(differences, float)
-    if not (moved := moved[moved != 0]).size:
+    moved = moved[moved != 0]
+    if not moved.size:
         return 1.0
     moved /= np.abs(moved).max()
-    if moved.size > _MOST_EXACT:
+    if moved.size > _MAX_EXACT_TASKS:
         return max(math.erfc(abs(moved.sum()) / math.sqrt(2 * (moved**2).sum())), _RESOLUTION)
-    sizes = np.maximum(np.rint(np.abs(moved) * _SIZES), 1).astype(int)
-    chances = np.zeros(min(sizes[moved > 0].sum(), sizes[moved < 0].sum()) + 1)
+    sizes = np.maximum(np.rint(np.abs(moved) * _GRID_STEPS), 1).astype(int)
+    smaller_side = min(sizes[moved > 0].sum(), sizes[moved < 0].sum())
+    chances = np.zeros(smaller_side + 1)
     chances[0] = 1
     for size in sizes:
         chances[size:] += chances[:-size].copy()
@@ -72,15 +76,16 @@ def sign_flip_p_value(differences: ArrayLike) -> float:
 
 
 def holm(p_values: Sequence[float], among: int = 0) -> list[float]:
-    """Adjust for having made several comparisons, or for having picked these `among` more."""
-    adjusted, floor, made = list(p_values), 0.0, max(among, len(p_values))
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        floor = adjusted[index] = min(max(floor, p_values[index] * (made - rank)), 1.0)
-    return adjusted
+    """Apply Holm's correction for several comparisons, or for having picked these `among` more."""
+    comparisons = max(among, len(p_values))
+    order = np.argsort(p_values)
+    scaled = np.take(p_values, order) * (comparisons - np.arange(len(order)))
+    corrected = np.maximum.accumulate(scaled).clip(max=1)
+    return list(map(float, corrected[np.argsort(order)]))
 
 
 def cohens_kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
-    """Agreement beyond chance. None where both sides gave one and the same verdict throughout."""
+    """Return the agreement beyond chance, or None if every verdict on both sides is the same."""
     if not pairs:
         return None
     first, second = (sum(side) / len(pairs) for side in zip(*pairs, strict=True))
@@ -89,8 +94,11 @@ def cohens_kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
     return (observed - by_chance) / (1 - by_chance) if by_chance < 1 else None
 
 
-def _chance_of_at_most(total: int, parts: Mapping[Chances, int]) -> float:
-    """For a sum of independent parts, each given with how often it occurs."""
+def _chance_of_at_most(total: int, parts: Mapping[Distribution, int]) -> float:
+    """Return the chance that a sum of independent parts is at most `total`, by convolution.
+
+    Each part is given with how often it occurs.
+    """
     largest = sum((len(part) - 1) * number for part, number in parts.items())
     size = 2 ** (largest + 1).bit_length()
     spectrum = np.ones(size // 2 + 1, complex)

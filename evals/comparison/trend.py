@@ -1,4 +1,4 @@
-"""The runs of one name over time, as far as they are fair samples."""
+"""The runs of one name over time, without those that would mislead, such as forks."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ class Point:
     totals: Totals
     interval: Interval | None
     changes: Sequence[str]
-    """How what is measured differs from the point before: its tasks and its scorers."""
+    """How its tasks and scorers differ from those of the point before."""
     cost_a_trial: float | None
     """Over the trials that the pass rate counts."""
 
@@ -31,38 +31,41 @@ class Trend:
     points: Sequence[Point]
     """Oldest first."""
     left_out: Mapping[str, int]
-    """How many runs of this name were no fair sample, by the reason."""
+    """How many runs of this name were left out, by the reason."""
     other_names: Sequence[str]
 
 
 def trend_of(reader: Reader, reference: str | None) -> Trend:
-    """With no reference, that of the newest run that is a fair sample."""
+    """Return the trend of a run's name. The default is the newest run that a trend would show."""
     runs = reader.runs()
-    if reference is None:
-        newest = next((run for run in runs if not _why_unfair(reader.summary(run))), None)
-        if newest is None:
-            raise InputError("no run is a fair sample yet. Make one with `evals run`.")
-    else:
-        newest = reader.find_run(reference)
+    name = (_newest_usable(reader, runs) if reference is None else reader.find_run(reference)).name
     points: list[Point] = []
     left_out: Counter[str] = Counter()
     previous = None
-    named = [run for run in reversed(runs) if run.name == newest.name]
+    named = [run for run in reversed(runs) if run.name == name]
     for run in sorted(named, key=lambda run: run.started_at):
-        if reason := _why_unfair(reader.summary(run)):
+        reason = _why_left_out(reader.summary(run))
+        if reason:
             left_out[reason] += 1
             continue
         results = run_results(reader, run)
-        totals, changes = results.summary.totals, list(_changes(previous or results, results))
-        interval = pass_rate_interval(totals.tallies)
+        totals = results.summary.totals
+        changes = list(_changes(previous or results, results))
         cost = results.summary.metrics.get("cost_usd")
-        points.append(Point(run, totals, interval, changes, cost))
+        points.append(Point(run, totals, pass_rate_interval(totals.tallies), changes, cost))
         previous = results
-    others = (run.name for run in runs if run.kind is RunKind.RUN and run.name != newest.name)
-    return Trend(newest.name, points, left_out, [] if reference else list(dict.fromkeys(others)))
+    others = (run.name for run in runs if run.kind is RunKind.RUN and run.name != name)
+    return Trend(name, points, left_out, [] if reference else list(dict.fromkeys(others)))
 
 
-def _why_unfair(summary: RunSummary) -> str | None:
+def _newest_usable(reader: Reader, runs: Sequence[Run]) -> Run:
+    for run in runs:
+        if not _why_left_out(reader.summary(run)):
+            return run
+    raise InputError("there is no finished, ordinary run to show yet. Make one with `evals run`.")
+
+
+def _why_left_out(summary: RunSummary) -> str | None:
     run, totals = summary.run, summary.totals
     reasons = {
         f"from a {run.kind}": run.kind in (RunKind.GATE, RunKind.FORK, RunKind.CHAT),
@@ -77,11 +80,14 @@ def _why_unfair(summary: RunSummary) -> str | None:
 
 
 def _changes(before: RunResults, after: RunResults) -> Iterator[str]:
-    scorers = (Fingerprint(scorers=side.summary.run.scorers) for side in (before, after))
-    tasks = ({id: task.digest for id, task in side.tasks.items()} for side in (before, after))
-    found = differences_between(next(scorers), next(scorers), next(tasks), next(tasks))
-    for verb in ("added", "removed", "edited"):
-        if ids := getattr(found, verb):
+    found = differences_between(
+        Fingerprint(scorers=before.summary.run.scorers),
+        Fingerprint(scorers=after.summary.run.scorers),
+        {id: task.digest for id, task in before.tasks.items()},
+        {id: task.digest for id, task in after.tasks.items()},
+    )
+    for verb, ids in ("added", found.added), ("removed", found.removed), ("edited", found.edited):
+        if ids:
             yield f"{count(len(ids), 'task')} {verb}"
     if found.scorers:
         yield "other scorers"

@@ -1,1 +1,1 @@
-"""Why a trial failed: findings, a judge's opinion, and where two trials part."""
+"""Looking into a failed trial: the diff of two trials, bisect, and a judge's opinion."""

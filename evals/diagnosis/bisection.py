@@ -25,7 +25,7 @@ from evals.util.errors import InputError, warn
 from evals.util.text import clip, listed
 
 KIND = "bisected"
-_MOST_UNSCORED = 3
+_MAX_UNSCORED = 3
 _SCORED = (Status.PASSED, Status.FAILED)
 
 
@@ -56,6 +56,7 @@ class Bisection:
 
     @property
     def step(self) -> int | None:
+        """The step that caused the failure, if the forks have shown one."""
         step, chance = self.search.likeliest
         is_shown = step in self.passing and chance >= SURE_ENOUGH and not self.is_given_up
         return step if is_shown else None
@@ -66,11 +67,12 @@ class Bisection:
 
     @property
     def redone(self) -> TaskResult | None:
+        """The result of the forks that redo that step."""
         return self.search.results.get(self.step or 0)
 
     @property
     def kept(self) -> TaskResult | None:
-        """To keep the last step is to have the failed trial itself."""
+        """The result of the forks that keep it. For the last step, that is the trial itself."""
         if self.step is None:
             return None
         after = self.search.step_after(self.step)
@@ -89,8 +91,9 @@ def failed_trials(reader: Reader, run: Run, task_id: str | None, repeat: int | N
                 f'this trial of "{task_id}" is {trial.status}. Bisect one that failed.'
             )
         return [trial]
-    trials = (trial for trial in reader.trials(run) if trial.status is Status.FAILED)
-    if not (found := [t for t in trials if repeat in (None, t.repeat)]):
+    failed = (trial for trial in reader.trials(run) if trial.status is Status.FAILED)
+    found = [trial for trial in failed if repeat in (None, trial.repeat)]
+    if not found:
         raise InputError(f"{run.name} has no failed trial.")
     return found
 
@@ -98,7 +101,7 @@ def failed_trials(reader: Reader, run: Run, task_id: str | None, repeat: int | N
 def load_agent_of(
     session: Session, run: Run, trials: Sequence[Trial], selection: Selection
 ) -> LoadedSpec:
-    """As its files are today, with the selection's model if one is lent."""
+    """Load the run's agent as its files are today, with the selection's model if it has one."""
     check_idle(run)
     tasks = [session.reader.task(run, id) for id in dict.fromkeys(t.task_id for t in trials)]
     check_forkable(session.reader.record(run, trials[0].task_id, trials[0].repeat))
@@ -106,8 +109,12 @@ def load_agent_of(
     if others:
         raise InputError("bisect takes one model at a time.")
     found = differences_between(RunSpec.from_run(run).fingerprint, loaded.spec.fingerprint)
-    changed = [*found.code, *(["the prompt"] if found.prompt_diff else []), *found.scorers]
-    changed += () if selection.models or selection.settings else found.settings
+    changed = list(found.code)
+    if found.prompt_diff:
+        changed.append("the prompt")
+    changed += found.scorers
+    if not (selection.models or selection.settings):
+        changed += found.settings
     if changed:
         warn(f"the forks run today's agent, in which these have changed: {listed(changed)}.")
     return loaded
@@ -136,14 +143,15 @@ def possible_writes(
 def bisect_all(
     session: Session, run: Run, loaded: LoadedSpec, trials: Sequence[Trial]
 ) -> list[Bisection]:
-    """Forks that are stored, as from before a kill, are not bought again."""
+    """Bisect each trial, and store the causes. Forks that are already stored are reused."""
     found: dict[Trial, Bisection] = {}
     earlier = session.reader.bisect_forks(run)
 
     async def bisect_one(trial: Trial) -> None:
         parent = session.reader.record(run, trial.task_id, trial.repeat)
-        found[trial] = result = await _Forks(session, loaded, parent, earlier).search()
-        if cause := _as_finding(result, loaded, run):
+        found[trial] = await _Forks(session, loaded, parent, earlier).search()
+        cause = _as_finding(found[trial], loaded, run)
+        if cause:
             await session.writer.commit(lambda db: db.set_cause(parent.key, cause))
 
     async def work() -> None:
@@ -170,33 +178,36 @@ class _Forks:
             loaded.spec, dataset=loaded.spec.dataset.narrowed({parent.task.id}), repeats=1
         )
         self._loaded = replace(loaded, spec=spec)
-        self._place = {
+        self._parent_id = {
             "run_id": parent.run.id,
             "task_id": parent.task.id,
             "repeat": parent.trial.repeat,
         }
-        self._earlier = {
-            run.parent["step"]: run
-            for run in earlier
-            if run.parent and run.parent.items() >= self._place.items()
-            if not any(changes_since(session.reader, run, spec))
-        }
+        self._earlier: dict[int, Run] = {}
+        for run in earlier:
+            if not run.parent or not run.parent.items() >= self._parent_id.items():
+                continue
+            if not any(changes_since(session.reader, run, spec)):
+                self._earlier[run.parent["step"]] = run
         self._runs: dict[int, ActiveRun] = {}
 
     async def search(self) -> Bisection:
         parent, steps = self._parent, steps_to_redo(self._parent.trace)
         agent = self._loaded.spec.fingerprint.agent  # a hosted model may vary at temperature 0 too
         varies = not (provider_of(agent["model"]) == "local" and repeats_are_copies(agent))
-        search = CauseSearch(steps or [1], _suspect(parent), varies)
-        found, taken = Bisection(parent.trial.task_id, parent.trial.repeat, search), Counter[int]()
-        found.problem = None if steps else "no model call of this trial was seen"
-        for step, run in self._earlier.items():  # whatever was bought before counts first
+        suspect = next((finding.step for finding in parent.findings if finding.primary), None)
+        search = CauseSearch(steps or [1], suspect, varies)
+        found = Bisection(parent.trial.task_id, parent.trial.repeat, search)
+        if not steps:
+            found.problem = "no model call of this trial was seen"
+        repeats: Counter[int] = Counter()
+        for step, run in self._earlier.items():  # stored forks count first
             for trial in list(self._session.reader.trials(run)):
-                taken[step] = trial.repeat
+                repeats[step] = trial.repeat
                 await self._fork(found, step, trial.repeat)
         while not found.is_given_up and (step := search.next_step()) is not None:
-            taken[step] += 1
-            await self._fork(found, step, taken[step])
+            repeats[step] += 1
+            await self._fork(found, step, repeats[step])
         found.failing = _action_at(parent.trace, found.step) if found.step else None
         return found
 
@@ -207,15 +218,15 @@ class _Forks:
         active = self._runs[step]
         if not active.finished(task.id, repeat):
             session.progress.planned += 1
-            [today] = active.spec.dataset
-            ended = await active.attempt(today, repeat)
+            [current_task] = active.spec.dataset
+            ended = await active.attempt(current_task, repeat)
             if not ended or (active.stopped and ended[1].status not in _SCORED):
                 found.problem = active.stopped
                 return
         record = session.reader.record(active.run, task.id, repeat)
         trial = record.trial
         found.trials += 1
-        found.cost_usd = total([found.cost_usd, record.trial.cost_usd])
+        found.cost_usd = total([found.cost_usd, trial.cost_usd])
         difference = past_difference(self._parent, record, step)
         if difference:
             found.past_difference = difference
@@ -223,25 +234,20 @@ class _Forks:
             found.search.add(step, trial.status is Status.PASSED)
             if trial.status is Status.PASSED:
                 found.passing.setdefault(step, []).append(_action_at(record.trace, step))
-        elif found.trials - found.search.forks >= _MOST_UNSCORED:
-            found.problem = (
-                f"its forks have no verdict: {record.trace.error or record.trial.status}"
-            )
+        elif found.trials - found.search.forks >= _MAX_UNSCORED:
+            found.problem = f"its forks have no verdict: {record.trace.error or trial.status}"
 
     async def _begin(self, step: int) -> ActiveRun:
-        spec = replace(self._loaded.spec, parent={**self._place, "step": step})
+        spec = replace(self._loaded.spec, parent={**self._parent_id, "step": step})
         loaded = replace(self._loaded, spec=spec)
         if step in self._earlier:
             return await ActiveRun.reopen(self._session, loaded, self._earlier[step])
         return await ActiveRun.start(self._session, loaded, RunKind.BISECT)
 
 
-def _suspect(parent: TrialRecord) -> int | None:
-    return next((finding.step for finding in parent.findings if finding.primary), None)
-
-
 def _action_at(trace: Trace, step: int) -> Action:
-    if calls := [call for call in trace.tool_calls if call.step == step]:
+    calls = [call for call in trace.tool_calls if call.step == step]
+    if calls:
         return Action(", ".join(map(call_text, calls)), calls[0].name)
     replies = (call.message for call in reversed(trace.model_calls) if call.step == step)
     said = next((message.answer for message in replies if message), "")
@@ -251,10 +257,12 @@ def _action_at(trace: Trace, step: int) -> Action:
 def _as_finding(found: Bisection, loaded: LoadedSpec, run: Run) -> Finding | None:
     if not (found.step and found.failing):
         return None
-    model, (instead, _) = loaded.spec.fingerprint.agent["model"], found.instead[0]
+    model = loaded.spec.fingerprint.agent["model"]
+    instead, _ = found.instead[0]
     forks = "forks" if model == run.agent["model"] else f"forks on {model}"
     detail = (
-        f"{clip(found.failing.text, 200)}; {forks} that redo this step pass {found.redone}, and "
-        f"those that keep it {found.kept}. A passing one: {clip(instead.text, 200)}"
+        f"{clip(found.failing.text, 200)}; {found.redone} {forks} passed when this step was "
+        f"redone, and {found.kept} when it was kept. A passing fork did this instead: "
+        f"{clip(instead.text, 200)}"
     )
     return Finding(KIND, found.step, detail, found.failing.tool, instead.tool, primary=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import IntEnum
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 from evals.core.events import Event, ModelCall, ToolCall
@@ -22,11 +22,11 @@ from evals.util.text import clip
 
 _WORDS_OF_PROSE = 8
 
-Pair = tuple[Step | None, Step | None]
+StepPair = tuple[Step | None, Step | None]
 
 
 class DiffKind(IntEnum):
-    """What differs. Trials part at the first difference of the lowest kind that they have."""
+    """What differs. Two trials diverge at their first difference of the lowest kind."""
 
     ACTION = 1
     PROSE = 2
@@ -36,7 +36,7 @@ class DiffKind(IntEnum):
     WORDING = 5
 
 
-Difference = tuple[DiffKind, str]
+StepDifference = tuple[DiffKind, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +44,8 @@ class DiffRow:
     a: Step | None
     b: Step | None
     differences: list[str]
-    lesser: list[Difference]
-    """Those that do not count: rewordings, and all that comes before the trials part."""
+    lesser: list[StepDifference]
+    """Differences that do not count: rewordings, and all before the trials diverge."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class TraceDiff:
     b: TrialRecord
     rows: list[DiffRow]
     kind: DiffKind | None
-    """Of the difference at which they part."""
+    """The kind of the difference at which they diverge."""
 
     @property
     def divergence(self) -> DiffRow | None:
@@ -65,35 +65,50 @@ def diff_of(
     reader: Reader, first: str, second: str, task_id: str, repeats: Sequence[int]
 ) -> TraceDiff:
     a, b = reader.find_run(first), reader.find_run(second)
-    reader.task(a, task_id)
-    trials = (list(reader.trials(run, task_id)) for run in (a, b))
-    repeat_a, repeat_b = choose_repeats(a, b, next(trials), next(trials), repeats)
+    reader.task(a, task_id)  # raises for an unknown task
+    trials_a, trials_b = list(reader.trials(a, task_id)), list(reader.trials(b, task_id))
+    repeat_a, repeat_b = choose_repeats(a, b, trials_a, trials_b, repeats)
     return aligned(reader.record(a, task_id, repeat_a), reader.record(b, task_id, repeat_b))
 
 
 def aligned(a: TrialRecord, b: TrialRecord) -> TraceDiff:
     """Align two trials. The second is given the first's own values, such as a temporary folder."""
     b = _swapped(b, Swap(b.trace.variables, a.trace.variables))
-    left, right = ([step for step in steps_of(record) if step.number] for record in (a, b))
-    acts_a, acts_b = ([step for step in side if step.calls] for side in (left, right))
-    same = list(_same_start(acts_a, acts_b))
-    done_a, done_b = (sum(1 for pair in same if pair[side]) for side in (0, 1))
-    pairs = list(_with_talk(left, right, [*same, *_by_tool(acts_a[done_a:], acts_b[done_b:])]))
-    shared = {id(step) for pair in same for step in pair if step}
-    found = [
-        list(_differences(*pair, id(pair[0] or pair[1]) in shared, pair is pairs[-1]))
-        for pair in pairs
-    ]
-    places = ((kind, index) for index, row in enumerate(found) for kind, _ in row)
-    parting, start = min(places, default=(None, 0))
-    weakest = max(parting or DiffKind.ANSWER, DiffKind.ANSWER)
+    pairs, common_start = _pair_steps(a, b)
+    found = []
+    kind, first_row = None, 0
+    for index, (step_a, step_b) in enumerate(pairs):
+        is_common = id(step_a or step_b) in common_start
+        found.append(list(_differences(step_a, step_b, is_common, index == len(pairs) - 1)))
+        for candidate, _ in found[index]:
+            if kind is None or candidate < kind:
+                kind, first_row = candidate, index
     rows = []
-    for index, (pair, row) in enumerate(zip(pairs, found, strict=True)):
-        lesser = [(kind, text) for kind, text in row if index < start or kind > weakest]
-        rows.append(
-            DiffRow(*pair, [text for kind, text in row if (kind, text) not in lesser], lesser)
-        )
-    return TraceDiff(a, b, rows, parting)
+    for index, pair in enumerate(pairs):
+        counted, lesser = [], []
+        for row_kind, text in found[index]:
+            is_rewording = row_kind is DiffKind.WORDING and kind is not DiffKind.WORDING
+            if index < first_row or is_rewording:
+                lesser.append((row_kind, text))
+            else:
+                counted.append(text)
+        rows.append(DiffRow(*pair, counted, lesser))
+    return TraceDiff(a, b, rows, kind)
+
+
+def _pair_steps(a: TrialRecord, b: TrialRecord) -> tuple[list[StepPair], set[int]]:
+    """Pair the steps. Also return the `id` of each step in the trials' common start."""
+    left = [step for step in steps_of(a) if step.number]
+    right = [step for step in steps_of(b) if step.number]
+    calling_left = [step for step in left if step.calls]
+    calling_right = [step for step in right if step.calls]
+    pairs = list(_common_start(calling_left, calling_right))
+    common = {id(step) for step in chain.from_iterable(pairs) if step}
+    pairs += _pair_by_tool(
+        [step for step in calling_left if id(step) not in common],
+        [step for step in calling_right if id(step) not in common],
+    )
+    return list(_with_replies(left, right, pairs)), common
 
 
 def _swapped(record: TrialRecord, swap: Swap) -> TrialRecord:
@@ -111,9 +126,9 @@ def _swapped(record: TrialRecord, swap: Swap) -> TrialRecord:
     return replace(record, trace=replace(record.trace, events=tuple(events), output=output))
 
 
-def _same_start(left: list[Step], right: list[Step]) -> Iterator[Pair]:
-    """The steps at the start that make the same calls, whether all at once or one by one."""
-    ahead: Counter[str] = Counter()
+def _common_start(left: list[Step], right: list[Step]) -> Iterator[StepPair]:
+    """Pair the first steps, while both sides make the same calls, at once or one by one."""
+    ahead: Counter[str] = Counter()  # the left side's calls, less the right side's
     from_i = from_j = i = j = 0
     while True:
         if ahead.total() <= 0 and i < len(left):
@@ -124,73 +139,81 @@ def _same_start(left: list[Step], right: list[Step]) -> Iterator[Pair]:
             j += 1
         else:
             return
-        if +ahead and -ahead:
+        if +ahead and -ahead:  # each side has made a call that the other has not
             return
         if not ahead.total():
             yield from zip_longest(left[from_i:i], right[from_j:j])
             from_i, from_j, ahead = i, j, Counter()
 
 
-def _by_tool(left: list[Step], right: list[Step]) -> Iterator[Pair]:
-    shapes = ([tuple(call.name for call in _calls(s)) for s in side] for side in (left, right))
-    matcher = SequenceMatcher(None, next(shapes), next(shapes), autojunk=False)
-    for _, i, j, k, m in matcher.get_opcodes():
-        yield from zip_longest(left[i:j], right[k:m])
+def _pair_by_tool(left: list[Step], right: list[Step]) -> Iterator[StepPair]:
+    names_left, names_right = list(map(_tool_names, left)), list(map(_tool_names, right))
+    matcher = SequenceMatcher(None, names_left, names_right, autojunk=False)
+    for _, left_start, left_end, right_start, right_end in matcher.get_opcodes():
+        yield from zip_longest(left[left_start:left_end], right[right_start:right_end])
 
 
-def _with_talk(left: list[Step], right: list[Step], pairs: Iterable[Pair]) -> Iterator[Pair]:
-    """Puts the steps that make no call back among the pairs. The last answers share a row."""
+def _with_replies(
+    left: list[Step], right: list[Step], pairs: Iterable[StepPair]
+) -> Iterator[StepPair]:
+    """Put the steps that make no call back among the pairs. The last answers share a row."""
     a, b = deque(left), deque(right)
 
-    def talk(steps: deque[Step]) -> Step | None:
+    def take_reply(steps: deque[Step]) -> Step | None:
         return steps.popleft() if len(steps) > 1 and not steps[0].calls else None
 
     for x, y in pairs:
         while (x and a[0] is not x) or (y and b[0] is not y):
-            yield talk(a), talk(b)
+            yield take_reply(a), take_reply(b)
         yield x and a.popleft(), y and b.popleft()
     while len(a) > 1 or len(b) > 1:
-        yield talk(a), talk(b)
+        yield take_reply(a), take_reply(b)
     yield from zip_longest(a, b)
 
 
 def _differences(
-    a: Step | None, b: Step | None, is_shared: bool, is_last: bool
-) -> Iterator[Difference]:
-    """Words beside a call always vary, and so do not count."""
+    a: Step | None, b: Step | None, is_common: bool, is_last: bool
+) -> Iterator[StepDifference]:
+    """Yield how two steps differ. Words beside a call always vary, and so do not count."""
     calls_a, calls_b = _calls(a), _calls(b)
     if not calls_a and not calls_b:
         said_a, said_b = (step.text.strip() if step else "" for step in (a, b))
         if said_a != said_b:
             kind = DiffKind.ANSWER if is_last else DiffKind.WORDING
             yield kind, f'answer: "{clip(said_a)}" → "{clip(said_b)}"'
-    elif is_shared and len(calls_a) != len(calls_b):
+    elif is_common and len(calls_a) != len(calls_b):
         return
-    elif [call.name for call in calls_a] != [call.name for call in calls_b]:
+    elif _tool_names(a) != _tool_names(b):
         yield DiffKind.ACTION, f"{_tools(a)} → {_tools(b)}"
     else:
         others = list(calls_b)
-        unlike = []
+        unmatched = []
         for call in calls_a:
-            if twin := next((one for one in others if _action(one) == _action(call)), None):
+            twin = next((other for other in others if _action(other) == _action(call)), None)
+            if twin:
                 others.remove(twin)
                 yield from _call_differences(call, twin)
             else:
-                unlike.append(call)
-        for pair in [] if is_shared else zip(unlike, others, strict=True):
-            yield from _call_differences(*pair)
+                unmatched.append(call)
+        if not is_common:
+            for call, other in zip(unmatched, others, strict=True):
+                yield from _call_differences(call, other)
 
 
 def _calls(step: Step | None) -> list[ToolCall]:
-    """The order of the calls in one reply means nothing."""
+    """Return a step's calls by name, since their order in one reply means nothing."""
     return sorted(step.calls, key=lambda call: call.name) if step else []
+
+
+def _tool_names(step: Step | None) -> tuple[str, ...]:
+    return tuple(call.name for call in _calls(step))
 
 
 def _tools(step: Step | None) -> str:
     return ", ".join(call.name for call in step.calls) if step and step.calls else "no call"
 
 
-def _call_differences(a: ToolCall, b: ToolCall) -> Iterator[Difference]:
+def _call_differences(a: ToolCall, b: ToolCall) -> Iterator[StepDifference]:
     if found := list(edits(a.arguments, b.arguments, keys=(a.name,))):
         for edit in found:
             is_reworded = len(edit.keys) == 2 and _is_prose(edit.before) and _is_prose(edit.after)
@@ -209,13 +232,13 @@ def _outcome(call: ToolCall) -> tuple[str | None, str | None]:
 
 
 def _action(call: ToolCall) -> str:
-    """Equal for calls that differ in no more than their prose."""
+    """Return a key that is equal for calls that differ in no more than their prose."""
     arguments = {key: "…" if _is_prose(value) else value for key, value in call.arguments.items()}
     return jsontext.canonical([call.name, arguments or call_text(call)])
 
 
 def _is_prose(value: Any) -> bool:
-    """Whole sentences, such as a thought or a summary. A query or a program is none."""
+    """Return whether it is whole sentences, such as a thought, and no query or program."""
     return (
         isinstance(value, str)
         and len(value.split()) >= _WORDS_OF_PROSE

@@ -27,7 +27,7 @@ _FIELDS = {"cause": {"type": "string"}, "step": {"type": "integer"}}
 
 
 def ask_opinions(session: Session, run: Run, name: str) -> None:
-    """An opinion is stored as the trial's primary finding, so it is paid for once."""
+    """Ask a judge about each unexplained failure, and store its opinion as the trial's cause."""
     suite, origin = load_suite(None), Origin("--judge")
     judge = load_model(suite.scoring().model(name, origin), origin, session.models)
     with session.reader.locked(run) as held:
@@ -44,9 +44,10 @@ def _ask_about_all(session: Session, run: Run, judge: Model, concurrency: int) -
         record = session.reader.record(run, *trial)
         journal = session.journal(record.key, record.trial.repeat, record.trace.events)
         with contextlib.suppress(TrialEnded):  # by the budget
-            if found := await _opinion(record, judge, journal):
-                place = (record.key, len(record.findings))
-                await session.writer.commit(lambda db: db.add_finding(*place, found))
+            found = await _opinion(record, judge, journal)
+            if found:
+                position = len(record.findings)
+                await session.writer.commit(lambda db: db.add_finding(record.key, position, found))
             session.progress.statuses[record.trial.status] += 1
 
     async def work() -> None:
