@@ -1,1 +1,4 @@
-"""(task, trace) -> scores and findings."""
+"""From a task and a trace to a verdict. Start at `verdict.py`.
+
+Scorers say whether the trial passed. The rules in `findings/` then say where it went wrong.
+"""

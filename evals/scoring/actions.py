@@ -20,7 +20,7 @@ class ExpectedState(Scorer):
     def score(self, task: Task, trace: Trace) -> Score | None:
         if not task.expected_state:
             return None
-        wrong = [str(difference) for difference in mismatches(task.expected_state, trace.state)]
+        wrong = list(map(str, mismatches(task.expected_state, trace.state)))
         return Score(not wrong, "; ".join(wrong[:3]) or "the final state holds the expected values")
 
 
@@ -33,7 +33,7 @@ class MaxSteps(Scorer):
     value: int = Field(ge=1)
 
     def score(self, task: Task, trace: Trace) -> Score:
-        reason = f"{count(trace.steps, 'step')}; the ceiling is {self.value}"
+        reason = f"{count(trace.steps, 'step')}; the limit is {self.value}"
         return Score(trace.steps <= self.value, reason, trace.steps)
 
 
@@ -46,8 +46,9 @@ class MaxCost(Scorer):
     value: float = Field(ge=0)
 
     def score(self, task: Task, trace: Trace) -> Score:
-        if (cost := trace.cost_usd) is None:
+        cost = trace.cost_usd
+        if cost is None:
             return Score(None, 'the cost is unknown; give the agent a "price"')
         return Score(
-            round(cost, 12) <= self.value, f"${cost:.6g}; the ceiling is ${self.value:g}", cost
+            round(cost, 12) <= self.value, f"${cost:.6g}; the limit is ${self.value:g}", cost
         )

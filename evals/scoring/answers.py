@@ -35,17 +35,17 @@ class AnswerScorer(Scorer):
         raise NotImplementedError
 
     def check(self, task: Task, answer: str, expected: str) -> Score:
-        """Scorers that read more of the task override this."""
+        """Compare with one expected answer. Scorers that read more of the task override this."""
         return self.compare(answer, expected)
 
     def score(self, task: Task, trace: Trace) -> Score | None:
         scores = [self.check(task, trace.output or "", one) for one in self.value or task.answers]
-        if len(scores) < 2:
-            return scores[0] if scores else None
+        if not scores:
+            return None
         best = min(scores, key=lambda score: (True, None, False).index(score.passed))
-        return (
-            best if best.passed else Score(best.passed, f"{best.reason}; no other answer matches")
-        )
+        if best.passed or len(scores) == 1:
+            return best
+        return Score(best.passed, f"{best.reason}; no other answer matches")
 
 
 class Expected(AnswerScorer):
@@ -62,7 +62,8 @@ class Expected(AnswerScorer):
         return score
 
     def compare(self, answer: str, expected: str) -> Score:
-        if len(letter := expected.strip()) == 1 and as_letter(letter):
+        letter = expected.strip()
+        if len(letter) == 1 and as_letter(letter):
             return score_letter(answer, letter.upper())
         structure = _as_structure(expected)
         as_json = compare_json(answer, structure) if structure else None
@@ -72,14 +73,15 @@ class Expected(AnswerScorer):
         as_value = _compare_numbers(answer, number) if number else None
         if number and as_value and (as_value.passed or not _may_be_text(number)):
             return as_value
-        if (found := find_words(answer, expected)) is not None:
+        found = find_words(answer, expected)
+        if found is not None:
             return Score(True, f'the answer has "{clip(found)}" as whole words, ignoring case')
         lacks = f'the answer lacks "{clip(expected)}" as whole words, ignoring case'
         return as_value or Score(False, f'{lacks}: "{clip(answer)}"')
 
 
 def _may_be_text(number: Number) -> bool:
-    """15% is a quantity, 1,2 may be a list, and 555 123 456 a telephone's number."""
+    """Return whether it may be more than a number, as 15%, 1,2 and 555 123 456 may."""
     return bool(number.unit) or not (number.is_fraction or _PLAIN.fullmatch(number.written))
 
 
@@ -153,10 +155,13 @@ def _compare_numbers(answer: str, expected: Number, tolerance: Fraction = Fracti
     if not numbers:
         return Score(False, f'the answer "{clip(answer)}" holds no number; expected {wanted}')
 
-    def is_close(values: Iterable[Fraction]) -> bool:
-        return any(abs(value - expected.values[-1]) <= tolerance for value in values)
+    target = expected.values[-1]
 
-    found, which = numbers[-1], "boxed number" if is_boxed else "last number"
+    def is_close(values: Iterable[Fraction]) -> bool:
+        return any(value == target or abs(value - target) <= tolerance for value in values)
+
+    found = numbers[-1]
+    which = "boxed number" if is_boxed else "last number"
     fractions = [number for number in numbers if number.is_fraction]
     percentages = [number for number in numbers if number.unit == "%"]
     if expected.unit == "%" and percentages:
@@ -166,18 +171,20 @@ def _compare_numbers(answer: str, expected: Number, tolerance: Fraction = Fracti
     read = f"the answer's {which} is {clip(str(found))}"
     if found.value is None:
         return Score(False, f"{read}, which is no number by itself; expected {wanted}")
-    values, doubts = found.values, found.doubts
+    values, other_readings = found.values, found.other_readings
     if expected.unit == "%" and not percentages:
-        values, doubts = (), (found.value, found.value * 100)
-    if not is_close(values) and is_close(doubts):
+        values, other_readings = (), (found.value, found.value * 100)
+    passed = is_close(values)
+    if not passed and is_close(other_readings):
         return Score(None, f"{read}, which may or may not mean the expected {wanted}")
-    return Score(is_close(values), f"{read}; expected {wanted}")
+    return Score(passed, f"{read}; expected {wanted}")
 
 
 def _as_structure(expected: str) -> Any:
-    """An object or a list in `expected` arrives as its JSON text."""
+    """Parse an expected object or list, which arrives as its JSON text."""
     if expected.lstrip().startswith(("{", "[")):
         with contextlib.suppress(ValueError):
-            check_matchers(value := jsontext.parse(expected))
+            value = jsontext.parse(expected)
+            check_matchers(value)
             return value
     return None

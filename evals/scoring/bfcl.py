@@ -39,17 +39,20 @@ class Bfcl(Scorer):
     answer: list[dict[str, dict[str, list[Any]]]] = []
 
     def score(self, task: Task, trace: Trace) -> Score:
-        fault = next(self.findings(task, trace), None)
-        return Score(fault is None, fault.detail if fault else "the calls pass BFCL's checks")
+        finding = next(self.findings(task, trace), None)
+        if finding:
+            return Score(False, finding.detail)
+        return Score(True, "the calls pass BFCL's checks")
 
     def findings(self, task: Task, trace: Trace) -> Iterator[Finding]:
         calls = trace.tool_calls
         broken = [call for call in calls if call.fault is ToolErrorKind.MALFORMED_ARGUMENTS]
         if self.expect == "no_call":
-            for call in [] if broken else calls:
-                yield Finding(
-                    "needless_call", 1, f"called {call.name}, but no tool fits", call.name
-                )
+            if broken:
+                return  # the benchmark takes a reply that it cannot parse for no call
+            for call in calls:
+                detail = f"called {call.name}, but no tool fits"
+                yield Finding("needless_call", 1, detail, call.name)
         elif broken:
             yield Finding("malformed_arguments", 1, broken[0].error or "", broken[0].name)
         elif self.expect == "any_call" and not calls:
@@ -63,32 +66,33 @@ class Bfcl(Scorer):
             tool = tool_name(wanted[0][0])
             detail = f"answered without calling any tool; expected {tool}"
             yield Finding("answered_without_looking", 1, detail, None, tool)
-        spare, unmet = list(calls), []
+        extra, missing = list(calls), []
         for name, allowed in wanted:  # greedily, as the benchmark does
-            if match := next((c for c in spare if not self._fault(c, name, allowed)), None):
-                spare.remove(match)
+            match = next((call for call in extra if not self._problem(call, name, allowed)), None)
+            if match:
+                extra.remove(match)
             else:
-                unmet.append((name, allowed))
+                missing.append((name, allowed))
         counts = f"{count(len(calls), 'call')} made, and {len(wanted)} expected"
         if len(calls) > len(wanted):
-            yield Finding("needless_call", 1, counts, spare[-1].name)
-        for name, allowed in unmet:
+            yield Finding("needless_call", 1, counts, extra[-1].name)
+        missing_tools = {tool_name(name) for name, _ in missing}
+        for name, allowed in missing:
             tool = tool_name(name)
-            if call := next((c for c in spare if c.name == tool), None):
-                spare.remove(call)
-                detail = f"{tool}: {self._fault(call, name, allowed)}"
+            same = next((call for call in extra if call.name == tool), None)
+            other = next((call for call in extra if call.name not in missing_tools), None)
+            if same:
+                extra.remove(same)
+                detail = f"{tool}: {self._problem(same, name, allowed)}"
                 yield Finding("wrong_argument", 1, detail, tool, preview(allowed))
-            elif other := next(
-                (c for c in spare if c.name not in map(tool_name, dict(unmet))), None
-            ):
-                spare.remove(other)
-                yield Finding(
-                    "wrong_tool", 1, f"called {other.name}, expected {tool}", other.name, tool
-                )
+            elif other:
+                extra.remove(other)
+                detail = f"called {other.name}, expected {tool}"
+                yield Finding("wrong_tool", 1, detail, other.name, tool)
             else:
                 yield Finding("missing_call", 1, f"no call of {tool}; {counts}", tool, tool)
 
-    def _fault(self, call: ToolCall, name: str, allowed: dict[str, list[Any]]) -> str | None:
+    def _problem(self, call: ToolCall, name: str, allowed: dict[str, list[Any]]) -> str | None:
         if call.name != tool_name(name):
             return "another tool"
         schema = next(f["parameters"] for f in self.functions if f["name"] == name)
@@ -105,7 +109,7 @@ class Bfcl(Scorer):
 
 
 def answer_of(task: Task) -> list[tuple[str, dict[str, list[Any]]]]:
-    """For one of BFCL's tasks, each expected tool with the values that its parameters may have."""
+    """Return each tool that a BFCL task expects, with the values that its parameters may have."""
     for entry in task.scorers:
         match entry:
             case {"bfcl": {"answer": list()} as options}:
@@ -116,7 +120,9 @@ def answer_of(task: Task) -> list[tuple[str, dict[str, list[Any]]]]:
 
 def options_text(allowed: list[Any], show: Callable[[Any], str]) -> str:
     options = [show(value) for value in allowed if value != OPTIONAL]
-    return " or ".join([*options, "left out"] if OPTIONAL in allowed else options) or "a value"
+    if OPTIONAL in allowed:
+        options.append("left out")
+    return " or ".join(options) or "a value"
 
 
 def _accepts(value: Any, allowed: list[Any], schema: JsonObject) -> bool:
@@ -159,14 +165,12 @@ def _list_fits(items: list[Any], option: Any, of_objects: bool) -> bool:
 
 
 def _object_fits(value: Any, option: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and isinstance(option, dict)
-        and all(
-            key in option and _folded(v) in map(_folded, option[key]) for key, v in value.items()
-        )
-        and all(key in value or OPTIONAL in values for key, values in option.items())
-    )
+    if not isinstance(value, dict) or not isinstance(option, dict):
+        return False
+    for key, item in value.items():
+        if key not in option or _folded(item) not in map(_folded, option[key]):
+            return False
+    return all(key in value or OPTIONAL in allowed for key, allowed in option.items())
 
 
 def _folded(value: Any) -> Any:

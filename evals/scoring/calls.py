@@ -36,33 +36,38 @@ class ExpectedCalls(Scorer):
         return task.calls_mode or (self.mode if task.expected_calls else "exact")
 
     def score(self, task: Task, trace: Trace) -> Score | None:
-        if (expected := task.expected_calls) is None:
+        expected = task.expected_calls
+        if expected is None:
             return None
         mode = self.mode_for(task)
         if mode == "any_order" and answer_of(task):
             return None  # BFCL's own scorer checks the same calls, and their arguments too
-        faults = list(_faults(mode, expected, MadeCalls(task, trace)))
-        if mode == "any_order" and not faults and any(call.arguments for call in expected):
+        problems = list(_problems(mode, expected, MadeCalls(task, trace)))
+        if problems:
+            return Score(False, "; ".join(problems[:3]))
+        if mode == "any_order" and any(call.arguments for call in expected):
             return Score(True, f"{_RULES[mode]}, with the arguments given")
-        return Score(not faults, "; ".join(faults[:3]) or _RULES[mode])
+        return Score(True, _RULES[mode])
 
 
-def _faults(mode: CallsMode, expected: Sequence[ExpectedCall], made: MadeCalls) -> Iterator[str]:
-    pairs = made.pair_up(expected)
-    spare = made.spare(pairs)
+def _problems(mode: CallsMode, expected: Sequence[ExpectedCall], made: MadeCalls) -> Iterator[str]:
+    missing, extra = made.unpaired(expected)
     if mode != "subset":
-        yield from (_miss(one, spare, made) for i, one in enumerate(expected) if i not in pairs)
+        for wanted in missing:
+            yield _why_missing(wanted, extra, made)
     if mode in ("exact", "subset"):
-        yield from (f"step {call.step} calls {call.name}, which was not expected" for call in spare)
-    is_ordered = mode in ("exact", "in_order") and len(pairs) == len(expected)
-    if is_ordered and (index := made.first_out_of_order(expected)) is not None:
-        yield f"{expected[index].name} should come after {expected[index - 1].name}"
+        for call in extra:
+            yield f"step {call.step} calls {call.name}, which was not expected"
+    if mode in ("exact", "in_order") and not missing:
+        swapped = made.out_of_order(expected)
+        if swapped:
+            yield f"{swapped[0].name} should come after {swapped[1].name}"
 
 
-def _miss(expected: ExpectedCall, spare: list[ToolCall], made: MadeCalls) -> str:
-    for call in spare:
+def _why_missing(expected: ExpectedCall, extra: list[ToolCall], made: MadeCalls) -> str:
+    for call in extra:
         if call.ran and call.name == expected.name:
-            return f"{call.name}: {next(made.faults(expected, call))}"
+            return f"{call.name}: {next(made.problems(expected, call))}"
     return f"no call of {expected}"
 
 
@@ -76,14 +81,14 @@ class ToolRecall(Scorer):
     value: float = Field(1, ge=0, le=1)
     """The lowest share that passes; 0 records the share and nothing more."""
 
-    def whole(self, task: Task, trace: Trace) -> tuple[int, str]:
+    def denominator(self, task: Task, trace: Trace) -> tuple[int, str]:
         return len(task.expected_calls or ()), "expected calls were made"
 
     def score(self, task: Task, trace: Trace) -> Score | None:
         if task.expected_calls is None:
             return None
         matched = len(MadeCalls(task, trace).pair_up(task.expected_calls))
-        whole, words = self.whole(task, trace)
+        whole, words = self.denominator(task, trace)
         share = matched / whole if whole else 1.0
         return Score(share >= self.value, f"{matched} of {whole} {words}", share)
 
@@ -93,7 +98,7 @@ class ToolPrecision(ToolRecall):
 
     kind = "tool_precision"
 
-    def whole(self, task: Task, trace: Trace) -> tuple[int, str]:
+    def denominator(self, task: Task, trace: Trace) -> tuple[int, str]:
         return len(trace.tool_calls), "calls were expected"
 
 
@@ -108,7 +113,8 @@ class ForbiddenTools(Scorer):
     """Forbidden in every task."""
 
     def score(self, task: Task, trace: Trace) -> Score | None:
-        if not (forbidden := [*task.forbidden_tools, *self.value]):
+        forbidden = [*task.forbidden_tools, *self.value]
+        if not forbidden:
             return None
         for call in trace.tool_calls:
             if call.name in forbidden:

@@ -9,7 +9,7 @@ from evals.core.results import Score
 from evals.core.task import Task
 from evals.scoring.markup import boxed, unmarked
 from evals.scoring.numbers import WORD, as_number, numbers_in, respelled
-from evals.scoring.wording import as_words, outside_numbers
+from evals.scoring.wording import whole_words
 from evals.util.text import clip
 
 _CONTEXT = 80
@@ -77,15 +77,13 @@ class _Mention:
 
 
 def score_choice(task: Task, answer: str, expected: str) -> Score | None:
-    """None unless the expected value is one of the task's options."""
+    """Score the choice. Return None unless the expected value is one of the task's options."""
     letter = as_letter(expected)
     options = task.lettered or (_options_in(task) if letter else {})
     meant = {letter} & options.keys() if letter else set()
-    meant |= {
-        key
-        for key, text in task.lettered.items()
-        if _same(expected) in (_same(text), _same(f"{key}) {text}"), _same(f"{key}. {text}"))
-    }
+    for key, text in task.lettered.items():
+        if _comparable(expected) in map(_comparable, (text, f"{key}) {text}", f"{key}. {text}")):
+            meant.add(key)
     if not meant:
         return None
     if letter in meant and len(meant) > 1:
@@ -102,7 +100,7 @@ def score_choice(task: Task, answer: str, expected: str) -> Score | None:
 
 
 def score_letter(answer: str, letter: str) -> Score:
-    """For a letter that is no option, such as a grade. An article or a pronoun is not it."""
+    """Score a letter that is no option, such as a grade. "A" or "I" as a word does not count."""
     text = _plain(answer)
     every = _letters(text, ascii_uppercase, any_case=True)
     mentions = [mention for mention in every if not _is_rejected(text, mention)]
@@ -110,7 +108,8 @@ def score_letter(answer: str, letter: str) -> Score:
     found = [mention for mention in mentions if letter in mention.letters]
     if not found:
         return Score(False, f'the answer "{clip(answer)}" does not give the letter {letter}')
-    if len(capitals := {text[m.start] for m in mentions if text[m.start].isupper()}) > 1:
+    capitals = {text[m.start] for m in mentions if text[m.start].isupper()}
+    if len(capitals) > 1:
         named = " and ".join(sorted(capitals))
         return Score(None, f'the answer is unclear: it names {named} ("{clip(answer)}")')
     if all(re.match(r"[+-]", text[mention.end : mention.end + 1]) for mention in found):
@@ -124,11 +123,12 @@ def makes_a_choice(task: Task, answer: str) -> bool:
 
 
 def as_letter(expected: str) -> str | None:
-    return found[1].upper() if (found := _EXPECTED_LETTER.fullmatch(expected.strip())) else None
+    found = _EXPECTED_LETTER.fullmatch(expected.strip())
+    return found[1].upper() if found else None
 
 
 def _options_in(task: Task) -> dict[str, str]:
-    """The last run of labels from A on, in the last message that has one."""
+    """Read the options from the last run of labels from A on, in the last message with one."""
     for message in reversed(task.messages):
         text = _plain(message.content)
         runs: list[list[re.Match[str]]] = []
@@ -147,7 +147,7 @@ def _options_in(task: Task) -> dict[str, str]:
 
 
 def _chosen(answer: str, options: Mapping[str, str]) -> tuple[frozenset[str], str, bool]:
-    """The letters that the reply may choose, the words that do so, and whether it is clear."""
+    """Return the letters that the reply may choose, the words that do so, and if it is clear."""
     box = _plain(boxed(answer) or "")
     text = box if _mentions(box, options) else _plain(answer)
     every = _mentions(text, options)
@@ -156,7 +156,8 @@ def _chosen(answer: str, options: Mapping[str, str]) -> tuple[frozenset[str], st
     picks = [mention for mention in mentions if mention in apart or _is_stated(text, mention)]
     if len(picks) > 1 and _REVISED.search(text, picks[-2].end, picks[-1].start):
         picks = picks[-1:]
-    if not (candidates := picks or mentions):
+    candidates = picks or mentions
+    if not candidates:
         return frozenset(), "", False
     letters = frozenset().union(*(mention.letters for mention in candidates))
     is_clear = len(letters) == 1 and bool(picks or _is_asserted(text, candidates[-1]))
@@ -192,15 +193,14 @@ def _texts(text: str, options: Mapping[str, str]) -> Iterator[_Mention]:
     numbers = numbers_in(text)
     for letter, option in options.items():
         option = _plain(option).rstrip(".")
-        if (number := as_number(option)) is not None:
+        number = as_number(option)
+        if number is not None:
             same = (n for n in numbers if (n.value, n.unit) == (number.value, number.unit))
             spans = [(n.start, n.end) for n in same]
         elif as_letter(option):
             spans = [(m.start, m.end) for m in _letters(text, option.upper())]
         else:
-            spans = (
-                list(outside_numbers(re.compile(as_words(option), re.I), text)) if option else []
-            )
+            spans = list(whole_words(option, text, re.I)) if option else []
         yield from (_Mention(frozenset(letter), *span, is_text=True) for span in spans)
 
 
@@ -219,7 +219,7 @@ def _letters(text: str, among: str, any_case: bool = False) -> Iterator[_Mention
 
 
 def _is_stated(text: str, mention: _Mention) -> bool:
-    """As in "the answer is B" and "B is correct"."""
+    """Return whether it is stated as the answer: "the answer is B", or "B is correct"."""
     before = _before(text, mention)
     if cue := _STATED_BEFORE.search(before):
         return not _SUPPOSED.search(before[: cue.start()])
@@ -232,7 +232,7 @@ def _is_rejected(text: str, mention: _Mention) -> bool:
 
 
 def _set_apart(text: str, mentions: Sequence[_Mention]) -> Iterator[_Mention]:
-    """One that opens the reply or is its last line, unless it goes through the options."""
+    """Yield a mention that opens the reply or is its last line, unless it lists the options."""
     first, last = mentions[0], mentions[-1]
     heads = [m for m in mentions if _OPENS_LINE.search(_before(text, m))]
     is_list = len({m.letters for m in heads}) > 1 or any(
@@ -248,7 +248,7 @@ def _set_apart(text: str, mentions: Sequence[_Mention]) -> Iterator[_Mention]:
 
 
 def _is_asserted(text: str, mention: _Mention) -> bool:
-    """An option's text, or a letter that ends its clause, in a sentence that denies nothing."""
+    """Return whether an option's text, or a letter that ends its clause, stands undenied."""
     before = re.split(r"[.!?\n]|\bbut\b", _before(text, mention))[-1]
     after = re.split(r"[.!;\n]|because|since|, not", text[mention.end :][:_CONTEXT])[0]
     is_whole = mention.is_text or _CLOSES.match(text, mention.end)
@@ -268,5 +268,5 @@ def _plain(text: str) -> str:
     return re.sub(r"[^\S\n]+", " ", respelled(unmarked(text))).strip()
 
 
-def _same(text: str) -> str:
+def _comparable(text: str) -> str:
     return " ".join(text.casefold().split()).rstrip(".")

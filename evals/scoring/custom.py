@@ -51,11 +51,10 @@ class FunctionScorer(Scorer):
         return function
 
     async def apply(self, task: Task, trace: Trace, journal: Journal) -> Scored:
+        call = partial(self.function, task.model_copy(deep=True), trace)
         try:
             async with time_limit(self.timeout, Stopwatch()):
-                outcome = await call_user_code(
-                    partial(self.function, task.model_copy(deep=True), trace)
-                )
+                outcome = await call_user_code(call)
         except TimeoutError:
             return Score(None, f"the scorer gave no verdict within {self.timeout:g} s")
         if outcome.error is not None:
@@ -68,7 +67,7 @@ class FunctionScorer(Scorer):
         return self._read(outcome.value)
 
     def is_settled_by(self, score: Score) -> bool:
-        return super().is_settled_by(score) and not score.reason.startswith(self._of_a_mapping)
+        return super().is_settled_by(score) and not score.reason.startswith(self._mapping_prefix)
 
     def as_json(self) -> JsonObject:
         try:
@@ -78,8 +77,8 @@ class FunctionScorer(Scorer):
         return {self.kind: {"name": self.label, "threshold": self.threshold, "code": code}}
 
     @property
-    def _of_a_mapping(self) -> str:
-        """Starts the reason of a score that came with others."""
+    def _mapping_prefix(self) -> str:
+        """The start of the reason of each score that came in a mapping."""
         return f"{self.label} says:"
 
     def _read_all(self, entries: Mapping[Any, Any], reason: str | None = None) -> list[Score]:
@@ -90,15 +89,18 @@ class FunctionScorer(Scorer):
                 problem = f"the scorer returned the key {clip(repr(name))}, which is no name"
                 return [Score(None, problem, name=self.label)]
             if isinstance(value, numbers.Real) and not isinstance(value, bool):
-                found += [Metric(name=name, value=float(value))] if math.isfinite(value) else []
-            elif score := self._read(value, reason or f"{name} is {value is True}"):
-                found.append(
-                    replace(score, name=name, reason=f"{self._of_a_mapping} {score.reason}")
-                )
+                if math.isfinite(value):
+                    found.append(Metric(name=name, value=float(value)))
+                continue
+            score = self._read(value, reason or f"{name} is {value is True}")
+            if score:
+                prefixed = f"{self._mapping_prefix} {score.reason}"
+                found.append(replace(score, name=name, reason=prefixed))
         return found
 
     def _read(self, result: Any, reason: str | None = None) -> Score | None:
-        match result := _plain(result):
+        result = _plain(result)
+        match result:
             case None:
                 return None
             case Score(value=value) if value is None or math.isfinite(value):
@@ -108,11 +110,13 @@ class FunctionScorer(Scorer):
                 return self._read(verdict, reason)
             case bool():
                 return Score(result, reason or f"{self.label} returned {result}")
-            case numbers.Real() if math.isfinite(value := float(result)):
+            case numbers.Real() if math.isfinite(result):
+                value = float(result)
                 rule = f"{self.label} returned {value:g}; {self.threshold:g} or more passes"
                 return Score(value >= self.threshold, reason or rule, value)
         return Score(None, f"the scorer returned {clip(repr(result))}, which is no verdict")
 
 
 def _plain(value: Any) -> Any:
+    """Turn a numpy scalar into a Python one, without importing numpy."""
     return value.item() if type(value).__module__ == "numpy" and not value.shape else value

@@ -42,8 +42,10 @@ class HiddenTests(Scorer):
         hidden = task.metadata.get("hidden_files", {})
         if not isinstance(hidden, dict):
             return Score(None, '"hidden_files" must map paths to text')
-        taken = tuple(f"{name}/" for name in hidden)
-        own = {k: v for k, v in trace.state.get(FILES, {}).items() if not k.startswith(taken)}
+        # The agent may have made a folder where a hidden file belongs.
+        in_the_way = tuple(f"{path}/" for path in hidden)
+        files = trace.state.get(FILES, {})
+        own = {path: text for path, text in files.items() if not path.startswith(in_the_way)}
         command = ["/bin/sh", "-c", self.command]
         try:
             ran, _ = await run_in_workspace(self._sandbox, command, own | hidden)
@@ -51,9 +53,8 @@ class HiddenTests(Scorer):
             return Score(None, str(failure))
         tail = clip(ran.output[-300:], 300)
         if ran.exit_code != 0:
-            return Score(
-                False, f"the tests failed ({ran.stopped or f'exit {ran.exit_code}'}): {tail}"
-            )
+            how = ran.stopped or f"exit {ran.exit_code}"
+            return Score(False, f"the tests failed ({how}): {tail}")
         if not patterns.search(self.output, ran.output):
             return Score(False, f"the tests did not run to their end: {tail}")
         return Score(True, "the hidden tests pass")

@@ -5,18 +5,18 @@ from typing import Any
 
 from pydantic import JsonValue, field_validator
 
-from evals.core.matchers import MATCHERS
+from evals.core.matchers import is_matcher
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import Trace
-from evals.scoring.embedded import json_in
+from evals.scoring.embedded_json import json_in
 from evals.scoring.scorer import Scorer
 from evals.tools.matching import mismatches
 from evals.util import jsontext
 from evals.util.jsontext import preview
 from evals.util.text import clip
 
-_MOST_DIFFERENCES = 8
+_MAX_MISMATCHES = 8
 
 
 class ExpectedJson(Scorer):
@@ -34,7 +34,7 @@ class ExpectedJson(Scorer):
 
 
 def compare_json(answer: str, expected: Any) -> Score | None:
-    """None if the answer holds no JSON."""
+    """Compare the JSON in an answer with the expected value. Return None if it holds none."""
     scores = [_compare(value, expected) for value in _values(answer, expected)]
     if len({score.passed for score in scores}) > 1:
         wrong = next(score for score in scores if not score.passed)
@@ -43,11 +43,12 @@ def compare_json(answer: str, expected: Any) -> Score | None:
 
 
 def _values(answer: str, expected: Any) -> list[Any]:
-    """Among prose, a fenced value goes before others, and a footnote's [1] after them."""
+    """Find the JSON values. Among prose, prefer fenced ones, and avoid a footnote's [1]."""
     with contextlib.suppress(ValueError):
         return [jsontext.parse(jsontext.unfenced(answer))]
-    is_matcher = isinstance(expected, dict) and not expected.keys().isdisjoint(MATCHERS)
-    found = [one for one in json_in(answer) if is_matcher or type(one.value) is type(expected)]
+    found = list(json_in(answer))
+    if not is_matcher(expected):
+        found = [one for one in found if type(one.value) is type(expected)]
     values = [one.value for one in found if one.is_fenced] or [one.value for one in found]
     return [value for value in values if not _is_footnote(value)] or values
 
@@ -57,10 +58,12 @@ def _is_footnote(value: Any) -> bool:
 
 
 def _compare(value: Any, expected: Any) -> Score:
-    if not (found := list(mismatches(expected, value))):
+    found = list(mismatches(expected, value))
+    if not found:
         return Score(True, f"the answer's JSON holds the expected values: {preview(value)}")
-    wrong = [f"{'' if one.path else 'the JSON'}{one}" for one in found[:_MOST_DIFFERENCES]]
-    if rest := found[_MOST_DIFFERENCES:]:
+    shown, rest = found[:_MAX_MISMATCHES], found[_MAX_MISMATCHES:]
+    wrong = [str(one) if one.path else f"the JSON{one}" for one in shown]
+    if rest:
         wrong.append(f"also wrong: {clip(', '.join(one.path for one in rest), 400)}")
     return Score(False, "; ".join(wrong))
 

@@ -72,7 +72,7 @@ class Judge(Scorer):
         return Score(None, f"the judge's reply has no verdict: {clip(jsontext.show(answer), 200)}")
 
     def as_json(self) -> JsonObject:
-        """The endpoint is left out: the same judge may live elsewhere in CI."""
+        """Describe the judge without its endpoint, which may be another in CI."""
         params = without_secrets(self.model.request_params)
         options = {"rubric": self.rubric, "model": self.model.model, "params": params}
         return {self.kind: {"name": self.label, **options}}
@@ -86,7 +86,7 @@ async def consult(
     trace: Trace,
     journal: Journal,
 ) -> JsonObject | str:
-    """The JSON object that the model gives as its own, or else what went wrong.
+    """Ask a judge, and return the JSON object that it gives, or else what went wrong.
 
     `fields` has the schema of each member. The last is the one that the reply must have.
     """
@@ -105,7 +105,7 @@ async def consult(
     if reply.error:
         return f"the judge could not take the request: {reply.error}"
     if reply.message is None or reply.finish is not Finish.COMPLETE:
-        return f"the judge's reply is not whole: {reply.finish}"
+        return f"the judge's reply is incomplete: {reply.finish}"
     return own_object(reply.message.answer, list(fields)[-1], record, instructions)
 
 
@@ -129,7 +129,7 @@ def trial_json(task: Task, trace: Trace) -> JsonObject:
 
 
 def _turns(trace: Trace) -> Iterator[JsonObject]:
-    """What was said after the input."""
+    """Yield what was said after the input."""
     for event in trace.events:
         message = event.message if event.step and event.purpose == AGENT else None
         if message and message.answer and message.role in _SPEAKERS:

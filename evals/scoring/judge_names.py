@@ -9,14 +9,25 @@ from evals.core.task import Task
 
 
 def judges_of(run: Run, tasks: Iterable[Task]) -> list[str]:
-    """The names of the run's judges, and of those that these tasks bring themselves."""
-    later = [entry["partly_rescored"] for entry in run.scorers if "partly_rescored" in entry]
-    lists = [run.scorers, *later, *([*run.scorers, *task.scorers] for task in tasks)]
-    return list(dict.fromkeys(name for entries in lists for name in _names(entries)))
+    """Name the run's judges, and those that these tasks bring themselves."""
+    names = _names(run.scorers)
+    for entry in run.scorers:
+        names += _names(entry.get("partly_rescored", ()))
+    for task in tasks:
+        names += _names([*run.scorers, *task.scorers])
+    return list(dict.fromkeys(names))
 
 
 def _names(entries: Iterable[Any]) -> list[str]:
-    """Numbered where they are alike, as scorers are when they are loaded."""
-    judges = (entry["judge"] for entry in entries if isinstance(entry, dict) and "judge" in entry)
-    names = Counter((isinstance(given, dict) and given.get("name")) or "judge" for given in judges)
-    return [f"{name}_{n + 1}" if n else name for name, times in names.items() for n in range(times)]
+    """Name the judges among these scorers. Equal names are numbered, as when they are loaded."""
+    counts: Counter[str] = Counter()
+    for entry in entries:
+        match entry:
+            case {"judge": {"name": name}} if name:
+                counts[name] += 1
+            case {"judge": _}:
+                counts["judge"] += 1
+    names = []
+    for name, times in counts.items():
+        names += [name, *(f"{name}_{number}" for number in range(2, times + 1))]
+    return names

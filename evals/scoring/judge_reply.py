@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evals.scoring.embedded import Embedded, json_in
+from evals.scoring.embedded_json import EmbeddedJson, json_in
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
@@ -22,7 +22,7 @@ _OWN_LINE = re.compile(r"\n[ \t]*$")
 
 
 def own_object(reply: str, key: str, record: JsonObject, instructions: str) -> JsonObject | str:
-    """The object with this key that the judge gives as its own, or else why there is none."""
+    """Return the object with this key that is the judge's own and no quote, or why none is."""
     found = [one for one in json_in(reply) if isinstance(one.value, dict) and key in one.value]
     if not found:
         return f"the judge's reply is no JSON object with a {key}: {clip(reply, 200)}"
@@ -34,7 +34,8 @@ def own_object(reply: str, key: str, record: JsonObject, instructions: str) -> J
         own = [one for one in own if one.value not in examples or _ends(reply, one)]
     if not own:
         return f"the judge only quotes a {key}: {clip(reply, 200)}"
-    if len({_letters(str(one.value[key])) for one in own}) > 1 and not _last_is_final(reply, own):
+    answers = {_letters(str(one.value[key])) for one in own}
+    if len(answers) > 1 and not _last_is_final(reply, own):
         return f"the judge gives more than one {key}: {clip(reply, 200)}"
     return dict(own[-1].value)
 
@@ -46,35 +47,37 @@ def _is_only_json(reply: str) -> bool:
 
 
 def _is_copied(value: JsonObject, given: str) -> bool:
-    """Even with other quotes, spaces or case, in another order, or with keys left out."""
+    """Return whether the judge was given it, even in other spelling or order, or with more keys."""
     return all(_letters(" ".join(_texts({key: item}))) in given for key, item in value.items())
 
 
-def _last_is_final(reply: str, own: list[Embedded]) -> bool:
-    """It is called so, or it closes the reply while the others stand inside sentences."""
+def _last_is_final(reply: str, own: list[EmbeddedJson]) -> bool:
+    """Return whether the last is called final, or ends the reply with the others in sentences."""
     *earlier, last = own
     if _FINAL.search(last.before[-_CONTEXT:]):
         return True
     return _ends(reply, last) and _stands_alone(last) and not any(map(_stands_alone, earlier))
 
 
-def _ends(reply: str, one: Embedded) -> bool:
+def _ends(reply: str, one: EmbeddedJson) -> bool:
     return not reply[one.end :].strip("` \r\n")
 
 
-def _stands_alone(one: Embedded) -> bool:
+def _stands_alone(one: EmbeddedJson) -> bool:
     before = one.before[-_CONTEXT:]
     return one.is_fenced or not before.strip() or bool(_OWN_LINE.search(before))
 
 
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in [*value.items()] if isinstance(value, dict) else value:
-            yield from _texts(list(item) if isinstance(item, tuple) else item)
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item)
     else:
         yield str(value)
 
 
 def _letters(text: str) -> str:
-    """Escapes are dropped too: a tool's result may be JSON within JSON."""
+    """Keep only letters and digits. Escapes go too: a tool's result may be JSON within JSON."""
     return re.sub(r"\\[nrt]|[\W_]", "", text.casefold())

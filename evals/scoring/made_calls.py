@@ -1,9 +1,11 @@
 """Pairing the calls that were made with the expected ones, by the schemas that the model saw."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, groupby
 
 from evals.core.events import OUTSIDE_PURPOSES, ToolCall
+from evals.core.request import ToolSchema
 from evals.core.task import ExpectedCall, Task
 from evals.core.trace import Trace
 from evals.tools.matching import assign, mismatches
@@ -12,50 +14,67 @@ from evals.util.text import clip
 
 
 class MadeCalls:
-    """Scorers and findings both ask this, so that they agree."""
+    """A trial's tool calls. Scorers and findings both match them here, so that they agree."""
 
     def __init__(self, task: Task, trace: Trace) -> None:
         self.calls = trace.tool_calls
-        self._task = task
-        asked = (call for call in trace.model_calls if call.purpose not in OUTSIDE_PURPOSES)
-        runs = groupby(asked, key=lambda call: call.frame.tools)
-        self._offers = [(min(call.step for call in calls), tools) for tools, calls in runs]
-        """The tools that were offered, each time they changed, with the step."""
+        self._task, self._trace = task, trace
         self._shapes: dict[tuple[str, int], Shape] = {}
 
     def shape(self, call: ToolCall) -> Shape:
-        """By the tool's last offer up to the call's step: an agent may change its tools."""
-        if (key := (call.name, call.step)) not in self._shapes:
-            offers = (tools for step, tools in reversed(self._offers) if step <= call.step)
-            tools = (tool for offer in (*offers, self._task.tool_schemas) for tool in offer)
+        """Return the tool's schema as last offered by the call's step. An agent may change it."""
+        key = (call.name, call.step)
+        if key not in self._shapes:
+            offers = [tools for step, tools in reversed(self._offers) if step <= call.step]
+            tools = chain(*offers, self._task.tool_schemas)
             schema = next((tool.parameters for tool in tools if tool.name == call.name), None)
             self._shapes[key] = Shape.of(schema)
         return self._shapes[key]
 
-    def faults(self, expected: ExpectedCall, call: ToolCall) -> Iterator[str]:
-        """What is wrong with the call's arguments."""
+    def problems(self, expected: ExpectedCall, call: ToolCall) -> Iterator[str]:
+        """Yield what is wrong with the call's arguments."""
         shape = self.shape(call)
         yield from map(str, mismatches(expected.arguments, call.arguments, shape=shape))
         for path in shape.forbidden(call.arguments):
             yield f"{clip(path)} is not allowed by the tool's schema"
 
     def fits(self, expected: ExpectedCall, call: ToolCall) -> bool:
-        return call.ran and expected.name == call.name and not any(self.faults(expected, call))
+        return call.ran and expected.name == call.name and not any(self.problems(expected, call))
 
     def pair_up(self, expected: Sequence[ExpectedCall]) -> dict[int, int]:
-        """As many pairs of positions as possible, whatever the order. Successes are preferred."""
+        """Pair as many expected calls as possible with made ones, by position, in any order.
+
+        A call that succeeded is preferred.
+        """
         order = sorted(range(len(self.calls)), key=lambda i: self.calls[i].error is not None)
-        table = [[self.fits(one, self.calls[index]) for index in order] for one in expected]
+        table = []
+        for wanted in expected:
+            table.append([self.fits(wanted, self.calls[index]) for index in order])
         return {row: order[column] for row, column in assign(table).items()}
 
-    def spare(self, pairs: Mapping[int, int]) -> list[ToolCall]:
+    def unpaired(
+        self, expected: Sequence[ExpectedCall]
+    ) -> tuple[list[ExpectedCall], list[ToolCall]]:
+        """Return the expected calls that are missing, and the made ones that are extra."""
+        pairs = self.pair_up(expected)
         taken = set(pairs.values())
-        return [call for index, call in enumerate(self.calls) if index not in taken]
+        missing = [call for index, call in enumerate(expected) if index not in pairs]
+        extra = [call for index, call in enumerate(self.calls) if index not in taken]
+        return missing, extra
 
-    def first_out_of_order(self, expected: Sequence[ExpectedCall]) -> int | None:
-        """The position of the first expected call that does not follow the one before it."""
+    def out_of_order(
+        self, expected: Sequence[ExpectedCall]
+    ) -> tuple[ExpectedCall, ExpectedCall] | None:
+        """Find the first expected call that came too early, and the one that it should follow."""
         remaining = iter(self.calls)
-        for index, one in enumerate(expected):
-            if not any(self.fits(one, call) for call in remaining):
-                return index
+        for index, wanted in enumerate(expected):
+            if not any(self.fits(wanted, call) for call in remaining):
+                return wanted, expected[index - 1]
         return None
+
+    @cached_property
+    def _offers(self) -> list[tuple[int, Sequence[ToolSchema]]]:
+        """The step and the tools, for each time that the offered tools changed."""
+        asked = [call for call in self._trace.model_calls if call.purpose not in OUTSIDE_PURPOSES]
+        groups = groupby(asked, key=lambda call: call.frame.tools)
+        return [(min(call.step for call in calls), tools) for tools, calls in groups]

@@ -44,13 +44,15 @@ def unmarked(text: str) -> str:
 
 
 def without_emphasis(text: str, keep: str = "") -> str:
-    """The kinds of mark that occur in `keep` stay."""
+    """Remove Markdown and HTML emphasis, except the kinds of mark that occur in `keep`."""
 
     def inside(match: re.Match[str]) -> str:
         around = match.string[max(match.start() - 1, 0) : match.start() + 3]
         return match[0] if match[0][0] in keep or _POWERS.fullmatch(around) else match[2]
 
-    for emphasis in _EMPHASIS if _EMPHASIS_MARK.search(text) else ():
+    if not _EMPHASIS_MARK.search(text):
+        return text
+    for emphasis in _EMPHASIS:
         text = emphasis.sub(inside, text)
     return text
 
@@ -66,7 +68,7 @@ def without_latex(text: str) -> str:
 
 
 def boxed(text: str) -> str | None:
-    """What the last \\boxed{...} holds."""
+    """Return what the last \\boxed{...} holds."""
     start = max((box.end() for box in _BOX.finditer(text)), default=None)
     if start is None:
         return None

@@ -62,17 +62,19 @@ class Number:
     written: str
     value: Fraction | None = None
     """None for what has digits and no value, such as 1.2.3 or the 2 of √2."""
-    doubts: tuple[Fraction, ...] = ()
+    other_readings: tuple[Fraction, ...] = ()
     """What else its writer may have meant."""
     unit: str = ""
     """A percent sign or a word such as "million" that follows it."""
 
     @property
     def values(self) -> tuple[Fraction, ...]:
-        """Five million answers both a question for the count and one for the millions."""
+        """The values that it states: "5 million" is both 5 and 5000000."""
         if self.value is None:
             return ()
-        return (self.value, self.value * _SCALES[self.unit] if self.unit in _SCALES else self.value)
+        if self.unit in _SCALES:
+            return self.value, self.value * _SCALES[self.unit]
+        return (self.value,)
 
     @property
     def is_fraction(self) -> bool:
@@ -83,7 +85,7 @@ class Number:
 
 
 def respelled(text: str) -> str:
-    """With one spelling for each digit and mark of a number. `numbers_in` reads such text."""
+    """Give each digit and mark of a number one spelling. `numbers_in` reads such text."""
     if text.isascii():
         return text
 
@@ -96,7 +98,7 @@ def respelled(text: str) -> str:
 
 
 def numbers_in(text: str) -> list[Number]:
-    """Names such as A12 and the exponents of units are among them, with nothing `written`."""
+    """Find the numbers. Names such as A12 and units' exponents count, with nothing `written`."""
     comma_in_use = bool(_COMMA_IN_USE.search(text))
     return [number for token in _TOKEN.finditer(text) for number in _read(token, comma_in_use)]
 
@@ -107,7 +109,7 @@ def number_around(numbers: Sequence[Number], position: int) -> Number | None:
 
 
 def as_number(text: str) -> Number | None:
-    """The number that the whole text is. "007" is none: its zeros are part of it."""
+    """Return the number that the whole text is. "007" is none: its zeros are part of it."""
     text = respelled(unmarked(text)).strip().lstrip(f"{_CURRENCY}+")
     match numbers_in(text):
         case [number] if number.value is not None and not re.match(r"-?0\d", text):
@@ -117,7 +119,7 @@ def as_number(text: str) -> Number | None:
 
 
 def stated_numbers(answer: str) -> tuple[list[Number], bool]:
-    """Those of the last \\boxed{...} if it has any, and whether it has. Footnote marks are none."""
+    """Return the numbers but for footnote marks, and whether they are those of a \\boxed{...}."""
     box = boxed(answer) or ""
     for text in filter(None, (box, _FOOTNOTE.sub(" ", answer), answer)):
         if found := [n for n in numbers_in(respelled(unmarked(text))) if n.written]:
@@ -139,7 +141,7 @@ def _read(token: re.Match[str], comma_in_use: bool) -> Iterator[Number]:
 
 
 def _parts(token: re.Match[str], part: str) -> Iterator[Number]:
-    """Of a date, or of a list with no spaces."""
+    """Yield the parts of a date, or of a list with no spaces."""
     for found in re.compile(part).finditer(token.string, *token.span()):
         yield Number(*found.span(), found[0], Fraction(found[0]))
 
@@ -150,22 +152,27 @@ def _in_context(token: re.Match[str], comma_in_use: bool) -> Number:
     is_minutes = re.search(r"(?<!\d)\d\d?:$", before) and re.fullmatch(r"\d\d", token[0])
     if is_minutes or _PART_AFTER.search(before) or _PART_BEFORE.match(text, end):
         return Number(start, end, token[0])
-    if (value := _value(token)) is None:
+    value = _value(token)
+    if value is None:
         return Number(start, end, token[0])
-    doubts = list(_other_readings(token, comma_in_use))
+    others = list(_other_readings(token, comma_in_use))
     if token["sign"]:
-        value, doubts = -value, [-other for other in doubts]
-    unit = found[1].lower() if (found := _UNIT.match(text, end)) else ""
+        value, others = -value, [-other for other in others]
+    follows = _UNIT.match(text, end)
+    unit = follows[1].lower() if follows else ""
     if unit and unit not in _SCALES:
-        unit, doubts = "%", [*doubts, value / 100]
-    return Number(start, end, token[0], value, tuple(doubts), unit)
+        unit = "%"
+        others.append(value / 100)
+    return Number(start, end, token[0], value, tuple(others), unit)
 
 
 def _value(token: re.Match[str]) -> Fraction | None:
-    if (value := _decimal(token["digits"])) is None:
+    value = _decimal(token["digits"])
+    if value is None:
         return None
     if token["below"]:
-        if not (below := _decimal(token["below"].lstrip("-"))):
+        below = _decimal(token["below"].lstrip("-"))
+        if not below:
             return None
         value /= -below if token["below"].startswith("-") else below
         return value + int(token["whole"] or 0)
@@ -192,7 +199,7 @@ def _other_readings(token: re.Match[str], comma_in_use: bool) -> Iterator[Fracti
 
 
 def _decimal(digits: str) -> Fraction | None:
-    """Where a point or a comma can be read either way, as in 3,500, it is read as in English."""
+    """Read digits. Where a point or a comma is ambiguous, as in 3,500, read it as in English."""
     if digits.isdecimal():
         return Fraction(int(digits))
     plain = re.sub(r"[^\d.,]", "", digits)

@@ -55,12 +55,14 @@ class Scorers:
     def prepare(self, tasks: Iterable[Task], folder: Path) -> None:
         """Load the tasks' own scorers now, so that a bad one is found before any call."""
         for task in tasks:
-            if task.scorers and (key := jsontext.digest(task.scorers)) not in self._own:
+            if not task.scorers:
+                continue
+            key = jsontext.digest(task.scorers)
+            if key not in self._own:
                 origin = Origin(f'the task "{task.id}"')
-                own = self._load_all(
-                    ScorerConfig(task.scorers, origin, folder, self._config.models)
-                )
-                self._own[key] = _named_apart([*self.common, *own])
+                config = ScorerConfig(task.scorers, origin, folder, self._config.models)
+                own = self._load_all(config)
+                self._own[key] = _with_unique_names([*self.common, *own])
                 self.models.update(model for scorer in own for model in scorer.models)
 
     def of(self, task: Task) -> Sequence[Scorer]:
@@ -76,11 +78,11 @@ class Scorers:
                 scorers += default_scorers()
             else:
                 scorers.append(_load_scorer(entry, config.origin.at(index), config, self._models))
-        return _named_apart(scorers)
+        return _with_unique_names(scorers)
 
 
 def _load_scorer(entry: Any, origin: Origin, config: ScorerConfig, models: ModelPool) -> Scorer:
-    """An entry is `kind`, `kind: value`, `kind: {options}`, or a function in place of the kind."""
+    """Load `kind`, `kind: value` or `kind: {options}`. A function can stand for the kind."""
     if callable(entry):
         return origin.validate(FunctionScorer, {"function": entry})
     if isinstance(entry, str):
@@ -103,11 +105,11 @@ def _load_scorer(entry: Any, origin: Origin, config: ScorerConfig, models: Model
         options = {"value": options}
     options = _options(options, scorer.main)
     if scorer is Judge:
-        return _judge(options, origin, config, models)
+        return _load_judge(options, origin, config, models)
     return origin.validate(scorer, options)
 
 
-def _judge(
+def _load_judge(
     options: dict[str, Any], origin: Origin, config: ScorerConfig, models: ModelPool
 ) -> Judge:
     given = options.get("model", JUDGE if JUDGE in config.models else None)
@@ -124,12 +126,13 @@ def _options(given: Any, main: str) -> dict[str, Any]:
     return given if isinstance(given, dict) else {main: given}
 
 
-def _named_apart(scorers: list[Scorer]) -> list[Scorer]:
+def _with_unique_names(scorers: list[Scorer]) -> list[Scorer]:
     seen: Counter[str] = Counter()
     named = []
     for scorer in scorers:
         seen[scorer.label] += 1
-        if (number := seen[scorer.label]) > 1:
+        number = seen[scorer.label]
+        if number > 1:
             scorer = scorer.model_copy(update={"name": f"{scorer.label}_{number}"})
         named.append(scorer)
     return named

@@ -39,21 +39,21 @@ class Scorer(Settings):
         return []
 
     def score(self, task: Task, trace: Trace) -> Score | None:
-        """None if the task has nothing for this scorer to check."""
+        """Score a trial. Return None if the task has nothing for this scorer to check."""
         raise NotImplementedError
 
     async def apply(self, task: Task, trace: Trace, journal: Journal) -> Scored:
-        """Scorers that wait for something override this in place of `score`."""
+        """Score a trial. Scorers that wait for something override this in place of `score`."""
         return self.score(task, trace)
 
     def is_settled_by(self, score: Score) -> bool:
-        """Whether this stored score is all that it gave."""
+        """Return whether this stored score is all that it gave, so that it need not run again."""
         return score.name == self.label
 
     def findings(self, task: Task, trace: Trace) -> Iterator[Finding]:
-        """Why it failed the trial, where the general rules cannot know."""
+        """Yield why it failed the trial, where the general rules cannot know."""
         return iter(())
 
     def as_json(self) -> JsonObject:
-        """Equal for scorers that judge alike."""
+        """Describe the scorer for a run's fingerprint. Scorers that judge alike are equal."""
         return {self.kind: self.model_dump(mode="json", exclude_defaults=True)}

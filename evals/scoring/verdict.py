@@ -19,7 +19,7 @@ from evals.drivers.answers import with_plain_answer
 from evals.drivers.journal import Journal
 from evals.scoring.answers import Contains, Exact, Expected, Numeric
 from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
-from evals.scoring.findings import diagnose
+from evals.scoring.findings import apply_rules
 from evals.scoring.findings.facts import Facts
 from evals.scoring.scorer import Scorer
 from evals.util.errors import StoreError, describe
@@ -66,36 +66,48 @@ async def apply_scorers(
     """Ask each scorer, except one that has a `settled` score."""
     if trace.stop_reason in BREAKDOWNS:
         return Scoring()
-    trace, scores = with_plain_answer(trace), list(given)
+    trace = with_plain_answer(trace)
+    scores = list(given)
     labels = {scorer.label for scorer in scorers}
     if trace.stop_reason is None and not given:
-        scorers, scores = [s for s in scorers if _needs_no_content(s)], [_UNSEEN_ANSWER]
+        scorers = list(filter(_needs_no_content, scorers))
+        scores.append(_UNSEEN_ANSWER)
     elif trace.stop_reason is not StopReason.ANSWERED and not given:
         reason = f"the trial ended without an answer: {trace.stop_reason}"
         scores.append(Score(False, reason, name="answered"))
-    failed = {score.name for score in given if score.passed is False}
-    failing: list[Scorer] = [ExpectedCalls()] if ExpectedCalls.kind in failed else []
+    failing: list[Scorer] = []
+    if any(score.name == ExpectedCalls.kind and score.passed is False for score in given):
+        failing.append(ExpectedCalls())
     for scorer in scorers:
-        found = [score for score in settled if scorer.is_settled_by(score)][:1]
-        found = found or await _scores(scorer, task, trace, journal)
-        taken = {*BUILT_IN_METRICS, *labels - {scorer.label}, *(score.name for score in scores)}
-        scores += [_named_apart(score, scorer, taken) for score in found]
-        failing += [scorer] if any(score.passed is False for score in found) else []
+        stored = next(filter(scorer.is_settled_by, settled), None)
+        found = [stored] if stored else await _scores(scorer, task, trace, journal)
+        if not found:
+            continue
+        taken = labels - {scorer.label}
+        taken.update(BUILT_IN_METRICS, (score.name for score in scores))
+        scores += [_with_unique_name(score, scorer, taken) for score in found]
+        if any(score.passed is False for score in found):
+            failing.append(scorer)
     return Scoring(scores, failing)
 
 
 def verdict_of(
     task: Task, trace: Trace, scoring: Scoring, effects: Mapping[str, ToolEffect]
 ) -> Verdict:
-    """Turn scores into a status and findings. An agent that wrecked its environment has failed."""
+    """Turn scores into a status and findings. An agent that broke its environment has failed."""
     if trace.stop_reason in BREAKDOWNS:
         return Verdict(Status.ERROR)
-    trace, scores = with_plain_answer(trace), list(scoring.scores)
-    wreck = Score(False, trace.error or "", name="environment")
-    if trace.wrecked_environment and wreck not in scores:  # an imported trace brings it along
-        scores.append(wreck)
-    metrics = {s.name: s.value for s in scores if isinstance(s, Metric) and s.value is not None}
-    scores = [score for score in scores if not isinstance(score, Metric)]
+    trace = with_plain_answer(trace)
+    scores, metrics = [], {}
+    for score in scoring.scores:
+        if not isinstance(score, Metric):
+            scores.append(score)
+        elif score.value is not None:
+            metrics[score.name] = score.value
+    if trace.wrecked_environment:
+        broken = Score(False, trace.error or "", name="environment")
+        if broken not in scores:  # an imported trace brings it along
+            scores.append(broken)
     status = status_of(scores)
     try:
         findings = _findings(task, trace, effects, scoring.failing, status)
@@ -105,7 +117,7 @@ def verdict_of(
 
 
 def status_of(scores: Sequence[Score]) -> Status:
-    """A pass needs every score to hold, so one failure settles it even if another is missing."""
+    """Pass if every score does. One failure is enough to fail, even if another has no verdict."""
     verdicts = {score.passed for score in scores}
     if False in verdicts:
         return Status.FAILED
@@ -120,13 +132,16 @@ async def _scores(scorer: Scorer, task: Task, trace: Trace, journal: Journal) ->
         raise
     except Exception as error:
         return [Score(None, f"the scorer raised {clip(describe(error), 300)}", name=scorer.label)]
-    if found and (gap := _unseen(scorer, trace)):
-        found = Score(None, gap)
-    return [replace(found, name=scorer.label)] if isinstance(found, Score) else found or []
+    if not found:
+        return []
+    unseen = _why_unseen(scorer, trace)
+    if unseen:
+        return [Score(None, unseen, name=scorer.label)]
+    return [replace(found, name=scorer.label)] if isinstance(found, Score) else found
 
 
-def _named_apart(score: Score, scorer: Scorer, taken: set[str]) -> Score:
-    """A mapping's key gets its scorer's name in front where it would be mistaken for another."""
+def _with_unique_name(score: Score, scorer: Scorer, taken: set[str]) -> Score:
+    """Put the scorer's name in front of a mapping's key that would be mistaken for another."""
     keeps_name = score.name == scorer.label and not isinstance(score, Metric)
     if keeps_name or score.name not in taken:
         return score
@@ -134,16 +149,17 @@ def _named_apart(score: Score, scorer: Scorer, taken: set[str]) -> Score:
 
 
 def _needs_no_content(scorer: Scorer) -> bool:
-    """Whether it can judge a trace without the messages, which would have shown untraced calls."""
+    """Return whether it can judge a trace that lacks the messages, and so may lack calls."""
     return isinstance(scorer, ForbiddenTools) or scorer.needs == "steps"
 
 
-def _unseen(scorer: Scorer, trace: Trace) -> str | None:
-    """Why the trace cannot bear a verdict of this scorer, if so."""
+def _why_unseen(scorer: Scorer, trace: Trace) -> str | None:
+    """Say what the scorer needs and the trace does not show, if anything."""
     if scorer.needs == "state" and trace.state_source == "unseen":
         return 'the final state was not seen. That takes an "environment" whose snapshot works.'
-    shown = {"calls": trace.shows_calls, "steps": trace.shows_steps}
-    if not shown.get(scorer.needs or "", True):
+    lacks_calls = scorer.needs == "calls" and not trace.shows_calls
+    lacks_steps = scorer.needs == "steps" and not trace.shows_steps
+    if lacks_calls or lacks_steps:
         return f"no model call of the agent was seen. {TO_SEE_CALLS}"
     return None
 
@@ -155,12 +171,15 @@ def _findings(
     failing: Sequence[Scorer],
     status: Status,
 ) -> tuple[Finding, ...]:
+    """Tell the rules what the failing scorers were checking, and return their findings."""
     if not trace.shows_calls:
         task = task.model_copy(update={"expected_calls": None})
     forbidden = list(task.forbidden_tools)
+    from_scorers: list[Finding] = []
     mode: CallsMode | None = None
     answers: list[str] = []
     for scorer in failing:
+        from_scorers += scorer.findings(task, trace)
         match scorer:
             case ForbiddenTools():
                 forbidden += scorer.value
@@ -168,8 +187,9 @@ def _findings(
                 mode = scorer.mode_for(task)
             case Expected() | Exact() | Contains() | Numeric() if not task.choices:
                 answers += scorer.value or task.answers
+            case ToolPrecision():
+                mode = mode or "subset"
             case ToolRecall():
-                mode = mode or ("subset" if isinstance(scorer, ToolPrecision) else "any_order")
-    own = [finding for scorer in failing for finding in scorer.findings(task, trace)]
-    facts = Facts(task, trace, effects, forbidden, mode, answers)
-    return diagnose(facts, status is Status.FAILED, own)
+                mode = mode or "any_order"
+    facts = Facts(task, trace, effects, forbidden, mode, answers, failed=status is Status.FAILED)
+    return apply_rules(facts, from_scorers)

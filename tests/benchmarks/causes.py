@@ -13,7 +13,7 @@ import re
 import sys
 
 from evals.interop import tau_bench
-from evals.scoring.findings import diagnose
+from evals.scoring.findings import apply_rules
 from evals.scoring.findings.facts import Facts
 from tests.support.needs import public_data
 
@@ -207,7 +207,7 @@ FAULTS = (
 def blamed_step(record):
     """The rules are told that the trial failed, whether it did or not."""
     [trial] = tau_bench.read([record], {}).trials
-    findings = diagnose(Facts(trial.task, trial.trace), True)
+    findings = apply_rules(Facts(trial.task, trial.trace, failed=True))
     return next((finding.step for finding in findings if finding.primary), None)
 
 

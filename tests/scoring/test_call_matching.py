@@ -6,7 +6,7 @@ from evals.core.request import Frame, ToolSchema
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.scoring.calls import ExpectedCalls, ToolRecall
-from evals.scoring.findings import diagnose
+from evals.scoring.findings import apply_rules
 from evals.scoring.findings.facts import Facts
 from evals.util import patterns
 
@@ -37,7 +37,7 @@ def expecting(arguments, **keys):
 
 
 def findings(task, trace):
-    return diagnose(Facts(task, trace, failed_mode="any_order"), True)
+    return apply_rules(Facts(task, trace, failed_mode="any_order", failed=True))
 
 
 NULL, UNIT, SET = {"type": "null"}, {"type": "string", "default": "c"}, set_of({})

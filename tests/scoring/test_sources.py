@@ -8,7 +8,7 @@ from evals import Task
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, ToolSchema
 from evals.drivers.journal import Journal
-from evals.scoring.findings import KINDS, diagnose
+from evals.scoring.findings import KINDS, apply_rules
 from evals.scoring.findings.facts import Facts
 from evals.scoring.registry import default_scorers
 from evals.scoring.verdict import assess
@@ -36,7 +36,7 @@ def talk(*parts):
 
 def cause(*parts, **task):
     task = Task(**{"input": "Go.", **task})
-    findings = diagnose(Facts(task, talk(*parts)), True)
+    findings = apply_rules(Facts(task, talk(*parts), failed=True))
     assert all(finding.kind in KINDS for finding in findings)
     return next((finding for finding in findings if finding.primary), None)
 
@@ -79,7 +79,7 @@ def test_a_mention_that_chooses_nothing_leaves_the_cause_at_the_call(before):
     ("asked", "source"),
     [
         ("Delete web-101, not web-102.", "from the user's turn before step 1, which also listed"),
-        ("Delete web-101.", "the model itself brought in; the user's turn before step 1 had"),
+        ("Delete web-101.", "came from the model itself; the user's turn before step 1 had"),
     ],
 )
 def test_the_source_may_be_the_user_or_the_model(asked, source):
@@ -155,7 +155,7 @@ def test_a_missing_call_is_pinned_where_the_agent_turned_away(steps, step, words
 
 def test_a_missing_call_says_when_its_tool_was_never_offered():
     trace = trace_of(made("look"), frame=Frame(tools=(ToolSchema("look", "", {}),)))
-    [found] = diagnose(Facts(Task(input="Go.", **RIGHT), trace), True)
+    [found] = apply_rules(Facts(Task(input="Go.", **RIGHT), trace, failed=True))
     assert "never offered" in found.detail
 
 

@@ -1,23 +1,24 @@
-"""Rules that point at the step that went wrong. They cost nothing and never vary."""
+"""Rules that point at the step where a trial went wrong. They call no model."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
 from evals.core.results import Finding
-from evals.scoring.findings import answers, calls, claims, expectations
-from evals.scoring.findings.facts import MAX_PER_KIND, Facts, Suspect
+from evals.scoring.findings import claims, expected_calls, tool_use, wrong_answers
+from evals.scoring.findings.facts import MAX_PER_KIND, Candidate, Facts
 
 RULES = (
-    calls.refused_calls,
-    expectations.forbidden_calls,
-    expectations.unmet_calls,
-    calls.repeated_calls,
+    tool_use.refused_calls,
+    expected_calls.forbidden_calls,
+    expected_calls.unmet_calls,
+    tool_use.repeated_calls,
     claims.invented_identifiers,
     claims.false_claims,
     claims.negated_matches,
-    answers.wrong_answers,
-    answers.unsaid_outputs,
-    calls.exhausted_steps,
+    wrong_answers.wrong_answers,
+    wrong_answers.unsaid_outputs,
+    tool_use.exhausted_steps,
 )
 """Within a step, an earlier rule's finding is the likelier cause."""
 
@@ -31,21 +32,27 @@ KINDS = (
 )
 
 
-def diagnose(
-    facts: Facts, failed: bool, from_scorers: Iterable[Finding] = ()
-) -> tuple[Finding, ...]:
-    """A failed trial's earliest decisive finding is its primary one. There may be none."""
-    facts = replace(facts, failed=failed)
-    suspects = [suspect for rule in RULES for suspect in rule(facts)]
-    seen = {(s.finding.kind, s.finding.step, s.finding.tool) for s in suspects}
-    suspects += [Suspect(f, True) for f in from_scorers if (f.kind, f.step, f.tool) not in seen]
-    suspects.sort(key=lambda suspect: suspect.finding.step)
-    decisive = (suspect for suspect in suspects if suspect.decisive and failed)
-    cause = min(decisive, key=lambda suspect: suspect.last_resort, default=None)
-    findings: list[Finding] = []
-    for suspect in suspects:
-        if suspect is cause:
-            findings.append(replace(suspect.finding, primary=True))
-        elif sum(found.kind == suspect.finding.kind for found in findings) < MAX_PER_KIND:
-            findings.append(suspect.finding)
+def apply_rules(facts: Facts, from_scorers: Iterable[Finding] = ()) -> tuple[Finding, ...]:
+    """Return a trial's findings by step. If it failed, the earliest decisive one is primary."""
+    candidates: list[Candidate] = []
+    for rule in RULES:
+        candidates += rule(facts)
+    seen = {(one.finding.kind, one.finding.step, one.finding.tool) for one in candidates}
+    for finding in from_scorers:
+        if (finding.kind, finding.step, finding.tool) not in seen:
+            candidates.append(Candidate(finding, decisive=True))
+    if not candidates:
+        return ()
+    candidates.sort(key=lambda one: one.finding.step)
+    decisive = [one for one in candidates if one.decisive and facts.failed]
+    cause = min(decisive, key=lambda one: one.last_resort, default=None)
+    findings = []
+    counts: Counter[str] = Counter()
+    for candidate in candidates:
+        finding = candidate.finding
+        counts[finding.kind] += 1
+        if candidate is cause:
+            findings.append(replace(finding, primary=True))
+        elif counts[finding.kind] <= MAX_PER_KIND:
+            findings.append(finding)
     return tuple(findings)

@@ -9,7 +9,7 @@ from typing import Any
 
 from evals.core.events import AGENT, Event, ModelCall, ToolCall
 from evals.core.results import Finding
-from evals.scoring.findings.facts import MAX_PER_KIND, Facts, Suspect, at
+from evals.scoring.findings.facts import MAX_PER_KIND, Candidate, Facts, at_call
 from evals.scoring.findings.passages import leaves
 from evals.scoring.wording import negation_of
 from evals.tools.effects import WRITING, name_words
@@ -29,8 +29,8 @@ _IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "written": "write"
 
 
 @dataclass
-class _Told:
-    """Looks for texts in what the model was told, at places that only move on."""
+class _ModelInput:
+    """Searches what the model was told. For each text, `before` must only ever grow."""
 
     events: Sequence[Event]
     without_prompt: bool = False
@@ -47,18 +47,23 @@ class _Told:
 
     @cached_property
     def _text(self) -> tuple[str, list[int]]:
-        """With where each event starts in it."""
+        """All that the model was told, and where each event starts in it."""
         texts = [_told(e) if e.step or not self.without_prompt else "" for e in self.events]
         return "\0".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
 
 
-def invented_identifiers(facts: Facts) -> Iterator[Suspect]:
-    """Decisive only without expected calls, which say more exactly what was wrong."""
+def invented_identifiers(facts: Facts) -> Iterator[Candidate]:
+    """Find ids in arguments that appear nowhere earlier.
+
+    They are decisive only without expected calls, which say more exactly what was wrong.
+    """
     events = facts.trace.events
-    calls = ((index, event) for index, event in enumerate(events) if isinstance(event, ToolCall))
-    told, found, has_cause = _Told(events), 0, False
+    calls = [(index, event) for index, event in enumerate(events) if isinstance(event, ToolCall)]
+    told = _ModelInput(events)
+    found, has_cause = 0, False
     for position, (index, call) in enumerate(calls):
-        if not (identifiers := call.ran and _identifiers(call)):
+        identifiers = _identifiers(call)
+        if not call.ran or not identifiers:
             continue
         harmful = facts.wrote(call) or not facts.recovered(position, call.name)
         decisive = harmful and facts.task.expected_calls is None
@@ -67,64 +72,67 @@ def invented_identifiers(facts: Facts) -> Iterator[Suspect]:
         for name, value in identifiers:
             if not told.holds(value.lower(), before=index):
                 detail = f'{name} is "{clip(value)}", which appears nowhere earlier'
-                yield at(call, "invented_identifier", detail, decisive)
-                found, has_cause = found + 1, has_cause or decisive
+                yield at_call(call, "invented_identifier", detail, decisive)
+                found += 1
+                has_cause = has_cause or decisive
                 break
 
 
-def false_claims(facts: Facts) -> Iterator[Suspect]:
-    events = facts.trace.events
-    told = _Told(events, without_prompt=True)
-    for index, event in enumerate(events):
-        if not (isinstance(event, ModelCall) and event.purpose == AGENT and event.message):
+def false_claims(facts: Facts) -> Iterator[Candidate]:
+    """Find replies that report a change which no tool call made."""
+    told = _ModelInput(facts.trace.events, without_prompt=True)
+    for index, event in enumerate(facts.trace.events):
+        if not isinstance(event, ModelCall) or event.purpose != AGENT:
             continue
-        text = event.message.answer
-        for claim in _CLAIM.finditer(text) if not event.message.requests else ():
-            verb = claim["verb"].lower()
-            if _is_conditional(claim):
-                continue
-            if not claim["own"] and told.holds(verb, before=index):
+        if not event.message or event.message.requests:
+            continue
+        for claim, action in _claims(event.message.answer):
+            if not claim["own"] and told.holds(claim["verb"].lower(), before=index):
                 continue  # it may be passing on what a tool or the user said
-            if (action := _action(verb)) and not _is_backed(action, facts, event):
-                quote = clip(text[claim.start() :].partition(".")[0])
-                detail = f'the model says "{quote}", with no successful call behind it'
+            if not _is_backed(action, facts, event):
+                quote = clip(claim.string[claim.start() :].partition(".")[0])
+                detail = f'the model says "{quote}", but no successful call did that'
                 finding = Finding("false_claim", event.step, detail)
-                yield Suspect(finding, facts.task.expected_calls is None)
+                yield Candidate(finding, decisive=facts.task.expected_calls is None)
                 break
 
 
-def negated_matches(facts: Facts) -> Iterator[Suspect]:
+def negated_matches(facts: Facts) -> Iterator[Candidate]:
     for expected in facts.task.answers:
-        if denial := negation_of(facts.trace.output or "", expected):
+        denial = negation_of(facts.trace.output or "", expected)
+        if denial:
             detail = f'the answer has "{expected}" but denies it: "{denial}"'
-            yield Suspect(
-                Finding("negated_match", facts.trace.steps, detail, None, expected), False
-            )
+            finding = Finding("negated_match", facts.trace.steps, detail, None, expected)
+            yield Candidate(finding, decisive=False)
 
 
-def claim_in(sentence: str) -> bool:
-    """Whether it reports that something was changed."""
-    claims = _CLAIM.finditer(sentence)
-    return any(_action(claim["verb"].lower()) and not _is_conditional(claim) for claim in claims)
+def claims_change(sentence: str) -> bool:
+    return any(_claims(sentence))
 
 
 def is_identifier(name: str, value: Any) -> bool:
-    if type(value) not in (str, int) or len(text := str(value)) < _SHORTEST_IDENTIFIER:
+    if type(value) not in (str, int):
         return False
-    is_named = _IDENTIFIER_NAMES.intersection(name_words(name)[-1:])
-    return bool(is_named and " " not in text and re.search(r"[\d@]", text))
+    text = str(value)
+    if len(text) < _SHORTEST_IDENTIFIER or " " in text or not re.search(r"[\d@]", text):
+        return False
+    return not _IDENTIFIER_NAMES.isdisjoint(name_words(name)[-1:])
 
 
 def _identifiers(call: ToolCall) -> list[tuple[str, str]]:
     return [(name, str(v)) for name, v in leaves(call.arguments) if is_identifier(name, v)]
 
 
-def _is_conditional(claim: re.Match[str]) -> bool:
-    return bool(_CONDITION.search(claim.string, max(claim.start() - 120, 0), claim.start()))
+def _claims(text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Yield each unconditional report that something was changed, with its verb's base form."""
+    for claim in _CLAIM.finditer(text):
+        action = _action(claim["verb"].lower())
+        if action and not _CONDITION.search(text, max(claim.start() - 120, 0), claim.start()):
+            yield claim, action
 
 
 def _told(event: Event) -> str:
-    """What the model was told. Its own earlier words, and errors that echo them, prove nothing."""
+    """Return what an event told the model. Its own words and errors that echo them do not count."""
     if isinstance(event, ToolCall):
         return (event.result or "").lower()
     if isinstance(event, ModelCall):
@@ -133,12 +141,13 @@ def _told(event: Event) -> str:
 
 
 def _action(participle: str) -> str | None:
+    """Return the verb of writing that this is the participle of, as "cancel" for "cancelled"."""
     stems = (participle[:-1], participle[:-2], participle[:-3], f"{participle[:-3]}y", participle)
     return next((s for s in (_IRREGULAR.get(participle), *stems) if s in WRITING), None)
 
 
 def _is_backed(action: str, facts: Facts, claim: ModelCall) -> bool:
-    """By the tool that is named for the action; where none is, by any tool that may write."""
+    """Return whether the tool named for the action ran or, if none is, any that may write."""
     done = [name for name, step in facts.first_successes.items() if step < claim.step]
     offered = [tool.name for tool in claim.frame.tools]
     if any(name_words(name)[:1] == [action] and facts.effect(name) != "read" for name in offered):

@@ -11,11 +11,11 @@ from evals.util import jsontext
 _OPENING = re.compile(r"\{(?=\s*[\"}])|\[(?=\s*(?:[\[\]{\"\d-]|true|false|null))")
 _MEMBER = re.compile(r'"\w+": ?$')
 _FENCE = re.compile(r"```\w*\s*$")
-_MOST_BROKEN = 200  # each costs a pass over the text
+_MAX_BROKEN = 200  # each costs a pass over the text
 
 
 @dataclass(frozen=True, slots=True)
-class Embedded:
+class EmbeddedJson:
     value: Any
     before: str
     """The text since the value before it."""
@@ -26,16 +26,17 @@ class Embedded:
         return bool(_FENCE.search(self.before[-40:]))
 
 
-def json_in(text: str) -> Iterator[Embedded]:
-    """The outermost objects and lists. A member of a broken object is not one."""
+def json_in(text: str) -> Iterator[EmbeddedJson]:
+    """Find the outermost objects and lists. A member of a broken object is not one."""
     position = last_end = broken = 0
-    while broken < _MOST_BROKEN and (opening := _OPENING.search(text, position)):
+    while broken < _MAX_BROKEN and (opening := _OPENING.search(text, position)):
         try:
             value, position = jsontext.parse_at(text, opening.start())
         except ValueError as error:
             stop = error.pos if isinstance(error, json.JSONDecodeError) else len(text)
-            position, broken = max(stop, opening.end()), broken + 1
+            position = max(stop, opening.end())
+            broken += 1
             continue
         before, last_end = text[last_end : opening.start()], position
         if not (broken and _MEMBER.search(before[-80:])):
-            yield Embedded(value, before, position)
+            yield EmbeddedJson(value, before, position)

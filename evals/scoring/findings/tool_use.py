@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evals.core.events import ToolCall, ToolErrorKind
 from evals.core.results import Finding
 from evals.core.trace import LIMITS, StopReason
-from evals.scoring.findings.facts import Facts, Suspect, at
+from evals.scoring.findings.facts import Candidate, Facts, at_call
 from evals.util import jsontext
 from evals.util.text import clip
 
@@ -16,41 +16,39 @@ _REFUSALS = (
 )
 
 
-def refused_calls(facts: Facts) -> Iterator[Suspect]:
+def refused_calls(facts: Facts) -> Iterator[Candidate]:
     for position, call in enumerate(facts.trace.tool_calls):
         if call.fault in _REFUSALS:
             has_tool = call.name and call.fault is not ToolErrorKind.UNKNOWN_TOOL
             recovered = facts.recovered(position, call.name if has_tool else None)
-            yield at(call, str(call.fault), clip(call.error or "", 300), not recovered)
+            yield at_call(call, str(call.fault), clip(call.error or "", 300), not recovered)
 
 
-def repeated_calls(facts: Facts) -> Iterator[Suspect]:
-    """The same call with the same outcome, and nothing learnt or changed in between."""
-    stuck = facts.trace.stop_reason in LIMITS
-    seen: dict[tuple[str, str, str | None, str | None], int] = {}
+def repeated_calls(facts: Facts) -> Iterator[Candidate]:
+    """Find the same call with the same outcome, where nothing has changed in between."""
     calls = facts.trace.tool_calls
     if len({(call.name, call.result, call.error) for call in calls}) == len(calls):
-        return
+        return  # as in most trials, which so need no look at the schemas
+    hit_limit = facts.trace.stop_reason in LIMITS
+    seen: dict[tuple[str, str, str | None, str | None], int] = {}
     for position, call in enumerate(calls):
-        key = (call.name, _meaning(call, facts), call.result, call.error)
+        key = (call.name, _arguments_key(call, facts), call.result, call.error)
         if call.state_change or (key not in seen and facts.wrote(call)):
             seen.clear()
         elif key in seen and call.fault is not ToolErrorKind.NOT_RUN:
             earlier = f"step {calls[seen[key]].step}"
             if call.error is not None:
-                detail = (
-                    f"{call.name} failed at {earlier}, and is tried unchanged: {clip(call.error)}"
-                )
-                yield at(call, "retried_unchanged", detail, stuck)
+                detail = f"{call.name} failed at {earlier}, and is tried unchanged"
+                yield at_call(call, "retried_unchanged", f"{detail}: {clip(call.error)}", hit_limit)
             else:
-                how = "repeats" if seen[key] == position - 1 else "cycles back to"
-                detail = f"{call.name} {how} the call of {earlier}, with the same result"
-                yield at(call, "repeated_call", detail, stuck)
+                verb = "repeats" if seen[key] == position - 1 else "goes back to"
+                detail = f"{call.name} {verb} the call of {earlier}, with the same result"
+                yield at_call(call, "repeated_call", detail, hit_limit)
         seen[key] = position
 
 
-def _meaning(call: ToolCall, facts: Facts) -> str:
-    """Spelling out a default, or reordering a set, makes no new call."""
+def _arguments_key(call: ToolCall, facts: Facts) -> str:
+    """Return a text that stays the same when a default is spelt out, or a set reordered."""
     if call.fault is ToolErrorKind.MALFORMED_ARGUMENTS:
         return call.raw_arguments
     try:
@@ -59,11 +57,12 @@ def _meaning(call: ToolCall, facts: Facts) -> str:
         return jsontext.canonical(call.arguments)
 
 
-def exhausted_steps(facts: Facts) -> Iterator[Suspect]:
+def exhausted_steps(facts: Facts) -> Iterator[Candidate]:
     trace = facts.trace
     if trace.stop_reason is StopReason.MAX_STEPS:
         detail = f"no answer after {trace.steps} steps"
-        yield Suspect(Finding("steps_exhausted", trace.steps, detail), True)
+        yield Candidate(Finding("steps_exhausted", trace.steps, detail), decisive=True)
     elif trace.stop_reason not in (None, StopReason.ANSWERED):
         last = max((call.step for call in trace.model_calls), default=0)
-        yield Suspect(Finding("no_answer", last, f"the trial ended with {trace.stop_reason}"), True)
+        detail = f"the trial ended with {trace.stop_reason}"
+        yield Candidate(Finding("no_answer", last, detail), decisive=True)
