@@ -14,8 +14,8 @@ from evals.util.origin import Origin
 from evals.util.text import encodable
 from evals.util.yamltext import parse_yaml, read_yaml
 
-_OF_THE_MODEL = ("price", "vision")
-_OF_THE_PROVIDER = (*_OF_THE_MODEL, "base_url", "api", "api_key_env", "protocol", "transport")
+_MODEL_KEYS = ("price", "vision")
+_PROVIDER_KEYS = (*_MODEL_KEYS, "base_url", "api", "api_key_env", "protocol", "transport")
 FUNCTION_KEYS = ("tools", "entry", "environment", "output_schema")
 """The keys that take `file.py:function`, or from Python the function itself."""
 _REPLACES = {"prompt": "prompt_file", "prompt_file": "prompt"}
@@ -35,10 +35,12 @@ class AgentConfig:
 
     @classmethod
     def written(cls, data: Any, origin: Origin, folder: Path) -> Self:
+        """Take the keys of an agent that was written in a file in `folder`."""
         if not isinstance(data, dict):
             raise origin.error('an agent is a mapping of keys, starting with "model: ...".')
         given = {key: value for key, value in data.items() if value is not None}
-        given = {"folder": ".", **given} if "command" in given else given
+        if "command" in given:
+            given = {"folder": ".", **given}
         return cls({key: with_paths(key, value, folder) for key, value in given.items()}, origin)
 
     @classmethod
@@ -58,13 +60,13 @@ class AgentConfig:
         return replace(self, data={**data, "prompt": encodable(prompt.strip())})
 
     def with_model(self, name: str, entry: ModelSettings | None, origin: Origin) -> Self:
-        """Settings that belong to the old model must not reach the new one, least of all a key."""
+        """Change the model, and drop the settings that belong to the old one, such as its key."""
         old = str(self.data.get("model", name))
         dropped: tuple[str, ...] = ()
         if entry or provider_of(name) != provider_of(old):
-            dropped = _OF_THE_PROVIDER
+            dropped = _PROVIDER_KEYS
         elif name != old:
-            dropped = _OF_THE_MODEL
+            dropped = _MODEL_KEYS
         new = entry.model_dump(exclude_unset=True) if entry else {"model": name}
         if "params" in new and isinstance(self.data.get("params"), dict):
             new["params"] = self.data["params"] | new["params"]
@@ -74,7 +76,7 @@ class AgentConfig:
         return config
 
     def with_value(self, dotted: str, value: Any, origin: Origin) -> Self:
-        """None removes a key, so that its default applies."""
+        """Set a key. None removes it, so that its default applies."""
         # What follows "tool_descriptions." is one key, since it may be `tool.parameter`.
         keys = dotted.split(".", 1 if dotted.startswith("tool_descriptions.") else -1)
         data = {k: v for k, v in self.data.items() if k != _REPLACES.get(dotted)}
@@ -85,9 +87,9 @@ class AgentConfig:
 
 
 def with_paths(key: str, value: Any, folder: Path) -> Any:
-    """The value of an agent's key, with its paths moved from `folder` to the working directory."""
+    """Make the paths in a key's value relative to the working directory, and not to `folder`."""
     match key, value:
-        case "prompt_file", str() | os.PathLike():
+        case ("prompt_file", str() | os.PathLike()) | ("search.folder" | "folder", str()):
             return str(beside(folder, value))
         case "tools", str():
             return [relocated(value, folder)]
@@ -99,13 +101,12 @@ def with_paths(key: str, value: Any, folder: Path) -> Any:
             return [str(beside(folder, name)) for name in value]
         case "entry" | "environment" | "output_schema", str():
             return relocated(value, folder)
-        case "search.folder" | "folder", str():
-            return str(beside(folder, value))
         case "search", {"folder": str(path)}:
             return {**value, "folder": str(beside(folder, path))}
-        case "mcp", list() | dict():
-            servers = value if isinstance(value, list) else [value]
-            return [_server_with_folder(server, folder) for server in servers]
+        case "mcp", dict():
+            return [_server_with_folder(value, folder)]
+        case "mcp", list():
+            return [_server_with_folder(server, folder) for server in value]
         case "model", str() if value.startswith("local/"):
             weights = beside(folder, value.removeprefix("local/"))
             return f"local/{weights}" if weights.is_dir() else value
@@ -119,7 +120,7 @@ def _server_with_folder(server: Any, folder: Path) -> Any:
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
-    """`KEY=VALUE` from the command line. The value is YAML, unless the key takes text."""
+    """Read `KEY=VALUE` from the command line. The value is YAML, unless the key takes text."""
     key, separator, text = setting.partition("=")
     if not separator or not key.strip():
         raise InputError(f'--set takes KEY=VALUE, such as params.temperature=0, not "{setting}".')

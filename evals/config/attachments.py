@@ -30,7 +30,7 @@ def kind_of(path: str) -> str:
 
 
 def with_digests(task: Task, folder: Path, known: dict[str, Attachment]) -> Task:
-    """Raises InputError for a file that cannot be sent. `known` has those checked so far."""
+    """Check a task's files, and add their digests. `known` has those checked so far."""
     for one in task.attachments:
         if one.path not in known:
             known[one.path] = Attachment(path=one.path, digest=_digest(_read(one.path, folder)))
@@ -38,7 +38,7 @@ def with_digests(task: Task, folder: Path, known: dict[str, Attachment]) -> Task
 
 
 def messages_of(task: Task, folder: Path) -> list[Message]:
-    """The input, with a message for each file before the user's last."""
+    """Return the input, with a message for each file before the user's last."""
     messages = task.messages
     if not task.attachments:
         return messages
@@ -49,9 +49,8 @@ def messages_of(task: Task, folder: Path) -> list[Message]:
     for one, file in zip(task.attachments, files, strict=True):
         if one.digest != _digest(file):
             raise BadSetup(f"The attachment {one.path} has changed since the run began.")
-    last = max((i for i, message in enumerate(messages) if message.role == "user"), default=None)
-    if last is None:
-        return [*messages, *files]
+    by_user = (index for index, message in enumerate(messages) if message.role == "user")
+    last = max(by_user, default=len(messages))
     return [*messages[:last], *files, *messages[last:]]
 
 
@@ -63,8 +62,8 @@ def _read(name: str, folder: Path) -> Message:
         try:
             text = read_text(path)
         except InputError:
-            text = "\0"
-        if "\0" in text:
+            text = None
+        if text is None or "\0" in text:
             raise InputError(f"{path} is not text. {_KINDS}")
         content = f'<file name="{path.name}">\n{encodable(text)}\n</file>'
         return Message("user", content, attachment=path.name)

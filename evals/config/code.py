@@ -5,6 +5,7 @@ import glob
 import inspect
 import os
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ _INSTALLED = ("node_modules", "vendor", "venv", "site-packages")
 
 
 def code_settings(agent: Agent, folder: Path) -> JsonObject:
-    """What an agent's description leaves out, with paths that hold on any machine."""
+    """Return the keys that say where an agent's code is, with paths that hold on any machine."""
 
     def relative(path: str) -> str:
         return Path(os.path.relpath(folder / path, folder)).as_posix()
@@ -51,28 +52,28 @@ def code_settings(agent: Agent, folder: Path) -> JsonObject:
 
 
 def code_digests(agent: Agent) -> dict[str, str]:
-    """By path: the agent's files, all that they import, and the data files that those name."""
+    """Digest the agent's files, all that they import, and the data files that those name."""
     digests: dict[str, str] = {}
     roots = [*map(Path, named_files(agent)), *_program_files(agent)]
     for source in _functions(agent):
         if callable(source):
             with contextlib.suppress(OSError, TypeError):
-                if os.path.isfile(file := inspect.getfile(source)):
+                file = inspect.getfile(source)
+                if os.path.isfile(file):
                     roots.append(Path(file))
                 else:  # in a notebook
                     digests[f"{source.__name__}()"] = jsontext.digest(inspect.getsource(source))
     code = imported_files(roots)
-    for path in [*code, *(data for file in code for data in named_data_files(file))]:
-        digests[_name(path)] = file_digest(path)
-    for path in _files_in_commands(agent):
+    for path in chain(code, *map(named_data_files, code), _files_in_commands(agent)):
         digests[_name(path)] = file_digest(path)
     for pattern in agent.files or ():
         found = {_name(path): file_digest(path) for path in files_matching(pattern)}
         digests |= found
         digests.setdefault(_name(Path(pattern)), jsontext.digest(sorted(found)))
-    if agent.search and (folder := agent.search.folder):
-        documents = sorted(path for path in Path(folder).rglob("*") if path.is_file())
-        digests[f"{_name(Path(folder))}/"] = jsontext.digest(list(map(file_digest, documents)))
+    if agent.search and agent.search.folder:
+        folder = Path(agent.search.folder)
+        documents = sorted(path for path in folder.rglob("*") if path.is_file())
+        digests[f"{_name(folder)}/"] = jsontext.digest(list(map(file_digest, documents)))
     return dict(sorted(digests.items()))
 
 
@@ -86,7 +87,7 @@ def files_matching(pattern: str) -> list[Path]:
 
 
 def is_declared(name: str, agent: Agent) -> bool:
-    """Whether a name among the digests comes from the key `files`."""
+    """Tell whether a name among the digests comes from the key `files`."""
     for pattern in agent.files or ():
         if name in map(_name, [Path(pattern), *files_matching(pattern)]):
             return True
@@ -98,24 +99,26 @@ def named_files(agent: Agent) -> list[str]:
 
 
 def is_code(name: str) -> bool:
-    """As opposed to data, which a run's own tools may be changing."""
+    """Tell code from data, which a run's own tools may be changing."""
     return name.endswith(_CODE_ENDINGS)
 
 
 def _functions(agent: Agent) -> Iterator[Any]:
-    for value in (getattr(agent, key) for key in FUNCTION_KEYS):
+    for key in FUNCTION_KEYS:
+        value = getattr(agent, key)
         yield from value if isinstance(value, list) else [value]
 
 
 def _program_files(agent: Agent) -> Iterator[Path]:
-    """The scripts that commands name. Where we cannot follow imports, their neighbours too."""
+    """Find the scripts that commands name. Where we cannot follow imports, their neighbours too."""
     programs = [(server.command, server.folder) for server in agent.mcp]
     for command, folder in [*programs, (agent.command, agent.folder or ".")]:
         for word in command or ():
             module = word.replace(".", "/")
-            names = (word, f"{module}.py", f"{module}/__main__.py")
-            paths = (Path(folder, name) for name in names if is_code(name))
-            for path in filter(os.path.isfile, paths):
+            for name in (word, f"{module}.py", f"{module}/__main__.py"):
+                path = Path(folder, name)
+                if not (is_code(name) and os.path.isfile(path)):
+                    continue
                 yield from [path] if path.suffix == ".py" else _scripts_near(path)
 
 
@@ -126,11 +129,11 @@ def _files_in_commands(agent: Agent) -> Iterator[Path]:
     for words, folder in programs:
         for word in words:
             path = Path(os.path.abspath(Path(folder, word.rpartition("=")[2])))
-            if os.path.isfile(path) and _is_the_projects(path):
+            if os.path.isfile(path) and _belongs_to_project(path):
                 yield path
 
 
-def _is_the_projects(path: Path) -> bool:
+def _belongs_to_project(path: Path) -> bool:
     is_in_environment = (path.parent.parent / "pyvenv.cfg").exists()
     is_installed = is_in_environment or not set(_INSTALLED).isdisjoint(path.parts)
     is_private = path.name.startswith(".env")

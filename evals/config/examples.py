@@ -19,7 +19,7 @@ def example_names() -> list[str]:
 
 
 def suite_name(folder: Path, example: str | None) -> str:
-    """An example that is asked for by name does not give way to a suite about something else."""
+    """Name the example's suite file: `evals.yaml`, unless another suite has that name."""
     usual = folder / DEFAULT_NAMES[0]
     is_taken = example and usual.is_file() and f"agents/{example}/" not in read_text(usual)
     return f"evals-{example}.yaml" if is_taken else usual.name
@@ -32,7 +32,7 @@ def copy_example(folder: Path, example: str, suite: str) -> tuple[list[Path], li
 
 
 def write_new(folder: Path, files: dict[Path, bytes]) -> tuple[list[Path], list[Path]]:
-    """Write the files that do not exist yet. Returns those written and those kept."""
+    """Write the files that do not exist yet. Return those written and those kept."""
     written, kept = [], []
     for name, content in files.items():
         target = folder / name
@@ -50,7 +50,7 @@ def write_new(folder: Path, files: dict[Path, bytes]) -> tuple[list[Path], list[
 
 
 def _files(example: str, suite_file: str) -> Iterator[tuple[Path, bytes]]:
-    """An example's suite lies in its own folder here, and at the top of the user's project."""
+    """Yield an example's files. Its suite moves from its own folder to the project's top."""
     suite = _ROOT / ("evals.yaml" if example == STARTER else f"agents/{example}/evals.yaml")
     yield Path(suite_file), suite.read_bytes().replace(b"../../", b"")
     for pattern in (f"agents/{example}/**/*", f"datasets/{example}.*"):

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, product
 from pathlib import Path
+from typing import Any
 
 from evals.config.datasets.dataset import Dataset
 from evals.config.options import Selection
@@ -22,6 +24,7 @@ from evals.config.spec import RunSpec
 from evals.config.stored import require_whole
 from evals.config.suite import Suite, load_suite
 from evals.config.variants import Change, axes_of, changes_set_by, combinations, resolved
+from evals.core.agent import Agent
 from evals.core.stored_spec import RunSource
 from evals.util.errors import InputError, suggest
 
@@ -42,60 +45,71 @@ class Plan:
     @property
     def settings_files(self) -> set[Path]:
         """The suite's own files: itself, its datasets, its agents' files and their prompts."""
-        names: list[str] = []
-        for source in filter(None, (spec.source for spec in self.specs)):
-            names += source.files
-            changes = [change for group in source.changes for change in group]
-            names += [value for key, value in changes if key == "prompt_file" and value]
-            if prompt_file := agent_from(source.agent, self.suite).data.get("prompt_file"):
-                names.append(prompt_file)
-        return {Path(name).resolve() for name in names}
+        names: list[Any] = []
+        for spec in self.specs:
+            if spec.source:
+                names += spec.source.files
+                names.append(agent_from(spec.source.agent, self.suite).data.get("prompt_file"))
+                changes = chain.from_iterable(spec.source.changes)
+                names += [value for key, value in changes if key == "prompt_file"]
+        return {Path(name).resolve() for name in names if name}
 
 
 def make_plan(selection: Selection, needs_whole: bool = True) -> Plan:
-    """Without `needs_whole`, its `tags` and `whole` may lack tasks that lie far past the limit."""
+    """Make a spec for each agent, each of its variants and each dataset.
+
+    Without `needs_whole`, the plan's `tags` and `whole` may lack tasks far past the limit.
+    """
     suite = load_suite(None if selection.suite is None else Path(selection.suite))
-    agents, places = agent_sources(selection, suite), dataset_sources(selection, suite)
+    agents = agent_sources(selection, suite)
+    sources = dataset_sources(selection, suite)
     most = None if needs_whole else _rows_to_read(selection)
-    whole = [dataset_from(place, suite, most) for place in places]
-    tags = frozenset(tag for dataset in whole for tag in dataset.tags)
-    datasets = _narrowed(whole, selection, tags)
-    specs, unnarrowed = [], {}
+    whole = [dataset_from(source, suite, most) for source in sources]
+    tags = frozenset().union(*(dataset.tags for dataset in whole))
+    datasets = _choose_tasks(whole, selection, tags)
+
+    specs, whole_by_name = [], {}
     names: Counter[str] = Counter()
-    for agent in agents:
-        for changes, labels in combinations(axes_of(selection, suite)):
-            groups = [changes, changes_set_by(selection)]
-            config = resolved(agent_from(agent, suite), groups, suite)
-            for dataset, place, all_tasks in zip(datasets, places, whole, strict=True):
-                varied = [*labels.values(), *([dataset.name] if len(datasets) > 1 else [])]
-                own = [config.checked().name] if len(agents) > 1 or not selection.name else []
-                name = "/".join([*filter(None, [selection.name]), *own, *varied])
-                names[name] += 1
-                spec = RunSpec(
-                    name=name + (f"-{names[name]}" if names[name] > 1 else ""),
-                    labels=labels,
-                    agent=config,
-                    folder=Path.cwd(),
-                    dataset=dataset,
-                    scoring=suite.scoring(selection.scorers),
-                    repeats=selection.repeats or suite.settings.repeats,
-                    concurrency=selection.concurrency or suite.settings.concurrency,
-                    source=_source(selection, suite, agent, groups, place),
-                )
-                specs += [spec] if dataset else []
-                unnarrowed[spec.name] = all_tasks
-    return Plan(specs, suite, tags, list(_warnings(selection, suite)), unnarrowed)
+    for agent, (changes, labels) in product(agents, combinations(axes_of(selection, suite))):
+        groups = [changes, changes_set_by(selection)]
+        config = resolved(agent_from(agent, suite), groups, suite)
+        parts = [selection.name] if selection.name else []
+        if len(agents) > 1 or not selection.name:
+            parts.append(config.checked().name)
+        parts += labels.values()
+        for dataset, source, all_tasks in zip(datasets, sources, whole, strict=True):
+            name = "/".join([*parts, dataset.name] if len(datasets) > 1 else parts)
+            names[name] += 1
+            if names[name] > 1:
+                name = f"{name}-{names[name]}"
+            whole_by_name[name] = all_tasks
+            if not dataset:
+                continue
+            spec = RunSpec(
+                name=name,
+                labels=labels,
+                agent=config,
+                folder=Path.cwd(),
+                dataset=dataset,
+                scoring=suite.scoring(selection.scorers),
+                repeats=selection.repeats or suite.settings.repeats,
+                concurrency=selection.concurrency or suite.settings.concurrency,
+                source=_source(selection, suite, agent, groups, source),
+            )
+            specs.append(spec)
+    return Plan(specs, suite, tags, list(_warnings(selection, suite)), whole_by_name)
 
 
 def resolve_again(stored: RunSpec, selection: Selection, changes: Sequence[Change] = ()) -> RunSpec:
-    """A stored spec as it would run today. Call it in the spec's folder.
+    """Return a stored spec as it would run today. Call it in the spec's folder.
 
     Its files are read again, for the keys that were not stored and for edits. A fork keeps the
     task as its parent had it, and a spec with no files keeps all that it has.
     """
     again = [*changes, *changes_set_by(selection)]
     spec = replace(stored, concurrency=selection.concurrency or stored.concurrency)
-    if (source := stored.source) is None:
+    source = stored.source
+    if source is None:
         suite = load_suite(None)
         scoring = suite.scoring(selection.scorers) if selection.scorers else stored.scoring
         agent = resolved(stored.agent, [again], suite)
@@ -135,13 +149,18 @@ def _warnings(selection: Selection, suite: Suite) -> Iterator[str]:
         )
 
 
-def _narrowed(datasets: list[Dataset], selection: Selection, tags: frozenset[str]) -> list[Dataset]:
-    for tag in set(selection.tags) - tags:
-        raise InputError(f'no task has the tag "{tag}". {suggest(tag, sorted(tags))}')
-    if wanted := set(selection.tasks):
-        ids = [task.id for dataset in datasets for task in dataset]
-        for id in wanted.difference(ids):
-            raise InputError(f'there is no task "{id}". {suggest(id, ids)}')
+def _choose_tasks(
+    datasets: list[Dataset], selection: Selection, tags: frozenset[str]
+) -> list[Dataset]:
+    for tag in selection.tags:
+        if tag not in tags:
+            raise InputError(f'no task has the tag "{tag}". {suggest(tag, sorted(tags))}')
+    wanted = set(selection.tasks)
+    if wanted:
+        ids = dict.fromkeys(task.id for task in chain.from_iterable(datasets))
+        for id in selection.tasks:
+            if id not in ids:
+                raise InputError(f'there is no task "{id}". {suggest(id, ids)}')
     narrowed = [dataset.narrowed(wanted, selection.tags, selection.limit) for dataset in datasets]
     if not any(narrowed):
         raise InputError("no task has both one of the ids and one of the tags.")
@@ -155,9 +174,8 @@ def _source(
     groups: Sequence[Sequence[Change]],
     dataset: DatasetSource,
 ) -> RunSource | None:
-    if selection.scorers or not isinstance(agent, str | int | None):
-        return None
-    if not isinstance(dataset, str | int):
+    """Record where a run came from, unless Python objects stood in for files."""
+    if selection.scorers or isinstance(agent, Agent) or not isinstance(dataset, str | int):
         return None
     return RunSource(
         suite=str(suite.path) if suite.path else None,

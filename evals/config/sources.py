@@ -1,7 +1,7 @@
 """Agents and datasets by where they are: a file, a position in the suite, or Python objects."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def agent_sources(selection: Selection, suite: Suite) -> list[AgentSource]:
     if selection.agents:
         return [a if isinstance(a, Agent) else os.fspath(a) for a in selection.agents]
     if suite.settings.agents:
-        return [_file_or_position(suite, "agents", i) for i in range(len(suite.settings.agents))]
+        return list(_files_or_positions(suite, "agents"))
     if selection.models:
         return [None]
     raise InputError(
@@ -45,9 +45,7 @@ def dataset_sources(selection: Selection, suite: Suite) -> list[DatasetSource]:
     if selection.datasets:
         return [os.fspath(d) if isinstance(d, os.PathLike) else d for d in selection.datasets]
     if suite.settings.datasets:
-        return [
-            _file_or_position(suite, "datasets", i) for i in range(len(suite.settings.datasets))
-        ]
+        return list(_files_or_positions(suite, "datasets"))
     raise InputError('no dataset. Pass one with -d, or list some under "datasets" in evals.yaml.')
 
 
@@ -72,17 +70,22 @@ def dataset_from(source: DatasetSource, suite: Suite, most: int | None = None) -
 
 
 def chosen_datasets(selection: Selection) -> list[Dataset]:
-    """Those that a command names itself, and none of a suite's."""
-    places = (os.fspath(d) if isinstance(d, os.PathLike) else d for d in selection.datasets)
-    return [dataset_from(place, empty_suite()) for place in places]
+    """Load the datasets that a command names itself, and none of a suite's."""
+    if not selection.datasets:
+        return []
+    suite = empty_suite()
+    return [dataset_from(source, suite) for source in dataset_sources(selection, suite)]
 
 
-def _file_or_position(suite: Suite, key: str, position: int) -> str | int:
-    entry, origin = _entry(suite, key, position)
-    if not isinstance(entry, str):
-        return position
-    with origin.blamed():
-        return str(require_file(beside(suite.folder, entry)))
+def _files_or_positions(suite: Suite, key: str) -> Iterator[str | int]:
+    """Yield the file that each entry names, or the position of one that is written in place."""
+    for position, entry in enumerate(getattr(suite.settings, key)):
+        if isinstance(entry, str):
+            with suite.origin.at(key, position).blamed():
+                path = require_file(beside(suite.folder, entry))
+            yield str(path)
+        else:
+            yield position
 
 
 def _entry(suite: Suite, key: str, position: int) -> tuple[object, Origin]:

@@ -13,17 +13,18 @@ FUNCTION = "[a Python function]"
 
 def storable(value: Any, key: str = "") -> Any:
     """Make JSON of a setting, with marks. `key` is its dotted place in an agent's file."""
-    stored = without_secrets(_in_place(value, key))
+    stored = without_secrets(_under_key(value, key))
     for name in key.split("."):
         stored = stored[name]
     return stored
 
 
 def holds_credential(value: Any, key: str) -> bool:
-    return bool(secrets_in(_in_place(value, key)))
+    return bool(secrets_in(_under_key(value, key)))
 
 
-def _in_place(value: Any, key: str) -> Any:
+def _under_key(value: Any, key: str) -> Any:
+    """Nest a value under its dotted key, since a credential is also told by its name."""
     nested = _as_json(value)
     for name in reversed(key.split(".")):
         nested = {name: nested}
@@ -43,6 +44,7 @@ def _as_json(value: Any) -> Any:
 
 
 def require_whole(value: Any, name: str) -> None:
+    """Raise InputError if a stored value holds a mark."""
     if FUNCTION in repr(value):
         raise InputError(f"{name} held a Python function. Pass it again, from Python.")
     if HIDDEN in repr(value):
@@ -50,7 +52,7 @@ def require_whole(value: Any, name: str) -> None:
 
 
 def filled(stored: Any, current: Any) -> Any:
-    """With each mark replaced by the value that stands in the same place today, if one does."""
+    """Replace each mark by the value that stands in the same place today, if one does."""
     if isinstance(stored, dict) and isinstance(current, dict):
         return {key: filled(value, current.get(key)) for key, value in stored.items()}
     if isinstance(stored, list) and isinstance(current, list):

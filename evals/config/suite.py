@@ -124,7 +124,7 @@ class ScorerConfig:
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
 
     def model(self, given: Any, origin: Origin) -> ModelSettings:
-        """From a model's name, the name of one of `models`, or an entry written in place."""
+        """Read a model's name, the name of one of `models`, or an entry written in place."""
         if isinstance(given, str) and given in self.models:
             return self.models[given]
         return origin.validate(ModelSettings, {"model": given} if isinstance(given, str) else given)
@@ -153,7 +153,7 @@ class Suite:
 
 
 def placed(model: ModelSettings, folder: Path) -> ModelSettings:
-    """With the path of its weights, if it has one, moved from `folder` to the working directory."""
+    """Make the path of a local model's weights relative to the working directory."""
     return model.model_copy(update={"model": with_paths("model", model.model, folder)})
 
 
@@ -167,12 +167,16 @@ def empty_suite() -> Suite:
     return Suite(SuiteSettings(), Origin(DEFAULT_NAMES[0]), Path())
 
 
+def _suite_in(folder: Path) -> Path | None:
+    return next((folder / name for name in DEFAULT_NAMES if (folder / name).exists()), None)
+
+
 def load_suite(path: Path | None) -> Suite:
-    """The named suite, else the one in the working directory, else an empty one."""
-    if path is None or path.is_dir():
-        folder = path or Path()
-        found = [folder / name for name in DEFAULT_NAMES if (folder / name).exists()]
-        path = found[0] if found else path and path / DEFAULT_NAMES[0]
+    """Load the named suite, else the one in the working directory, else an empty one."""
+    if path is None:
+        path = _suite_in(Path())
+    elif path.is_dir():
+        path = _suite_in(path) or path / DEFAULT_NAMES[0]
     folder = path.parent if path else Path()
     load_env(folder, Path())
     if path is None:

@@ -38,7 +38,7 @@ _LOCAL_PARAMS: JsonObject = {"temperature": 0, "max_tokens": 512}
 NO_MODEL = "none"
 """The model of a user's own agent that brings its own."""
 OWN_AGENT_KEYS = ("entry", "command", "url")
-_KEYS_OF = {
+_KEYS_OF_DRIVER = {
     "command": ("folder", "env"),
     "url": ("body", "answer", "messages", "token_env", "headers"),
 }
@@ -49,7 +49,7 @@ _NUMERIC_PARAMS = (
     *("max_tokens", "max_completion_tokens", "max_output_tokens"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty"),
 )
-_OWN_PARAMS = {
+_RESERVED_PARAMS = {
     "model": 'use the "model" key',
     "messages": "the loop writes them",
     "tools": 'use the "tools" key',
@@ -129,9 +129,10 @@ class ModelSettings(Settings):
 
     @field_validator("params")
     @classmethod
-    def _leave_our_params(cls, params: JsonObject) -> JsonObject:
-        for name in params.keys() & _OWN_PARAMS.keys():
-            raise problem_at(name, f'"{name}" cannot be set in params: {_OWN_PARAMS[name]}.')
+    def _check_params(cls, params: JsonObject) -> JsonObject:
+        for name, reason in _RESERVED_PARAMS.items():
+            if name in params:
+                raise problem_at(name, f'"{name}" cannot be set in params: {reason}.')
         if not isinstance(params.get("extra_headers", {}), dict):
             raise problem_at("extra_headers", '"extra_headers" must map names to values.')
         return {name: _as_number(name, value) for name, value in params.items()}
@@ -154,17 +155,18 @@ class ModelSettings(Settings):
 
 
 def _as_number(name: str, value: Any) -> Any:
-    """Some servers ignore a number in quotes, and sample as if it had not been given."""
+    """Convert a number in quotes, which some servers would silently ignore."""
     if name not in _NUMERIC_PARAMS or not isinstance(value, str):
         return value
     with contextlib.suppress(ValueError):
-        if type(number := jsontext.parse(value)) in (int, float):
+        number = jsontext.parse(value)
+        if type(number) in (int, float):
             return number
     raise problem_at(name, f'"{name}" must be a number, not "{value}".')
 
 
 def provider_of(model: str) -> str:
-    """The part before the slash; empty for a name that litellm has to place."""
+    """Return the part before the slash, or nothing if the name has none."""
     return model.partition("/")[0] if "/" in model else ""
 
 
@@ -281,16 +283,19 @@ class Agent(ModelSettings):
     def _fits_together(self) -> Self:
         if self.prompt and self.prompt_file:
             raise problem_at("prompt_file", 'give "prompt" or "prompt_file", not both.')
-        own = [key for key in OWN_AGENT_KEYS if getattr(self, key)]
-        if len(own) > 1:
-            raise problem_at(own[1], f'give "{own[0]}" or "{own[1]}", not both.')
-        for key in ("plan", "reflection", "compaction", "output_schema") if own else ():
-            if getattr(self, key):
-                raise problem_at(key, f'"{key}" is a part of our loop, which "{own[0]}" replaces.')
-        for key in ("tools", "mcp", "examples") if self.command or self.url else ():
-            if getattr(self, key):
-                raise problem_at(key, f'"{key}" cannot reach a "{own[0]}", which brings its own.')
-        for driver, keys in _KEYS_OF.items():
-            for key in (key for key in keys if getattr(self, key) and driver not in own):
-                raise problem_at(key, f'"{key}" belongs to an agent with a "{driver}".')
+        given = {key for key, value in self if value}
+        drivers = [key for key in OWN_AGENT_KEYS if key in given]
+        if len(drivers) > 1:
+            raise problem_at(drivers[1], f'give "{drivers[0]}" or "{drivers[1]}", not both.')
+        driver = drivers[0] if drivers else None
+        for key in ("plan", "reflection", "compaction", "output_schema"):
+            if key in given and driver:
+                raise problem_at(key, f'"{key}" is a part of our loop, which "{driver}" replaces.')
+        for key in ("tools", "mcp", "examples"):
+            if key in given and driver in ("command", "url"):
+                raise problem_at(key, f'"{key}" cannot reach a "{driver}", which brings its own.')
+        for owner, keys in _KEYS_OF_DRIVER.items():
+            for key in keys:
+                if key in given and driver != owner:
+                    raise problem_at(key, f'"{key}" belongs to an agent with a "{owner}".')
         return self

@@ -17,7 +17,7 @@ Command = Annotated[
 
 
 def short_for(key: str) -> BeforeValidator:
-    """Lets `section: text` stand for `section: {key: text}`, and `false` for no section."""
+    """Let `section: text` stand for `section: {key: text}`, and `false` for no section."""
 
     def expand(value: Any) -> Any:
         if isinstance(value, bool):

@@ -9,6 +9,8 @@ NO_CALL = "(no call)"
 
 @dataclass(frozen=True, slots=True)
 class Located:
+    """A finding, with the trial that has it."""
+
     task_id: str
     repeat: int
     finding: Finding
@@ -43,12 +45,11 @@ class Diagnosis:
 
     @property
     def most_confused(self) -> tuple[str, str] | None:
+        """The pair of the agent's tools that was most often mixed up, in either direction."""
         real = {tool["name"] for tool in self.summary.run.agent.get("tools", ())}
-        pairs = [
-            (expected, chosen)
-            for expected, chosen in self.choices
-            if chosen not in (expected, NO_CALL) and (not real or {expected, chosen} <= real)
-        ]
-        return max(
-            pairs, key=lambda p: self.choices[p] + self.choices.get(p[::-1], 0), default=None
-        )
+        mix_ups = {}
+        for (expected, chosen), times in self.choices.items():
+            are_real = not real or {expected, chosen} <= real
+            if are_real and chosen not in (expected, NO_CALL):
+                mix_ups[expected, chosen] = times + self.choices.get((chosen, expected), 0)
+        return max(mix_ups, key=lambda pair: mix_ups[pair], default=None)

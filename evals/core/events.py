@@ -66,7 +66,7 @@ class Source(StrEnum):
 
 
 class ToolErrorKind(StrEnum):
-    """Why a tool call has an error."""
+    """Why a tool call has an error. It is stored under the name `fault`."""
 
     UNKNOWN_TOOL = "unknown_tool"
     MALFORMED_ARGUMENTS = "malformed_arguments"
@@ -94,7 +94,7 @@ UNKNOWN_USAGE = Usage()
 
 
 def total(values: Iterable[Number | None]) -> Number | None:
-    """The sum; unknown if any part is, or if there are no parts."""
+    """Add the values. The sum is unknown if any of them is, or if there are none."""
     result: Number | None = None
     for value in values:
         if value is None:
@@ -140,16 +140,16 @@ class ModelCall:
 
     @property
     def full_cost_usd(self) -> float | None:
-        """What limits and scores go by, so that a verdict does not depend on who paid."""
+        """The cost that limits and scores use, which is the same if the reply was reused."""
         return self.cost_usd if self.source is Source.LIVE else self.original_cost_usd
 
     @property
     def is_final(self) -> bool:
-        """A reply, or a failure of the agent's own making: nothing that asking again would mend."""
+        """Whether asking again would not help: it has a reply, or the agent caused its failure."""
         if self.purpose == USER or (self.purpose == JUDGE and self.message):
             return bool(self.message and self.message.answer.strip())
-        own = (Cause.CONTEXT_OVERFLOW, Cause.REFUSAL, Cause.BAD_CALL, Cause.OUT_OF_TIME)
-        return self.message is not None or self.cause in own
+        by_the_agent = (Cause.CONTEXT_OVERFLOW, Cause.REFUSAL, Cause.BAD_CALL, Cause.OUT_OF_TIME)
+        return self.message is not None or self.cause in by_the_agent
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ class ToolCall:
 
     @cached_property
     def message(self) -> Message:
-        """Kept, since every later request holds it."""
+        """The result as the model reads it. It is cached, as every later request holds it."""
         content = (self.result or "") if self.error is None else f"Error: {self.error}"
         return Message("tool", content, self.images, call_id=self.call_id)
 

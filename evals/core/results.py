@@ -47,7 +47,7 @@ class RunStatus(StrEnum):
     INCOMPLETE = "incomplete"
     INTERRUPTED = "interrupted"
     DROPPED = "dropped"
-    """A race stopped buying trials for it."""
+    """A race ran no more trials of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +72,7 @@ class Metric(Score):
 
 
 def value_name(score: str) -> str:
-    """The name under which a score's value is averaged, which no built-in metric has."""
+    """Return the name under which a score's value is averaged. No built-in metric has it."""
     return f"{score}.value" if score in BUILT_IN_METRICS else score
 
 
@@ -139,7 +139,7 @@ class Run:
 
     @property
     def is_resumable(self) -> bool:
-        """By `evals resume`. A gate goes on through its own command."""
+        """Whether `evals resume` can continue it. A gate goes on through its own command."""
         return bool(self.spec) and self.kind in (RunKind.RUN, RunKind.FORK)
 
     @property
@@ -263,6 +263,6 @@ class RunResults:
 
     @property
     def why_unscored(self) -> str:
-        """For a run in which no trial has a verdict."""
+        """The reason why no trial of the run has a verdict."""
         otherwise = "no scorer gave one." if self.summary.totals.unscored else "no trial ended."
         return self.error or self.summary.run.note or otherwise

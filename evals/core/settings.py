@@ -32,5 +32,5 @@ class Settings(BaseModel):
 
 
 def problem_at(key: str, problem: str) -> PydanticCustomError:
-    """A validation error that tells the file reader which key's line to name."""
+    """Make a validation error that tells the file reader which key's line to name."""
     return PydanticCustomError("at_key", "{problem}", {"key": key, "problem": problem})

@@ -22,9 +22,7 @@ from evals.core.events import (
 )
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
-from evals.util.errors import (
-    InputError,
-)
+from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 
 
@@ -37,6 +35,21 @@ class TrialEnded(Exception):
 
     def __reduce__(self) -> tuple[type, tuple[str, str | None]]:
         return TrialEnded, (self.stop_reason, self.error)
+
+
+class Shortage(TrialEnded):
+    """The machine ran out of something, such as open files or memory."""
+
+    def __init__(self, error: str) -> None:
+        advice = "Lower --concurrency, and resume."
+        super().__init__(StopReason.ERROR, f"The machine has run short ({error}). {advice}")
+
+
+class BadSetup(TrialEnded):
+    """The error lies in the agent's settings, so other trials would meet it too."""
+
+    def __init__(self, error: str) -> None:
+        super().__init__(StopReason.ERROR, error)
 
 
 WRECKED = "The agent left its environment broken."
@@ -88,7 +101,7 @@ _REASONS: dict[Cause | Finish | None, StopReason] = {
 
 
 def stop_reason_of(call: ModelCall) -> StopReason:
-    """For a call that gave neither an answer nor a tool request."""
+    """Return the stop reason of a call that gave neither an answer nor a tool request."""
     return _REASONS.get(call.cause or call.finish, StopReason.ERROR)
 
 
@@ -141,7 +154,7 @@ class Trace:
     @property
     def messages(self) -> list[Message]:
         """The agent's conversation."""
-        return [m for event in self.events if event.purpose == AGENT and (m := event.message)]
+        return [e.message for e in self.events if e.purpose == AGENT and e.message]
 
     @property
     def steps(self) -> int:
@@ -162,10 +175,12 @@ class Trace:
 
     @property
     def pending_requests(self) -> tuple[ToolRequest, ...]:
-        """Those of the last reply that have no result yet."""
-        if not self._replies or not (last := self._replies[-1]).message:
+        """The last reply's tool requests that have no result yet."""
+        last = self._replies[-1] if self._replies else None
+        if not (last and last.message):
             return ()
-        return last.message.requests[sum(call.step == last.step for call in self.tool_calls) :]
+        answered = sum(call.step == last.step for call in self.tool_calls)
+        return last.message.requests[answered:]
 
     @property
     def last_activity(self) -> float | None:
@@ -175,14 +190,14 @@ class Trace:
         return max(ends, default=None)
 
     def call_at(self, step: int) -> ModelCall:
-        """The agent's last attempt at a step."""
+        """Return the agent's last attempt at a step."""
         calls = {call.step: call for call in self.model_calls if call.purpose in (AGENT, PLANNER)}
         if step not in calls:
             raise InputError(f"this trial has no step {step}; its last is {max(calls, default=0)}.")
         return calls[step]
 
     def request(self, call: ModelCall) -> Request:
-        """What was sent in one of this trace's model calls."""
+        """Rebuild what was sent in one of this trace's model calls."""
         return Request(call.frame, messages_in(self.events, call.context))
 
     @cached_property
@@ -190,25 +205,20 @@ class Trace:
         return [c for c in self.model_calls if c.finish and c.purpose not in OUTSIDE_PURPOSES]
 
 
-def messages_in(events: Sequence[Event], spans: Sequence[EventRange]) -> list[Message]:
-    """A reply from before the last compaction no longer follows what its thoughts followed."""
-    notes = (start for start, end in spans if start < end and events[start].purpose == COMPACTION)
-    compacted_at = max(notes, default=0)
-    return [
-        message.unsigned() if position < compacted_at else message
-        for start, end in spans
-        for position, event in enumerate(events[start:end], start)
-        if event.purpose == events[start].purpose and (message := event.message)
-        if event.purpose != USER or message.answer.strip()  # an empty turn was asked for again
-    ]
-
-
-class Shortage(TrialEnded):
-    def __init__(self, error: str) -> None:
-        mend = "Lower --concurrency, and resume."
-        super().__init__(StopReason.ERROR, f"The machine has run short ({error}). {mend}")
-
-
-class BadSetup(TrialEnded):
-    def __init__(self, error: str) -> None:
-        super().__init__(StopReason.ERROR, error)
+def messages_in(events: Sequence[Event], ranges: Sequence[EventRange]) -> list[Message]:
+    """Return the messages that these ranges of a trace stand for."""
+    compacted_at = 0
+    for start, end in ranges:
+        if start < end and events[start].purpose == COMPACTION:
+            compacted_at = max(compacted_at, start)
+    messages = []
+    for start, end in ranges:
+        for position, event in enumerate(events[start:end], start):
+            message = event.message
+            if not message or event.purpose != events[start].purpose:
+                continue
+            if event.purpose == USER and not message.answer.strip():  # it was asked for again
+                continue
+            # A provider's signature on a reply's reasoning holds only for the original history.
+            messages.append(message.unsigned() if position < compacted_at else message)
+    return messages

@@ -33,10 +33,10 @@ class Step:
 
     @property
     def reply(self) -> ModelCall | None:
-        calls = (e for e in self.events if isinstance(e, ModelCall))
-        return next(
-            (call for call in calls if call.finish and call.purpose in (AGENT, PLANNER)), None
-        )
+        for event in self.events:
+            if isinstance(event, ModelCall) and event.finish and event.purpose in (AGENT, PLANNER):
+                return event
+        return None
 
     @property
     def text(self) -> str:
@@ -57,25 +57,31 @@ class Step:
 
     @property
     def duration_ms(self) -> float | None:
-        """Of the agent's model and tool calls. Time in which several ran counts once."""
-        timed = [
-            (event.started_at, event.duration_ms)
-            for event in self.events
-            if not isinstance(event, Said) and event.purpose not in OUTSIDE_PURPOSES
-            if event.duration_ms is not None
-        ]
-        spent, reached = sum(length for start, length in timed if not start), 0.0
-        for start, length in sorted((start * 1000, length) for start, length in timed if start):
-            spent += max(length - max(reached - start, 0), 0)
-            reached = max(reached, start + length)
-        return spent if timed else None
+        """Time in the agent's model and tool calls. Time in which several ran counts once."""
+        without_start, periods = [], []
+        for event in self.events:
+            if isinstance(event, Said) or event.purpose in OUTSIDE_PURPOSES:
+                continue
+            if event.duration_ms is not None and event.started_at:
+                periods.append((event.started_at * 1000, event.duration_ms))
+            elif event.duration_ms is not None:
+                without_start.append(event.duration_ms)
+        if not (periods or without_start):
+            return None
+        spent, counted_until = sum(without_start), 0.0
+        for start, length in sorted(periods):
+            overlap = max(counted_until - start, 0)
+            spent += max(length - overlap, 0)
+            counted_until = max(counted_until, start + length)
+        return spent
 
 
 def steps_of(record: TrialRecord) -> list[Step]:
+    """Group a trial's events by step. A judge's calls join the last step."""
     events = record.trace.events
     numbers = [event.step for event in events]
     callers: dict[int, int] = {}
-    for position, caller in _sub_agents_replies(events):
+    for position, caller in _replies_of_sub_agents(events):
         callers[events[position].step] = caller
         for earlier in _new_messages(events, position):
             numbers[earlier] = events[position].step
@@ -83,77 +89,88 @@ def steps_of(record: TrialRecord) -> list[Step]:
     grouped: dict[int, list[Event]] = defaultdict(list)
     for number, event in zip(numbers, events, strict=True):
         grouped[last if event.purpose == JUDGE else number].append(event)
-    return [
-        Step(n, grouped[n], [f for f in record.findings if f.step == n], callers.get(n))
-        for n in sorted(grouped)
-    ]
+    steps = []
+    for number in sorted(grouped):
+        findings = [finding for finding in record.findings if finding.step == number]
+        steps.append(Step(number, grouped[number], findings, callers.get(number)))
+    return steps
 
 
-def _sub_agents_replies(events: Sequence[Event]) -> Iterator[tuple[int, int]]:
-    """Their positions, each with its caller.
+def _replies_of_sub_agents(events: Sequence[Event]) -> Iterator[tuple[int, int]]:
+    """Yield the position of each reply of a sub-agent, with the step that called the sub-agent.
 
     A sub-agent's conversation begins while another is under way: that one waits for a tool's
     result, or goes on later. An agent that writes its prompt anew for each step has none.
     """
-    conversations = _conversations(events)
     results = {e.step: position for position, e in enumerate(events) if isinstance(e, ToolCall)}
 
     def end(replies: list[int]) -> int:
         last = events[replies[-1]]
-        asks = last.message and last.message.requests
-        return results.get(last.step, len(events)) if asks else replies[-1]
+        if last.message and last.message.requests:
+            return results.get(last.step, len(events))
+        return replies[-1]
 
     under_way: list[list[int]] = []
-    for replies in conversations:
+    for replies in _conversations(events):
         under_way = [other for other in under_way if end(other) > replies[0]]
         if under_way:
             main = under_way[0]
-            caller = events[main[bisect_left(main, replies[0]) - 1]].step
-            yield from ((position, caller) for position in replies)
+            calling_reply = main[bisect_left(main, replies[0]) - 1]
+            for position in replies:
+                yield position, events[calling_reply].step
         under_way.append(replies)
 
 
 def _conversations(events: Sequence[Event]) -> list[list[int]]:
-    """The positions of the agent's replies. Each joins the last reply that its request held."""
+    """Group the positions of the agent's replies. Each joins the last one that its request held."""
     conversations: list[list[int]] = []
-    positions: list[int] = []
-    joined: list[list[int]] = []
+    replies: list[int] = []
+    conversation_of: dict[int, list[int]] = {}
     for position, call in enumerate(events):
         if not (isinstance(call, ModelCall) and call.purpose == AGENT and call.message):
             continue
         if not any(start < end for start, end in call.context):  # its request was not recorded
             continue
-        latest = ((start, bisect_left(positions, end) - 1) for start, end in call.context)
-        held = [index for start, index in latest if index >= 0 and positions[index] >= start]
-        if not held:
-            conversations.append([])
-        joined.append(joined[max(held)] if held else conversations[-1])
-        joined[-1].append(position)
-        positions.append(position)
+        held = []
+        for start, end in call.context:
+            last = bisect_left(replies, end) - 1
+            if last >= 0 and replies[last] >= start:
+                held.append(replies[last])
+        if held:
+            conversation = conversation_of[max(held)]
+        else:
+            conversation = []
+            conversations.append(conversation)
+        conversation.append(position)
+        conversation_of[position] = conversation
+        replies.append(position)
     return conversations
 
 
 def _new_messages(events: Sequence[Event], position: int) -> Iterator[int]:
-    """The positions of the messages that came with the request at this one."""
+    """Yield the positions of the messages that came with the request at this one."""
     call = events[position]
-    spans = call.context if isinstance(call, ModelCall) else ()
+    ranges = call.context if isinstance(call, ModelCall) else ()
     for earlier in reversed(range(position)):
-        if not (isinstance(events[earlier], Said) and any(a <= earlier < b for a, b in spans)):
+        is_in_request = any(start <= earlier < end for start, end in ranges)
+        if not (isinstance(events[earlier], Said) and is_in_request):
             return
         yield earlier
 
 
 def asides_of(message: Message) -> Iterator[tuple[str, str]]:
-    """What a reply holds besides its answer, each with its label."""
-    written = split_reasoning(message.content[message.commentary :])[1]
-    if thinking := "\n".join(dict.fromkeys(filter(None, [message.reasoning, written]))):
-        yield "thinking", thinking
-    if commentary := message.content[: message.commentary].strip():
+    """Yield what a reply holds besides its answer, each part with its label."""
+    _, written = split_reasoning(message.content[message.commentary :])
+    thoughts = dict.fromkeys(filter(None, [message.reasoning, written]))
+    if thoughts:
+        yield "thinking", "\n".join(thoughts)
+    commentary = message.content[: message.commentary].strip()
+    if commentary:
         yield "commentary", commentary
 
 
 def no_result(record: TrialRecord) -> str:
-    """What to say of a call that has neither a result nor an error."""
+    """Return the words for a call that has neither a result nor an error."""
     if record.task.tools is not None:
         return "Recorded, and not run."
     return "No result came back."

@@ -12,13 +12,13 @@ from evals.config.datasets.from_text import read_json_tasks, read_yaml_tasks
 from evals.config.datasets.from_xlsx import read_xlsx
 from evals.config.datasets.layout import Layout
 from evals.config.datasets.mocks import check_mocks
-from evals.config.datasets.rows import File, Row, task_data
+from evals.config.datasets.rows import DatasetRow, File, task_data
 from evals.core.task import Attachment, Task
 from evals.util.errors import MOST_PROBLEMS_SHOWN, InputError
 from evals.util.files import require_file
 from evals.util.origin import Origin
 
-READERS: dict[str, Callable[[Path, Layout], Iterator[Row]]] = {
+READERS: dict[str, Callable[[Path, Layout], Iterator[DatasetRow]]] = {
     ".jsonl": read_json_tasks,
     ".ndjson": read_json_tasks,
     ".json": read_json_tasks,
@@ -32,13 +32,13 @@ READERS: dict[str, Callable[[Path, Layout], Iterator[Row]]] = {
 
 
 def load_dataset(path: Path, layout: Layout | None = None, most: int | None = None) -> Dataset:
-    """Rows past the first `most` are not looked at."""
+    """Read a dataset's file, or only its first `most` rows."""
     layout = layout or Layout()
     rows = islice(read_rows(path, layout), most)
     return Dataset(path.stem, _tasks(path, rows, layout, path.parent), path.parent)
 
 
-def read_rows(path: Path, layout: Layout) -> Iterator[Row]:
+def read_rows(path: Path, layout: Layout) -> Iterator[DatasetRow]:
     reader = READERS.get(require_file(path).suffix.lower())
     if reader is None:
         raise InputError(f"{path}: the file's name must end in one of {', '.join(READERS)}.")
@@ -46,20 +46,26 @@ def read_rows(path: Path, layout: Layout) -> Iterator[Row]:
 
 
 def dataset_of(tasks: Iterable[object]) -> Dataset:
-    """A dataset from Task objects or dicts."""
+    """Make a dataset from Task objects or dicts."""
     file = File()
-    rows = (Row(task, Origin(f"task {number}"), file) for number, task in enumerate(tasks, 1))
+    rows = (
+        DatasetRow(task, Origin(f"task {number}"), file) for number, task in enumerate(tasks, 1)
+    )
     return Dataset("tasks", _tasks("the dataset", rows, Layout(), Path()))
 
 
-def _tasks(source: Path | str, rows: Iterable[Row], layout: Layout, folder: Path) -> Iterator[Task]:
+def _tasks(
+    source: Path | str, rows: Iterable[DatasetRow], layout: Layout, folder: Path
+) -> Iterator[Task]:
+    """Yield the rows' tasks. The problems of bad rows are gathered, and raised at the end."""
     places: dict[str, str] = {}
     problems: list[str] = []
-    files: dict[str, Attachment] = {}
+    checked_files: dict[str, Attachment] = {}
     for position, row in enumerate(rows, 1):
         try:
             task = row.origin.validate(Task, task_data(row, layout))
-            task = task if task.id else task.model_copy(update={"id": str(position)})
+            if not task.id:
+                task = task.model_copy(update={"id": str(position)})
             if task.id in places:
                 raise row.origin.at("id").error(
                     f'the id "{task.id}" is taken ({places[task.id]}). Give each task its own.'
@@ -69,7 +75,7 @@ def _tasks(source: Path | str, rows: Iterable[Row], layout: Layout, folder: Path
                 check_mocks(task)
             if task.attachments:
                 with row.origin.at("attachments").blamed():
-                    task = with_digests(task, folder, files)
+                    task = with_digests(task, folder, checked_files)
             yield task
         except InputError as error:
             problems.append(str(error))

@@ -16,9 +16,9 @@ _ITEM_AND_GAP = re.compile(
 )
 
 _AMOUNT = re.compile(r"([-+−]?[$€£]?\s?)(\d(?:[\d.,'’\s]*\d)?)([eE][-+]?\d+)?(\s?[%$€£])?")
-_NUMBERS = {
-    mark: re.compile(rf"(\d+|[1-9]\d{{0,2}}(?:[{group}'’ \xa0\u202f]\d{{3}})+)(?:[{mark}](\d+))?")
-    for mark, group in (",.", ".,")
+_NUMBERS = {  # by their decimal mark
+    ",": re.compile(r"(\d+|[1-9]\d{0,2}(?:[.'’ \xa0\u202f]\d{3})+)(?:,(\d+))?"),
+    ".": re.compile(r"(\d+|[1-9]\d{0,2}(?:[,'’ \xa0\u202f]\d{3})+)(?:\.(\d+))?"),
 }
 _IP_ADDRESS = re.compile(r"[12]?\d?\d(\.[12]\d\d){3}")
 
@@ -43,15 +43,17 @@ def from_cell(name: str, cell: Any) -> Any:
 
 
 def file_names(cell: Any) -> Any:
-    """The files that a cell lists, or else the cell."""
+    """Return the files that a cell lists, or else the cell."""
     names = structure(cell)
-    if isinstance(names, str) and len(parts := _parts(names, "[,;|\n]")) > 1:
-        names = parts
+    if isinstance(names, str):
+        parts = _parts(names, "[,;|\n]")
+        if len(parts) > 1:
+            names = parts
     return names if are_attachments(names) else cell
 
 
 def structure(value: Any) -> Any:
-    """The list or object that a text spells, or else the value."""
+    """Return the list or object that a text spells, or else the value."""
     if not (isinstance(value, str) and value.startswith(("[", "{"))):
         return value
     try:
@@ -65,7 +67,7 @@ def _parts(cell: str, separator: str) -> list[str]:
 
 
 def _parse(cell: str) -> Any:
-    """JSON, or what Python prints, which is what pandas writes."""
+    """Parse JSON, or what Python prints, which is what pandas writes."""
     try:
         return jsontext.parse(cell)
     except ValueError as not_json:
@@ -87,7 +89,7 @@ class _ArraysAsLists(ast.NodeTransformer):
 
 
 def decimal_marks(column: Iterable[str]) -> str:
-    """The mark that a column's numbers show it to use, or both where they do not tell."""
+    """Return the mark that a column's numbers show it to use, or both where they do not tell."""
     shown: set[str] = set()
     for cell in column:
         readings = _readings(cell, ",.")
@@ -97,7 +99,7 @@ def decimal_marks(column: Iterable[str]) -> str:
 
 
 def plain_number(cell: str, marks: str) -> str:
-    """`1.234,5` as `1234.5`. Text that is no number with one of these decimal marks stays."""
+    """Write `1.234,5` as `1234.5`. Text that is no number with one of these marks stays."""
     readings = _readings(cell, marks)
     if len(set(readings.values())) > 1:
         raise InputError(
@@ -110,13 +112,16 @@ def plain_number(cell: str, marks: str) -> str:
 
 
 def _readings(cell: str, marks: str) -> dict[str, str]:
+    """Return the number that a cell holds, for each decimal mark with which it can be read."""
     amount = _AMOUNT.fullmatch(cell)
     if not amount or _IP_ADDRESS.fullmatch(cell):
         return {}
     before, digits, exponent, unit = amount.groups("")
     readings = {}
     for mark in marks:
-        if number := _NUMBERS[mark].fullmatch(digits):
-            whole, decimals = re.sub(r"\D", "", number[1]), f".{number[2]}" if number[2] else ""
+        number = _NUMBERS[mark].fullmatch(digits)
+        if number:
+            whole = re.sub(r"\D", "", number[1])
+            decimals = f".{number[2]}" if number[2] else ""
             readings[mark] = f"{before}{whole}{decimals}{exponent}{unit}"
     return readings

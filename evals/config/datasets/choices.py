@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
 from string import ascii_uppercase
 from typing import Any
 
@@ -38,42 +39,44 @@ class _Choices:
         return list(ascii_uppercase[: len(self.texts)])
 
     def named_by(self, answer: str) -> str | None:
-        """The letter or the text that stands for this answer."""
-        letters = dict(zip(self.labels or self.letters, self.letters, strict=True))
-        if answer in letters:
-            return letters[answer]
+        """Return the letter or the text that stands for this answer."""
+        letter_of = dict(zip(self.labels or self.letters, self.letters, strict=True))
+        if answer in letter_of:
+            return letter_of[answer]
         if answer in self.texts:
             return answer
         if all(map(str.isdecimal, self.labels)):
-            letters = {letter: letter for letter in self.letters}
-        if (lettered := _LETTERED.fullmatch(answer)) and lettered[1].upper() in letters:
-            letter = letters[lettered[1].upper()]
+            letter_of = {letter: letter for letter in self.letters}
+        lettered = _LETTERED.fullmatch(answer)
+        if lettered and lettered[1].upper() in letter_of:
+            letter = letter_of[lettered[1].upper()]
             if lettered[2] in (None, "", self.texts[self.letters.index(letter)]):
                 return letter
         return next((text for text in self.texts if text.casefold() == answer.casefold()), None)
 
     def are_listed_in(self, asked: Any) -> bool:
         text = asked if isinstance(asked, str) else jsontext.show(asked)
-        return all(
-            re.search(rf"{label}[).:]\s{{0,3}}{re.escape(choice)}", text, re.I)
-            for label, choice in zip(
-                map(re.escape, self.labels or self.letters), self.texts, strict=True
-            )
-        )
+        for label, choice in zip(self.labels or self.letters, self.texts, strict=True):
+            if not re.search(rf"{re.escape(label)}[).:]\s{{0,3}}{re.escape(choice)}", text, re.I):
+                return False
+        return True
 
 
 def with_choices(data: JsonObject, is_ours: bool, layout: Layout) -> tuple[JsonObject, list[str]]:
-    """The keys `choices` and `expected`, where they apply, and the fields that are thus sent.
+    """Return the keys `choices` and `expected`, if they apply, and the fields that are thus sent.
 
     `is_ours` says that the file itself calls the answer `expected`, so that our rule for it holds.
     """
-    headers, given = _found(data)
-    if not headers or any(map(layout.is_in_template, headers)):
+    headers, given = _find_choices(data)
+    if not headers or "input" not in data:
+        return {}, []
+    if any(map(layout.is_in_template, headers)):
         return {}, headers
     answer_header = "expected" if "expected" in data else header_of(data, *_ANSWERS)
     answer = data[answer_header] if answer_header else None
     is_declared = plain_name(headers[0]) in ("choices", "endings")
-    if (choices := _read(given)) is None:
+    choices = _read_choices(given)
+    if choices is None:
         if is_declared and re.fullmatch("[A-Z]", str(answer)) and "A)" not in str(data["input"]):
             raise InputError(
                 f'"{headers[0]}" cannot be read. Write a list of 2 to 26 texts, as ["yes", "no"].'
@@ -82,13 +85,11 @@ def with_choices(data: JsonObject, is_ours: bool, layout: Layout) -> tuple[JsonO
     if choices.are_listed_in(data["input"]):
         return {}, headers
     if is_blank(answer):
-        is_sure = is_declared or choices.right
-        return (
-            ({"choices": choices.texts, "expected": choices.right}, headers)
-            if is_sure
-            else ({}, [])
-        )
-    answers = [_text(one) for one in (answer if isinstance(answer, list) else [answer])]
+        if is_declared or choices.right:
+            return {"choices": choices.texts, "expected": choices.right}, headers
+        return {}, []
+
+    answers = list(map(_text, answer)) if isinstance(answer, list) else [_text(answer)]
     may_be_operands = headers[0] == "a" or (headers[0] == "A" and len(headers) < 4)
     if may_be_operands and not all(one.upper() in choices.letters for one in answers):
         return {}, []
@@ -101,37 +102,40 @@ def with_choices(data: JsonObject, is_ours: bool, layout: Layout) -> tuple[JsonO
                 f"the answer {answer} may be a choice's text or its place. Write it as "
                 f'"{answer}" if it is the text, or else give "index_base" in the suite.'
             )
-    right = [_right(one, choices, base, headers[0]) for one in answers]
+    right = [_right_choice(one, choices, base, headers[0]) for one in answers]
     if None in right:
         return {}, []
     expected = right if isinstance(answer, list) else right[0]
     return {"choices": choices.texts, "expected": expected}, headers
 
 
-def _found(data: JsonObject) -> tuple[list[str], Any]:
+def _find_choices(data: JsonObject) -> tuple[list[str], Any]:
+    """Return the fields that hold the choices, and what they hold."""
     for name in _LISTS:
-        if (header := header_of(data, name)) and not is_blank(data[header]):
+        header = header_of(data, name)
+        if header and not is_blank(data[header]):
             return [header], data[header]
-    columns = {
-        match[2] or match[1]: header
-        for header in data
-        if (match := CHOICE_COLUMN.fullmatch(plain_name(header))) and not is_blank(data[header])
-    }
+    columns = {}
+    for header, value in data.items():
+        match = CHOICE_COLUMN.fullmatch(plain_name(header))
+        if match and not is_blank(value):
+            columns[match[2] or match[1]] = header
     labels = sorted(columns)
-    if len(labels) < 2 or labels[0] not in "a1":
+    if len(labels) < 2 or labels[0] not in ("a", "1"):
         return [], None
     given = {label.upper(): data[columns[label]] for label in labels}
     return [columns[label] for label in labels], given
 
 
-def _read(given: Any) -> _Choices | None:
+def _read_choices(given: Any) -> _Choices | None:
     labels: list[Any] = []
     right = None
-    match given := structure(given):
+    given = structure(given)
+    match given:
         case {"text": list(texts), "label": list(labels)} if len(texts) == len(labels):  # ARC
             pass
         case {"choices": list(texts), "labels": list(marks)}:  # TruthfulQA
-            right = [_text(text) for text, mark in zip(texts, marks, strict=False) if mark]
+            right = [_text(text) for text in compress(texts, marks)]
             texts = sorted(texts, key=str)  # it lists the right one first
         case dict() if all(len(str(label)) == 1 for label in given):
             texts, labels = list(given.values()), list(given)
@@ -140,8 +144,8 @@ def _read(given: Any) -> _Choices | None:
             labels = [item.get("label") for item in given]
         case list(texts):
             pass
-        case str() if mark := next((mark for mark in "\n|;" if mark in given), None):
-            texts = [] if given.startswith(("[", "{")) else given.strip(mark).split(mark)
+        case str() if not given.startswith(("[", "{")):
+            texts = _split_cell(given)
         case _:
             return None
     while texts and is_blank(texts[-1]):
@@ -152,19 +156,26 @@ def _read(given: Any) -> _Choices | None:
     return _Choices(_without_letters([_text(text) for text in texts]), names, right)
 
 
+def _split_cell(cell: str) -> list[str]:
+    for separator in "\n|;":
+        if separator in cell:
+            return cell.strip(separator).split(separator)
+    return [cell]
+
+
 def _text(value: Any) -> str:
     return value.strip() if isinstance(value, str) else jsontext.show(value)
 
 
 def _without_letters(texts: list[str]) -> list[str]:
-    """`A) red` and `B) blue` would be lettered twice."""
-    matches = [_LETTERED.fullmatch(text) for text in texts]
-    bare = [
-        match[2]
-        for letter, match in zip(ascii_uppercase, matches, strict=False)
-        if match and match[1].upper() == letter and match[2]
-    ]
-    return bare if len(bare) == len(texts) else texts
+    """Drop the letters of `A) red` and `B) blue`, which would be lettered twice."""
+    bare = []
+    for letter, text in zip(ascii_uppercase, texts, strict=False):
+        match = _LETTERED.fullmatch(text)
+        if not (match and match[1].upper() == letter and match[2]):
+            return texts
+        bare.append(match[2])
+    return bare
 
 
 def _known_base(data: JsonObject, choices: _Choices) -> int | None:
@@ -173,10 +184,11 @@ def _known_base(data: JsonObject, choices: _Choices) -> int | None:
     return 0 if is_hellaswag or is_mmlu else None
 
 
-def _right(answer: str, choices: _Choices, base: int | None, header: str) -> str | None:
-    """None for an answer that has nothing to do with the choices."""
+def _right_choice(answer: str, choices: _Choices, base: int | None, header: str) -> str | None:
+    """Return the choice that an answer names, or None if it has nothing to do with them."""
     count = len(choices.texts)
-    index = int(match[1]) if (match := _INDEX.fullmatch(answer)) else None
+    number = _INDEX.fullmatch(answer)
+    index = int(number[1]) if number else None
     if index is not None and base is not None:
         if not 0 <= index - base < count:
             raise InputError(
@@ -184,7 +196,8 @@ def _right(answer: str, choices: _Choices, base: int | None, header: str) -> str
                 'Correct it, or "index_base" in the suite.'
             )
         return choices.letters[index - base]
-    if named := choices.named_by(answer):
+    named = choices.named_by(answer)
+    if named:
         return named
     if index is not None and 0 <= index <= count:
         raise InputError(

@@ -1,21 +1,17 @@
 """A dataset: tasks in order."""
 
-import pickle
-import tempfile
-import weakref
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
 
 from evals.core.task import Task
+from evals.util.spool import Spool
 
 _MOST_IN_MEMORY = 5000
 
 
 class Dataset:
-    """Beyond the first few thousand, tasks wait in a temporary file and stream from there."""
+    """The first few thousand tasks are held in memory, and the rest in a temporary file."""
 
     def __init__(self, name: str, tasks: Iterable[Task], folder: Path = Path()) -> None:
         self.name = name
@@ -23,48 +19,37 @@ class Dataset:
         """What paths in its tasks are relative to."""
         self.tags: set[str] = set()
         self._first: list[Task] = []
-        self._spilled = 0
+        self._rest: Spool[Task] = Spool()
         for task in tasks:
             self.tags.update(task.tags)
             if len(self._first) < _MOST_IN_MEMORY:
                 self._first.append(task)
             else:
-                pickle.dump(task, self._file)
-                self._spilled += 1
+                self._rest.append(task)
 
     def __iter__(self) -> Iterator[Task]:
-        yield from self._first
-        offset = 0
-        for _ in range(self._spilled):
-            self._file.seek(offset)  # several runs may be reading it
-            task, offset = pickle.load(self._file), self._file.tell()
-            yield task
+        return chain(self._first, self._rest)
 
     def __len__(self) -> int:
-        return len(self._first) + self._spilled
+        return len(self._first) + len(self._rest)
 
     def __reduce__(self) -> tuple[type, tuple[str, list[Task], Path]]:
+        """Send a worker the tasks, since an open file cannot be pickled."""
         return Dataset, (self.name, list(self), self.folder)
 
     @property
     def digests(self) -> dict[str, str]:
         return {task.id: task.digest for task in self}
 
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
-
     def narrowed(
         self, ids: Collection[str] = (), tags: Sequence[str] = (), limit: int | None = None
     ) -> "Dataset":
-        """The first `limit` tasks that have one of the ids and any of the tags."""
+        """Return the first `limit` tasks that have one of the ids and any of the tags."""
         if not (ids or tags or limit):
             return self
-        chosen = (
-            task
-            for task in self
-            if (not ids or task.id in ids) and (not tags or any(tag in task.tags for tag in tags))
-        )
+        chosen = iter(self)
+        if ids:
+            chosen = (task for task in chosen if task.id in ids)
+        if tags:
+            chosen = (task for task in chosen if not set(tags).isdisjoint(task.tags))
         return Dataset(self.name, islice(chosen, limit), self.folder)

@@ -19,7 +19,7 @@ def is_blank(value: Any) -> bool:
 
 
 def header_of(record: JsonObject, *names: str) -> str | None:
-    """The first of these plain names that the record has, as the record spells it."""
+    """Find the first of these plain names that the record has, as the record spells it."""
     return _header_among(tuple(record), names)
 
 
@@ -30,44 +30,51 @@ def _header_among(given: tuple[str, ...], names: tuple[str, ...]) -> str | None:
 
 
 def field(record: Any, name: str) -> Any:
-    """Its value, or MISSING. From a list of objects, a name takes that field of each."""
+    """Return a field's value, or MISSING. From a list of objects, a name takes that field of each."""
     first, _, rest = name.partition(".")
-    if is_blank(record := structure(record)):
+    record = structure(record)
+    if is_blank(record):
         return None
-    match record:
-        case dict() if (header := header_of(record, plain_name(name))) is not None:
+    if isinstance(record, dict):
+        header = header_of(record, plain_name(name))
+        if header is not None:
             return record[header]
-        case dict() if (header := header_of(record, plain_name(first))) is not None:
-            return field(record[header], rest)
-        case list() if first.isdecimal():
-            item = record[int(first)] if int(first) < len(record) else None
-            return field(item, rest) if rest else item
-        case list():
-            values = [field(item, name) for item in record]
-            return MISSING if MISSING in values else values
-    return MISSING
+        header = header_of(record, plain_name(first))
+        return MISSING if header is None else field(record[header], rest)
+    if not isinstance(record, list):
+        return MISSING
+    if first.isdecimal():
+        item = record[int(first)] if int(first) < len(record) else None
+        return field(item, rest) if rest else item
+    values = [field(item, name) for item in record]
+    return MISSING if MISSING in values else values
 
 
 def required(record: JsonObject, name: str) -> Any:
-    if (value := field(record, name)) is MISSING:
+    value = field(record, name)
+    if value is MISSING:
         names = [known for known, _ in flattened(record)]
         raise InputError(f'there is no column "{name}". {suggest(name, names)}')
     return value
 
 
 def flattened(record: JsonObject) -> Iterator[tuple[str, Any]]:
-    """The fields, and theirs by dotted names."""
+    """Yield the fields, and the fields inside them by dotted names."""
     for header, value in record.items():
         yield str(header), value
-        if isinstance(inner := structure(value), dict):
-            yield from ((f"{header}.{name}", item) for name, item in inner.items())
+        inner = structure(value)
+        if isinstance(inner, dict):
+            for name, item in inner.items():
+                yield f"{header}.{name}", item
 
 
-def filled(template: str, record: JsonObject) -> str:
-    """In one pass, so that braces in a value stay as they are."""
+def fill_template(template: str, record: JsonObject) -> str:
+    """Fill the placeholders in one pass, so that braces in a value stay as they are."""
 
     def value_of(match: re.Match[str]) -> str:
         value = required(record, match[1])
-        return "" if value is None else value if isinstance(value, str) else jsontext.show(value)
+        if value is None:
+            return ""
+        return value if isinstance(value, str) else jsontext.show(value)
 
     return PLACEHOLDER.sub(value_of, template)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from evals.config.datasets.rows import Row
+from evals.config.datasets.rows import DatasetRow
 from evals.util.errors import describe
 from evals.util.jsonfiles import Record, read_records
 from evals.util.jsontext import JsonObject
@@ -12,19 +12,20 @@ from evals.util.jsontext import JsonObject
 _JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
 
 
-def bfcl_rows(path: Path, questions: Iterable[Record]) -> Iterator[Row]:
+def bfcl_rows(path: Path, questions: Iterable[Record]) -> Iterator[DatasetRow]:
     answers_path = path.parent / "possible_answer" / path.name
     answers: dict[str, Any] = {}
-    for record in read_records(answers_path) if answers_path.exists() else ():
-        match record.value:
-            case {"id": str(id), "ground_truth": list(truth)}:
-                answers[id] = truth
+    if answers_path.exists():
+        for record in read_records(answers_path):
+            match record.value:
+                case {"id": str(id), "ground_truth": list(truth)}:
+                    answers[id] = truth
     for record in questions:
         try:
             answer = answers.get(record.value["id"])
             if answer is None and needs_answer(record.value):
                 raise record.origin.error(f"{answers_path} must hold this question's answer.")
-            yield Row(task_data(record.value, answer), record.origin)
+            yield DatasetRow(task_data(record.value, answer), record.origin)
         except ValueError as error:
             raise record.origin.error(f"{error}.") from error
         except (LookupError, TypeError, AttributeError) as error:
@@ -88,5 +89,5 @@ def _json_schema(schema: JsonObject) -> JsonObject:
 
 
 def tool_name(function: str) -> str:
-    """Providers take no dots in a name."""
+    """Replace the dots, which providers refuse in a tool's name."""
     return function.replace(".", "_")

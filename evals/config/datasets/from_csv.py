@@ -10,46 +10,47 @@ from typing import Any
 
 from evals.config.datasets.cells import decimal_marks
 from evals.config.datasets.layout import Layout
-from evals.config.datasets.rows import Row
-from evals.config.datasets.tables import HEADER_WITHIN, Line, table_rows
+from evals.config.datasets.rows import DatasetRow
+from evals.config.datasets.tables import HEADER_WITHIN, TableLine, table_rows
 from evals.util.files import read_text
 from evals.util.jsontext import unfenced
 from evals.util.origin import Origin
 
-_DELIMITERS = ",;\t|"
+_TEXT_AFTER_QUOTES = re.compile(r'(^|\t)"[^"\t\n]*"[^"\t\n]', re.M)
 
 
-def read_csv(path: Path, layout: Layout) -> Iterator[Row]:
+def read_csv(path: Path, layout: Layout) -> Iterator[DatasetRow]:
     text = unfenced(read_text(path))
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-
-    def fit(delimiter: str) -> tuple[int, int]:
-        top = islice(csv.reader(io.StringIO(text), delimiter=delimiter), HEADER_WITHIN)
-        return max(
-            ((layout.known(cells), len(cells)) for cells in top), key=lambda f: f[0], default=(0, 0)
-        )
-
-    delimiters = "\t" + _DELIMITERS if path.suffix.lower() == ".tsv" else _DELIMITERS
     if not text.strip():
-        return
-    delimiter = max(delimiters, key=fit)
+        return iter(())
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    delimiters = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+    delimiter = max(delimiters, key=lambda delimiter: _best_header(text, delimiter, layout))
     rows = table_rows(_csv_lines(text, delimiter, path), layout, str(path))
     # Spreadsheets separate with semicolons where the comma is the decimal mark, but not only there.
-    yield from (
-        _with_decimal_marks(list(rows), layout) if delimiter == ";" or layout.decimal else rows
-    )
-
-
-def _with_decimal_marks(rows: list[Row], layout: Layout) -> list[Row]:
-    if rows and (header := layout.header_for("expected", rows[0].data)):
-        marks = layout.decimal or decimal_marks(row.data[header] for row in rows)
-        rows[0].file.decimal_marks = marks
+    if delimiter == ";" or layout.decimal:
+        return _with_decimal_marks(list(rows), layout)
     return rows
 
 
-def _csv_lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:
+def _best_header(text: str, delimiter: str, layout: Layout) -> tuple[int, int]:
+    """Count the known columns, and all columns, of the best header that a delimiter gives."""
+    top = islice(csv.reader(io.StringIO(text), delimiter=delimiter), HEADER_WITHIN)
+    header = max(top, key=layout.count_known)
+    return layout.count_known(header), len(header)
+
+
+def _with_decimal_marks(rows: list[DatasetRow], layout: Layout) -> Iterator[DatasetRow]:
+    header = rows and layout.header_for("expected", rows[0].data)
+    if header:
+        marks = layout.decimal or decimal_marks(row.data[header] for row in rows)
+        rows[0].file.decimal_marks = marks
+    return iter(rows)
+
+
+def _csv_lines(text: str, delimiter: str, path: Path) -> Iterator[TableLine]:
     # Tab-separated files are often written with no quoting at all.
-    unquoted = delimiter == "\t" and re.search(r'(^|\t)"[^"\t\n]*"[^"\t\n]', text, re.M)
+    unquoted = delimiter == "\t" and _TEXT_AFTER_QUOTES.search(text)
     quoting: Any = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting
@@ -57,7 +58,7 @@ def _csv_lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:
     start = 1
     try:
         for cells in reader:
-            yield Line(Origin(str(path), {(): start}), cells)
+            yield TableLine(Origin(str(path), {(): start}), cells)
             start = reader.line_num + 1
     except csv.Error as error:
         problem = f'a quote is not closed, or stands inside a cell ({error}). Write it there as "".'

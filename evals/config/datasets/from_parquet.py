@@ -11,19 +11,19 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from evals.config.datasets.layout import Layout
-from evals.config.datasets.rows import File, Row
+from evals.config.datasets.rows import DatasetRow, File
 from evals.util.errors import InputError
 from evals.util.origin import Origin
 
 
-def read_parquet(path: Path, layout: Layout) -> Iterator[Row]:
+def read_parquet(path: Path, layout: Layout) -> Iterator[DatasetRow]:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
         raise InputError(
             f'{path} needs the extra "parquet": pip install "path/to/clone[parquet]".'
         ) from None
-    shared = File(of_cells=True)
+    shared = File(is_table=True)
     try:
         file = parquet.ParquetFile(path)
         digits = {field.name: 7 if field.type == "float" else 15 for field in file.schema_arrow}
@@ -35,20 +35,22 @@ def read_parquet(path: Path, layout: Layout) -> Iterator[Row]:
                 if not name.startswith("__index_level_")  # pandas's row numbers
             }
             if any(cell != "" for cell in cells.values()):
-                yield Row(cells, Origin(f"{path}, row {number}"), shared)
+                yield DatasetRow(cells, Origin(f"{path}, row {number}"), shared)
     except (ArrowException, OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
 
 def _cell(value: Any, digits: int) -> Any:
-    """As a spreadsheet would show it. pandas stores whole numbers as floats if one is missing."""
+    """Write a value as a spreadsheet would show it."""
     match value:
         case None:
             return ""
-        case float() if not math.isfinite(value):
-            return "" if math.isnan(value) else str(value)
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer():  # pandas's whole numbers, if one is missing
+            return str(int(value))
         case float():
-            return str(int(value)) if value.is_integer() else f"{value:.{digits}g}"
+            return f"{value:.{digits}g}"
         case datetime.datetime() if value.time() == datetime.time():
             return value.date().isoformat()
         case bytes():
@@ -59,7 +61,7 @@ def _cell(value: Any, digits: int) -> Any:
 
 
 def _without_nulls(value: Any) -> Any:
-    """The objects in a column all have the same keys, with null for those that one lacked."""
+    """Drop the nulls that Parquet adds so that all objects in a column have the same keys."""
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value

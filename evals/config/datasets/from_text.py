@@ -9,40 +9,55 @@ from typing import Any
 from evals.config.datasets.from_bfcl import bfcl_rows, is_question
 from evals.config.datasets.layout import WRAPPERS, Layout
 from evals.config.datasets.mocks import mock_keys
-from evals.config.datasets.rows import File, Row
+from evals.config.datasets.rows import DatasetRow, File
 from evals.util.jsonfiles import read_records
 from evals.util.origin import Keys, Origin
 from evals.util.yamltext import Document, read_yaml
 
 
-def read_json_tasks(path: Path, layout: Layout) -> Iterator[Row]:
+def read_json_tasks(path: Path, layout: Layout) -> Iterator[DatasetRow]:
     records, file = read_records(path), File()
     for record in records:
         data = record.value
         if is_question(data):
             yield from bfcl_rows(path, chain([record], records))
-        elif not isinstance(data, dict):
-            yield Row(data, record.origin, file)
-        elif key := _wrapper(data, layout):
-            _refuse_shared_mocks(data, record.origin)
-            pairs = zip(data[key], json.loads(record.text, parse_float=str)[key], strict=True)
-            for number, pair in enumerate(pairs, 1):
-                yield Row(_as_typed(*pair, layout), Origin(f"{path}, task {number}"), file)
-        elif any(isinstance(value, float | list | dict) for value in data.values()):
-            typed = json.loads(record.text, parse_float=str)
-            yield Row(_as_typed(data, typed, layout), record.origin, file)
-        else:
-            yield Row(data, record.origin, file)
+            return
+        key = _key_of_tasks(data, layout)
+        typed = json.loads(record.text, parse_float=str)
+        if key is None:
+            yield DatasetRow(_as_typed_in_json(data, typed, layout), record.origin, file)
+            continue
+        _refuse_shared_mocks(data, record.origin)
+        for index, task in enumerate(data[key]):
+            origin = Origin(f"{path}, task {index + 1}")
+            yield DatasetRow(_as_typed_in_json(task, typed[key][index], layout), origin, file)
 
 
-def _wrapper(data: dict[str, Any], layout: Layout) -> str | None:
-    """The key under which an object holds the tasks, unless it is a task itself."""
-    key = next((key for key in WRAPPERS if isinstance(data.get(key), list)), None)
-    return None if key and any(map(layout.is_text, data)) else key
+def read_yaml_tasks(path: Path, layout: Layout) -> Iterator[DatasetRow]:
+    document, file = read_yaml(path), File()
+    tasks, origin = document.data or [], document.origin
+    for key in WRAPPERS:
+        if isinstance(tasks, dict) and key in tasks:
+            _refuse_shared_mocks(tasks, origin)
+            tasks, origin = tasks[key] or [], origin.at(key)
+            break
+    if not isinstance(tasks, list):
+        raise origin.error('a dataset is a list of tasks. Start each with "- input: ...".')
+    for index, task in enumerate(tasks):
+        place = origin.at(index)
+        yield DatasetRow(_as_typed_in_yaml(task, place.keys, document, layout), place, file)
+
+
+def _key_of_tasks(data: Any, layout: Layout) -> str | None:
+    """Find the key under which an object holds the tasks, unless it is a task itself."""
+    if not isinstance(data, dict) or any(map(layout.is_text, data)):
+        return None
+    return next((key for key in WRAPPERS if isinstance(data.get(key), list)), None)
 
 
 def _refuse_shared_mocks(document: dict[str, Any], origin: Origin) -> None:
-    for key in mock_keys(document):
+    key = next(iter(mock_keys(document)), None)
+    if key is not None:
         raise origin.at(key).error(
             f'"{key}" beside the list of tasks replaces no tool. Give each task its "mocks". '
             "If it only holds a YAML anchor, rename it."
@@ -50,50 +65,43 @@ def _refuse_shared_mocks(document: dict[str, Any], origin: Origin) -> None:
 
 
 def _keeps_text(name: str, value: Any, layout: Layout) -> bool:
+    """Tell whether a field keeps the text that was typed, so that `1.10` is not `1.1`."""
+    if layout.is_text(name):
+        return True
     is_choices = name in ("choices", "options") and isinstance(value, list)
-    return layout.is_text(name) or (is_choices and any(type(v) in (float, bool) for v in value))
+    return is_choices and any(type(choice) in (float, bool) for choice in value)
 
 
-def _as_typed(data: Any, typed: Any, layout: Layout, within: str = "") -> Any:
+def _as_typed_in_json(data: Any, typed: Any, layout: Layout, prefix: str = "") -> Any:
+    """Take such fields from `typed`, which is the same record with its floats as text."""
     if not isinstance(data, dict):
         return data
     kept = dict(data)
     for key, value in data.items():
-        if layout.reads_within(name := f"{within}{key}"):
-            kept[key] = _as_typed(value, typed[key], layout, f"{name}.")
-        elif _keeps_text(name, value, layout) and all(
-            isinstance(v, str | float) for v in (value if isinstance(value, list) else [value])
-        ):
-            kept[key] = typed[key]
+        name = f"{prefix}{key}"
+        if layout.reads_within(name):
+            kept[key] = _as_typed_in_json(value, typed[key], layout, f"{name}.")
+        elif _keeps_text(name, value, layout):
+            items = value if isinstance(value, list) else [value]
+            if all(isinstance(item, str | float) for item in items):
+                kept[key] = typed[key]
     return kept
 
 
-def read_yaml_tasks(path: Path, layout: Layout) -> Iterator[Row]:
-    document, file = read_yaml(path), File()
-    tasks, origin = document.data or [], document.origin
-    if isinstance(tasks, dict) and (key := next((key for key in WRAPPERS if key in tasks), None)):
-        _refuse_shared_mocks(tasks, origin)
-        tasks, origin = tasks[key] or [], origin.at(key)
-    if not isinstance(tasks, list):
-        raise origin.error('a dataset is a list of tasks. Start each with "- input: ...".')
-    for index, task in enumerate(tasks):
-        place = origin.at(index)
-        yield Row(_as_typed_in_yaml(task, place.keys, document, layout), place, file)
-
-
 def _as_typed_in_yaml(
-    data: Any, keys: Keys, document: Document, layout: Layout, within: str = ""
+    data: Any, keys: Keys, document: Document, layout: Layout, prefix: str = ""
 ) -> Any:
     if not isinstance(data, dict):
         return data
     kept = dict(data)
     for key, value in data.items():
-        if layout.reads_within(name := f"{within}{key}"):
-            kept[key] = _as_typed_in_yaml(value, (*keys, key), document, layout, f"{name}.")
-        elif _keeps_text(name, value, layout):
-            kept[key] = (
-                [document.typed.get((*keys, key, index), item) for index, item in enumerate(value)]
-                if isinstance(value, list)
-                else document.typed.get((*keys, key), value)
-            )
+        name, place = f"{prefix}{key}", (*keys, key)
+        if layout.reads_within(name):
+            kept[key] = _as_typed_in_yaml(value, place, document, layout, f"{name}.")
+        elif not _keeps_text(name, value, layout):
+            continue
+        elif isinstance(value, list):
+            kept[key] = [document.typed.get((*place, i), item) for i, item in enumerate(value)]
+        else:
+            kept[key] = document.typed.get(place, value)
     return kept

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from evals.core.settings import Settings, problem_at
-from evals.core.task import Task
+from evals.core.task import KEYS
 from evals.util import patterns
 from evals.util.errors import suggest
 
@@ -18,6 +18,10 @@ ALIASES = {
     "input": ("question", "prompt", "query"),
     "expected": ("answer", "ideal", "target", "expected_answer", "expected_output"),
 }
+_OTHER_TOOLS_INPUTS = ("user_input", "inputs", "ctx")
+_OTHER_TOOLS_ANSWERS = ("reference", "outputs")
+# A column of choices, attachments or mocks may turn out to be metadata, which keeps its spelling.
+KNOWN_NAMES = frozenset(KEYS).union(*ALIASES.values()) - {"choices", "attachments", "mocks"}
 WRAPPERS = ("tasks", "data", "examples", "samples", "items", "rows", "records")
 """Keys under which a file may hold its list of tasks."""
 CHOICE_COLUMN = re.compile(r"([a-j])|(?:option|choice)_?([a-j1-9])")
@@ -26,7 +30,7 @@ PLACEHOLDER = re.compile(r"\{\{?\s*([^{}\s\"][^{}\"]*?)\s*\}\}?")
 
 @lru_cache(maxsize=4096)
 def plain_name(header: object) -> str:
-    """`Expected Calls:` and `expected-calls` are both `expected_calls`."""
+    """Normalise a header: `Expected Calls:` and `expected-calls` are both `expected_calls`."""
     text = unicodedata.normalize("NFKC", str(header)).replace("\u200b", "").casefold()
     return re.sub(r"[\s-]+", "_", text.strip(" \t\n:*\ufeff"))
 
@@ -51,10 +55,9 @@ class Layout(Settings):
     @field_validator("columns")
     @classmethod
     def _are_task_keys(cls, columns: dict[str, str]) -> dict[str, str]:
-        for key in columns.keys() - Task.model_fields.keys():
-            if not key.startswith("metadata."):
-                hint = suggest(key, Task.model_fields)
-                raise problem_at(key, f'a task has no key "{key}". {hint}')
+        for key in columns:
+            if key not in KEYS and not key.startswith("metadata."):
+                raise problem_at(key, f'a task has no key "{key}". {suggest(key, KEYS)}')
         return columns
 
     @field_validator("expected_pattern")
@@ -75,54 +78,50 @@ class Layout(Settings):
         return plain_name(name) in self.names
 
     def reads_within(self, name: str) -> bool:
+        """Tell whether the suite names a field inside this one, with a dot."""
         return any(own.startswith(f"{plain_name(name)}.") for own in self.names)
 
     def is_in_template(self, name: str) -> bool:
         return plain_name(name) in self._placeholders
 
     def is_text(self, header: str) -> bool:
-        """Ids, inputs and expected answers keep the text that was typed: `1.10` is not `1.1`."""
+        """Tell whether a field holds the id, the input or the expected answer."""
         return plain_name(header) in self._texts
 
     @cached_property
     def _texts(self) -> frozenset[str]:
-        names = [name for key, aliases in ALIASES.items() for name in (key, *aliases)]
-        own = [self.columns.get(key, key) for key in ALIASES]
-        return self._placeholders.union(map(plain_name, [*names, *own]))
+        names = set(ALIASES).union(*ALIASES.values())
+        names.update(self.columns[key] for key in ALIASES if key in self.columns)
+        return self._placeholders.union(map(plain_name, names))
 
     def header_for(self, key: str, headers: Iterable[str]) -> str | None:
-        """The column that holds a task's id, input or expected answer."""
+        """Find the column that holds a task's id, input or expected answer."""
         by_name = {plain_name(header): header for header in headers}
+        if key in self.columns:
+            return by_name.get(plain_name(self.columns[key]))
         names = [key, *ALIASES[key]]
-        if key == "input" or not by_name.keys().isdisjoint(_EXPORTED_NAMES["input"]):
-            names += _EXPORTED_NAMES.get(key, ())
-        names = [plain_name(self.columns[key])] if key in self.columns else names
+        if key == "input":
+            names += _OTHER_TOOLS_INPUTS
+        elif key == "expected" and not by_name.keys().isdisjoint(_OTHER_TOOLS_INPUTS):
+            names += _OTHER_TOOLS_ANSWERS
         return next((by_name[name] for name in names if name in by_name), None)
 
-    def used(self, headers: list[str]) -> list[int]:
-        """The positions of the columns that make the task, as opposed to its metadata."""
+    def task_columns(self, headers: list[str]) -> list[int]:
+        """List the positions of the columns that make the task, as opposed to its metadata."""
         main = [self.header_for(key, headers) for key in ALIASES]
-        return [
-            position
-            for position, name in enumerate(map(plain_name, headers))
-            if headers[position] in main
-            or name in Task.model_fields
-            or name.startswith(("expected", "__expected"))
-            or (self.reads(name) and f"metadata.{headers[position]}" not in self.columns)
-            or CHOICE_COLUMN.fullmatch(name)
-        ]
+        positions = []
+        for position, header in enumerate(headers):
+            name = plain_name(header)
+            is_key = header in main or name in KEYS or name.startswith(("expected", "__expected"))
+            is_named = self.reads(name) and f"metadata.{header}" not in self.columns
+            if is_key or is_named or CHOICE_COLUMN.fullmatch(name):
+                positions.append(position)
+        return positions
 
-    def known(self, headers: Iterable[object]) -> int:
-        """How many of these we have a use for, which is how a table's header is found."""
-        wanted = {*KNOWN_NAMES, *self.names, *_EXPORTED_NAMES["input"]}
+    def count_known(self, headers: Iterable[object]) -> int:
+        """Count the headers that we have a use for, which is how a table's header is found."""
+        wanted = {*KNOWN_NAMES, *self.names, *_OTHER_TOOLS_INPUTS}
         return sum(
             name in wanted or name.startswith("__expected") or self.reads_within(name)
             for name in set(map(plain_name, headers))
         )
-
-
-_EXPORTED_NAMES = {"input": ("user_input", "inputs", "ctx"), "expected": ("reference", "outputs")}
-# A column of choices or attachments may turn out to be metadata, which keeps its spelling.
-KNOWN_NAMES = frozenset(
-    [*Task.model_fields, *(name for names in ALIASES.values() for name in names)]
-) - {"choices", "attachments", "mocks"}

@@ -1,26 +1,24 @@
 """Reading and checking a task's mocks. Mocks that are overlooked would let the real tools run."""
 
-from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
 from evals.config.datasets import cells
 from evals.config.datasets.fields import is_blank
 from evals.config.datasets.layout import plain_name
-from evals.core.task import Mock, Task
+from evals.core.task import TYPO_SIMILARITY, Mock, Task
 from evals.util.errors import InputError, closest
 from evals.util.jsondiff import check_operation
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
 
 _FORM = '"mocks": [{"name": ..., "arguments": {...}, "result": ...}]'
-_NEAR_MISS = 0.82
 
 
-def read_mocks(data: JsonObject, of_cells: bool, origin: Origin) -> None:
+def read_mocks(data: JsonObject, is_table: bool, origin: Origin) -> None:
     """Put the list of mocks under `mocks`, or raise InputError for a slip in its key or shape."""
     for key in mock_keys(data):
-        is_header = of_cells and plain_name(key) == "mocks"
+        is_header = is_table and plain_name(key) == "mocks"
         if key != "mocks" and not is_header:
             raise origin.at(key).error(
                 f'unknown key "{key}". Did you mean "mocks"? If it holds no mocks, rename it.'
@@ -40,7 +38,7 @@ def mock_keys(record: JsonObject) -> JsonObject:
     return {key: value for key, value in record.items() if _is_meant_as_mocks(key, value)}
 
 
-def mocks_in_metadata(task: Task) -> Collection[str]:
+def mocks_in_metadata(task: Task) -> list[str]:
     """Return the keys of the metadata that hold mocks. A flag such as `mock: true` holds none."""
     keys = []
     for key, value in mock_keys(task.metadata).items():
@@ -55,12 +53,12 @@ def check_mocks(task: Task) -> None:
 
     This is no validator of Task, because a stored task with such mocks must still open.
     """
-    if task.mocks is None:
-        for key in mocks_in_metadata(task):
-            raise InputError(
-                f'"{key}" stands in the metadata, where it replaces no tool, so the real tools '
-                f"would run. In the dataset, give the task {_FORM}, or rename the key."
-            )
+    misplaced = mocks_in_metadata(task)
+    if task.mocks is None and misplaced:
+        raise InputError(
+            f'"{misplaced[0]}" stands in the metadata, where it replaces no tool, so the real '
+            f"tools would run. In the dataset, give the task {_FORM}, or rename the key."
+        )
     for mock in task.mocks or ():
         for operation in mock.state_change:
             try:
@@ -79,8 +77,9 @@ def _is_meant_as_mocks(key: object, value: Any) -> bool:
 
 @lru_cache(maxsize=4096)
 def _likeness(key: object) -> tuple[bool, bool]:
+    """Tell whether a key is nearly `mocks`, and whether it is at least similar."""
     name = plain_name(key)
-    is_near = sorted(name) == sorted("mocks") or bool(closest(name, ["mocks"], _NEAR_MISS))
+    is_near = sorted(name) == sorted("mocks") or bool(closest(name, ["mocks"], TYPO_SIMILARITY))
     return is_near, is_near or "mock" in name or bool(closest(name, ["mocks"]))
 
 

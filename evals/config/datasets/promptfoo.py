@@ -24,12 +24,17 @@ _ITEM = re.compile(r'\s*+(?:"((?:[^"\\]|\\.|"")*+)"\s*+|((?:\\,|[^,])*+))(?:,|\Z
 
 
 def _items(value: str) -> list[str]:
-    """They part at commas, but for those in quotes or after a backslash."""
-    items = (
-        re.sub(r'\\(["\\])|"(")', r"\1\2", quoted) or bare.strip().replace("\\,", ",")
-        for quoted, bare in _ITEM.findall(value)
-    )
-    return [item for item in items if item]
+    """Split a list at its commas, except those in quotes or after a backslash."""
+    items = []
+    for quoted, bare in _ITEM.findall(value):
+        item = re.sub(r'\\(["\\])|"(")', r"\1\2", quoted) or bare.strip().replace("\\,", ",")
+        if item:
+            items.append(item)
+    return items
+
+
+def _contains_all(value: str) -> str:
+    return r"\A" + "".join(rf"(?=[\s\S]*{re.escape(item)})" for item in _items(value))
 
 
 _PATTERNS: dict[str, Callable[[str], str]] = {
@@ -38,9 +43,7 @@ _PATTERNS: dict[str, Callable[[str], str]] = {
     "starts-with": lambda value: rf"\A{re.escape(value)}",
     "regex": str,
     "contains-any": lambda value: "|".join(map(re.escape, _items(value))),
-    "contains-all": lambda value: (
-        r"\A" + "".join(rf"(?=[\s\S]*{re.escape(i)})" for i in _items(value))
-    ),
+    "contains-all": _contains_all,
 }
 
 
@@ -49,7 +52,7 @@ def is_assertion(column: str) -> bool:
 
 
 def as_row(test: JsonObject, layout: Layout) -> JsonObject:
-    """A test of `vars` and `assert`, as promptfoo's CSV would have it."""
+    """Flatten a test of `vars` and `assert` into a row, as promptfoo's CSV would have it."""
     if "input" in test or not (isinstance(test.get("vars"), dict) and "assert" in test):
         return test
     row = {"vars": test["vars"]} if layout.reads_within("vars") else dict(test["vars"])
@@ -63,7 +66,8 @@ def as_row(test: JsonObject, layout: Layout) -> JsonObject:
     if "transform" in str(about.get("options")):
         raise InputError('promptfoo\'s "transform" cannot be run here. Remove it.')
     for group in (about.pop("options", None), test.get("metadata")):
-        about |= group if isinstance(group, dict) else {}
+        if isinstance(group, dict):
+            about |= group
     return {"__expected": "", **row, **{f"__{name}": value for name, value in about.items()}}
 
 
@@ -72,7 +76,8 @@ def _as_cell(assertion: Any) -> str:
         raise InputError('an assertion has a "type" and a "value", and no "transform".')
     kind, value = str(assertion.get("type")), assertion.get("value", assertion.get("threshold"))
     if isinstance(value, list) and kind.endswith(("-any", "-all")):
-        value = ",".join('"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(v))) for v in value)
+        escaped = (re.sub(r'["\\]', r"\\\g<0>", str(item)) for item in value)
+        value = ",".join(f'"{item}"' for item in escaped)
     cell = kind if value is None else f"{kind}:{value}"
     if isinstance(value, list | dict) or _scorer(cell, {}) == {"exact": cell}:
         raise _cannot_run(kind, kind)
@@ -87,7 +92,7 @@ def _cannot_run(assertion: str, name: str) -> InputError:
 
 
 def task_data(row: JsonObject) -> JsonObject:
-    """Without an input column, the row's variables are the input."""
+    """Turn a row into a task's keys. Without an input column, its variables are the input."""
     data = {key: value for key, value in row.items() if not key.startswith("__")}
     variables = {key: str(value) for key, value in data.items() if key != "id"}
     if "input" not in data:
@@ -105,34 +110,41 @@ def task_data(row: JsonObject) -> JsonObject:
             name = column.removeprefix("__metadata:").strip("_")
             metadata[name.removesuffix("[]")] = _items(cell) if name.endswith("[]") else cell
     if isinstance(data["input"], str):
-        data["input"] = " ".join(
-            filter(None, (cells.get("__prefix"), data["input"], cells.get("__suffix")))
-        )
-    tags = {"tags": metadata.pop("tags")} if "tags" in metadata else {}
-    return {**data, **tags, "scorers": scorers, "metadata": metadata}
+        parts = (cells.get("__prefix"), data["input"], cells.get("__suffix"))
+        data["input"] = " ".join(filter(None, parts))
+    if "tags" in metadata:
+        data["tags"] = metadata.pop("tags")
+    return {**data, "scorers": scorers, "metadata": metadata}
 
 
 def _scorer(cell: str, variables: dict[str, str]) -> Any:
+    """Translate an assertion such as `not-icontains: sorry` into an entry of `scorers`."""
+
     def filled(text: str) -> str:
         return _VARIABLE.sub(lambda match: variables.get(match[1], match[0]), text)
 
     match = _ASSERTION.fullmatch(cell)
-    negated, kind, threshold, value = match.groups() if match else (None, "", None, None)
-    base = kind.removeprefix("i") if kind.startswith("icontains") else kind
+    if not match:
+        return {"exact": filled(cell)}
+    negation, kind, threshold, value = match.groups()
+    name = f"{negation or ''}{kind}"
+    ignore_case = kind.startswith("icontains")
+    base = kind.removeprefix("i") if ignore_case else kind
     if value is not None and base in _PATTERNS:
-        if base == "contains" and not negated:
-            return {"contains": {"value": filled(value), "ignore_case": base != kind}}
-        pattern = f"(?{'i' if base != kind else ''}:{_PATTERNS[base](filled(value))})"
-        if negated:
+        if base == "contains" and not negation:
+            return {"contains": {"value": filled(value), "ignore_case": ignore_case}}
+        flags = "i" if ignore_case else ""
+        pattern = f"(?{flags}:{_PATTERNS[base](filled(value))})"
+        if negation:
             pattern = rf"\A(?![\s\S]*?{pattern})"
-        return {"regex": {"name": f"{negated or ''}{kind}", "value": pattern}}
-    if not negated and value and kind in _RUBRICS:
+        return {"regex": {"name": name, "value": pattern}}
+    if name in _RUBRICS and value:
         return {"judge": filled(value)}
-    if not negated and not value and kind == "is-json":
+    if name == "is-json" and not value:
         return "json_schema"
-    if not negated and kind == "cost" and (limit := threshold or value):
-        return {"max_cost": limit}
-    if (value or threshold or "-" in kind) and (_CANNOT_RUN.fullmatch(kind) or kind in _RUBRICS):
-        name = "JavaScript" if kind in ("fn", "eval", "javascript") else kind
-        raise _cannot_run(f"{negated or ''}{kind}", name)
+    if name == "cost" and (threshold or value):
+        return {"max_cost": threshold or value}
+    is_assertion = value or threshold or "-" in kind
+    if is_assertion and (_CANNOT_RUN.fullmatch(kind) or kind in _RUBRICS):
+        raise _cannot_run(name, "JavaScript" if kind in ("fn", "eval", "javascript") else kind)
     return {"exact": filled(cell)}

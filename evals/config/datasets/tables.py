@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from evals.config.datasets.layout import Layout, plain_name
-from evals.config.datasets.rows import File, Row
+from evals.config.datasets.rows import DatasetRow, File
 from evals.util.errors import InputError
 from evals.util.origin import Origin
 from evals.util.spreadsheet import is_error
@@ -18,33 +18,33 @@ NO_HEADER = (
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class ShownCell:
     """A workbook's cell as it is shown, with any reason to refuse it or to warn of it."""
 
-    shown: str
-    fault: str = ""
-    doubt: str = ""
+    text: str
+    error: str = ""
+    warning: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class TableLine:
     origin: Origin
     cells: Sequence[str]
-    shown_cells: dict[int, Cell] = field(default_factory=dict)
-    """By column. They count in the columns that make the task; metadata keeps what is held."""
+    shown_cells: dict[int, ShownCell] = field(default_factory=dict)
+    """By column. The columns that make the task use these, and metadata uses `cells`."""
 
 
-def table_rows(lines: Iterator[Line], layout: Layout, source: str) -> Iterator[Row]:
+def table_rows(lines: Iterator[TableLine], layout: Layout, source: str) -> Iterator[DatasetRow]:
     top = list(islice(lines, HEADER_WITHIN))
-    position = max(range(len(top)), key=lambda index: layout.known(top[index].cells), default=None)
-    if position is None or not layout.known(top[position].cells):
+    known = [layout.count_known(line.cells) for line in top]
+    if not any(known):
         raise InputError(f"{source}: {NO_HEADER}")
-    headers = [cell.strip() for cell in top[position].cells]
-    names = [plain_name(header) for header in headers if header]
-    for name in {name for name in names if names.count(name) > 1}:
-        raise top[position].origin.error(f'the column "{name}" stands twice. Rename one.')
-    file = File(of_cells=True)
-    used, id_header = layout.used(headers), layout.header_for("id", headers)
+    position = known.index(max(known))
+    headers = _read_headers(top[position])
+    file = File(is_table=True)
+    task_columns = layout.task_columns(headers)
+    id_header = layout.header_for("id", headers)
+
     for line in chain(top[position + 1 :], lines):
         cells = [cell.strip() for cell in line.cells]
         if any(cells[len(headers) :]):
@@ -52,24 +52,36 @@ def table_rows(lines: Iterator[Line], layout: Layout, source: str) -> Iterator[R
                 f"this row has {len(cells)} cells, and the header {len(headers)}. "
                 "Quote text that holds the separator."
             )
-        if any(cells) and cells != headers:
-            cells += [""] * (len(headers) - len(cells))
-            for column in used:
-                header, held = headers[column], cells[column]
-                if held or header != id_header:  # merged cells cannot share an id
-                    cell = line.shown_cells.get(column, Cell(held))
-                    cells[column] = _checked(cell, header, line.origin, file)
-            yield Row({h: c for h, c in zip(headers, cells, strict=False) if h}, line.origin, file)
+        if not any(cells) or cells == headers:
+            continue
+        cells += [""] * (len(headers) - len(cells))
+        for column in task_columns:
+            header, held = headers[column], cells[column]
+            if held or header != id_header:  # merged cells cannot share an id
+                cell = line.shown_cells.get(column, ShownCell(held))
+                cells[column] = _checked_text(cell, header, line.origin, file)
+        record = {header: cell for header, cell in zip(headers, cells, strict=False) if header}
+        yield DatasetRow(record, line.origin, file)
 
 
-def _checked(cell: Cell, header: str, origin: Origin, file: File) -> str:
-    if cell.fault:
-        raise origin.error(cell.fault)
-    if is_error(shown := cell.shown.strip()):
+def _read_headers(line: TableLine) -> list[str]:
+    headers = [cell.strip() for cell in line.cells]
+    names = [plain_name(header) for header in headers if header]
+    for name in names:
+        if names.count(name) > 1:
+            raise line.origin.error(f'the column "{name}" stands twice. Rename one.')
+    return headers
+
+
+def _checked_text(cell: ShownCell, header: str, origin: Origin, file: File) -> str:
+    if cell.error:
+        raise origin.error(cell.error)
+    text = cell.text.strip()
+    if is_error(text):
         raise origin.error(
-            f'the cell "{header}" holds the error {shown}. Mend its formula, '
-            f'or write ["{shown}"] if that is the answer.'
+            f'the cell "{header}" holds the error {text}. Mend its formula, '
+            f'or write ["{text}"] if that is the answer.'
         )
-    if cell.doubt:
-        file.warn_once(origin, f'in the column "{header}", {cell.doubt}')
-    return shown
+    if cell.warning:
+        file.warn_once(origin, f'in the column "{header}", {cell.warning}')
+    return text

@@ -21,35 +21,42 @@ _CALL_KEYS = {
 _ABOUT_A_CALL = ("id", "call_id", "type", "description", "reasoning", "output")
 
 
-def in_our_shape(data: JsonObject, layout: Layout) -> JsonObject:
-    data = dict(data)
+def convert_fields(data: JsonObject, layout: Layout) -> None:
+    """Put the input, the answer and the expected calls under our keys."""
     _rename(data, "expected_calls", *_CALLS)
-    # These tools wrap an input or an answer in an object, which a table holds as JSON.
-    wrapped = _rename(data, "expected", "expectedoutput")  # Langfuse
+    # Some tools wrap an input or an answer in an object, which a table holds as JSON.
+    is_wrapped = _rename(data, "expected", "expectedoutput")  # Langfuse
     if not layout.input:
         if _rename(data, "input", "user_input"):  # Ragas
             _rename(data, "expected", "reference")
             _rename(data, "expected_calls", "reference_tool_calls")
         elif _rename(data, "input", "inputs"):  # LangSmith
             _rename(data, "expected", "outputs")
-            wrapped = True
+            is_wrapped = True
         elif header_of(data, "endings"):  # HellaSwag
             _rename(data, "input", "ctx")
         elif "input" not in layout.columns:
             data |= _squad(data)
-        asked = structure(data.get("input")) if wrapped else data.get("input")
+        asked = structure(data.get("input")) if is_wrapped else data.get("input")
         if isinstance(asked, dict):
-            data |= _from_object(asked)
-            wrapped = True
-    if wrapped and "expected" not in layout.columns:
-        match structure(data.get("expected")):
-            case dict(answer) if len(answer) == 1 and (name := header_of(answer, *_ANSWER_FIELDS)):
-                data["expected"] = answer[name]
-    return data
+            data |= _unwrap_input(asked)
+            is_wrapped = True
+    if is_wrapped and "expected" not in layout.columns:
+        answer = structure(data.get("expected"))
+        name = _only_field(answer, *_ANSWER_FIELDS)
+        if name:
+            data["expected"] = answer[name]
+
+
+def _only_field(value: Any, *names: str) -> str | None:
+    """Return the name of an object's only field, if it is one of these."""
+    return header_of(value, *names) if isinstance(value, dict) and len(value) == 1 else None
 
 
 def _rename(data: JsonObject, key: str, *names: str) -> bool:
-    if key in data or (header := header_of(data, *names)) is None:
+    """Move the first of these fields to a key that is still free, and tell whether it did."""
+    header = header_of(data, *names)
+    if key in data or header is None:
         return False
     data[key] = data.pop(header)
     return True
@@ -63,14 +70,15 @@ def _squad(data: JsonObject) -> JsonObject:
     return {}
 
 
-def _from_object(given: JsonObject) -> JsonObject:
+def _unwrap_input(given: JsonObject) -> JsonObject:
     fields = {name: value for name, value in given.items() if not is_blank(value)}
     match fields:
         case {"stem": stem, "choices": choices} if len(fields) == 2:  # ARC as first published
             return {"input": stem, "choices": choices}
         case {"role": _, "content": _}:
             return {"input": [given]}
-    if len(fields) == 1 and (name := header_of(fields, "input", "messages", *ALIASES["input"])):
+    name = _only_field(fields, "input", "messages", *ALIASES["input"])
+    if name:
         return {"input": fields[name]}
     raise InputError(
         '"input" must be text or a list of messages, and is an object with the fields '
@@ -80,22 +88,32 @@ def _from_object(given: JsonObject) -> JsonObject:
 
 
 def without_envelope(record: JsonObject, layout: Layout) -> JsonObject:
-    """OpenAI's Evals API holds each record under `item`."""
+    """Take a record out of `item`, where OpenAI's Evals API holds it."""
     named = layout.reads("item") or layout.reads_within("item")
     is_envelope = record.keys() == {"item"} and isinstance(record["item"], dict)
     return record["item"] if is_envelope and not named else record
 
 
-def expected_call(given: Any) -> Any:
+def convert_calls(data: JsonObject) -> None:
+    """Give each expected call a `name` and `arguments`, whatever its file calls them."""
+    calls = data.get("expected_calls")
+    if isinstance(calls, dict):
+        calls = [calls]
+    if isinstance(calls, list):
+        data["expected_calls"] = [_convert_call(call) for call in calls]
+
+
+def _convert_call(given: Any) -> Any:
     if not isinstance(given, dict):
         return given
-    if isinstance(function := given.get("function"), dict):
-        given = {**given, "function": None, **function}
+    if isinstance(given.get("function"), dict):
+        given = {**given, "function": None, **given["function"]}
     call: JsonObject = {}
     for name, value in given.items():
         if value is None or name in _ABOUT_A_CALL:
             continue
-        if (key := _CALL_KEYS.get(name, name)) in call:
+        key = _CALL_KEYS.get(name, name)
+        if key in call:
             raise InputError(f'an expected call gives its {key} twice. Remove "{name}".')
         call[key] = structure(value or {}) if key == "arguments" else value
     return call

@@ -27,39 +27,43 @@ _ANSWERS = (
 )
 
 
-def unused_fields(
+def unused_field_warnings(
     record: JsonObject, others: JsonObject, task: JsonObject, sent: Collection[str], layout: Layout
 ) -> Iterator[str]:
+    """Warn of those among the `others` of a record that are neither `sent` nor checked."""
     asked = str(task.get("input"))
     has_check = any(task.get(key) not in (None, []) for key in (*EXPECTATIONS, "scorers"))
-    # In Ragas's older files, "answer" is what a model once said.
-    is_answer_guessed = layout.header_for("expected", record) == "answer" and not layout.reads(
-        "answer"
-    )
     for name, value in flattened(others):
         root = name.partition(".")[0]
         if is_blank(value) or root in sent or _is_placed(name, layout):
             continue
-        keep = (
+        if_a_note = (
             f'If it is only a note, say so in the suite: columns: {{"metadata.{name}": "{name}"}}.'
         )
         last = plain_name(name).rpartition(".")[2]
-        if (cure := _cure(name)) and not (last in (*_TEXTS, "a") and str(value) in asked):
-            yield f'the model is not shown "{name}". {cure} {keep}'
+        advice = _how_to_send(name)
+        is_in_input = last in (*_TEXTS, "a") and str(value) in asked
+        if advice and not is_in_input:
+            yield f'the model is not shown "{name}". {advice} {if_a_note}'
         elif name == root and last in _ANSWERS and not has_check:
             yield (
                 f'answers are not checked against "{name}". If they should be, name it, or a '
-                f'field in it, in the suite: columns: {{expected: "{name}"}}. {keep}'
+                f'field in it, in the suite: columns: {{expected: "{name}"}}. {if_a_note}'
             )
-        elif name in ("ground_truth", "ground_truths") and is_answer_guessed:
+        elif name in ("ground_truth", "ground_truths") and _is_answer_a_guess(record, layout):
             yield (
-                f'"{name}" is not taken as the expected answer, since "answer" is. '
-                f'If it should be, say so in the suite: columns: {{expected: "{name}"}}. {keep}'
+                f'"{name}" is not taken as the expected answer, since "answer" is. If it should '
+                f'be, say so in the suite: columns: {{expected: "{name}"}}. {if_a_note}'
             )
+
+
+def _is_answer_a_guess(record: JsonObject, layout: Layout) -> bool:
+    """In Ragas's older files, "answer" is what a model once said."""
+    return layout.header_for("expected", record) == "answer" and not layout.reads("answer")
 
 
 def _is_placed(name: str, layout: Layout) -> bool:
-    """Whether the suite says what becomes of this field."""
+    """Tell whether the suite says what becomes of this field."""
     if f"metadata.{name}" in layout.columns or layout.reads_within(name):
         return True
     root = name.partition(".")[0]
@@ -67,14 +71,15 @@ def _is_placed(name: str, layout: Layout) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _cure(name: str) -> str | None:
+def _how_to_send(name: str) -> str | None:
     root, _, last = plain_name(name).rpartition(".")
     if last in _FILES:
         return (
             "Files are sent when their paths are the task's attachments: "
             f'columns: {{attachments: "{name}"}}.'
         )
-    if last in _CHOICES or name == "A" or (last != "choice" and closest(last, ["choices"], 0.8)):
+    resembles_choices = last != "choice" and closest(last, ["choices"], 0.8)
+    if last in _CHOICES or name == "A" or resembles_choices:
         return (
             'Choices are shown when "choices" is a list of 2 to 26 texts, and the expected '
             "answer is one of them or its letter."
@@ -84,7 +89,7 @@ def _cure(name: str) -> str | None:
     return None
 
 
-def doubtful_answer(expected: object) -> Iterator[str]:
+def answer_warnings(expected: object) -> Iterator[str]:
     value = structure(expected)
     if isinstance(value, dict) and value:
         yield (
