@@ -19,7 +19,7 @@ def is_blank(value: Any) -> bool:
 
 
 def header_of(record: JsonObject, *names: str) -> str | None:
-    """Find the first of these plain names that the record has, as the record spells it."""
+    """Find the first of these plain names in the record, as it is spelt there."""
     return _header_among(tuple(record), names)
 
 
@@ -30,7 +30,7 @@ def _header_among(given: tuple[str, ...], names: tuple[str, ...]) -> str | None:
 
 
 def field(record: Any, name: str) -> Any:
-    """Return a field's value, or MISSING. From a list of objects, a name takes that field of each."""
+    """Return a field's value, or MISSING. In a list of objects, take that field of each."""
     first, _, rest = name.partition(".")
     record = structure(record)
     if is_blank(record):
