@@ -32,9 +32,10 @@ def register(app: typer.Typer, function: Callable[..., int | None]) -> None:
         parameters.append(inspect.Parameter("as_json", _KEYWORD, default=False, annotation=_JSON))
     parameters.append(inspect.Parameter("debug", _KEYWORD, default=False, annotation=_DEBUG))
 
-    def command(debug: bool, as_json: bool = False, **given: Any) -> None:
+    def command(**given: Any) -> None:
+        del given["debug"]  # main() reads it, once an error has come
         if has_output:
-            given["out"] = Output(as_json, given["db"])
+            given["out"] = Output(given.pop("as_json"), given["db"])
         if given.get("settings"):
             from evals.config.agent import parse_setting
 
