@@ -5,9 +5,12 @@ import re
 
 import pytest
 
+import evals
 from tests.support.needs import program
 from tests.support.project import ROOT
 from tests.support.provider import call, say
+
+PRECISE = "inbox/agents/inbox/precise.yaml"
 
 
 def tasks_of(name):
@@ -15,16 +18,22 @@ def tasks_of(name):
 
 
 @pytest.fixture
-def example(project):
-    def run(name, *arguments, as_it_is=False):
-        endpoint = [f"--set={key}={value}" for key, value in project.endpoint.items()]
-        if not (project.path / name).exists():
-            project.evals("init", name, "--example", name)
+def example(here):
+    """Copy an example, run it on the scripted model, and return each run's counts."""
+
+    def run(name, *, as_it_is=False, **keywords):
+        settings = dict(here.endpoint)
+        if not (here.path / name).exists():
+            evals.init(name, example=name)
             if not as_it_is:
-                project.evals("run", name, "--dry-run", *endpoint)
+                evals.run(name, dry_run=True, settings=settings)
         if not as_it_is:
-            endpoint.append("--set=examples=null")  # the scripted agents count a task's own turns
-        return project.evals("run", name, "--json", *endpoint, *arguments).json["runs"]
+            settings["examples"] = None  # the scripted agents count a task's own turns
+        runs = evals.run(name, settings=settings, progress=False, **keywords).runs.to_dict(
+            "records"
+        )
+        assert [run["errors"] for run in runs] == [0] * len(runs)
+        return runs
 
     return run
 
@@ -55,25 +64,24 @@ def sorter(move=lambda label: label["folder"], name=True):
 
 def test_inbox_a_perfect_agent_passes_all_with_22_calls_for_12_mails(example, project, provider):
     provider.respond = sorter()
-    [run] = example("inbox", "-a", "inbox/agents/inbox/precise.yaml")
+    [run] = example("inbox", agents=PRECISE)
     assert run["passed"] == run["trials"] >= 30
     assert project.column("tool_calls", "task_id").count("twelve") == 22
-    assert [run["passed"] for run in example("inbox", "--task", "five-1")] == [1] * 6
+    assert [run["passed"] for run in example("inbox", tasks="five-1")] == [1] * 6
 
 
 def test_inbox_an_idle_agent_passes_nothing(example):
-    assert example("inbox", "-a", "inbox/agents/inbox/precise.yaml")[0]["passed"] == 0
+    assert example("inbox", agents=PRECISE)[0]["passed"] == 0
 
 
 def test_inbox_misfiling_an_enquiry_is_far_worse_than_sorting_nothing(example, project, provider):
-    arguments = ["-a", "inbox/agents/inbox/precise.yaml", "--task", "five-1"]
     for agent in (
         sorter(lambda label: "Spam" if label["kind"] == "enquiry" else label["folder"]),
         sorter(lambda label: "Posteingang"),
         sorter(name=False),
     ):
         provider.respond = agent
-        assert example("inbox", *arguments)[0]["failed"] == 1
+        assert example("inbox", agents=PRECISE, tasks="five-1")[0]["failed"] == 1
     values = [
         row["value"] for row in project.rows("SELECT value FROM scores WHERE name = 'mailbox'")
     ]
@@ -97,9 +105,9 @@ def test_research(example, project, provider):
         return say(re.search(r"founded in \d+", results[1])[0])
 
     provider.respond = respond
-    assert [run["passed"] for run in example("research", "--limit", 1)] == [1] * 4
+    assert [run["passed"] for run in example("research", limit=1)] == [1] * 4
     provider.script(say("1742"))
-    assert [run["passed"] for run in example("research", "--limit", 1)] == [0] * 4
+    assert [run["passed"] for run in example("research", limit=1)] == [0] * 4
     assert "no call of web_search" in failures(project)
 
 
@@ -116,7 +124,7 @@ def test_coding(example, project, provider, path, content, reason):
     program("bwrap")
     look = call("run_command", {"command": "ls; python3 check.py"})
     provider.script(look, call("write_file", {"path": path, "content": content}), say("Fixed."))
-    assert [run["passed"] for run in example("coding", "--limit", 1)] == [int(not reason)] * 2
+    assert [run["passed"] for run in example("coding", limit=1)] == [int(not reason)] * 2
     assert (reason or "") in failures(project)
     assert "hidden" not in str(project.column("tool_calls", "result")[0])
 
@@ -147,7 +155,7 @@ def test_mcp(example, project, provider):
         return call("who_booked", {"room": room, "hour": 9})
 
     provider.respond = respond
-    runs = example("mcp", "--limit", 1, as_it_is=True)
+    runs = example("mcp", limit=1, as_it_is=True)
     assert {run["name"]: run["passed"] for run in runs} == {"all-tools": 0, "few-tools": 1}
     assert 'room is "garden", expected "attic"' in failures(project)
 
@@ -165,8 +173,8 @@ def test_own_agent_changes_its_real_database_as_the_simulated_user_asks(example,
         return call("cancel_order" if wants else "find_order", {"number": int(number[0])})
 
     provider.respond = respond
-    runs = example("own-agent", "--task", "only-asking")
+    runs = example("own-agent", tasks="only-asking")
     assert [(run["name"], run["passed"]) for run in runs] == [("shop/brief", 0), ("shop/rules", 1)]
     assert '102 is "cancelled", expected "packed"' in failures(project)
     rules = "own-agent/agents/own-agent/rules.md"
-    assert example("own-agent", "--task", "no-number", "--prompt", rules)[0]["passed"] == 1
+    assert example("own-agent", tasks="no-number", prompts=rules)[0]["passed"] == 1
