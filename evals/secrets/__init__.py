@@ -42,26 +42,26 @@ def request_without_secrets(body: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def request_settings(body: Mapping[str, Any]) -> dict[str, Any]:
-    """All of a request to a model but the conversation."""
+    """Return all of a request to a model but the conversation."""
     return {key: value for key, value in body.items() if key not in _CONVERSATION_KEYS}
 
 
 def secrets_in(value: Any) -> list[str]:
-    """The credentials inside a text or a JSON value."""
+    """List the credentials inside a text or a JSON value."""
     search = SecretSearch()
     search.copy(value)
     return list(dict.fromkeys(search.found))
 
 
 def secrets_in_data(value: Any) -> list[str]:
-    """The credentials inside what people and tools have said, where a name alone proves nothing."""
+    """List the credentials in what people and tools said, where a name alone proves nothing."""
     search = SecretSearch()
     search.copy(value, context=Context.PROSE)
     return search.found
 
 
 def environment_secrets() -> dict[str, str]:
-    """The credentials that the environment holds, each with the name of its variable."""
+    """Return the credentials that the environment holds, each with the name of its variable."""
     return secrets_in_variables(os.environ)
 
 
@@ -82,8 +82,11 @@ def listed_variables(setting: str) -> list[str]:
 
 
 def spellings_of(secrets: Iterable[str]) -> list[str]:
-    """Each as it is, and as JSON, Python and URLs write it."""
-    return [spelling for secret in dict.fromkeys(secrets) for spelling in _spellings(secret)]
+    """List each secret as it is, and as JSON, Python and URLs write it."""
+    spellings: list[str] = []
+    for secret in dict.fromkeys(secrets):
+        spellings += _spellings(secret)
+    return spellings
 
 
 def hide(text: str, spellings: Iterable[str]) -> str:
@@ -95,10 +98,10 @@ def hide(text: str, spellings: Iterable[str]) -> str:
 
 
 def hide_in_error(text: str, secrets: Iterable[str]) -> str:
-    """Errors echo requests, so here short credentials and anything shaped like one go too."""
+    """Hide credentials in an error, even short or unknown ones, since errors echo requests."""
     known = [*secrets, *environment_secrets()]
     text = hide(text, spellings_of(one for one in known if len(one) >= _SHORTEST_HIDDEN_IN_ERRORS))
-    return SecretSearch().copy_text(text, Context.HANDED_ON)
+    return SecretSearch().copy_text(text, Context.FORWARDED)
 
 
 @lru_cache(maxsize=1024)

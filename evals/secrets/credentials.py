@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-# A short value, such as the password "postgres", also occurs in honest text.
+# A short value, such as the password "postgres", also occurs in ordinary text.
 SHORTEST_HIDDEN_EVERYWHERE = 16
 _SHORTEST_RANDOM = 8
 
@@ -62,12 +62,14 @@ class Naming(IntEnum):
 
 @lru_cache(maxsize=4096)
 def naming_of(name: str) -> Naming:
-    """Reads `accessToken`, `ACCESS_TOKEN` and `--access-token` alike."""
+    """Judge a name. `accessToken`, `ACCESS_TOKEN` and `--access-token` are read alike."""
     words = "".join(f"_{piece.lower()}" for piece in _PIECE.findall(name))
     if _ORDINARY_NAME.search(words):
         return Naming.ORDINARY
-    if words in ("_key", "_pass", "_pwd"):
-        return Naming.POSSIBLE if words == "_key" else Naming.LIKELY
+    if words == "_key":
+        return Naming.POSSIBLE
+    if words in ("_pass", "_pwd"):
+        return Naming.LIKELY
     if _SURE_ENDING.search(words):
         return Naming.SURE
     if _LIKELY_ENDING.search(words):
@@ -76,12 +78,12 @@ def naming_of(name: str) -> Naming:
 
 
 def is_plain(value: str) -> bool:
-    """Whether it is made of words and small numbers."""
+    """Tell whether it is made of words and small numbers."""
     return bool(_PLAIN_WORDS.fullmatch(value))
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether it only stands for a value, or switches something on or off."""
+    """Tell whether it only stands for a value, or switches something on or off."""
     return bool(_NO_VALUE.fullmatch(value))
 
 
@@ -92,7 +94,7 @@ def is_path(value: str) -> bool:
 
 
 def is_distinctive(value: str) -> bool:
-    """Whether honest text is unlikely to hold it, so that it can be hidden wherever it stands."""
+    """Tell whether ordinary text is unlikely to hold it, so that it can be hidden everywhere."""
     if len(value) >= SHORTEST_HIDDEN_EVERYWHERE:
         return True
     has_letter = any(character.isalpha() for character in value)
@@ -100,7 +102,7 @@ def is_distinctive(value: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Whether a part of it is neither words nor a version, a date or a model's name."""
+    """Tell whether a part of it is neither words nor a version, a date or a model's name."""
     runs = _RUN.findall(value)
     if _ID.search(value) or any(map(_is_random_run, runs)):
         return True
@@ -112,7 +114,7 @@ def looks_random(value: str) -> bool:
 
 
 def looks_like_key(value: str) -> bool:
-    """Whether it is random in both cases and digits, as ids and digests seldom are."""
+    """Tell whether it is random in both cases and digits, as ids and digests seldom are."""
     runs = (run for run in _RUN.findall(value) if len(run) >= SHORTEST_HIDDEN_EVERYWHERE)
     return any(_has_every_kind(run) and _is_random_run(run) for run in runs)
 
@@ -122,7 +124,7 @@ def _has_every_kind(text: str) -> bool:
 
 
 def _is_random_run(run: str) -> bool:
-    """Random text changes between cases and digits more often than words do, or lacks vowels."""
+    """Tell whether letters and digits alternate more than in words, or vowels are lacking."""
     if len(run) < _SHORTEST_RANDOM:
         return False
     pieces = _PIECE.findall(run)

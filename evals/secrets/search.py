@@ -1,4 +1,4 @@
-"""The search for credentials in settings and text. `secrets.py` is its interface."""
+"""The search for credentials in settings and text."""
 
 import re
 from enum import IntEnum
@@ -29,7 +29,7 @@ class Context(IntEnum):
     """People's words and data: a credential's name together with a random value."""
     SETTING = 1
     """A credential's name."""
-    HANDED_ON = 2
+    FORWARDED = 2
     """What a user's program or service is given: a credential's name, or a random value."""
     HEADER = 3
     """Any text."""
@@ -38,7 +38,7 @@ class Context(IntEnum):
 
 
 _PROSE_KEYS = {"prompt", "examples", "scorers", "tool_descriptions", "tool_effects", "tasks"}
-_HANDED_ON_KEYS = {"env", "command", "wrapper", "body", "url", "server_url"}
+_FORWARDED_KEYS = {"env", "command", "wrapper", "body", "url", "server_url"}
 _KEYED_BY_USERS = {"runs", "roles", "models"}
 _ORDINARY_HEADERS = {"accept", "content-type", "user-agent", "anthropic-beta", "x-title"}
 _COMPARED_KEYS = {"files", "uncommitted", "digest", "sent"}
@@ -101,8 +101,10 @@ class SecretSearch:
         names = {key: str(key) for key in mapping}
         if name in _KEYED_BY_USERS and context is Context.SETTING:
             names |= {key: "" for key in mapping if isinstance(mapping[key], dict)}
-        elif isinstance(label := mapping.get("name", mapping.get("key")), str):
-            names["value"] = label  # a list of names and values stands for a mapping
+        else:
+            label = mapping.get("name", mapping.get("key"))
+            if isinstance(label, str):  # as in {"name": "API_KEY", "value": "..."}
+                names["value"] = label
         return {key: self.copy(item, names[key], context) for key, item in mapping.items()}
 
     def _copy_command(self, words: Any, context: Context) -> list[Any]:
@@ -112,9 +114,9 @@ class SecretSearch:
             if not isinstance(word, str):
                 copied.append(self.copy(word, "", context))
             elif before in _LOGIN_FLAGS and ":" in word:
-                copied.append(self._take_login(word))
+                copied.append(self._hide_login(word))
             elif is_flag and not _FLAG.match(word) and _is_credential(before, word, context):
-                copied.append(self._take(word, before))
+                copied.append(self._hide(word, before))
             else:
                 copied.append(self._copy_argument(word, context))
         return copied
@@ -123,7 +125,7 @@ class SecretSearch:
         """Copy `--token=X`, `KEY=X` or `Authorization: X`, whose value runs to the end."""
         match = _WHOLE_ARGUMENT.fullmatch(word)
         if match and _is_credential(match[1], match[2], context):
-            return match[1] + self._take(match[2], match[1])
+            return match[1] + self._hide(match[2], match[1])
         return self._copy_value(word, "", context)
 
     def _copy_value(self, text: str, name: str, context: Context) -> str:
@@ -132,16 +134,16 @@ class SecretSearch:
         is_url = bool(_URL_START.match(text)) and " " not in text
         if _is_credential(name, text, context):
             self.copy_text(text, context)  # a part of it may turn up alone
-            return self._take(text, name)
+            return self._hide(text, name)
         if context is Context.SETTING and " " in text:
             context = Context.PROSE
         copied = self.copy_text(text, context)
         if context >= Context.HEADER:
             is_ordinary = is_url or name.lower() in _ORDINARY_HEADERS
-            return HIDDEN if is_ordinary else self._take(text)
+            return HIDDEN if is_ordinary else self._hide(text)
         if is_url and name.endswith("url") and context >= Context.SETTING:
             copied = _URL_VALUE.sub(self._query_value, copied)
-        return self._without_random(copied) if context is Context.HANDED_ON else copied
+        return self._without_random(copied) if context is Context.FORWARDED else copied
 
     def _without_random(self, text: str) -> str:
         is_one_value = not re.search(r"\s|://|[{\[]|^[\w.-]+=[^=]", text)
@@ -150,7 +152,8 @@ class SecretSearch:
         return _WORD.sub(lambda word: self._unless_random(word[0]), text)
 
     def _unless_random(self, word: str) -> str:
-        if start := _URL_START.match(word):
+        start = _URL_START.match(word)
+        if start:
             segments = word[start.end() :].split("/")
             return start[0] + "/".join(map(self._unless_random, segments))
         if word.startswith("@") or is_path(word) or not looks_random(word):
@@ -159,7 +162,7 @@ class SecretSearch:
             self.found.append(word)
         return HIDDEN
 
-    def _take(self, value: str, name: str = "") -> str:
+    def _hide(self, value: str, name: str = "") -> str:
         """Note a credential, and return the mark. Plain words under `X_KEY` may be a column."""
         value = re.sub(f"^{_SCHEME}", "", value).strip()
         is_doubtful = "key" in name.lower() and naming_of(name) is not Naming.SURE
@@ -168,15 +171,15 @@ class SecretSearch:
             self.found += filter(looks_like_key, value.splitlines())
         return HIDDEN
 
-    def _take_login(self, login: str) -> str:
+    def _hide_login(self, login: str) -> str:
         user, _, password = login.partition(":")
         if is_placeholder(password or user):
             return login
         secret = unquote(password or user)
         if password and not is_distinctive(secret):
             self.found.append(f"{login}@")  # a plain password is hidden where it stands in its URL
-        self._take(password or user)
-        return self._take(secret)
+        self._hide(password or user)
+        return self._hide(secret)
 
     def _login(self, match: re.Match[str], context: Context) -> str:
         user, _, password = match[0].partition(":")
@@ -185,19 +188,19 @@ class SecretSearch:
             is_secret = not is_plain(password) if password else looks_random(user)
         else:
             is_secret = bool(password) or is_web or looks_random(user) or context > Context.SETTING
-        return self._take_login(match[0]) if is_secret else match[0]
+        return self._hide_login(match[0]) if is_secret else match[0]
 
     def _query_value(self, match: re.Match[str]) -> str:
         start, name, value = match.groups()
         if value.startswith("{") and is_placeholder(value):
             return match[0]
         if looks_random(value):
-            self._take(unquote(value), name)
+            self._hide(unquote(value), name)
         return start + HIDDEN
 
     def _shaped(self, match: re.Match[str], context: Context) -> str:
         is_example = is_plain(match[0]) or len(set(match[0])) < 10
-        return match[0] if is_example and context < Context.HANDED_ON else self._take(match[0])
+        return match[0] if is_example and context < Context.FORWARDED else self._hide(match[0])
 
     def _without_named(self, text: str, pattern: re.Pattern[str], context: Context) -> str:
         """Hide the values that follow credentials' names. A harmless value may hold another."""
@@ -209,27 +212,26 @@ class SecretSearch:
             elif "{" not in value and "[" not in value:
                 value = value.rstrip(".)]}")
             is_sentence = match["link"].strip() == ":" and not re.match(_SCHEME, value)
-            if start < done or not _is_credential(
-                name, value, Context.PROSE if is_sentence else context
-            ):
+            value_context = Context.PROSE if is_sentence else context
+            if start < done or not _is_credential(name, value, value_context):
                 continue
             if "%" in value:
-                self._take(unquote(value), name)
-            pieces += [text[done:start], self._take(value, name)]
+                self._hide(unquote(value), name)
+            pieces += [text[done:start], self._hide(value, name)]
             done = start + len(value)
         return "".join([*pieces, text[done:]])
 
     def _after_scheme(self, match: re.Match[str], context: Context) -> str:
         scheme, value = match.groups()
-        is_handed_on = context >= Context.HANDED_ON and scheme == "Bearer"
-        if looks_random(value) or is_handed_on:
-            return f"{scheme} {self._take(value)}"
+        is_forwarded = context >= Context.FORWARDED and scheme == "Bearer"
+        if looks_random(value) or is_forwarded:
+            return f"{scheme} {self._hide(value)}"
         return match[0]
 
 
 @lru_cache(maxsize=1024)
 def _has_candidate(text: str) -> bool:
-    """Remembered, as each request repeats the descriptions of its tools."""
+    """Tell whether any pattern matches. It is cached, as each request repeats its tools' texts."""
     patterns = (_URL_LOGIN, KEY_SHAPE, _NAMED_VALUE, _FLAG_VALUE, _AFTER_SCHEME)
     return any(pattern.search(text) for pattern in patterns)
 
@@ -239,8 +241,8 @@ def _context_inside(name: str, context: Context) -> Context:
         return Context.SETTING if name == "params" else context
     if name.lower().endswith("headers"):
         return max(context, Context.HEADER)
-    if name in _HANDED_ON_KEYS:
-        return max(context, Context.HANDED_ON)
+    if name in _FORWARDED_KEYS:
+        return max(context, Context.FORWARDED)
     return Context.PROSE if name in _PROSE_KEYS and context is Context.SETTING else context
 
 
@@ -263,7 +265,7 @@ def _is_credential(name: str, value: str, context: Context) -> bool:
 
 
 def _is_schema(value: Any) -> bool:
-    """A JSON Schema names a password, and holds none."""
+    """Recognise a JSON Schema, which may name a password but holds none."""
     if not isinstance(value, dict) or not isinstance(value.get("properties"), dict):
         return False
     return all(isinstance(one, dict | bool) for one in value["properties"].values())

@@ -28,22 +28,28 @@ def convert(value: Any, schema: Any, root: JsonObject) -> Any:
     if value is None or isinstance(value, int):
         return value
     options = _alternatives(schema, root)
-    types = {name for option in options for name in _types(option)}
-    if not all(_types(option) for option in options):
-        return value
+    types: set[str] = set()
+    for option in options:
+        if not _types(option):  # it takes anything
+            return value
+        types.update(_types(option))
     if isinstance(value, str) and "string" not in types:
-        value = _spelled(value, types)
+        value = _parsed_as(value, types)
     if isinstance(value, float) and value.is_integer() and types & _NUMBERS == {"integer"}:
         return int(value)
     if isinstance(value, dict):
-        return {key: convert(item, _member(options, key), root) for key, item in value.items()}
+        return {
+            key: convert(item, _member_schema(options, key), root) for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [convert(item, _item(options, index), root) for index, item in enumerate(value)]
+        return [
+            convert(item, _item_schema(options, index), root) for index, item in enumerate(value)
+        ]
     return value
 
 
 def explain(error: ValidationError, tool: ToolSchema) -> list[str]:
-    """One sentence a problem, with the valid choices."""
+    """Return a sentence for each problem, and then the tool's usage."""
     problems = []
     for detail in error.errors(include_url=False)[:_MOST_PROBLEMS]:
         path = clip(".".join(str(part) for part in detail["loc"]))
@@ -57,19 +63,22 @@ def explain(error: ValidationError, tool: ToolSchema) -> list[str]:
 
 
 def usage(tool: ToolSchema) -> str:
+    """Describe a tool's parameters in one sentence."""
     required = tool.parameters.get("required", ())
     parameters = []
     for name, schema in tool.parameters.get("properties", {}).items():
-        options = _alternatives(schema, tool.parameters)
-        choices = [jsontext.show(value) for option in options for value in option.get("enum", ())]
-        kinds = choices or [kind for option in options for kind in _types(option)] or ["any"]
-        parameters.append(
-            f"{name} ({' or '.join(kinds)}{'' if name in required else ', optional'})"
-        )
+        choices, types = [], []
+        for option in _alternatives(schema, tool.parameters):
+            choices += [jsontext.show(value) for value in option.get("enum", ())]
+            types += _types(option)
+        accepted = " or ".join(choices or types or ["any"])
+        if name not in required:
+            accepted += ", optional"
+        parameters.append(f"{name} ({accepted})")
     return f"{tool.name} takes {', '.join(parameters) or 'no arguments'}."
 
 
-def _spelled(text: str, types: set[str]) -> Any:
+def _parsed_as(text: str, types: set[str]) -> Any:
     try:
         value = jsontext.parse(text)
     except ValueError:
@@ -84,9 +93,10 @@ def _alternatives(schema: Any, root: JsonObject, depth: int = 0) -> list[JsonObj
         return [{}]
     if "$ref" in schema:
         return _alternatives(referenced(schema, root), root, depth + 1)
-    if branches := schema.get("anyOf") or schema.get("oneOf"):
-        return [option for branch in branches for option in _alternatives(branch, root, depth + 1)]
-    return [schema]
+    options = []
+    for branch in schema.get("anyOf") or schema.get("oneOf") or ():
+        options += _alternatives(branch, root, depth + 1)
+    return options or [schema]
 
 
 def _types(schema: JsonObject) -> list[str]:
@@ -94,14 +104,20 @@ def _types(schema: JsonObject) -> list[str]:
     return [kind] if isinstance(kind, str) else kind
 
 
-def _member(options: list[JsonObject], key: str) -> JsonObject:
-    found = (o.get("properties", {}).get(key, o.get("additionalProperties")) for o in options)
-    return {"anyOf": [schema for schema in found if schema]}
+def _member_schema(options: list[JsonObject], key: str) -> JsonObject:
+    schemas = []
+    for option in options:
+        schema = option.get("properties", {}).get(key, option.get("additionalProperties"))
+        if schema:
+            schemas.append(schema)
+    return {"anyOf": schemas}
 
 
-def _item(options: list[JsonObject], index: int) -> JsonObject:
-    found = (
-        o["prefixItems"][index] if index < len(o.get("prefixItems", ())) else o.get("items")
-        for o in options
-    )
-    return {"anyOf": [schema for schema in found if schema is not None]}
+def _item_schema(options: list[JsonObject], index: int) -> JsonObject:
+    schemas = []
+    for option in options:
+        if index < len(option.get("prefixItems", ())):
+            schemas.append(option["prefixItems"][index])
+        elif option.get("items") is not None:
+            schemas.append(option["items"])
+    return {"anyOf": schemas}

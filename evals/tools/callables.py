@@ -7,7 +7,7 @@ from typing import Any
 
 
 def layers(function: Callable[..., Any]) -> Iterator[Any]:
-    """The callable, then what it calls, down to a plain function or a class."""
+    """Yield the callable, then what it calls, down to a plain function or a class."""
     yield function
     if isinstance(function, partial):
         yield from layers(function.func)
@@ -23,30 +23,34 @@ def own_name(function: Any) -> str | None:
 
 
 def inner_name(function: Callable[..., Any]) -> str:
-    """For a partial its function's, and for a callable object its class's."""
+    """Return the name of a partial's function, or of a callable object's class."""
     inner = next(layer for layer in layers(function) if not isinstance(layer, partial))
     return getattr(inner, "__name__", type(inner).__name__)
 
 
 def docstrings(function: Callable[..., Any]) -> list[str]:
-    """The most particular first. Python's own, for a partial or a dataclass, describe no tool."""
+    """List the docstrings, most specific first, without those that Python itself supplies."""
     own, of_classes = [], []
     for layer in layers(function):
         text = inspect.getdoc(layer) or ""
         if layer.__doc__ != type(layer).__doc__:
             own.append(text)
         elif not isinstance(layer, partial) and not inspect.isroutine(layer):
-            of_classes.append("" if text.startswith(f"{type(layer).__name__}(") else text)
+            is_generated = text.startswith(f"{type(layer).__name__}(")  # as for a dataclass
+            if not is_generated:
+                of_classes.append(text)
     inherited = inspect.getdoc(type.__call__)
     return [text for text in [*own, *of_classes] if text and text != inherited]
 
 
 def unbound_signature(function: Callable[..., Any]) -> inspect.Signature:
-    """Without the arguments that a partial has bound, which may be keys or connections."""
+    """Return the signature without what a partial has bound, which may be keys or connections."""
     if isinstance(function, partial):  # `update_wrapper` would hide what it binds
         function = partial(function.func, *function.args, **function.keywords)
-    bound = {key for one in layers(function) if isinstance(one, partial) for key in one.keywords}
+    bound: set[str] = set()
+    for layer in layers(function):
+        if isinstance(layer, partial):
+            bound.update(layer.keywords)
     signature = inspect.signature(function)
-    return signature.replace(
-        parameters=[one for one in signature.parameters.values() if one.name not in bound]
-    )
+    unbound = [parameter for name, parameter in signature.parameters.items() if name not in bound]
+    return signature.replace(parameters=unbound)

@@ -1,6 +1,6 @@
 """Whether a tool reads or writes, guessed from its name where nobody has said.
 
-A write that nothing stands in for is real, and the harness repeats none unasked.
+A write is real if no state, mock or environment takes it. The harness repeats none unasked.
 """
 
 import re
@@ -18,7 +18,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-READING = _words(
+_READING = _words(
     "get list search find read lookup look fetch query retrieve view show describe check inspect "
     "browse count calculate compute estimate convert think recall status info details preview"
 )
@@ -62,18 +62,21 @@ def tools_used(events: Iterable[Event]) -> list[str]:
                 ran.append(event.name)
         elif isinstance(event, ModelCall) and event.message:
             asked.update(request.name for request in event.message.requests)
-    return list(dict.fromkeys([*ran, *+asked]))
+    unanswered = [name for name, times in asked.items() if times > 0]
+    return list(dict.fromkeys(ran + unanswered))
 
 
 @lru_cache(maxsize=4096)
 def guess_effect(name: str) -> ToolEffect | None:
-    """The first verb decides: `get_refund` reads, and `update_status` writes."""
+    """Guess by the first verb: `get_refund` reads, and `update_status` writes."""
     if hands_over(name):
         return None
-    words = name_words(name)
-    return next(
-        ("read" if w in READING else "write" for w in words if w in READING | WRITING), None
-    )
+    for word in name_words(name):
+        if word in _READING:
+            return "read"
+        if word in WRITING:
+            return "write"
+    return None
 
 
 def hands_over(name: str) -> bool:

@@ -41,7 +41,7 @@ _MARK = "__evals_tool__"
 
 MAX_IMAGE_BYTES = 20 * 2**20
 
-_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+_IMAGE_STARTS = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +77,11 @@ def tool(
             function = update_wrapper(partial(function), function)
         if isinstance(function, partial):  # listing a file lists the tools that it makes
             function.__module__ = module or function.__module__
-        put = setattr if inspect.isclass(function) else object.__setattr__  # it may be frozen
-        put(function, _MARK, _Options(name, description, read_only))
+        options = _Options(name, description, read_only)
+        if inspect.isclass(function):
+            setattr(function, _MARK, options)
+        else:
+            object.__setattr__(function, _MARK, options)  # it may be a frozen dataclass
         return function
 
     return mark if function is None else mark(function)
@@ -89,12 +92,14 @@ def is_marked(value: object) -> bool:
 
 
 class FunctionTool(Tool):
-    def __init__(self, function: Callable[..., Any], *, ours: bool = False) -> None:
-        """A coroutine of `ours` never blocks, so it runs on the harness's own loop."""
-        self._call = _call_here if ours else call_user_code
+    def __init__(self, function: Callable[..., Any], *, never_blocks: bool = False) -> None:
+        """A coroutine that `never_blocks`, as our own do, runs on the harness's loop."""
+        self._call = _call_here if never_blocks else call_user_code
         marks = (getattr(layer, _MARK) for layer in layers(function) if is_marked(layer))
         options = next(marks, _Options())
-        declared = (options.name if is_marked(function) else None) or own_name(function)
+        declared = own_name(function)
+        if is_marked(function) and options.name:
+            declared = options.name
         name = declared or variable_holding(function) or options.name or inner_name(function)
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name):
             raise InputError(
@@ -131,8 +136,10 @@ class FunctionTool(Tool):
             return ToolOutput(
                 error=f"The tool left something in the state that is not JSON: {error}."
             )
+        if isinstance(outcome.error, ToolError):
+            return ToolOutput(error=str(outcome.error), state=after)
         if outcome.error is not None:
-            return ToolOutput(error=_error_text(outcome.error), state=after)
+            return ToolOutput(error=describe(outcome.error), state=after)
         try:
             text, images = render(outcome.value)
         except Exception as error:
@@ -141,12 +148,12 @@ class FunctionTool(Tool):
 
 
 def _signature_of(function: Callable[..., Any], name: str, is_named: bool) -> Signature:
-    """A callable that has a name is read as it is where that works: baselines hold that schema."""
+    """Read a named callable as it presents itself, if that works: baselines hold that schema."""
     hides_bound = isinstance(function, partial) and function.args and own_name(function)
     if is_named and not hides_bound:
         with contextlib.suppress(InputError):
-            return Signature(function, name, as_it_is=True)
-    return Signature(function, name, as_it_is=False)
+            return Signature(function, name, look_inside=False)
+    return Signature(function, name, look_inside=True)
 
 
 async def _call_here(function: Callable[[], Any]) -> CallOutcome:
@@ -156,12 +163,8 @@ async def _call_here(function: Callable[[], Any]) -> CallOutcome:
         return CallOutcome(error=error)
 
 
-def _error_text(error: BaseException) -> str:
-    return str(error) if isinstance(error, ToolError) else describe(error)
-
-
 def render(value: Any) -> tuple[str, tuple[str, ...]]:
-    """Raises for a value that is neither text, an image nor JSON."""
+    """Return a result's text and images. Raise if it is neither text, an image nor JSON."""
     parts = value if isinstance(value, list | tuple) else [value]
     found = [_as_image(part) for part in parts]
     if not any(found):
@@ -190,8 +193,11 @@ def _as_image(value: Any) -> Image | None:
     if isinstance(value, Image):
         return value
     if isinstance(value, bytes):
-        kinds = (kind for start, kind in _SIGNATURES.items() if value.startswith(start))
-        return next((Image(value, kind) for kind in kinds), None)
-    if hasattr(value, "_repr_png_") and isinstance(data := value._repr_png_(), bytes):  # Pillow
-        return Image(data)
+        for start, media_type in _IMAGE_STARTS.items():
+            if value.startswith(start):
+                return Image(value, media_type)
+    if hasattr(value, "_repr_png_"):  # Pillow
+        data = value._repr_png_()
+        if isinstance(data, bytes):
+            return Image(data)
     return None

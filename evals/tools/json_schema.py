@@ -130,10 +130,11 @@ def _declared_keys_only(schema: JsonObject) -> JsonObject:
                 return {}
         names += [*part.get("properties", ()), *part.get("required", ())]
         key_patterns += part.get("patternProperties", ())
-    closed = {"properties": dict.fromkeys(names, True), "additionalProperties": False}
-    if key_patterns:
-        closed["patternProperties"] = dict.fromkeys(key_patterns, True)
-    return closed
+    return {
+        "properties": dict.fromkeys(names, True),
+        "patternProperties": dict.fromkeys(key_patterns, True),
+        "additionalProperties": False,
+    }
 
 
 def _parts(schema: Any, root: JsonObject, seen: set[int]) -> Iterator[JsonObject]:

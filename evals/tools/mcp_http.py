@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Container
-from itertools import count
 from typing import Any
 
 import httpx2
@@ -32,7 +31,7 @@ class Refused(httpx2.RequestError):
         self.status = response.status_code
         self.retry_after = seconds_to_wait(response.headers.get("Retry-After"))
         self.is_bad_token = self.status in _BAD_TOKEN
-        self.leaves_session = self.status in _BUSY or self.status >= 500
+        self.is_temporary = self.status in _BUSY or self.status >= 500
 
 
 class RetryingClient(httpx2.AsyncClient):
@@ -49,14 +48,17 @@ class RetryingClient(httpx2.AsyncClient):
         may_repeat = (
             message.get("method") != "tools/call" or message["params"]["name"] in self._repeatable
         )
-        attempts = count(1)
+        attempt = 0
         while True:
+            attempt += 1
             try:
                 return await _checked(await super().send(request, **options), message)
             except httpx2.RequestError as error:
-                if (wait := _wait_after(error, next(attempts), may_repeat)) is None:
+                wait = _wait_after(error, attempt, may_repeat)
+                if wait is None:
                     raise
-            if clock := current_clock.get():
+            clock = current_clock.get()
+            if clock:
                 clock.leave_out(wait)
             await asyncio.sleep(wait)
 
@@ -89,7 +91,7 @@ async def _is_refusal(response: httpx2.Response, message: jsontext.JsonObject) -
 
 
 def _is_tools_error(body: bytes, request_id: Any) -> bool:
-    """Some servers send a call's own error with a status of 400 or 500."""
+    """Tell whether this is the call's own error, which some servers send as a 400 or 500."""
     try:
         reply = types.JSONRPCError.model_validate_json(body)
     except ValueError:
@@ -98,13 +100,12 @@ def _is_tools_error(body: bytes, request_id: Any) -> bool:
 
 
 def _wait_after(error: httpx2.RequestError, attempt: int, may_repeat: bool) -> float | None:
-    """None where waiting will not help, or where the tool may have run and must not again."""
-    retry_after, retries = None, RETRIES_WITHOUT_A_CONNECTION
+    """Return the seconds to wait, or None if a retry will not help or might repeat a write."""
     if isinstance(error, Refused):
         retry_after, retries = error.retry_after, RETRIES
-        may_pass = error.status in _BUSY or error.status >= 500
-        is_safe = was_turned_away(error.status, retry_after) or (may_pass and may_repeat)
+        is_safe = was_turned_away(error.status, retry_after) or (error.is_temporary and may_repeat)
     else:
+        retry_after, retries = None, RETRIES_WITHOUT_A_CONNECTION
         is_safe = may_repeat or isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
     if not is_safe or attempt > retries or (retry_after or 0) > LONGEST_WAIT:
         return None

@@ -38,8 +38,8 @@ _MAX_REPLY_BYTES = 64 * 2**20
 
 class Server(Service):
     def __init__(self, settings: McpServer) -> None:
-        for name in [*settings.pass_env, *filter(None, [settings.token_env])]:
-            if name not in os.environ:
+        for name in [*settings.pass_env, settings.token_env]:
+            if name and name not in os.environ:
                 raise InputError(
                     f"the MCP server needs {name}. Set it in the environment or in .env."
                 )
@@ -51,7 +51,7 @@ class Server(Service):
         self._repeatable: set[str] = set()
 
     def list_tools(self) -> list[Tool]:
-        """Starts the server once, so that a bad one is found before any model call."""
+        """Start the server once and list its tools, so that a bad one is found early."""
         try:
             with ThreadPoolExecutor(1) as thread:
                 listed = thread.submit(asyncio.run, self._list()).result()
@@ -59,16 +59,18 @@ class Server(Service):
             raise InputError(str(error)) from error
         by_name = {tool.name: tool for tool in listed}
         for tool in listed:
-            if (hints := tool.annotations) and (hints.read_only_hint or hints.idempotent_hint):
+            hints = tool.annotations
+            if hints and (hints.read_only_hint or hints.idempotent_hint):
                 self._repeatable.add(tool.name)
-        for name in set(self.settings.allow or ()) - by_name.keys():
-            raise InputError(f'the MCP server has no tool "{name}". {suggest(name, by_name)}')
         allowed = by_name if self.settings.allow is None else self.settings.allow
+        for name in allowed:
+            if name not in by_name:
+                raise InputError(f'the MCP server has no tool "{name}". {suggest(name, by_name)}')
         return [_McpTool(self, by_name[name]) for name in allowed]
 
     @contextlib.asynccontextmanager
     async def for_trial(self) -> AsyncIterator[None]:
-        """A trial keeps its connection: it never goes on with a server that lost its state."""
+        """Give a trial one connection, so that it never goes on with a restarted server."""
         if self.settings.scope == "trial":
             connection = _Connection(self)
         elif self._shared is None or self._shared.lost:
@@ -92,21 +94,18 @@ class Server(Service):
             self._shared = None
 
     def failure(self, what: str, error: BaseException) -> TrialEnded:
+        """Return the ending for a trial whose server failed. `what` follows the server's name."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ConnectionClosedError):
             error = error.__cause__ or error
         if isinstance(error, Refused) and error.is_bad_token:
             name = self.settings.token_env
-            cure = f"Check the token in {name}" if name else 'Give it a token with "token_env"'
-            return BadSetup(f"The MCP server {self.name} denies access ({error}). {cure}.")
-        secrets = [
-            *secrets_in(self.settings.model_dump()),
-            os.environ.get(self.settings.token_env or "", ""),
-        ]
-        reason = hide_in_error(
-            str(error) if isinstance(error, Refused) else describe(error), secrets
-        )
+            advice = f"Check the token in {name}" if name else 'Give it a token with "token_env"'
+            return BadSetup(f"The MCP server {self.name} denies access ({error}). {advice}.")
+        token = os.environ.get(self.settings.token_env or "", "")
+        reason = str(error) if isinstance(error, Refused) else describe(error)
+        reason = hide_in_error(reason, [*secrets_in(self.settings.model_dump()), token])
         return TrialEnded(StopReason.ERROR, f"The MCP server {self.name} {what} ({reason}).")
 
     @contextlib.asynccontextmanager
@@ -115,7 +114,7 @@ class Server(Service):
         async with contextlib.AsyncExitStack() as stack:
             transport: Any
             if settings.command:
-                program, *arguments = with_keeper(_found(settings.command, settings.folder))
+                program, *arguments = with_keeper(_resolved(settings.command, settings.folder))
                 parameters = StdioServerParameters(
                     command=program,
                     args=arguments,
@@ -137,11 +136,13 @@ class Server(Service):
     async def _list(self) -> list[types.Tool]:
         connection = _Connection(self)
         try:
-            client, tools, cursor = await connection.client(), [], None
+            client = await connection.client()
+            tools, cursor = [], None
             for _ in range(_MOST_PAGES):
                 page = await asyncio.wait_for(client.list_tools(cursor=cursor), START_SECONDS)
                 tools += page.tools
-                if not (cursor := page.next_cursor):
+                cursor = page.next_cursor
+                if not cursor:
                     return tools
             raise InputError(f"the MCP server's list of tools has over {_MOST_PAGES} pages.")
         except (TimeoutError, MCPError) as error:
@@ -150,18 +151,19 @@ class Server(Service):
             await connection.close()
 
 
-def _found(command: list[str], folder: str | None) -> list[str]:
+def _resolved(command: list[str], folder: str | None) -> list[str]:
     """Return the command to run. Raises FileNotFoundError if its program does not exist."""
     program, *arguments = command
     if program == "python":
         return [sys.executable, *arguments]
-    if not shutil.which(os.path.join(folder or "", program) if os.sep in program else program):
+    path = os.path.join(folder or "", program) if os.sep in program else program
+    if not shutil.which(path):
         raise FileNotFoundError(f'there is no program "{program}"')
     return command
 
 
 class _Connection:
-    """The SDK's client must be closed by the task that opened it, so it gets a task of its own."""
+    """Holds the SDK's client in a task of its own, as the task that opens it must close it."""
 
     def __init__(self, server: Server) -> None:
         self.lost = False
@@ -221,10 +223,9 @@ class _McpTool(Tool):
         try:
             result = await (await connection.client()).call_tool(self._name, arguments)
         except (ConnectionClosedError, SessionNotFoundError) as error:
-            if isinstance(error.__cause__, Refused) and error.__cause__.leaves_session:
-                raise self._server.failure(
-                    f"did not answer a call of {self._name}", error
-                ) from error
+            if isinstance(error.__cause__, Refused) and error.__cause__.is_temporary:
+                what = f"did not answer a call of {self._name}"
+                raise self._server.failure(what, error) from error
             raise connection.lose(error) from error
         except MCPError as error:
             if error.code == types.PARSE_ERROR:
@@ -234,7 +235,7 @@ class _McpTool(Tool):
 
     @cached_property
     def _can_check(self) -> bool:
-        """A schema that we cannot read is left to its server, which checks arguments too."""
+        """Whether we can read the schema. If not, the server alone checks the arguments."""
         try:
             check_schema(self.schema.parameters)
         except ValueError:

@@ -15,7 +15,7 @@ from evals.util.shapes import Shape
 
 
 class MockedTool(Tool):
-    """It goes by the trial's `earlier` calls, so a resumed or forked trial keeps its place."""
+    """Picks each mock by the trial's `earlier` calls, so a resumed trial keeps its place."""
 
     def __init__(
         self, schema: ToolSchema, mocks: Sequence[Mock], earlier: Sequence[ToolCall]
@@ -24,15 +24,18 @@ class MockedTool(Tool):
         self._shape = Shape.of(schema.parameters)
         self._earlier = [call for call in earlier if call.ran and call.name == schema.name]
         self._by_call: dict[str, tuple[JsonObject, list[Mock]]] = {}
-        for mock in (mock for mock in mocks if mock.name == schema.name):
-            arguments = convert(mock.arguments, schema.parameters, schema.parameters)
-            self._by_call.setdefault(self._key(arguments), (arguments, []))[1].append(mock)
+        for mock in mocks:
+            if mock.name == schema.name:
+                arguments = convert(mock.arguments, schema.parameters, schema.parameters)
+                _, same_call = self._by_call.setdefault(self._key(arguments), (arguments, []))
+                same_call.append(mock)
 
     async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
         is_recorded = arguments and self._key(arguments) in self._by_call
-        if not is_recorded:  # a recorded call stands, even where a stand-in breaks the schema
+        if not is_recorded:  # a recorded call is accepted even if redaction made it invalid
             self._check(arguments)
-        if (key := self._closest(arguments)) is None:
+        key = self._closest(arguments)
+        if key is None:
             call = f"{self.schema.name} {preview(arguments)}"
             return ToolOutput(
                 error=f"This task has no mock for {call}, and the real tool was not run."
@@ -45,8 +48,9 @@ class MockedTool(Tool):
         return jsontext.canonical(self._shape.simplest(arguments))
 
     def _closest(self, arguments: JsonObject) -> str | None:
-        """The very same call, or else the first of those that fit and name the most arguments."""
-        if (same := self._key(arguments)) in self._by_call:
+        """Find the same call, or else the first that fits and names the most arguments."""
+        same = self._key(arguments)
+        if same in self._by_call:
             return same
         fitting = {
             key: len(expected)

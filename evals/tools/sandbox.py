@@ -32,7 +32,7 @@ _ALTERNATIVES = (
 
 
 @dataclass(frozen=True, slots=True)
-class Ran:
+class CommandResult:
     output: str
     exit_code: int | None
     stopped: str | None = None
@@ -45,11 +45,13 @@ class Sandbox:
         self.settings = settings
         if settings.wrapper and not shutil.which(settings.wrapper[0]):
             raise InputError(f'the sandbox\'s wrapper "{settings.wrapper[0]}" is not on the PATH.')
-        needs_bubblewrap = not (settings.wrapper or settings.unsafe)
-        if needs_bubblewrap and (problem := _bubblewrap_problem(shutil.which("bwrap"))):
+        if settings.wrapper or settings.unsafe:
+            return
+        problem = _bubblewrap_problem(shutil.which("bwrap"))
+        if problem:
             raise InputError(f"there is no sandbox to run code in: {problem}. {_ALTERNATIVES}")
 
-    async def run(self, command: list[str], workspace: Path) -> Ran:
+    async def run(self, command: list[str], workspace: Path) -> CommandResult:
         settings = self.settings
         limits = _LIMITS.format(kilobytes=settings.memory_mb * 1024, blocks=MAX_FILE_BYTES // 512)
         # A wrapper needs its own settings; what it starts does not inherit them from us.
@@ -78,7 +80,7 @@ class Sandbox:
         finally:
             await _end(process)
         text = output[: settings.max_output].decode(errors="replace")
-        return Ran(text, None if stopped else process.returncode, stopped)
+        return CommandResult(text, None if stopped else process.returncode, stopped)
 
     async def _collect(self, process: asyncio.subprocess.Process, output: bytearray) -> str | None:
         while process.stdout and (chunk := await process.stdout.read(2**16)):
@@ -89,15 +91,14 @@ class Sandbox:
         return None
 
     def _prefix(self, workspace: Path) -> list[str]:
-        if wrapper := self.settings.wrapper:
+        wrapper = self.settings.wrapper
+        if wrapper:
             program = os.path.abspath(shutil.which(wrapper[0]) or wrapper[0])
             return [program, *(word.replace("{workspace}", str(workspace)) for word in wrapper[1:])]
         if self.settings.unsafe:
             return []
-        return [*_bubblewrap(), "--bind", str(workspace), _INSIDE, "--chdir", _INSIDE, *_SEAL]
-
-
-_SEAL = ("--remount-ro", "/", "--remount-ro", "/dev", "--setenv", "HOME", _INSIDE)
+        command = [*_bubblewrap(), "--bind", str(workspace), _INSIDE, "--chdir", _INSIDE]
+        return [*command, "--remount-ro", "/", "--remount-ro", "/dev", "--setenv", "HOME", _INSIDE]
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:
@@ -109,10 +110,13 @@ async def _end(process: asyncio.subprocess.Process) -> None:
 
 @functools.cache
 def _runtime_folders() -> list[Path]:
-    """Of Python without our environment's packages, and of Node.js."""
+    """List the folders of Node.js, and of Python without our environment's packages."""
+    folders = [Path(sys.base_prefix, "bin"), Path(sys.base_prefix, "lib")]
     node = shutil.which("node")
-    prefixes = [Path(sys.base_prefix), *([Path(node).resolve().parent.parent] if node else [])]
-    return [prefix / part for prefix in prefixes for part in ("bin", "lib")]
+    if node:
+        prefix = Path(node).resolve().parent.parent
+        folders += [prefix / "bin", prefix / "lib"]
+    return folders
 
 
 def _environment(home: str) -> dict[str, str]:
@@ -142,7 +146,7 @@ def _bubblewrap_problem(found_at: str | None) -> str | None:
         return "bubblewrap is not installed"
     command = [*_bubblewrap(), "/bin/true"]
     try:
-        trial = subprocess.run(command, capture_output=True, text=True, timeout=_CHECK_SECONDS)
+        check = subprocess.run(command, capture_output=True, text=True, timeout=_CHECK_SECONDS)
     except subprocess.TimeoutExpired:
         return f"bubblewrap did not start in {_CHECK_SECONDS} s"
-    return f"bubblewrap does not work here ({clip(trial.stderr)})" if trial.returncode else None
+    return f"bubblewrap does not work here ({clip(check.stderr)})" if check.returncode else None

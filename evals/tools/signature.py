@@ -25,17 +25,17 @@ _LEFT_OUT: Any = object()
 
 
 class Signature:
-    def __init__(self, function: Callable[..., Any], name: str, *, as_it_is: bool) -> None:
-        """`as_it_is` takes the callable's own word for its docstring and its parameters."""
-        texts = [inspect.getdoc(function) or ""] if as_it_is else docstrings(function)
-        parsed = [docstring_parser.parse(text) for text in texts]
-        self.description = next((one.description for one in parsed if one.description), "").strip()
+    def __init__(self, function: Callable[..., Any], name: str, *, look_inside: bool) -> None:
+        """With `look_inside`, a partial or an object is read through to the function it calls."""
+        texts = docstrings(function) if look_inside else [inspect.getdoc(function) or ""]
+        docs = [docstring_parser.parse(text) for text in texts]
+        self.description = next((doc.description for doc in docs if doc.description), "").strip()
         self.state_parameter: str | None = None
         self.environment_parameter: str | None = None
         self._function = function
         self._names: dict[str, str] = {}
         try:
-            signature = inspect.signature(function) if as_it_is else unbound_signature(function)
+            signature = unbound_signature(function) if look_inside else inspect.signature(function)
             self._by_position = [
                 key for key, one in signature.parameters.items() if one.kind is one.POSITIONAL_ONLY
             ]
@@ -45,13 +45,14 @@ class Signature:
             reason = error if isinstance(error, InputError) else clip(describe(error), 200)
             raise InputError(f'cannot make a schema for the tool "{name}": {reason}') from error
         self.parameters = _self_contained(schema)
-        for documented in (parameter for one in parsed for parameter in one.params):
-            if documented.description and documented.arg_name in self.parameters["properties"]:
-                properties = self.parameters["properties"][documented.arg_name]
-                properties.setdefault("description", documented.description)
+        properties = self.parameters["properties"]
+        for doc in docs:
+            for parameter in doc.params:
+                if parameter.description and parameter.arg_name in properties:
+                    properties[parameter.arg_name].setdefault("description", parameter.description)
 
     def validate(self, arguments: JsonObject) -> dict[str, Any]:
-        """Python values for the function. Strict, or `true` would pass for the integer 1."""
+        """Return the arguments as Python values. It is strict, or `true` would pass for 1."""
         model = self._model.model_validate_json(json.dumps(arguments), strict=True)
         values = {name: getattr(model, field) for field, name in self._names.items()}
         return {name: value for name, value in values.items() if value is not _LEFT_OUT}
@@ -89,7 +90,7 @@ def _check_kind(code: Any, signature: inspect.Signature) -> None:
 
 
 def _parameters(signature: inspect.Signature, hints: Hints) -> Iterator[tuple[str, Any, Any]]:
-    """The name, type and default of each. The return type is never needed, so never read."""
+    """Yield each parameter's name, type and default."""
     for name, parameter in signature.parameters.items():
         written = parameter.annotation
         hint = Any if written is Parameter.empty else hints.resolve(written)
@@ -100,29 +101,30 @@ def _parameters(signature: inspect.Signature, hints: Hints) -> Iterator[tuple[st
                 f'"{parameter}" does not tell the model what to pass. Name each parameter, or '
                 "write **kwargs: Unpack[SomeTypedDict]. A decorator needs functools.wraps."
             )
+        elif parameter.default is Parameter.empty:
+            yield name, hint, ...
         else:
-            yield name, hint, ... if parameter.default is Parameter.empty else parameter.default
+            yield name, hint, parameter.default
 
 
 def _keys_of(typed_dict: Any) -> Iterator[tuple[str, Any, Any]]:
     for key, written in typed_dict.__annotations__.items():
-        hint, marks = Hints(typed_dict).resolve(written), list[str]()
-        while (mark := _origin_name(hint)) in ("Required", "NotRequired", "ReadOnly"):
-            hint, marks = typing.get_args(hint)[0], [*marks, mark]
-        # `__required_keys__` misses a mark that is written as text.
-        is_required = "Required" in marks or (
-            key in typed_dict.__required_keys__ and "NotRequired" not in marks
-        )
+        hint = Hints(typed_dict).resolve(written)
+        is_required = key in typed_dict.__required_keys__  # wrong for a hint written as text
+        while _origin_name(hint) in ("Required", "NotRequired", "ReadOnly"):
+            if _origin_name(hint) != "ReadOnly":
+                is_required = _origin_name(hint) == "Required"
+            hint = typing.get_args(hint)[0]
         yield key, hint, ... if is_required else Field(default_factory=lambda: _LEFT_OUT)
 
 
 def _origin_name(hint: Any) -> str:
-    """By name, since `typing` and `typing_extensions` each have their own."""
+    """Name a hint's form, such as "Unpack": `typing` and `typing_extensions` each have one."""
     return getattr(typing.get_origin(hint), "_name", "")
 
 
 class _WithoutTitles(GenerateJsonSchema):
-    """Titles repeat the names, and every token of a schema is paid for on every step."""
+    """Leaves out titles, which repeat the names and cost tokens, and keeps the keys' order."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -148,9 +150,9 @@ def _self_contained(schema: JsonObject) -> JsonObject:
                 recursive = True
                 return node
             merged = {**definitions[name], **node}
-            return expand(
-                {k: v for k, v in merged.items() if k not in ("$ref", "title")}, (*inside, name)
-            )
+            del merged["$ref"]
+            merged.pop("title", None)
+            return expand(merged, (*inside, name))
         if "discriminator" in node and "oneOf" in node:  # its mapping points at the definitions
             node = {key: value for key, value in node.items() if key != "discriminator"}
         return {key: expand(value, inside) for key, value in node.items()}

@@ -46,7 +46,7 @@ class Image:
 
 @dataclass(frozen=True, slots=True)
 class ToolOutput:
-    """What came of running a tool. `state` is None if the tool left it alone."""
+    """A tool's result or error. `state` is None if the tool left it alone."""
 
     text: str = ""
     images: tuple[str, ...] = ()

@@ -30,10 +30,10 @@ class Toolbox:
         for tool in tools:
             if self._tools.setdefault(tool.schema.name, tool) is not tool:
                 raise InputError(f'two tools are named "{tool.schema.name}". List each once.')
-        self.schemas = _described([tool.schema for tool in tools], descriptions)
+        self.schemas = _with_descriptions([tool.schema for tool in tools], descriptions)
 
     def mocked(self, mocks: Sequence[Mock], earlier: Sequence[ToolCall]) -> "Toolbox":
-        """The same tools, of which nothing is left but their schemas."""
+        """Return a toolbox with the same schemas, in which the mocks answer."""
         tools = [MockedTool(schema, mocks, earlier) for schema in self.schemas]
         return Toolbox(tools, {}, self._max_output)
 
@@ -56,10 +56,8 @@ class Toolbox:
                 output = await tool.run(arguments, state)
             fault = None if output.error is None else ToolErrorKind.FAILED
         except InvalidArguments as error:
-            output, fault = (
-                ToolOutput(error=f"Invalid arguments. {error}"),
-                ToolErrorKind.INVALID_ARGUMENTS,
-            )
+            fault = ToolErrorKind.INVALID_ARGUMENTS
+            output = ToolOutput(error=f"Invalid arguments. {error}")
         except TimeoutError:
             fault = ToolErrorKind.TIMEOUT
             output = ToolOutput(error=f"The tool timed out after {timeout:.3g} s.")
@@ -71,8 +69,8 @@ class Toolbox:
             name=request.name,
             arguments=arguments,
             raw_arguments=request.raw,
-            result=None if fault else self._bounded(output.text),
-            error=None if output.error is None else self._bounded(output.error),
+            result=None if fault else self._truncated(output.text),
+            error=None if output.error is None else self._truncated(output.error),
             fault=fault,
             images=output.images,
             state_change=() if output.state is None else tuple(patch_between(state, output.state)),
@@ -80,7 +78,7 @@ class Toolbox:
             duration_ms=watch.seconds * 1000,
         )
 
-    def _bounded(self, text: str) -> str:
+    def _truncated(self, text: str) -> str:
         if len(text) > self._max_output:
             mark = f"[truncated: {self._max_output:,} of {len(text):,} characters shown]"
             text = f"{text[: self._max_output]}\n{mark}"
@@ -88,7 +86,7 @@ class Toolbox:
 
 
 def refuse(request: ToolRequest, step: int, fault: ToolErrorKind, error: str) -> ToolCall:
-    """The result of a request that reaches no tool."""
+    """Return the result of a request that reaches no tool."""
     return ToolCall(
         step=step,
         call_id=request.id,
@@ -106,7 +104,7 @@ def unknown_tool(request: ToolRequest, step: int, names: Sequence[str]) -> ToolC
     return refuse(request, step, ToolErrorKind.UNKNOWN_TOOL, error)
 
 
-def _described(
+def _with_descriptions(
     schemas: list[ToolSchema], descriptions: Mapping[str, str]
 ) -> tuple[ToolSchema, ...]:
     by_name = {schema.name: copy.deepcopy(schema) for schema in schemas}
@@ -126,7 +124,7 @@ def _described(
 
 
 def record_call(request: ToolRequest, step: int, tools: Sequence[ToolSchema]) -> ToolCall:
-    """The arguments stay as they were written: judging them is the point of such a task."""
+    """Record a call of a task's own tool, without running it or converting its arguments."""
     names = [tool.name for tool in tools]
     if request.problem:
         return refuse(request, step, ToolErrorKind.MALFORMED_ARGUMENTS, request.problem)

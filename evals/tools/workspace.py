@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evals.tools.sandbox import Ran, Sandbox
+from evals.tools.sandbox import CommandResult, Sandbox
 from evals.tools.tool import ToolError
 from evals.util.processes import temporary_folder
 
@@ -28,7 +28,8 @@ Files = dict[str, Any]
 _TOO_DEEP = f"The workspace's folders may be {MAX_DEPTH} deep."
 
 
-def inside(path: str) -> str:
+def workspace_path(path: str) -> str:
+    """Normalise a model's path. Raise ToolError if it leads out of the workspace."""
     name = posixpath.normpath(path.removeprefix("/workspace/"))
     if name.startswith("/") or name.partition("/")[0] in ("..", ".") or "\0" in name:
         raise ToolError(f'"{path}" is not a file in the workspace. Use a relative path.')
@@ -39,15 +40,15 @@ def inside(path: str) -> str:
 
 async def run_in_workspace(
     sandbox: Sandbox, command: list[str], files: Mapping[str, Any]
-) -> tuple[Ran, Files]:
+) -> tuple[CommandResult, Files]:
     with temporary_folder() as folder:
-        _lay_out(folder, files)
-        return await sandbox.run(command, folder), _gather(folder)
+        _write_files(folder, files)
+        return await sandbox.run(command, folder), _read_files(folder)
 
 
-def _lay_out(folder: Path, files: Mapping[str, Any]) -> None:
+def _write_files(folder: Path, files: Mapping[str, Any]) -> None:
     for name, content in files.items():
-        path = folder / inside(name)
+        path = folder / workspace_path(name)
         data = content.encode() if isinstance(content, str) else base64.b64decode(content["base64"])
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +59,7 @@ def _lay_out(folder: Path, files: Mapping[str, Any]) -> None:
             path.chmod(0o755)
 
 
-def _gather(folder: Path) -> Files:
+def _read_files(folder: Path) -> Files:
     files: Files = {}
     size = 0
     for parent, _, names in os.walk(folder):
@@ -66,8 +67,10 @@ def _gather(folder: Path) -> Files:
             raise ToolError(
                 f"{_TOO_DEEP} The command left deeper ones, so its changes were dropped."
             )
-        for path in (Path(parent, name) for name in sorted(names)):
-            if not stat.S_ISREG((status := path.lstat()).st_mode) or not os.access(path, os.R_OK):
+        for name in sorted(names):
+            path = Path(parent, name)
+            status = path.lstat()
+            if not stat.S_ISREG(status.st_mode) or not os.access(path, os.R_OK):
                 continue
             size += status.st_size
             if size > MAX_BYTES or len(files) == MAX_FILES:

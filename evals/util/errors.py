@@ -21,7 +21,8 @@ class InputError(EvalsError):
     @classmethod
     def gather(cls, problems: list[str]) -> "InputError":
         shown = problems[:MOST_PROBLEMS_SHOWN]
-        if hidden := len(problems) - len(shown):
+        hidden = len(problems) - len(shown)
+        if hidden:
             shown.append(f"... and {hidden} more.")
         return cls("\n".join(shown))
 
@@ -49,17 +50,20 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | Non
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the likeliest choice, or lists them where none is close."""
+    """Return a sentence that offers the likeliest choice, or lists them where none is close."""
     choices = list(choices)
-    if match := closest(word, choices):
+    match = closest(word, choices)
+    if match:
         return f'Did you mean "{match}"?'
     if not choices:
         return "There are none."
-    return f"Choose from: {', '.join(choices[:30])}{', ...' if len(choices) > 30 else ''}."
+    if len(choices) > 30:
+        choices[30:] = ["..."]
+    return f"Choose from: {', '.join(choices)}."
 
 
 def describe(error: BaseException) -> str:
-    """An exception from other people's code, on one line with its type."""
+    """Return an exception's type and message, even if its `__str__` is broken."""
     try:
         text = str(error)
     except Exception:

@@ -20,7 +20,7 @@ PathLike = str | os.PathLike[str]
 
 
 def beside(folder: Path, path: PathLike) -> Path:
-    """A path named in a file, as seen from the working directory."""
+    """Make a path that is relative to `folder` relative to the working directory."""
     return Path(os.path.normpath(folder / Path(path).expanduser()))
 
 
@@ -37,7 +37,7 @@ def require_file(path: Path) -> Path:
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
-    """A pipe is copied first, so that an endless one is refused before it fills the memory."""
+    """Open a file of bounded size. A pipe is copied to disk first, as it may be endless."""
     try:
         with contextlib.ExitStack() as stack:
             file: IO[bytes] = stack.enter_context(require_file(path).open("rb"))
@@ -59,7 +59,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252, with any line endings."""
+    """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with any line endings."""
     data = read_bytes(path)
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_FILE_BYTES)
     try:
@@ -71,7 +71,7 @@ def read_text(path: Path) -> str:
 
 
 def check_writable(path: Path) -> None:
-    """Found before the calls are paid for, not after."""
+    """Raise InputError if a file cannot be written. Call it before the work that makes it."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -81,24 +81,28 @@ def check_writable(path: Path) -> None:
 
 
 def save(path: Path, content: str | bytes | Iterable[str | bytes]) -> None:
-    """The file is whole or as it was. A link or a device is written through."""
+    """Write a file whole, or leave it as it was. A link or a device is written through."""
     check_writable(path)
-    pieces = [content] if isinstance(content, str | bytes) else content
-    data = (one if isinstance(one, bytes) else encodable(one).encode() for one in pieces)
-    is_special = path.is_symlink() or (path.exists() and not path.is_file())
     temporary = path.with_name(f".evals-{os.getpid()}.part")
     try:
-        with tempfile.TemporaryFile() if is_special else temporary.open("wb") as file:
-            for piece in data:
-                file.write(piece)
-            if is_special:
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            with tempfile.TemporaryFile() as file:
+                _write(file, content)
                 file.seek(0)
                 with path.open("wb") as target:
                     shutil.copyfileobj(file, target)
-        if not is_special:
+        else:
+            with temporary.open("wb") as target:
+                _write(target, content)
             temporary.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from error
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def _write(file: IO[bytes], content: str | bytes | Iterable[str | bytes]) -> None:
+    pieces = [content] if isinstance(content, str | bytes) else content
+    for piece in pieces:
+        file.write(piece if isinstance(piece, bytes) else encodable(piece).encode())

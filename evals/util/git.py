@@ -10,7 +10,7 @@ _MOST_VERSIONS = 200
 
 
 def describe_head(folder: Path) -> str | None:
-    """The commit, with "-dirty" if tracked files have changed since."""
+    """Return the commit, with "-dirty" if tracked files have changed since."""
     return output_of(folder, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
 
 
@@ -32,7 +32,7 @@ def versions_of(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def is_shallow_end(folder: Path, commit: str) -> bool:
-    """Whether a shallow clone's history stops at this commit, which then seems to add all files."""
+    """Tell whether a shallow clone's history ends at this commit, which seems to add all files."""
     ends = folder / (output_of(folder, "rev-parse", "--git-path", "shallow") or "")
     return ends.is_file() and commit in ends.read_text().split()
 
@@ -57,8 +57,9 @@ def check_out(root: Path, commit: str, into: Path) -> bool:
     into.mkdir(parents=True, exist_ok=True)
     index = into.with_name(f"{into.name}.git-index")
     steps = (["read-tree", "--", commit], ["checkout-index", "--all", f"--prefix={into}/"])
-    if any(output_of(root, *step, GIT_INDEX_FILE=str(index)) is None for step in steps):
-        return False
+    for step in steps:
+        if output_of(root, *step, GIT_INDEX_FILE=str(index)) is None:
+            return False
     index.unlink()
     for entry in _names(output_of(root, "ls-tree", "-r", "-d", "-z", commit)) or ():
         _, kind, version, name = entry.split(maxsplit=3)
@@ -69,7 +70,7 @@ def check_out(root: Path, commit: str, into: Path) -> bool:
 
 
 def untracked(root: Path) -> list[str]:
-    """Files and whole folders, the ignored ones included."""
+    """List the untracked files and whole folders, the ignored ones included."""
     names = _names(output_of(root, "ls-files", "--others", "--directory", "-z"))
     return [name.rstrip("/") for name in names or ()]
 

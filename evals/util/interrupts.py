@@ -13,7 +13,7 @@ _actions: list[Callable[[], object]] = []
 
 
 def interrupt_on_stop_signals() -> None:
-    """From now on they raise KeyboardInterrupt, or call the action of `on_interrupt`."""
+    """Make stop signals raise KeyboardInterrupt, or call the action of `on_interrupt`."""
     terminals = [stream for stream in (1, 2) if os.isatty(stream)]
     first_at: float | None = None
 
@@ -34,12 +34,12 @@ def interrupt_on_stop_signals() -> None:
 
 
 def ignore_stop_signals() -> None:
-    """For a process that its parent stops. The programs that it starts still get them."""
+    """Ignore stop signals in a process that its parent stops. Its own children still get them."""
     _handle_stop_signals(lambda number, frame: None)
 
 
 def _handle_stop_signals(handler: Callable[[int, object], None]) -> None:
-    """Those that are turned off, as `nohup` does, stay off."""
+    """Install a handler for each stop signal that is not turned off, as by `nohup`."""
     numbers = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
 
     def restore() -> None:
@@ -68,7 +68,7 @@ def keeping_signal_handlers() -> Iterator[None]:
 
 @contextlib.contextmanager
 def on_interrupt(action: Callable[[], object]) -> Iterator[None]:
-    """Meanwhile, the first signal calls this action and raises nothing."""
+    """Have the first stop signal call this action, in place of raising KeyboardInterrupt."""
     _actions.append(action)
     try:
         yield

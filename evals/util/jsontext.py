@@ -20,7 +20,8 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _finite_float(text: str) -> float:
-    if math.isinf(number := float(text)):
+    number = float(text)
+    if math.isinf(number):
         raise ValueError(f"the number {text[:20]} is too large")
     return number
 
@@ -50,7 +51,7 @@ def parses(text: str) -> bool:
 
 
 def parse_unchanged(data: bytes) -> Any:
-    """For what is passed on as it came, at any depth. Raises ValueError."""
+    """Parse JSON that is passed on as it came, at any depth, or raise ValueError."""
     try:
         return _DECODER.decode(data.decode("utf-8-sig"))
     except RecursionError:
@@ -67,19 +68,19 @@ def parse_at(text: str, start: int) -> tuple[Any, int]:
 
 
 def _is_plain(text: str, start: int, end: int) -> bool:
-    """Whether it has too few brackets to nest too deep, and no surrogate. Most texts are so."""
+    """Tell whether JSON can skip `plain`: it has few brackets, and no surrogate."""
     brackets = text.count("[", start, end) + text.count("{", start, end)
     return text.isascii() and brackets <= MAX_DEPTH and not _SURROGATE.search(text, start, end)
 
 
 def unfenced(text: str) -> str:
-    """The inside of a Markdown code fence, if the whole text is one."""
+    """Return the inside of a Markdown code fence, if the whole text is one."""
     fenced = re.fullmatch(r"```(?:json|csv|tsv|ya?ml)?(.*)```", text.strip(), re.S)
     return fenced[1] if fenced else text
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """A copy of parsed JSON with encodable strings. Raises ValueError if it nests too deep."""
+    """Copy parsed JSON, with encodable strings. Raise ValueError if it nests too deep."""
     if isinstance(value, str):
         return encodable(value)
     if not isinstance(value, dict | list):
@@ -96,7 +97,7 @@ def compact(value: Any) -> str:
 
 
 def show(value: Any) -> str:
-    """JSON for a person or a model to read."""
+    """Write JSON for a person or a model to read."""
     return encodable(_SPACED.encode(value))
 
 
@@ -106,7 +107,7 @@ def preview(value: Any) -> str:
 
 
 def canonical(value: Any) -> str:
-    """Equal for equal values, whatever the order of their keys."""
+    """Write JSON that is equal for equal values, whatever the order of their keys."""
     return _CANONICAL.encode(value)
 
 

@@ -1,4 +1,4 @@
-"""The keeper: a process that runs one child, and then ends all that the child has started.
+"""The keeper: a supervisor process that runs one child, then ends all that the child started.
 
 On Linux it adopts orphans, so no process escapes it by detaching. It stands outside its parent's
 process group, so it outlives a SIGKILL of that group. This file also runs as a script, before
@@ -232,7 +232,8 @@ def _main(parent: str, psutil_folder: str, job: str, *arguments: str) -> None:
         _keep_folders(int(parent), arguments[0])
     else:
         report, *command = arguments
-        _exit_as(_keep_program(int(parent), int(report) if report else None, command))
+        report_pipe = int(report) if report else None
+        _exit_as(_keep_program(int(parent), report_pipe, command))
 
 
 if __name__ == "__main__":

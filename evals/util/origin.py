@@ -32,8 +32,9 @@ class Origin:
 
     def __str__(self) -> str:
         prefixes = [self.keys[:length] for length in range(len(self.keys), -1, -1)]
-        if override := next((self.overrides[k] for k in prefixes if k in self.overrides), None):
-            return str(override)
+        for keys in prefixes:
+            if keys in self.overrides:
+                return str(self.overrides[keys])
         line = next((self.lines[keys] for keys in prefixes if keys in self.lines), None)
         return f"{self.source}, line {line}" if line else self.source
 
@@ -69,8 +70,10 @@ class Origin:
                 problem = f"the key {subject} is missing."
             case "model_type" | "dict_type":
                 problem = f"{subject} must be a mapping of keys to values."
+            case "value_error" if message.startswith("a "):
+                problem = f"{subject}: {message}."
             case "value_error":
-                problem = f"{subject}{': ' if message.startswith('a ') else ' '}{message}."
+                problem = f"{subject} {message}."
             case _:
                 wanted = message.replace("Input should", "should").replace("a valid", "a")
                 problem = f"{subject}: {wanted}, not {clip(repr(detail['input']), 40)}."
@@ -78,6 +81,6 @@ class Origin:
 
 
 def _place(detail: ErrorDetails) -> Keys:
-    """An error's keys, without the names that pydantic gives to the members of a union."""
+    """Return an error's keys, without the names that pydantic gives to the members of a union."""
     keys = tuple(k for k in detail["loc"] if k not in ("str", "int", "bool") and "[" not in str(k))
     return (*keys, detail["ctx"]["key"]) if detail["type"] == "at_key" else keys

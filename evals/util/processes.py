@@ -1,4 +1,4 @@
-"""What must hold however a process ends: no orphans, no temporary folders, no unearned exit code.
+"""However a process ends, it leaves no orphan or temporary folder, and exits 0 only if finished.
 
 A keeper (`keeper.py`) sees to all three. One stands above the whole command, and one above each
 program that we start, so the Python API ends nothing that its caller started. Windows has none.

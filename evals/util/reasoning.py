@@ -1,7 +1,4 @@
-"""Telling a reply's answer from the reasoning that a model wrote into it, between tags.
-
-A message keeps its text whole. Read `Message.answer` for what it says to its reader.
-"""
+"""Telling a reply's answer from the reasoning that a model wrote into it, between tags."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +36,7 @@ class Thought:
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The answer and the reasoning. Text that has none comes back as it is."""
+    """Return the answer and the reasoning. Text that has none comes back as it is."""
     answer, reasoning, position = [], [], 0
     for thought in thoughts_in(text):
         answer.append(text[position : thought.start])
@@ -52,7 +49,10 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 
 def thoughts_in(text: str) -> Iterator[Thought]:
-    """A chat template may have written the opening tag, and a token limit cut the closing one."""
+    """Yield each stretch of reasoning.
+
+    Either tag may be missing: a chat template can write the first, and a token limit cut the last.
+    """
     position = answer_start = 0
     while tag := _TAG.search(text, position):
         position = tag.end()
@@ -61,7 +61,8 @@ def thoughts_in(text: str) -> Iterator[Thought]:
         if tag.lastgroup == "close":
             yield Thought(answer_start, position)
         elif closing := _closing_tag(text, position):
-            yield Thought(tag.start(), position := closing.end())
+            position = closing.end()
+            yield Thought(tag.start(), position)
         else:
             yield Thought(tag.start(), len(text), is_closed=False)
             return
@@ -69,7 +70,7 @@ def thoughts_in(text: str) -> Iterator[Thought]:
 
 
 def _closing_tag(text: str, start: int) -> re.Match[str] | None:
-    """One that reads as a mention serves if there is no other."""
+    """Find the next closing tag. One that reads as a mention serves if there is no other."""
     mention = None
     for tag in _CLOSING_TAG.finditer(text, start):
         if not _is_mention(text, tag):
@@ -79,7 +80,7 @@ def _closing_tag(text: str, start: int) -> re.Match[str] | None:
 
 
 def _is_mention(text: str, tag: re.Match[str]) -> bool:
-    """As in "wrap it in <think> tags" and "use <think>...</think>"."""
+    """Tell whether the text only talks about a tag, as in "wrap it in <think> tags"."""
     if text.endswith((">...", ">…"), 0, tag.start()):
         return True
     before = text[max(tag.start() - 2, 0) : tag.start()]

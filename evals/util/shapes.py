@@ -4,9 +4,9 @@ Schemas come from other programs, so a part that cannot be read says nothing. Wh
 several branches of an `anyOf`, a rule holds only if it holds in all of them.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,10 +14,10 @@ from evals.util import jsontext, patterns
 from evals.util.jsondiff import ABSENT
 from evals.util.jsontext import JsonObject
 
-Reading = tuple[JsonObject, ...]
-"""The parts of a schema that hold together once each `anyOf` is decided, the outermost first."""
+Variant = tuple[JsonObject, ...]
+"""The parts of a schema that all apply once each `anyOf` is decided, the outermost first."""
 
-_MOST_READINGS = 1000
+_MOST_VARIANTS = 1000
 _TYPE_NAMES: dict[type, tuple[str, ...]] = {
     dict: ("object",),
     list: ("array",),
@@ -33,58 +33,60 @@ _TYPE_NAMES: dict[type, tuple[str, ...]] = {
 class Shape:
     """One place in a schema. `Shape()` says nothing."""
 
-    readings: tuple[Reading, ...] = ((),)
+    variants: tuple[Variant, ...] = ((),)
     root: Any = None
 
     @classmethod
     def of(cls, schema: Any) -> "Shape":
-        return cls(_readings([schema], schema), schema)
+        return cls(_variants([schema], schema), schema)
 
     def fitted(self, value: Any) -> "Shape":
-        """Without the branches that are meant for other values."""
-        readings = self.readings
-        tests: tuple[Callable[[Reading, Any], bool], ...]
-        tests = (_is_of_kind, self._has_members_of_kind, _has_required, _has_no_forbidden)
-        for test in tests if len(readings) > 1 else ():
-            readings = tuple(reading for reading in readings if test(reading, value)) or readings
-        return Shape(readings, self.root)
+        """Drop the branches that are meant for other values, but never all of them."""
+        variants = self.variants
+        for fits in (_is_of_kind, self._has_members_of_kind, _has_required, _has_no_forbidden):
+            if len(variants) > 1:
+                variants = (
+                    tuple(variant for variant in variants if fits(variant, value)) or variants
+                )
+        return Shape(variants, self.root)
 
     def at(self, key: str | int) -> "Shape":
-        """The shape of an object's member, or of a list's item."""
-        found = (_readings(_schemas_at(reading, key), self.root) for reading in self.readings)
-        unique = {tuple(map(id, one)): one for readings in found for one in readings}
+        """Return the shape of an object's member, or of a list's item."""
+        unique = {}
+        for variant in self.variants:
+            for inner in _variants(_schemas_at(variant, key), self.root):
+                unique[tuple(map(id, inner))] = inner
         return Shape(_bounded(unique.values()), self.root)
 
     def default(self, key: str) -> Any:
-        """What leaving out a member stands for, or ABSENT."""
-        first, *others = (self._default(reading, key) for reading in self.readings)
+        """Return a member's default, or ABSENT."""
+        first, *others = (self._default(variant, key) for variant in self.variants)
         return first if all(other == first for other in others) else ABSENT
 
     @property
     def is_set(self) -> bool:
-        """A tuple of distinct items is none: each of its positions has a meaning."""
-        return all(
-            any(part.get("uniqueItems") is True for part in reading)
-            and not any(map(_positions, reading))
-            for reading in self.readings
-        )
+        """Whether order means nothing here. In a tuple of distinct items it does."""
+        for variant in self.variants:
+            is_unique = any(part.get("uniqueItems") is True for part in variant)
+            if not is_unique or any(map(_positions, variant)):
+                return False
+        return True
 
     def forbidden(self, value: Any, path: str = "") -> Iterator[str]:
-        """The paths of the keys, at any depth, that the schema does not allow."""
-        if not isinstance(value, dict | list) or not any(self.readings):
+        """Yield the paths of the keys, at any depth, that the schema does not allow."""
+        if not isinstance(value, dict | list) or not any(self.variants):
             return
         shape = self.fitted(value)
-        keys = _object(value)
-        closed = min(([k for k in keys if _is_closed_to(r, k)] for r in shape.readings), key=len)
-        for key, item in enumerate(value) if isinstance(value, list) else keys.items():
-            if key in closed or all(_is_unevaluated(one, key) for one in shape.readings):
+        refused = min((_refused_keys(variant, value) for variant in shape.variants), key=len)
+        for key, item in _members(value):
+            if key in refused or all(_is_unevaluated(variant, key) for variant in shape.variants):
                 yield extended(path, key)
             elif isinstance(item, dict | list):
                 yield from shape.at(key).forbidden(item, extended(path, key))
 
     def simplest(self, value: Any) -> Any:
-        """Equal for values that mean the same: defaults are left out, and sets sorted."""
-        if not isinstance(value, dict | list) or not any(self.readings):
+        """Leave out defaults and sort sets, so that values that mean the same are equal."""
+        if not isinstance(value, dict | list) or not any(self.variants):
             return value
         shape = self.fitted(value)
         if isinstance(value, list):
@@ -93,32 +95,33 @@ class Shape:
         members = {}
         for key, item in value.items():
             simple, default = shape.at(key).simplest(item), shape.default(key)
-            if default is ABSENT or jsontext.canonical(default) not in map(
-                jsontext.canonical, (item, simple)
-            ):
+            spellings = map(jsontext.canonical, (item, simple))
+            if default is ABSENT or jsontext.canonical(default) not in spellings:
                 members[key] = simple
         return members
 
-    def _default(self, reading: Reading, key: str) -> Any:
-        if key in _required(reading):
+    def _default(self, variant: Variant, key: str) -> Any:
+        if key in _required(variant):
             return ABSENT
-        given = [
-            next(part["default"] for part in one if "default" in part)
-            for one in _readings(_schemas_at(reading, key), self.root)
-            if any("default" in part for part in one)
-        ]
+        given = []
+        for inner in _variants(_schemas_at(variant, key), self.root):
+            defaults = [part["default"] for part in inner if "default" in part]
+            given += defaults[:1]
         return given[0] if len(distinct(given)) == 1 else ABSENT
 
-    def _has_members_of_kind(self, reading: Reading, value: Any) -> bool:
-        shape = Shape((reading,), self.root)
-        members = enumerate(value) if isinstance(value, list) else _object(value).items()
-        return all(
-            any(_is_of_kind(one, item) for one in shape.at(key).readings) for key, item in members
-        )
+    def _has_members_of_kind(self, variant: Variant, value: Any) -> bool:
+        shape = Shape((variant,), self.root)
+        for key, item in _members(value):
+            if not any(_is_of_kind(inner, item) for inner in shape.at(key).variants):
+                return False
+        return True
 
 
 def extended(path: str, key: str | int) -> str:
-    return f"{path}[{key}]" if isinstance(key, int) else f"{path}.{key}" if path else key
+    """Add a key to a path such as `orders[0].id`."""
+    if isinstance(key, int):
+        return f"{path}[{key}]"
+    return f"{path}.{key}" if path else key
 
 
 def distinct(items: Iterable[Any]) -> list[Any]:
@@ -126,7 +129,7 @@ def distinct(items: Iterable[Any]) -> list[Any]:
 
 
 def referenced(schema: JsonObject, root: Any) -> Any:
-    """What a `$ref` within the same document points at, or None."""
+    """Return what a `$ref` within the same document points at, or None."""
     reference = schema.get("$ref")
     if not isinstance(reference, str) or reference.partition("/")[0] != "#":
         return None
@@ -136,31 +139,34 @@ def referenced(schema: JsonObject, root: Any) -> Any:
     return root
 
 
-def _readings(
+def _variants(
     schemas: Iterable[Any], root: Any, inside: tuple[int, ...] = ()
-) -> tuple[Reading, ...]:
-    choices: list[tuple[Reading, ...]] = []
+) -> tuple[Variant, ...]:
+    """List the ways to satisfy all these schemas. `inside` guards against a circle of `$ref`s."""
+    choices: list[tuple[Variant, ...]] = []
     for schema in schemas:
         if not isinstance(schema, dict) or id(schema) in inside:
             continue
         within = (*inside, id(schema))
         choices.append(((schema,),))
-        choices.append(
-            _readings([referenced(schema, root), *_list(schema.get("allOf"))], root, within)
-        )
-        for branches in filter(None, (_list(schema.get("anyOf")), _list(schema.get("oneOf")))):
-            choices.append(_bounded(r for one in branches for r in _readings([one], root, within)))
+        required = [referenced(schema, root), *_list(schema.get("allOf"))]
+        choices.append(_variants(required, root, within))
+        for keyword in ("anyOf", "oneOf"):
+            branches = _list(schema.get(keyword))
+            if branches:
+                of_each = (_variants([branch], root, within) for branch in branches)
+                choices.append(_bounded(chain.from_iterable(of_each)))
     return _bounded(sum(choice, ()) for choice in product(*choices))
 
 
-def _bounded(readings: Iterable[Reading]) -> tuple[Reading, ...]:
-    """Unions multiply. Too many say nothing, since a part of them could say something false."""
-    found = tuple(islice(readings, _MOST_READINGS + 1))
-    return found if len(found) <= _MOST_READINGS else ((),)
+def _bounded(variants: Iterable[Variant]) -> tuple[Variant, ...]:
+    """Return all the variants, or no rule if there are too many: a part could mislead."""
+    found = tuple(islice(variants, _MOST_VARIANTS + 1))
+    return found if len(found) <= _MOST_VARIANTS else ((),)
 
 
-def _schemas_at(reading: Reading, key: str | int) -> Iterator[Any]:
-    for part in reading:
+def _schemas_at(variant: Variant, key: str | int) -> Iterator[Any]:
+    for part in variant:
         if isinstance(key, str):
             yield from _declared(part, key) or [part.get("additionalProperties")]
         else:
@@ -178,19 +184,23 @@ def _declared(part: JsonObject, key: str) -> list[Any]:
     return found
 
 
-def _is_closed_to(reading: Reading, key: str) -> bool:
-    return any(schema is False for schema in _schemas_at(reading, key))
+def _refused_keys(variant: Variant, value: Any) -> list[str]:
+    refused = []
+    for key in _object(value):
+        if any(schema is False for schema in _schemas_at(variant, key)):
+            refused.append(key)
+    return refused
 
 
-def _is_unevaluated(reading: Reading, key: str | int) -> bool:
-    if isinstance(key, int) or not any(p.get("unevaluatedProperties") is False for p in reading):
+def _is_unevaluated(variant: Variant, key: str | int) -> bool:
+    if isinstance(key, int) or not any(p.get("unevaluatedProperties") is False for p in variant):
         return False
     may_evaluate = {"additionalProperties", "if", "dependentSchemas"}
-    return not any(_declared(part, key) or part.keys() & may_evaluate for part in reading)
+    return not any(_declared(part, key) or part.keys() & may_evaluate for part in variant)
 
 
-def _is_of_kind(reading: Reading, value: Any) -> bool:
-    for part in reading:
+def _is_of_kind(variant: Variant, value: Any) -> bool:
+    for part in variant:
         types = _list(part.get("type")) or [part.get("type")]
         if types != [None] and not any(name in types for name in _TYPE_NAMES.get(type(value), ())):
             return False
@@ -199,20 +209,24 @@ def _is_of_kind(reading: Reading, value: Any) -> bool:
     return True
 
 
-def _has_required(reading: Reading, value: Any) -> bool:
-    return not isinstance(value, dict) or _required(reading) <= value.keys()
+def _has_required(variant: Variant, value: Any) -> bool:
+    return not isinstance(value, dict) or _required(variant) <= value.keys()
 
 
-def _has_no_forbidden(reading: Reading, value: Any) -> bool:
-    return not any(_is_closed_to(reading, key) for key in _object(value))
+def _has_no_forbidden(variant: Variant, value: Any) -> bool:
+    return not _refused_keys(variant, value)
 
 
-def _required(reading: Reading) -> set[str]:
-    return {str(name) for part in reading for name in _list(part.get("required"))}
+def _required(variant: Variant) -> set[str]:
+    return {str(name) for part in variant for name in _list(part.get("required"))}
 
 
 def _positions(part: JsonObject) -> list[Any]:
     return _list(part.get("prefixItems")) or _list(part.get("items"))
+
+
+def _members(value: Any) -> Iterable[tuple[Any, Any]]:
+    return enumerate(value) if isinstance(value, list) else _object(value).items()
 
 
 def _list(value: Any) -> list[Any]:

@@ -30,12 +30,12 @@ _ERROR = re.compile(
 
 
 def is_error(cell: str) -> bool:
-    """Whether this is what a spreadsheet shows for a formula that failed, such as #N/A."""
+    """Tell whether this is what a spreadsheet shows for a formula that failed, such as #N/A."""
     return bool(_ERROR.fullmatch(cell))
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """With a byte-order mark, without which Excel misreads all that is not ASCII."""
+    """Write CSV with a byte-order mark, without which Excel misreads all that is not ASCII."""
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow(columns)
@@ -52,7 +52,7 @@ def _cell(value: Any) -> Any:
 
 
 def workbook(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    """An xlsx file in which text stays text. Warns of all that such a file cannot hold as it is."""
+    """Write an xlsx file in which text stays text, and warn of what it cannot hold as it is."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -64,9 +64,11 @@ def workbook(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
         if not isinstance(value, str):
             return value
         text = visible(value).translate(_NOT_IN_XML)
-        spelled += text != value.replace("\r\n", "\n")
+        if text != value.replace("\r\n", "\n"):
+            spelled += 1
         text = _LIKE_AN_ESCAPE.sub("_x005F_", text)
-        if len(units := text.encode("utf-16-le")) > 2 * _CELL_LENGTH:
+        units = text.encode("utf-16-le")
+        if len(units) > 2 * _CELL_LENGTH:
             text = units[: 2 * (_CELL_LENGTH - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
             cut += 1
         made = WriteOnlyCell(sheet, text)
@@ -84,7 +86,9 @@ def workbook(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
     if cut:
         limit = f"a workbook's limit of {_CELL_LENGTH:,} characters"
         warn(f"the text of {count(cut, 'cell')} is cut at {limit}. A .csv file holds it whole.")
-    if (sheets := len(book.worksheets)) > 1:
+    sheets = len(book.worksheets)
+    if sheets > 1:
         warn(f"a sheet holds {ROWS_A_SHEET:,} rows, so the workbook has {sheets} sheets.")
-    book.save(file := io.BytesIO())
+    file = io.BytesIO()
+    book.save(file)
     return file.getvalue()

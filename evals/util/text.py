@@ -23,7 +23,7 @@ def tell(message: str) -> None:
 
 
 def clip(text: str, length: int = 80) -> str:
-    """One line of at most `length` characters."""
+    """Shorten text to one line of at most `length` characters."""
     line = " ".join(text[: length * 20].split())
     return line if len(line) <= length else line[: length - 1] + "…"
 

@@ -13,7 +13,7 @@ current_waits: ContextVar[Waits] = ContextVar("waits", default=OUTSIDE_TRIALS)
 
 @contextlib.contextmanager
 def waiting_for(what: str) -> Iterator[None]:
-    """Note a wait of the current trial. `what` completes "It waits for ..."."""
+    """Note a wait of the current piece of work. `what` completes "It waits for ..."."""
     waits = current_waits.get()
     waits.append(what)
     try:

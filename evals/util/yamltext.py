@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -86,9 +88,11 @@ class _Builder:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
                 value = self._value(event, ())
-                if value is not None and data is not None:
+                if value is None:
+                    continue
+                if data is not None:
                     raise self.error(_line(event), 'a second document follows "---". Keep one.')
-                data = data if value is None else value
+                data = value
         return data
 
     def _value(self, event: Any, keys: Keys) -> Any:
@@ -107,7 +111,7 @@ class _Builder:
                 self.typed[keys] = event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = []
-            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+            for item in self._events_until(yaml.SequenceEndEvent):
                 value.append(self._value(item, (*keys, len(value))))
         else:
             value = self._mapping(keys)
@@ -117,7 +121,7 @@ class _Builder:
 
     def _mapping(self, keys: Keys) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        while not isinstance(key := next(self._events), yaml.MappingEndEvent):
+        for key in self._events_until(yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise self.error(_line(key), 'a key must be text. Quote text that starts with "{".')
             if key.value in own:
@@ -130,6 +134,9 @@ class _Builder:
                 raise self.error(self.lines[(*keys, "<<")], '"<<" merges mappings alone.')
             own |= {name: value for name, value in base.items() if name not in own}
         return own
+
+    def _events_until(self, end: type) -> Iterator[Any]:
+        return takewhile(lambda event: not isinstance(event, end), self._events)
 
     def _alias(self, event: Any, keys: Keys) -> Any:
         if event.anchor not in self._anchors:
@@ -153,7 +160,9 @@ def _scalar(event: Any) -> Any:
         return _CONSTANTS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) and math.isfinite(float(text)) else text
+    if _FLOAT.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    return text
 
 
 def _line(event: Any) -> int:

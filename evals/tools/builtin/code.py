@@ -9,7 +9,7 @@ from evals.core.agent import Agent
 from evals.tools.function import FunctionTool, tool
 from evals.tools.sandbox import Sandbox
 from evals.tools.tool import State, Tool, ToolError
-from evals.tools.workspace import FILES, MAX_BYTES, inside, run_in_workspace
+from evals.tools.workspace import FILES, MAX_BYTES, run_in_workspace, workspace_path
 from evals.util.text import listed
 
 _CHECK_SECONDS = 30
@@ -24,7 +24,8 @@ _RUNTIMES = {
 def read_file(path: str, state: State) -> str:
     """Read a text file of the workspace."""
     files = state.get(FILES, {})
-    if not isinstance(content := files.get(inside(path)), str):
+    content = files.get(workspace_path(path))
+    if not isinstance(content, str):
         raise ToolError(f'There is no text file "{path}". The files are: {listed(list(files), 30)}')
     return content
 
@@ -32,7 +33,7 @@ def read_file(path: str, state: State) -> str:
 @tool(read_only=False)
 def write_file(path: str, content: str, state: State) -> str:
     """Write a text file of the workspace, replacing all that it held."""
-    name, files = inside(path), state.setdefault(FILES, {})
+    name, files = workspace_path(path), state.setdefault(FILES, {})
     if any(other.startswith(f"{name}/") or name.startswith(f"{other}/") for other in files):
         raise ToolError(f'"{path}" would make a file and a folder of one name.')
     if len(content) > MAX_BYTES or len(name) > 255:
@@ -48,7 +49,7 @@ def run_command(agent: Agent) -> Tool:
         """Run a shell command in the workspace, with no network."""
         return await _run(sandbox, ["/bin/sh", "-c", command], state, {})
 
-    return FunctionTool(run_command, ours=True)
+    return FunctionTool(run_command, never_blocks=True)
 
 
 def execute_code(agent: Agent) -> Tool:
@@ -61,17 +62,20 @@ def execute_code(agent: Agent) -> Tool:
 
     languages = tuple(_RUNTIMES) if agent.sandbox.wrapper else _installed_languages()
     execute_code.__annotations__["language"] = Literal[languages]
-    return FunctionTool(execute_code, ours=True)
+    return FunctionTool(execute_code, never_blocks=True)
 
 
 async def _run(sandbox: Sandbox, command: list[str], state: State, scratch: dict[str, str]) -> str:
-    ran, files = await run_in_workspace(sandbox, command, state.get(FILES, {}) | scratch)
-    if (kept := {k: v for k, v in files.items() if k not in scratch}) or FILES in state:
-        state[FILES] = kept
-    if ran.stopped:
-        raise ToolError(f"The command was stopped: {ran.stopped}.\n{ran.output}".strip())
-    ending = f"\n[exit code {ran.exit_code}]" if ran.exit_code else ""
-    return (ran.output + ending).strip() or "(no output)"
+    """Run a command with `scratch` files that are not kept, and keep the other files it leaves."""
+    result, files = await run_in_workspace(sandbox, command, state.get(FILES, {}) | scratch)
+    for name in scratch:
+        files.pop(name, None)
+    if files or FILES in state:
+        state[FILES] = files
+    if result.stopped:
+        raise ToolError(f"The command was stopped: {result.stopped}.\n{result.output}".strip())
+    ending = f"\n[exit code {result.exit_code}]" if result.exit_code else ""
+    return (result.output + ending).strip() or "(no output)"
 
 
 @functools.cache
@@ -80,7 +84,7 @@ def _installed_languages() -> tuple[str, ...]:
         return ("python",)
     command = [*_RUNTIMES["typescript"][1], "-e", ""]
     try:
-        typed = subprocess.run(command, capture_output=True, timeout=_CHECK_SECONDS)
+        check = subprocess.run(command, capture_output=True, timeout=_CHECK_SECONDS)
     except subprocess.TimeoutExpired:
         return ("python",)
-    return ("python", "javascript") if typed.returncode else tuple(_RUNTIMES)
+    return ("python", "javascript") if check.returncode else tuple(_RUNTIMES)

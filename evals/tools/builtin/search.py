@@ -22,21 +22,24 @@ _EXTRACT_WORDS = 64
 
 
 def web_search(agent: Agent) -> Tool:
-    if (settings := agent.search) is None:
+    settings = agent.search
+    if settings is None:
         raise InputError('web_search needs "search: {folder: ...}" or "search: {provider: ...}".')
     index = Index(_documents(Path(settings.folder))) if settings.folder else None
 
     async def web_search(query: str) -> str:
         """Search the web. Returns the best matches, each with its source and an extract."""
-        hits = index.search(query, settings.results) if index else await _live(query, settings)
+        hits = (
+            index.search(query, settings.results) if index else await _search_live(query, settings)
+        )
         return "\n\n".join(f"[{source}] {text}" for source, text in hits) or "No results."
 
-    tool = FunctionTool(web_search, ours=True)
+    tool = FunctionTool(web_search, never_blocks=True)
     tool.effect = "read"
     return tool
 
 
-async def _live(query: str, settings: SearchSettings) -> list[tuple[str, str]]:
+async def _search_live(query: str, settings: SearchSettings) -> list[tuple[str, str]]:
     from evals.models.via_litellm import search
 
     try:
@@ -51,11 +54,9 @@ def _documents(folder: Path) -> Iterator[tuple[str, str]]:
         raise InputError(f"{folder} holds no documents ({', '.join(_ENDINGS)}) to search.")
     for path in paths:
         text = read_text(path)
-        is_page = path.suffix.lower().startswith(".htm")
-        yield (
-            path.relative_to(folder).as_posix(),
-            html.unescape(_MARKUP.sub(" ", text)) if is_page else text,
-        )
+        if path.suffix.lower() in (".html", ".htm"):
+            text = html.unescape(_MARKUP.sub(" ", text))
+        yield path.relative_to(folder).as_posix(), text
 
 
 class Index:
@@ -67,8 +68,9 @@ class Index:
         self._db.executemany("INSERT INTO d VALUES (?, ?)", documents)
 
     def search(self, query: str, results: int) -> list[tuple[str, str]]:
-        """Any word may match, and none is read as an operator."""
-        if not (words := re.findall(r"[^\W_]+", query)[:50]):
+        """Find documents with any word of the query. No word is read as an operator."""
+        words = re.findall(r"[^\W_]+", query)[:50]
+        if not words:
             return []
         rows = self._db.execute(
             "SELECT name, snippet(d, 1, '', '', '…', ?) FROM d WHERE d MATCH ?"
