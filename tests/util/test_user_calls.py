@@ -9,13 +9,13 @@ from tests.support.provider import call, say
 
 
 def test_async_tools_that_block_are_not_charged_for_each_others_time(here, provider):
-    here.tools("import time\n@tool\nasync def slow(): time.sleep(0.6)")
-    here.agent(tool_timeout=2, timeout=4)
+    here.tools("import time\n@tool\nasync def slow(): time.sleep(0.3)")
+    here.agent(tool_timeout=1.5, timeout=2.5)
     here.numbered_tasks(12, expected_calls=["slow"])
     provider.script(call("slow", until=provider.crowd_of(12)), say("ok"))
     results = evals.run(concurrency=12)
     assert (results.runs.passed[0], results.tool_calls.error.count()) == (12, 0)
-    assert results.tool_calls.duration_ms.min() >= 600
+    assert results.tool_calls.duration_ms.min() >= 300
 
 
 def test_nor_are_async_entries_and_scorers(here):
