@@ -1,3 +1,5 @@
+import pytest
+
 import evals
 from tests.support.provider import say
 
@@ -7,7 +9,8 @@ def test_a_credential_in_a_note_is_not_stored(here, provider, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", key)
     provider.script(say("5"))
     evals.run()
-    row = evals.label("last", "t1", "fail", note=f"It leaked {key} \ud800")
+    with pytest.warns(match="SHOP_API_KEY"):
+        row = evals.label("last", "t1", "fail", note=f"It leaked {key} \ud800")
     assert row["note"].startswith("It leaked ")
     assert key not in row["note"]
     assert here.column("labels", "note") == [row["note"]]

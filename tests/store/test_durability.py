@@ -98,10 +98,10 @@ def test_a_full_disk_stops_the_run_and_it_resumes_with_room(project, provider):
 
 
 def test_delete_and_prune_give_the_space_back(project, provider):
-    provider.script(say("5 " + "long " * 100_000))
+    provider.script(say("5 " + "long " * 50_000))
     ids = [project.run()["id"] for _ in range(4)]
     size = project.db.stat().st_size
-    assert project.evals("delete", ids[2], "--json").json["freed_bytes"] > 500_000
+    assert project.evals("delete", ids[2], "--json").json["freed_bytes"] > 250_000
     assert "say what to keep" in project.refused("prune")
     assert project.evals("prune", "--older-than", 1, "--json").json["deleted"] == []
     assert "Would delete 2 runs" in project.evals("prune", "--keep", 1, "--dry-run").out

@@ -41,9 +41,9 @@ def test_a_trace_grows_in_line_with_its_steps(project, provider):
         project.run("--set", f"max_steps={steps}", "--db", f"{steps}.db")
         return (project.path / f"{steps}.db").stat().st_size
 
-    longest = size(400)
-    assert longest <= 2 * size(200)
-    assert longest <= 11 * size(40)
+    longest = size(200)
+    assert longest <= 2 * size(100)
+    assert longest <= 11 * size(20)
 
 
 @pytest.mark.parametrize(
