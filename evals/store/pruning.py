@@ -74,7 +74,7 @@ def _newest_complete(reader: Reader, series: Sequence[Run], number: int) -> list
 
 
 def _had_some_tasks_only(run: Run) -> bool:
-    source = run.spec and run.spec.source
+    source = run.spec.source if run.spec else None
     return source is not None and not source.takes_all
 
 
