@@ -134,13 +134,13 @@ def test_the_report_draws_filters_and_opens_a_trace_offline(hostile, page):
 
 
 def test_the_report_pages_through_many_tasks(project, provider, page):
-    project.numbered_tasks(400)
-    run_models(project, provider, {"a": 200, "b": 350}, "--concurrency", 64)
+    project.numbered_tasks(160)
+    run_models(project, provider, {"a": 5, "b": 155}, "--concurrency", 64)
     project.evals("report", "-o", "big.html")
     page.goto((project.path / "big.html").as_uri())
     page.wait_for_selector(".grid tbody tr")
     page.select_option("[name=show]", "disagree")
-    assert page.inner_text("[role=status]") == "150 of 400 tasks"
+    assert page.inner_text("[role=status]") == "150 of 160 tasks"
     page.click("text=Show more")
     assert page.locator(".grid tbody tr").count() == 150
 

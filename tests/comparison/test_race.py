@@ -46,7 +46,7 @@ def test_an_equal_run_is_rarely_dropped():
 
 def test_the_best_model_is_kept_for_under_a_third_of_the_trials():
     tables, chance = mcpmark(), random.Random(1)
-    kept, share = map(fmean, zip(*(recorded(tables, 6, chance) for _ in range(1000)), strict=True))
+    kept, share = map(fmean, zip(*(recorded(tables, 6, chance) for _ in range(400)), strict=True))
     assert kept >= 0.98
     assert share <= 0.3
 

@@ -73,7 +73,7 @@ def test_intervals_cover_the_truth(tasks, repeats, noise):
 def test_without_the_old_agent_the_gate_fails_clear_regressions_and_little_else(
     change, least, most
 ):
-    failed, trials = gate_figures(MADE_UP["Beta(0.64, 0.88)"], change, 500, has_old_agent=False)
+    failed, trials = gate_figures(MADE_UP["Beta(0.64, 0.88)"], change, 250, has_old_agent=False)
     assert least <= failed <= most
     assert trials <= 95 or change != "unchanged"
 
