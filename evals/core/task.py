@@ -111,8 +111,8 @@ class Mock(Settings):
     """The call must have at least these."""
     result: JsonValue = ""
     """Text, or a value that the model is given as JSON."""
-    error: str | None = None
-    """The call fails with this text, in place of a result."""
+    error: str | int | float | None = None
+    """The call fails with this text or status code, in place of a result."""
     state_change: list[JsonObject] = []
     """What the call does to the task's state, as a JSON Patch."""
 

@@ -80,4 +80,5 @@ def _output(mock: Mock, state: JsonObject) -> ToolOutput:
             error=f"The state_change of the mock of {mock.name} does not fit the state."
         )
     text = mock.result if isinstance(mock.result, str) else jsontext.show(mock.result)
-    return ToolOutput(text, error=mock.error, state=after)
+    error = None if mock.error is None else str(mock.error)
+    return ToolOutput(text, error=error, state=after)

@@ -1,5 +1,6 @@
 import pytest
 
+from evals import Task
 from evals.config.datasets import load_dataset
 
 
@@ -58,3 +59,27 @@ def test_a_line_separator_inside_a_string_does_not_end_the_line(tmp_path):
 def test_json_records_are_found_in_their_usual_wrappings(tmp_path, form):
     tasks = load(tmp_path, "t.jsonl", form % ('{"input": "a"}', '{\n  "input": "b"\n}'))
     assert [task.input for task in tasks] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "digest"),
+    [
+        ('"choices": [1, 2.50], "expected": "B"', "b76b736f79c1a29a"),
+        ('"choices": null, "mocks": null, "attachments": [], "user": "ann"', "c69398045084f6c5"),
+        ('"attachments": "a.txt", "note": 1', "fd1a9df41f246b6f"),
+        ('"attachments": [{"path": "a.txt"}], "expected_json": {"a": 1}', "347f2572710e1a27"),
+        ('"mocks": [{"name": "ping", "arguments": {}, "result": "x"}]', "054823a874032fa5"),
+        ('"mocks": [], "metadata": {"imported": {"user": "ann"}}', "b4c9ff767c515315"),
+        ('"mocks": [{"name": "ping", "error": 404}]', "2abfb200a5350811"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::evals.util.errors.EvalsWarning")
+def test_a_task_has_the_digest_that_a_released_baseline_holds(tmp_path, keys, digest):
+    (tmp_path / "a.txt").write_text("hi\n")
+    [task] = load(tmp_path, "t.jsonl", f'{{"input": "q", {keys}}}')
+    assert task.digest == Task(**task.as_json()).digest == digest
+
+
+def test_none_in_a_cell_names_no_tool(tmp_path):
+    [task] = load(tmp_path, "t.csv", "input,forbidden_tools,expected_calls,tags\nq,None,None,None")
+    assert (task.forbidden_tools, task.expected_calls, task.tags) == ([], None, ["None"])

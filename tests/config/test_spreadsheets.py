@@ -84,6 +84,12 @@ def test_each_row_of_merged_cells_has_their_value(tmp_path):
     assert found == [("x", "a", "yes"), ("2", "b", "yes"), ("3", "c", None)]
 
 
+def test_a_value_that_a_merge_hides_is_not_read(tmp_path):
+    sheet = sheet_of(["input", "expected"], ["a", "shown"], ["b", "hidden"])
+    sheet.merged_cells.add("B2:B3")  # as LibreOffice merges, with both values kept
+    assert [task.expected for task in tasks(tmp_path, sheet)] == ["shown", "shown"]
+
+
 def formatted(folder, value, form):
     sheet = sheet_of(["input", "expected", "note"], ["q", value, value])
     sheet["B2"].number_format = sheet["C2"].number_format = form
