@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evals.config.code import named_files
+from evals.config.sources import load_suite_of, restore_changes
 from evals.config.spec import RunSpec
 from evals.engine.relay import MOST_LOSSES, Remote, WorkerLost
 from evals.engine.worker import Worker
@@ -100,7 +101,8 @@ def _check_shippable(spec: RunSpec, folder: Path) -> None:
         raise InputError("Ray workers load agents from files, and this one has none.")
     if spec.folder != folder:
         raise InputError("Ray workers get one folder, and these runs were made in several.")
-    source.groups([])  # raises if a --set held a key, which workers do not get
+    # This raises if a --set held a key, which workers do not get.
+    restore_changes(source, load_suite_of(source), again=[])
     for path in (source.suite, source.agent, *named_files(spec.agent.checked())):
         if isinstance(path, str) and (Path(path).is_absolute() or ".." in Path(path).parts):
             raise InputError(
