@@ -205,9 +205,12 @@ class _Forks:
             for trial in list(self._session.reader.trials(run)):
                 repeats[step] = trial.repeat
                 await self._fork(found, step, trial.repeat)
-        while not found.is_given_up and (step := search.next_step()) is not None:
-            repeats[step] += 1
-            await self._fork(found, step, repeats[step])
+        while not found.is_given_up:
+            next_step = search.next_step()
+            if next_step is None:
+                break
+            repeats[next_step] += 1
+            await self._fork(found, next_step, repeats[next_step])
         found.failing = _action_at(parent.trace, found.step) if found.step else None
         return found
 

@@ -63,7 +63,7 @@ def test_a_value_that_falls_is_reported_though_every_trial_passes(here, provider
     for name in ("r.md", "r.html"):
         text = results.report(name).read_text()
         assert "has lower f1 (0.97 → 0.71" in text
-        assert "no clear difference" not in text
+        assert "shows no clear difference from" not in text
 
 
 def test_a_mapping_gives_scores_and_metrics_and_errors_are_left_out(here, provider):

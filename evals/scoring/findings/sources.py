@@ -54,7 +54,7 @@ def source_of_arguments(expected: ExpectedCall, call: ToolCall, facts: Facts) ->
     for wanted in facts.task.expected_calls or ():
         if wanted is expected or facts.effect(wanted.name) == "write":
             right_values.update(normalized(value) for _, value in leaves(wanted.arguments))
-    sources = []
+    sources: list[ValueSource | None] = []
     for name, wrong, right in _wrong_values(expected, call, facts):
         if normalized(wrong) not in right_values and len(sources) < _MAX_FOLLOWED:
             sources.append(follow(wrong, right, passages, name))
