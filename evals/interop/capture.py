@@ -22,6 +22,7 @@ from evals.drivers.loop import LoopDriver
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.engine.session import Session
+from evals.interop.imported import NOT_RECORDED
 from evals.models.access import ModelAccess
 from evals.models.forwarding import Forwarder
 from evals.models.model import Model
@@ -40,16 +41,18 @@ from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
 
 # The program decides when to give up, and what to try again.
-_AS_IT_IS = {"retries": 0, "max_steps": 10**9, "timeout": 10**9, "request_timeout": 10**9}
+_NO_LIMITS = {"retries": 0, "max_steps": 10**9, "timeout": 10**9, "request_timeout": 10**9}
 _EXIT_SECONDS = 5
 
 
 def capture(
     session: Session, command: Sequence[str], name: str | None, base_url: str | None
 ) -> tuple[int, str | None]:
-    """The program's exit code, and the run's id if it called a model."""
+    """Run a program behind the gateway. Return its exit code, and the run's id if any."""
     origin = Origin("capture")
-    settings = origin.validate(Agent, {"command": list(command), "base_url": base_url, **_AS_IT_IS})
+    settings = origin.validate(
+        Agent, {"command": list(command), "base_url": base_url, **_NO_LIMITS}
+    )
     program = find_program(command[0], os.getcwd())
     model = _CapturedModel(settings, Throttle(None, None), None, offline=False)
     agent = LoadedAgent(settings, model, Toolbox([], {}, 0), model)
@@ -63,7 +66,8 @@ def capture(
         session.work_resources.callback(release_run, claim_run(session.db, run.id))
         session.work_resources.push_async_callback(model.close)
         session.work_resources.push_async_callback(conversations.end)
-        await (gateway := Gateway()).start()
+        gateway = Gateway()
+        await gateway.start()
         session.work_resources.push_async_callback(gateway.close)
         with gateway.serving(conversations) as url:
             return await _run([program, *command[1:]], client_environment(settings, url, run.id))
@@ -78,7 +82,8 @@ class _CapturedModel(Model):
 
     @property
     def forwarder(self) -> Forwarder | None:
-        if forwarder := super().forwarder:
+        forwarder = super().forwarder
+        if forwarder:
             forwarder.sends_usual_key = True  # as the program would have, to its own endpoint
         return forwarder
 
@@ -115,10 +120,11 @@ class _Conversations:
             call = await found.calls.answer(wire, raw)
         finally:
             found.is_waiting = False
-        if reply := call.message:
+        reply = call.message
+        if reply:
             found.last_reply = identity(reply)
-            for mark in (found.last_reply, document_of(reply, raw.body).get("id")):
-                self._by_reply.setdefault(mark, []).append(found)
+            for key in (found.last_reply, document_of(reply, raw.body).get("id")):
+                self._by_reply.setdefault(key, []).append(found)
         if not (reply and reply.requests):  # it may be over, and we may be killed before we know
             await self._end(found)
         return call
@@ -129,34 +135,36 @@ class _Conversations:
             await conversation.key
             await supervisor.trial.journal.add(*supervisor.history.unanswered())
             await self._end(conversation)
-        await self._session.writer.commit(
-            lambda db: (
-                db.end_run(self._run.id, RunStatus.COMPLETE, now(), None) if self.all else None
+        if self.all:
+            await self._session.writer.commit(
+                lambda db: db.end_run(self._run.id, RunStatus.COMPLETE, now(), None)
             )
-        )
 
     def _find(
         self, messages: list[Message], opening: str, body: JsonObject
     ) -> _Conversation | None:
-        """The one whose reply the request goes on from. Equal ones take turns."""
-        mark = next((identity(m) for m in reversed(messages) if m.role == "assistant"), None)
-        if previous := body.get("previous_response_id"):
+        """Find the conversation whose reply a request continues. Equal ones take turns."""
+        previous = body.get("previous_response_id")
+        if previous:
             return next(iter(self._by_reply.get(str(previous), ())), None)
-        if mark not in self._by_reply or mark is None:  # a first request, tried again if it failed
+        reply = next((identity(m) for m in reversed(messages) if m.role == "assistant"), None)
+        if (
+            reply not in self._by_reply or reply is None
+        ):  # a first request, tried again if it failed
             failed = (one for one in self.all if one.last_reply is None and not one.is_waiting)
             return next((one for one in failed if one.opening == opening), None)
         if messages[-1].role == "user" and not any(one.opening == opening for one in self.all):
-            alike = [one for one in self._by_reply[mark] if one.last_reply == mark]
+            alike = [one for one in self._by_reply[reply] if one.last_reply == reply]
             return alike[0] if len(alike) == 1 else None
         return max(
-            self._by_reply[mark],
-            key=lambda one: (one.opening == opening, not one.is_waiting, one.last_reply == mark),
+            self._by_reply[reply],
+            key=lambda one: (one.opening == opening, not one.is_waiting, one.last_reply == reply),
         )
 
     def _begin(self, messages: list[Message], opening: str, raw: RawRequest) -> _Conversation:
         run, position = self._run, len(self.all)
         asked = next((m.content for m in reversed(messages) if m.role == "user"), "")
-        task = Task(id=str(position + 1), input=asked if asked.strip() else "(not recorded)")
+        task = Task(id=str(position + 1), input=asked if asked.strip() else NOT_RECORDED)
 
         def add(db: Changes) -> int:
             if not position:
@@ -185,7 +193,8 @@ class _Conversations:
         conversation.is_stored_as_ended = True
         trial.state_source = "unseen"
         calls = (e for e in reversed(trial.journal.events) if isinstance(e, ModelCall))
-        if (last := next(calls, None)) and last.message:
+        last = next(calls, None)
+        if last and last.message:
             trace = trial.end(StopReason.ANSWERED, last.message.content)
         elif last:
             trace = trial.end(stop_reason_of(last), error=last.error)
@@ -196,7 +205,7 @@ class _Conversations:
 
 
 async def _run(command: Sequence[str], env: dict[str, str]) -> int:
-    """It shares our terminal. If we are interrupted, it ends too."""
+    """Run the program in our terminal, and end it if we are interrupted."""
     try:
         process = await asyncio.create_subprocess_exec(*command, env=env)
     except OSError as error:

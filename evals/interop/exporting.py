@@ -23,15 +23,15 @@ from evals.util.jsontext import JsonObject
 from evals.util.spreadsheet import csv_text, workbook
 from evals.util.text import clip
 
-Records = Iterable[TrialRecord]
-Labels = Mapping[TrialId, Label]
+LabelsByTrial = Mapping[TrialId, Label]
 Tell = Callable[[str], None]
 
 
 def exported(db: Path, run: str, options: ExportOptions, tell: Tell) -> Iterator[str | bytes]:
-    """The content in one or more pieces. Where a format holds traces, a piece is a trial."""
+    """Write the export in pieces. Where a format holds traces, a piece is a trial."""
     format = _format_for(Path(options.output or ""), options.format)
-    if format not in (formats := [*WRITERS, *_OTLP_WRITERS, "dataset"]):
+    formats = [*WRITERS, *_OTLP_WRITERS, "dataset"]
+    if format not in formats:
         raise InputError(f'unknown format "{format}". {suggest(format, formats)}')
     if options.whole_histories and format not in _OTLP_WRITERS:
         raise InputError("--whole-histories is for OTLP. Add --format otlp, or leave it out.")
@@ -53,7 +53,7 @@ def joined(pieces: Iterable[str | bytes]) -> str | bytes:
 
 
 def _format_for(output: Path, format: str) -> str:
-    """A file named .xlsx is a workbook, which takes the place of CSV and of the default."""
+    """Choose the format. A file named .xlsx is a workbook, in place of CSV or the default."""
     if output.suffix.lower() != ".xlsx":
         return format
     if format not in ("jsonl", "csv", "xlsx"):
@@ -64,26 +64,23 @@ def _format_for(output: Path, format: str) -> str:
 
 
 def send(db: Path, run: str, options: ExportOptions, endpoint: str, tell: Tell) -> int:
-    """By OTLP/HTTP, with the headers of OTEL_EXPORTER_OTLP_HEADERS. Returns the trials sent."""
+    """Send trials to a collector by OTLP/HTTP, and return how many were sent."""
     if urlsplit(endpoint).scheme not in ("http", "https"):
         raise InputError("--endpoint must be a URL such as http://127.0.0.1:4318.")
     if options.no_mocks:
         raise InputError("--no-mocks is for tasks, and --endpoint sends spans. Leave one out.")
     url = endpoint if urlsplit(endpoint).path.strip("/") else f"{endpoint.rstrip('/')}/v1/traces"
-    pairs = (
-        pair.partition("=")
-        for pair in os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", "").split(",")
-        if pair
-    )
-    headers = {name.strip(): unquote(value.strip()) for name, _, value in pairs}
+    headers = {}
+    for pair in filter(None, os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", "").split(",")):
+        name, _, value = pair.partition("=")
+        headers[name.strip()] = unquote(value.strip())
+    headers["Content-Type"] = "application/x-protobuf"
     shown = without_secrets({"url": url})["url"]
     sent = 0
     with Reader(db) as reader:
         records, labels = _redacted(reader, run, options, tell)
         for body in map(otlp_export.as_protobuf, _documents(records, labels, options)):
-            request = urllib.request.Request(
-                url, body, {**headers, "Content-Type": "application/x-protobuf"}
-            )
+            request = urllib.request.Request(url, body, headers)
             try:
                 with urllib.request.urlopen(request, timeout=60) as response:
                     rejected, why = _rejected(response.read(), response.headers.get_content_type())
@@ -103,7 +100,7 @@ def send(db: Path, run: str, options: ExportOptions, endpoint: str, tell: Tell) 
 
 
 def _rejected(body: bytes, content_type: str) -> tuple[int, str]:
-    """A collector that drops spans still answers 200, with their number and why in the body."""
+    """Read how many spans a collector dropped, and why. It answers 200 all the same."""
     from google.protobuf.json_format import Parse, ParseError
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -119,7 +116,7 @@ def _rejected(body: bytes, content_type: str) -> tuple[int, str]:
 
 def _redacted(
     reader: Reader, run: str, options: ExportOptions, tell: Tell
-) -> tuple[Iterator[TrialRecord], Labels]:
+) -> tuple[Iterator[TrialRecord], LabelsByTrial]:
     records, labels = _chosen(reader, run, options)
     if not options.redact:
         return records, labels
@@ -133,16 +130,18 @@ def _redacted(
 
 def _chosen(
     reader: Reader, reference: str, options: ExportOptions
-) -> tuple[Iterator[TrialRecord], Labels]:
+) -> tuple[Iterator[TrialRecord], LabelsByTrial]:
     run = reader.find_run(reference)
-    for status in set(options.statuses) - set(Status):
-        raise InputError(f'unknown status "{status}". {suggest(status, Status)}')
-    for label in set(options.labels) - {"pass", "fail"}:
-        raise InputError(f'unknown label "{label}". Choose from: pass, fail.')
+    for status in options.statuses:
+        if status not in list(Status):
+            raise InputError(f'unknown status "{status}". {suggest(status, Status)}')
+    for label in options.labels:
+        if label not in ("pass", "fail"):
+            raise InputError(f'unknown label "{label}". Choose from: pass, fail.')
     labels = labels_of(reader, run)
     labelled = {trial for trial, label in labels.items() if label.label in options.labels}
     for task_id in options.tasks:
-        reader.task(run, task_id)
+        reader.task(run, task_id)  # raises for an unknown one
     trials = [
         trial
         for trial in reader.trials(run)
@@ -159,26 +158,31 @@ def _line(document: object) -> str:
     return f"{jsontext.show(document)}\n"
 
 
-def _table(records: Records, labels: Labels) -> tuple[list[str], Iterable[list[object]]]:
-    reviewed = ("label", "note") if labels else ()
-    rows = (
-        [
-            *(getattr(r.trial, name) for name in Trial.__slots__),
-            r.task.question,
-            r.trace.output,
-            "; ".join(s.reason for s in r.scores),
-            *(getattr(labels.get((r.task.id, r.trial.repeat)), key, None) for key in reviewed),
+def _table(
+    records: Iterable[TrialRecord], labels: LabelsByTrial
+) -> tuple[list[str], Iterable[list[object]]]:
+    label_columns = ("label", "note") if labels else ()
+
+    def row(record: TrialRecord) -> list[object]:
+        label = labels.get((record.task.id, record.trial.repeat))
+        return [
+            *(getattr(record.trial, name) for name in Trial.__slots__),
+            record.task.question,
+            record.trace.output,
+            "; ".join(score.reason for score in record.scores),
+            *(getattr(label, name, None) for name in label_columns),
         ]
-        for r in records
-    )
-    return [*Trial.__slots__, "input", "output", "reasons", *reviewed], rows
+
+    return [*Trial.__slots__, "input", "output", "reasons", *label_columns], map(row, records)
 
 
-def _documents(records: Records, labels: Labels, options: ExportOptions) -> Iterator[JsonObject]:
+def _documents(
+    records: Iterable[TrialRecord], labels: LabelsByTrial, options: ExportOptions
+) -> Iterator[JsonObject]:
     return (otlp_export.document(record, labels, options.whole_histories) for record in records)
 
 
-WRITERS: dict[str, Callable[[Records, Labels], Iterable[str | bytes]]] = {
+WRITERS: dict[str, Callable[[Iterable[TrialRecord], LabelsByTrial], Iterable[str | bytes]]] = {
     "jsonl": lambda records, labels: (_line(own.write(r, labels)) for r in records),
     "csv": lambda records, labels: [csv_text(*_table(records, labels))],
     "xlsx": lambda records, labels: [workbook(*_table(records, labels))],

@@ -37,10 +37,10 @@ from evals.util.text import clip, count, listed
 
 class Importer(Protocol):
     def recognises(self, record: Any) -> bool:
-        """Whether a file that starts with this record is in the format."""
+        """Tell whether a file that starts with this record is in the format."""
 
     def read(self, records: Sequence[Any], dataset: Mapping[str, Task], /) -> ImportedRun:
-        """May raise any error that a record of the wrong shape causes."""
+        """Read a file's records. May raise any error that one of the wrong shape causes."""
 
 
 IMPORTERS: dict[str, Importer] = {
@@ -58,7 +58,7 @@ IMPORTERS: dict[str, Importer] = {
     "langfuse": langfuse,
 }
 
-_OF_SPANS = ("otlp", "jaeger", "langfuse")
+_SPAN_FORMATS = ("otlp", "jaeger", "langfuse")
 """A trace or a session of these may be spread over several files."""
 _OPEN_ENDED = ("claude-code", "codex")
 """Each version of these programs writes new kinds of line."""
@@ -75,17 +75,20 @@ class _Source:
 def read_traces(
     paths: Sequence[Path], format: str | None, datasets: Sequence[Dataset], together: bool
 ) -> list[tuple[Path, ImportedRun]]:
-    """A run for each file, but files of spans may be read `together`."""
+    """Read a run from each file. With `together`, files of spans in one format make one run."""
     if format is not None and format not in IMPORTERS:
         raise InputError(f'unknown format "{format}". {suggest(format, IMPORTERS)}')
     sources, skipped = _sources(files_in(paths), format)
     given = _tasks_in(datasets)
-    kept: Spool[ImportedTrial] = Spool()
+    spool: Spool[ImportedTrial] = Spool()
     runs = []
     for source in _with_related(sources, together):
-        questions = source.format == "bfcl" and not datasets and bfcl.questions_of(source.path)
-        tasks, homes = _tasks_in([load_dataset(questions)]) if questions else given
-        if (run := _run_of(source, tasks, homes, kept)).trials:
+        tasks, dataset_names = given
+        if source.format == "bfcl" and not datasets:
+            questions = bfcl.questions_of(source.path)
+            tasks, dataset_names = _tasks_in([load_dataset(questions)] if questions else [])
+        run = _run_of(source, tasks, dataset_names, spool)
+        if run.trials:
             runs.append((source.path, run))
         elif source.is_named:
             raise InputError(f"{source.path} holds no traces.")
@@ -99,19 +102,23 @@ def read_traces(
 
 
 def _tasks_in(datasets: Sequence[Dataset]) -> tuple[dict[str, Task], dict[str, str]]:
-    """By id, each task and the name of its dataset."""
-    tasks = {task.id: task for dataset in datasets for task in dataset}
-    return tasks, {task.id: dataset.name for dataset in datasets for task in dataset}
+    """Return the tasks, and the names of their datasets, by the tasks' ids."""
+    tasks, names = {}, {}
+    for dataset in datasets:
+        for task in dataset:
+            tasks[task.id], names[task.id] = task, dataset.name
+    return tasks, names
 
 
 def _sources(files: Mapping[Path, bool], chosen: str | None) -> tuple[list[_Source], list[str]]:
-    """With the reason for each file of a folder that does not begin as a trace does."""
+    """Read the files' records. Also return why each file of a folder was skipped, if it was."""
     sources, skipped = [], []
-    kept: Spool[Any] = Spool()
+    spool: Spool[Any] = Spool()
     for path, is_named in files.items():
-        records, start = records_in(path), len(kept)
+        records, start = records_in(path), len(spool)
         try:
-            if (first := next(records, None)) is None:
+            first = next(records, None)
+            if first is None:
                 raise InputError(f"{path} holds no traces.")
             format = chosen if chosen and is_named else _format_of(first.value, path, chosen)
         except InputError as error:
@@ -120,17 +127,15 @@ def _sources(files: Mapping[Path, bool], chosen: str | None) -> tuple[list[_Sour
             skipped.append(str(error))
             continue
         for record in chain([first], records):
-            is_later = format in _OPEN_ENDED and record is not first
-            if not (
-                (is_later and isinstance(record.value, dict))
-                or IMPORTERS[format].recognises(record.value)
-            ):
+            may_be_new_kind = format in _OPEN_ENDED and record is not first
+            is_accepted = may_be_new_kind and isinstance(record.value, dict)
+            if not (is_accepted or IMPORTERS[format].recognises(record.value)):
                 raise record.origin.error(f"this record is not in the {format} format.")
             try:
-                kept.append(record.value)
+                spool.append(record.value)
             except RecursionError:
                 raise record.origin.error("this record is nested too deeply.") from None
-        sources.append(_Source(path, format, kept[start:], is_named))
+        sources.append(_Source(path, format, spool[start:], is_named))
     return sources, skipped
 
 
@@ -144,52 +149,60 @@ def _format_of(record: Any, path: Path, chosen: str | None) -> str:
 
 
 def _with_related(sources: list[_Source], together: bool) -> Iterator[_Source]:
-    """Files of OTLP log records go with each file of spans."""
+    """Join the files that make one run. Files of OTLP log records join each file of spans."""
     logs = [one for one in sources if one.format == "otlp" and all(map(is_logs, one.records))]
     groups: dict[object, list[_Source]] = defaultdict(list)
     for one in sources:
         if one not in logs:
-            groups[one.format if together and one.format in _OF_SPANS else one.path].append(one)
+            groups[one.format if together and one.format in _SPAN_FORMATS else one.path].append(one)
     if logs and not any(group[0].format == "otlp" for group in groups.values()):
         raise InputError(
             f"{logs[0].path}: these are log records. Name the file of their spans too."
         )
     for first, *others in groups.values():
-        others += logs if first.format == "otlp" else []
-        records = (record for one in (first, *others) for record in one.records)
+        if first.format == "otlp":
+            others += logs
+        records = chain(first.records, *(one.records for one in others))
         yield replace(first, records=Spool(records)) if others else first
 
 
 def _run_of(
-    source: _Source, tasks: Mapping[str, Task], homes: Mapping[str, str], kept: Spool[ImportedTrial]
+    source: _Source,
+    tasks: Mapping[str, Task],
+    dataset_names: Mapping[str, str],
+    spool: Spool[ImportedTrial],
 ) -> ImportedRun:
-    """Its trials are moved to `kept`, so that a folder does not take an open file for each run."""
+    """Read a run into the shared `spool`, so that a folder does not take an open file a run."""
     path, format = source.path, source.format
-    with _shape_blamed(source):
+    with _reporting_bad_shape(source):
         run = IMPORTERS[format].read(source.records, tasks)
     trials = _storable(run.trials, source)
-    start, model, datasets = len(kept), None, {}
+    if tasks:
+        trials = _matched_to_tasks(trials, tasks, path)
+    start, model, datasets = len(spool), None, {}
     uses: Counter[tuple[str, int]] = Counter()
-    for trial in _on_dataset(trials, tasks, path) if tasks else trials:
+    for trial in trials:
         uses[trial.task.id, trial.repeat] += 1
         models = (call.model for call in trial.trace.model_calls if call.model != UNKNOWN_MODEL)
         model = model or next(models, None)
-        datasets[homes.get(trial.task.id)] = True
-        kept.append(trial)
+        datasets[dataset_names.get(trial.task.id)] = True
+        spool.append(trial)
     for (id, repeat), number in uses.items():
         if number > 1:
             raise InputError(f'{path} holds repeat {repeat} of the task "{id}" {number} times.')
+    if format == "bfcl":
+        model = model or bfcl.model_of(path)
     return replace(
         run,
-        trials=kept[start:],
+        trials=spool[start:],
         name=run.name or path.stem,
-        model=model or (format == "bfcl" and bfcl.model_of(path)) or run.model,
+        model=model or run.model,
         dataset=", ".join(filter(None, datasets)) or run.dataset or format,
     )
 
 
 @contextmanager
-def _shape_blamed(source: _Source) -> Iterator[None]:
+def _reporting_bad_shape(source: _Source) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -198,16 +211,16 @@ def _shape_blamed(source: _Source) -> Iterator[None]:
 
 
 def _storable(trials: Iterable[ImportedTrial], source: _Source) -> Iterator[ImportedTrial]:
-    with _shape_blamed(source):
+    with _reporting_bad_shape(source):
         for trial in trials:
             jsontext.compact(jsontext.plain(trial.metadata))  # raises if it cannot be stored
             yield trial
 
 
-def _on_dataset(
+def _matched_to_tasks(
     trials: Iterable[ImportedTrial], dataset: Mapping[str, Task], path: Path
 ) -> Iterator[ImportedTrial]:
-    """Trials that find their task lose their own scores, and are for our scorers to judge."""
+    """Give each trial its task from the dataset. It loses its own scores, as ours will judge it."""
     by_input: dict[str, list[Task]] = defaultdict(list)
     for task in dataset.values():
         by_input[task.question.strip()].append(task)
@@ -215,7 +228,8 @@ def _on_dataset(
     trial = None
     for trial in trials:
         alike = by_input.get(trial.task.question.strip(), [])
-        if found := _task_for(trial, dataset.get(trial.task.id), alike, path):
+        found = _task_for(trial, dataset.get(trial.task.id), alike, path)
+        if found:
             repeats[found.id] += 1
             trial = ImportedTrial(found, repeats[found.id], trial.trace)
         yield trial
@@ -226,7 +240,7 @@ def _on_dataset(
 def _task_for(
     trial: ImportedTrial, named: Task | None, alike: list[Task], path: Path
 ) -> Task | None:
-    """The input outranks the id, which on both sides may be no more than a position."""
+    """Choose a task by its input before its id, which may be no more than a position."""
     if not alike or named in alike:
         return named
     if len(alike) > 1:

@@ -1,7 +1,7 @@
 """Scoring other tools' traces and storing them."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -32,7 +32,7 @@ from evals.util.text import listed
 
 
 @dataclass(frozen=True, slots=True)
-class _Survey:
+class _Summary:
     """What one pass over a run's trials shows."""
 
     run_id: str
@@ -48,9 +48,10 @@ def import_files(
     datasets: Sequence[Dataset],
     options: ImportOptions,
 ) -> list[str]:
-    """A run for each file, or one of this `name`: all are stored, or none. Returns their ids.
+    """Store a run for each file, or one with the given name, and return their ids.
 
-    Trials and verdicts wait on disk, and the database is locked only while they are copied in.
+    All are stored, or none. Trials and verdicts wait on disk, so that the database is locked
+    only while they are copied in.
     """
     name, model = options.name, options.model
     effects = dict.fromkeys(options.read_only, "read") | dict.fromkeys(options.writes, "write")
@@ -58,44 +59,51 @@ def import_files(
     for dataset in datasets:
         scorers.prepare(dataset, dataset.folder)
     read = read_traces(paths, options.format, datasets, together=bool(name))
-    sources = [listed([str(p) for p in paths])] if name else [str(path) for path, _ in read]
-    runs = [joined(read, name)] if name else [run for _, run in read]
+    if name:
+        sources, runs = [listed([str(path) for path in paths])], [joined(read, name)]
+    else:
+        sources, runs = [str(path) for path, _ in read], [run for _, run in read]
     if model:
         runs = [with_model(run, model) for run in runs]
     if effects:
         runs = [replace(run, agent={**run.agent, "tool_effects": effects}) for run in runs]
-    surveys = [_survey(run, scorers, [name, model] if name or model else []) for run in runs]
-    tools = sorted({tool for survey in surveys for tool in survey.tools})
-    for tool in effects.keys() - tools:
-        raise InputError(f'the traces have no tool "{tool}". {suggest(tool, tools)}')
+    summaries = [_summarise(run, scorers, [name, model] if name or model else []) for run in runs]
+    _check_tools(effects, summaries)
 
     async def work() -> list[bool]:
         verdicts: Spool[Verdict] = Spool()
         scored = []
-        for run, survey in zip(runs, surveys, strict=True):
+        for run, summary in zip(runs, summaries, strict=True):
             start = len(verdicts)
             for trial in run.trials:
-                verdicts.append(await verdict_of(trial, run, scorers))
+                verdicts.append(await verdict_of(trial, scorers, effects))
                 await asyncio.sleep(0)  # for Ctrl-C
-            scored.append((run, survey, verdicts[start:]))
-        for run_id in {survey.run_id for survey in surveys if survey.has_labels}:
+            scored.append((run, summary, verdicts[start:]))
+        for run_id in {summary.run_id for summary in summaries if summary.has_labels}:
             # Its labels go into the run, if that was imported before.
             session.work_resources.callback(release_run, claim_run(session.db, run_id))
         return await session.writer.commit(
             lambda db: [_add_run(db, *each, session.batch_id) for each in scored]
         )
 
-    for source, survey, is_new in zip(sources, surveys, session.execute(work), strict=True):
+    for source, summary, is_new in zip(sources, summaries, session.execute(work), strict=True):
         if not is_new:
-            but = " but its newer labels" if survey.has_labels else ""
+            but = " but its newer labels" if summary.has_labels else ""
             session.tell(
-                f"{source} was imported before, as {survey.run_id}; nothing was added{but}."
+                f"{source} was imported before, as {summary.run_id}; nothing was added{but}."
             )
-    return [survey.run_id for survey in surveys]
+    return [summary.run_id for summary in summaries]
 
 
-def _survey(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Survey:
-    """The id comes from the content and the `names` given to it, so nothing is added twice."""
+def _check_tools(names: Iterable[str], summaries: Sequence[_Summary]) -> None:
+    tools = sorted({tool for summary in summaries for tool in summary.tools})
+    for name in names:
+        if name not in tools:
+            raise InputError(f'the traces have no tool "{name}". {suggest(name, tools)}')
+
+
+def _summarise(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Summary:
+    """Go through a run's trials. Its id digests them and its `names`, so none is added twice."""
     digests, repeats, has_labels = [], 0, False
     is_judge: dict[str, bool] = {}
     tools: set[str] = set()
@@ -103,7 +111,8 @@ def _survey(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Sur
         if _is_ours_to_score(trial):
             scorers.prepare([trial.task], Path())
         digests.append(_digest(trial))
-        repeats, has_labels = max(repeats, trial.repeat), has_labels or bool(trial.label)
+        repeats = max(repeats, trial.repeat)
+        has_labels |= trial.label is not None
         for score in trial.scores:
             is_judge[score.name] = is_judge.get(score.name) or score.name in trial.judges
         tools.update(call.name for call in trial.trace.tool_calls)
@@ -112,40 +121,45 @@ def _survey(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Sur
         {"judge": {"name": name}} if judged else {name: {}} for name, judged in is_judge.items()
     ]
     run_id = id_of(jsontext.digest([run.agent, run.model, run.dataset, *digests, *names]))
-    return _Survey(run_id, repeats, entries or scorers.as_json(), tools, has_labels)
+    return _Summary(run_id, repeats, entries or scorers.as_json(), tools, has_labels)
 
 
 def _is_ours_to_score(trial: ImportedTrial) -> bool:
-    """If not, its task's scorers stay unloaded: they may name a judge or a file that we lack."""
+    """Tell whether to load its task's scorers, which may name a judge or a file that we lack."""
     return not trial.scores and trial.trace.stop_reason not in BREAKDOWNS
 
 
-async def verdict_of(trial: ImportedTrial, run: ImportedRun, scorers: Scorers | None) -> Verdict:
-    """No model is called on import; `evals score` is for that."""
+async def verdict_of(trial: ImportedTrial, scorers: Scorers | None, effects: JsonObject) -> Verdict:
+    """Score a trial with the scorers that call no model. `evals score` runs the others."""
     ours = scorers.of(trial.task) if scorers and _is_ours_to_score(trial) else ()
-    free, effects = [s for s in ours if not s.models], run.agent.get("tool_effects", {})
+    free = [scorer for scorer in ours if not scorer.models]
     return await assess(trial.task, trial.trace, free, Journal.unsaved(), effects, trial.scores)
 
 
 def _add_run(
-    db: Changes, imported: ImportedRun, survey: _Survey, verdicts: Sequence[Verdict], batch_id: str
+    db: Changes,
+    imported: ImportedRun,
+    summary: _Summary,
+    verdicts: Sequence[Verdict],
+    batch_id: str,
 ) -> bool:
-    """Whether it is new."""
-    if db.has_run(survey.run_id):
-        for trial in imported.trials if survey.has_labels else ():
-            _store_label(db, survey.run_id, trial)
+    """Store a run and return True, or only its labels if it is there already."""
+    if db.has_run(summary.run_id):
+        if summary.has_labels:
+            for trial in imported.trials:
+                _store_label(db, summary.run_id, trial)
         return False
     run = Run(
-        id=survey.run_id,
+        id=summary.run_id,
         batch_id=batch_id,
         name=imported.name or "import",
         model=imported.model,
         dataset=imported.dataset or "imported",
         started_at=now(),
         kind=RunKind.IMPORT,
-        repeats=survey.repeats,
+        repeats=summary.repeats,
         agent=imported.agent,
-        scorers=survey.scorers,
+        scorers=summary.scorers,
     )
     db.add_run(run, ())
     positions = count()

@@ -1,4 +1,4 @@
-"""What `--name` and `--model` make of the runs that were read."""
+"""Applying `--name` and `--model` to the runs that were read."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ def joined(read: Sequence[tuple[Path, ImportedRun]], name: str) -> ImportedRun:
     if len(runs) == 1:
         return replace(runs[0], name=name)
     return ImportedRun(
-        Spool(_side_by_side(read)),
+        Spool(_renumbered(read)),
         name,
         _each_once(run.model for run in runs if run.model != UNKNOWN_MODEL) or UNKNOWN_MODEL,
         runs[0].agent if all(run.agent == runs[0].agent for run in runs) else {},
@@ -24,20 +24,20 @@ def joined(read: Sequence[tuple[Path, ImportedRun]], name: str) -> ImportedRun:
 
 
 def with_model(run: ImportedRun, model: str) -> ImportedRun:
-    """A call that names its own model keeps it."""
-
-    def named(trial: ImportedTrial) -> ImportedTrial:
-        events = tuple(
-            replace(e, model=model) if isinstance(e, ModelCall) and e.model == UNKNOWN_MODEL else e
-            for e in trial.trace.events
-        )
-        return replace(trial, trace=replace(trial.trace, events=events))
-
-    return replace(run, model=model, trials=Spool(map(named, run.trials)))
+    """Name the run's model. A call that names its own model keeps it."""
+    return replace(run, model=model, trials=Spool(_named(trial, model) for trial in run.trials))
 
 
-def _side_by_side(read: Sequence[tuple[Path, ImportedRun]]) -> Iterator[ImportedTrial]:
-    """A task that an earlier file had gets more repeats. Another task of its id gets a new id."""
+def _named(trial: ImportedTrial, model: str) -> ImportedTrial:
+    events = list(trial.trace.events)
+    for position, event in enumerate(events):
+        if isinstance(event, ModelCall) and event.model == UNKNOWN_MODEL:
+            events[position] = replace(event, model=model)
+    return replace(trial, trace=replace(trial.trace, events=tuple(events)))
+
+
+def _renumbered(read: Sequence[tuple[Path, ImportedRun]]) -> Iterator[ImportedTrial]:
+    """Add to the repeats of a task that an earlier file had. Rename another task of its id."""
     digests: dict[str, str] = {}
     repeats: dict[str, int] = {}
     for path, run in read:

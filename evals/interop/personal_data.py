@@ -17,7 +17,7 @@ from evals.tools.effects import name_words
 if TYPE_CHECKING:
     from phonenumbers import PhoneNumber
 
-Span = tuple[int, int]
+TextRange = tuple[int, int]
 
 _LETTER = "A-Za-z0-9_À-ÖØ-öø-ɏ"
 _EMAIL = re.compile(  # also as a URL or a regular expression spells it
@@ -50,15 +50,7 @@ _DATE_OR_AMOUNT = re.compile(
     r"|\+?\d+\.\d+|\+?\d{1,3}(?:[ .]\d{3})+\.\d\d"
 )
 _PHONE_WORDS = {
-    "phone",
-    "phones",
-    "telephone",
-    "tel",
-    "mobile",
-    "cell",
-    "fax",
-    "msisdn",
-    "whatsapp",
+    *("phone", "phones", "telephone", "tel", "mobile", "cell", "fax", "msisdn", "whatsapp"),
 }
 _CALLING_WORDS = {"call", "text", "ring", "reach", "dial", "sms"}
 _OTHER_WORDS = {"order", "invoice", "tracking", "ticket", "ref", "reference", "sku", "id", "serial"}
@@ -67,10 +59,10 @@ _FILLERS = {"number", "numbers", "no", "is", "at", "on", "me", "us", "to", "back
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class DataKind:
     noun: str
-    find: Callable[[str, str, Collection[str]], Iterator[Span]]
-    """In a text, given the name of its field and the values that were found elsewhere."""
+    find: Callable[[str, str, Collection[str]], Iterator[TextRange]]
+    """Find values in a text, given its field's name and the values found elsewhere."""
     identity: Callable[[str], str]
     """Equal for all spellings of one value."""
     stand_ins: Callable[[], Iterator[str]]
@@ -83,7 +75,7 @@ def _digits(text: str) -> str:
 
 
 def _overlaid(digits: str, original: str) -> str:
-    """The original with these as its last digits."""
+    """Replace the original's last digits by these."""
     remaining = list(digits)
     pieces = re.findall(r"%2[0Bb]|.", original, re.S)
     for place in reversed(range(len(pieces))):
@@ -93,7 +85,7 @@ def _overlaid(digits: str, original: str) -> str:
 
 
 def _word_before(match: re.Match[str], field: str) -> str:
-    """The word that says what a number is: its column's name, the last word, or its field's."""
+    """Find the word that says what a number is: a heading, the last word or the field."""
     before = match.string[max(match.start() - 40, 0) : match.start()]
     named = name_words(_column_of(match)) or name_words(before) or name_words(field)
     words = [word for word in named if word not in _FILLERS]
@@ -101,12 +93,12 @@ def _word_before(match: re.Match[str], field: str) -> str:
 
 
 def _column_of(match: re.Match[str]) -> str:
-    """The heading above a cell, where the text is a table whose first line has the headings."""
+    """Find the word that says what a number is: its column, the last word or its field."""
     text, start = match.string, match.start()
     line_start = text.rfind("\n", max(start - _LONGEST_ROW, 0), start) + 1
-    cells_before = text[line_start:start] if line_start else None
-    if cells_before is None:
+    if not line_start:
         return ""
+    cells_before = text[line_start:start]
     heading = text[:_LONGEST_ROW].partition("\n")[0]
     for separator in "\t|;,":
         is_cell = not cells_before or cells_before.rstrip(' "').endswith(separator)
@@ -117,7 +109,7 @@ def _column_of(match: re.Match[str]) -> str:
     return ""
 
 
-def _keys(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
+def _keys(text: str, field: str, known: Collection[str]) -> Iterator[TextRange]:
     found = filter(is_distinctive, secrets_in_data({field: text}))
     for spelling in spellings_of([*found, *known]):
         start = text.find(spelling)
@@ -126,12 +118,12 @@ def _keys(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
             start = text.find(spelling, start + len(spelling))
 
 
-def _emails(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
+def _emails(text: str, field: str, known: Collection[str]) -> Iterator[TextRange]:
     if "@" in text or "%40" in text:
         yield from (match.span() for match in _EMAIL.finditer(text))
 
 
-def _cards(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
+def _cards(text: str, field: str, known: Collection[str]) -> Iterator[TextRange]:
     from stdnum import luhn
 
     for match in _CARD.finditer(text):
@@ -151,8 +143,8 @@ def _as_card(stand_in: str, original: str) -> str:
     return _overlaid(stand_in, original) if len(_digits(original)) == len(stand_in) else stand_in
 
 
-def _phones(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
-    """Bare digits count where a word says so, or where they are a phone number elsewhere."""
+def _phones(text: str, field: str, known: Collection[str]) -> Iterator[TextRange]:
+    """Find phone numbers. Bare digits count if a word says so, or if they are one elsewhere."""
     international = list(_international_phones(text))
     yield from international
     for start, end in international:
@@ -169,20 +161,21 @@ def _phones(text: str, field: str, known: Collection[str]) -> Iterator[Span]:
                 yield match.span()
 
 
-def _international_phones(text: str) -> Iterator[Span]:
-    """Other numbers may follow one, so its country's plan says after which digits it ends."""
+def _international_phones(text: str) -> Iterator[TextRange]:
+    """Find numbers with a country code. Other digits may follow, so its plan tells the end."""
     import phonenumbers
 
     for match in _INTERNATIONAL.finditer(text):
         written = match[0]
         if _DATE_OR_AMOUNT.fullmatch(written):
             continue
-        ends = [group.end() for group in re.finditer(r"\d+", written)]
-        numbers = {end: _parsed(written[:end]) for end in ends}
-        valid = [end for end, one in numbers.items() if one and phonenumbers.is_valid_number(one)]
-        possible = [
-            end for end, one in numbers.items() if one and phonenumbers.is_possible_number(one)
-        ]
+        valid, possible = [], []
+        for group in re.finditer(r"\d+", written):
+            number = _parsed(written[: group.end()])
+            if number and phonenumbers.is_valid_number(number):
+                valid.append(group.end())
+            if number and phonenumbers.is_possible_number(number):
+                possible.append(group.end())
         is_padded_id = written.startswith("00") and (written.isdecimal() or not valid)
         if possible and not is_padded_id:
             yield match.start(), match.start() + max(valid or possible)
@@ -211,7 +204,7 @@ def _national(number: str) -> str:
 
 
 def _fictional_phones() -> Iterator[str]:
-    """North America keeps 555-0100 to 555-0199 of each area for fiction."""
+    """List 555-0100 to 555-0199 of each area, which North America keeps for fiction."""
     areas = (area for area in range(201, 990) if area % 100 != 11 and area // 10 % 10 != 9)
     return (f"{area}55501{line:02}" for area in areas for line in range(100))
 
@@ -222,25 +215,27 @@ def _as_phone(stand_in: str, original: str) -> str:
         return _overlaid(stand_in, original)
     if original.startswith("%"):
         return f"%2B1{stand_in}"
-    parts = [*(["+1"] if has_country else []), stand_in[:3], stand_in[3:6], stand_in[6:]]
-    return ("" if original.lstrip("+").isdecimal() else " ").join(parts)
+    spaced = f"{stand_in[:3]} {stand_in[3:6]} {stand_in[6:]}"
+    if has_country:
+        spaced = f"+1 {spaced}"
+    return spaced.replace(" ", "") if original.lstrip("+").isdecimal() else spaced
 
 
 KINDS = {
-    "key": Kind(
+    "key": DataKind(
         "keys",
         _keys,
         str,
         lambda: (f"redacted-key-{number}" for number in count(1)),
         lambda stand_in, original: stand_in,
     ),
-    "email": Kind(
+    "email": DataKind(
         "e-mail addresses",
         _emails,
         lambda address: address.replace("\\", "").replace("%40", "@").lower(),
         lambda: (f"person{number}@example.com" for number in count(1)),
         lambda stand_in, original: stand_in if "@" in original else stand_in.replace("@", "%40"),
     ),
-    "card": Kind("card numbers", _cards, _digits, _test_cards, _as_card),
-    "phone": Kind("phone numbers", _phones, _national, _fictional_phones, _as_phone),
+    "card": DataKind("card numbers", _cards, _digits, _test_cards, _as_card),
+    "phone": DataKind("phone numbers", _phones, _national, _fictional_phones, _as_phone),
 }

@@ -2,16 +2,12 @@
 
 import asyncio
 import math
-import os
-import pickle
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from evals.core.results import Run, RunKind
-from evals.interop.imported import ImportedRun
 from evals.interop.importing import store_trial, task_to_store, verdict_of
 from evals.interop.otlp import trial_of
 from evals.review.labels import TrialId
@@ -19,17 +15,16 @@ from evals.store.changes import Changes, new_id, now
 from evals.store.locks import RunBusyError, claim_run, release_run
 from evals.store.writer import Writer
 from evals.traces.spans.otlp import RawSpan
+from evals.util.spool import Spool
 
 QUIET_SECONDS = 120
 """How long a trace with no root span must be without a new span before it is stored."""
 
 
 @dataclass
-class _Heard:
-    """What is known of one trace."""
-
-    offsets: dict[str, int] = field(default_factory=dict)
-    """Where each span and log record lies in the receiver's file."""
+class _IncomingTrace:
+    places: dict[str, int] = field(default_factory=dict)
+    """Where each span and log record is in the receiver's spool."""
     is_due: bool = False
     """Whether it has been time to store it, so that whatever comes now is late."""
     repeats: dict[str, int] = field(default_factory=dict)
@@ -48,27 +43,27 @@ class Receiver:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._run = _new_run()
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._traces: dict[str, _Heard] = defaultdict(_Heard)
+        self._spans: Spool[RawSpan] = Spool()
+        self._traces: dict[str, _IncomingTrace] = defaultdict(_IncomingTrace)
         self._unstored_since: dict[str, float] = {}
         self._repeats: Counter[str] = Counter()
         self._positions: dict[str, int] = {}
         self._storing = asyncio.Lock()
 
-    async def take(self, parts: Iterable[RawSpan]) -> None:
-        """An exporter that retries sends spans twice; they count once. A changed span is new."""
+    async def take(self, spans: Iterable[RawSpan]) -> None:
+        """Take in spans. One that an exporter sends again counts once, unless it has changed."""
         changed = {}
-        for part in parts:
-            heard = self._traces[part.trace_id]
-            earlier = heard.offsets.get(part.key)
-            if earlier is None or self._load(earlier) != part:
-                heard.offsets[part.key] = self._file.seek(0, os.SEEK_END)
-                pickle.dump(part, self._file)
-                heard.is_due |= part.is_root
-                self._unstored_since[part.trace_id] = time.monotonic()
-                changed[part.trace_id] = heard
-        for trace_id, heard in changed.items():
-            if heard.is_due:
+        for span in spans:
+            trace = self._traces[span.trace_id]
+            earlier = trace.places.get(span.key)
+            if earlier is None or self._spans[earlier] != span:
+                trace.places[span.key] = len(self._spans)
+                self._spans.append(span)
+                trace.is_due |= span.is_root
+                self._unstored_since[span.trace_id] = time.monotonic()
+                changed[span.trace_id] = trace
+        for trace_id, trace in changed.items():
+            if trace.is_due:
                 await self._store(trace_id)
 
     async def flush(self, quiet_for: float) -> None:
@@ -77,11 +72,10 @@ class Receiver:
                 await self._store(trace_id)
 
     async def close(self) -> None:
-        with self._file:
+        await self.flush(0)
+        if self._unstored_since:  # another command holds the run, and we cannot wait for it
+            self._run = _new_run()
             await self.flush(0)
-            if self._unstored_since:  # another command holds the run, and there is no later
-                self._run = _new_run()
-                await self.flush(0)
 
     async def _store(self, trace_id: str) -> None:
         """Store a trace. While another command holds the run, leave it for the next flush."""
@@ -98,35 +92,30 @@ class Receiver:
             finally:
                 release_run(lock)
 
-    async def _replace_trial(self, heard: _Heard) -> None:
+    async def _replace_trial(self, trace: _IncomingTrace) -> None:
         run = self._run
-        found = trial_of([self._load(at) for at in heard.offsets.values()])
+        found = trial_of([self._spans[at] for at in trace.places.values()])
         if found is None:
             return
         task = found.task
-        if task.id not in heard.repeats:
+        if task.id not in trace.repeats:
             self._repeats[task.id] += 1
-            heard.repeats[task.id] = self._repeats[task.id]
-        trial = replace(found, repeat=heard.repeats[task.id])
+            trace.repeats[task.id] = self._repeats[task.id]
+        trial = replace(found, repeat=trace.repeats[task.id])
         position = self._positions.setdefault(task.id, len(self._positions))
-        verdict = await verdict_of(trial, ImportedRun([trial]), None)
+        verdict = await verdict_of(trial, None, {})
 
         def add(db: Changes) -> None:
             db.forget()  # the run is not held between traces
             if not db.has_run(run.id):
                 model = next((call.model for call in trial.trace.model_calls), run.model)
                 db.add_run(replace(run, model=model), ())
-            elif heard.stored_as:
-                db.drop_trial(run.id, *heard.stored_as)
+            elif trace.stored_as:
+                db.drop_trial(run.id, *trace.stored_as)
             if not db.has_task(run.id, task.id):
                 db.add_task(run.id, task_to_store(trial), position)
             store_trial(db, run.id, trial, verdict)
             db.extend_run(run.id, now())
 
         await self._writer.commit(add)
-        heard.stored_as = (task.id, trial.repeat)
-
-    def _load(self, offset: int) -> RawSpan:
-        self._file.seek(offset)
-        part: RawSpan = pickle.load(self._file)
-        return part
+        trace.stored_as = (task.id, trial.repeat)

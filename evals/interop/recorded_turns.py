@@ -13,17 +13,18 @@ _WITHOUT_SCRIPT = (RunKind.IMPORT, RunKind.CAPTURE, RunKind.CHAT)
 
 
 def conversation_of(record: TrialRecord) -> JsonObject:
-    """The keys that change. An imported task's input may be a brief that the agent never saw."""
+    """Return the keys that change. An imported task's input may be a brief that no agent saw."""
     task, trace = record.task, record.trace
-    played = [
-        c.message.answer.strip() for c in trace.model_calls if c.purpose == USER and c.message
-    ]
+    user_calls = (call for call in trace.model_calls if call.purpose == USER)
+    played = [call.message.answer.strip() for call in user_calls if call.message]
     if played:
         turns = [*task.turns, *(turn for turn in played if turn and DONE not in turn)]
-        is_whole = trace.stop_reason is StopReason.ANSWERED
-        return {"turns": turns, **({"user": None} if is_whole else {})}
+        if trace.stop_reason is StopReason.ANSWERED:
+            return {"turns": turns, "user": None}
+        return {"turns": turns}
     has_stages = any(event.purpose not in (AGENT, JUDGE) for event in trace.events)
-    if record.run.kind not in _WITHOUT_SCRIPT or has_stages or not (said := _answered(trace)):
+    said = _answered(trace)
+    if record.run.kind not in _WITHOUT_SCRIPT or has_stages or not said:
         return {}
     opening, *later = said
     turns = ["\n\n".join(m.content for m in one if m.role == "user") for one in later]
@@ -35,13 +36,15 @@ def conversation_of(record: TrialRecord) -> JsonObject:
 
 
 def _answered(trace: Trace) -> list[list[Message]]:
-    """The messages before each reply. A farewell that got none is no turn."""
+    """Group the messages before each reply. A farewell that got none is no turn."""
     groups: list[list[Message]] = [[]]
     for event in trace.events:
         if isinstance(event, ModelCall) and groups[-1]:
             groups.append([])
-        elif isinstance(event, Said) and (message := event.message).role != "system":
+        elif isinstance(event, Said) and event.message.role != "system":
+            message = event.message
             is_turn = message.role == "user" and (message.content.strip() or message.images)
-            if is_turn or (len(groups) == 1 and groups[0] and message.role != "user"):
+            is_within_opening = len(groups) == 1 and groups[0] and message.role != "user"
+            if is_turn or is_within_opening:
                 groups[-1].append(message)
     return groups[:-1]

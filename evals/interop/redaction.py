@@ -12,7 +12,7 @@ import regex
 from pydantic import BaseModel
 
 from evals.core.results import Run
-from evals.interop.personal_data import KINDS, Kind
+from evals.interop.personal_data import KINDS, DataKind
 from evals.util import jsontext, patterns
 from evals.util.errors import InputError
 
@@ -25,7 +25,7 @@ _STRUCTURAL = {
 }
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?|-?\d[\d.eE+-]*+')
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
-_OWN = Kind(
+_USERS_PATTERNS = DataKind(
     "matches of your patterns",
     lambda text, field, known: iter(()),
     str,
@@ -44,8 +44,8 @@ class Redactor:
                 patterns.checked(pattern)
             except ValueError as error:
                 raise InputError(f"--redact {pattern} {error}.") from None
-        kinds = [*KINDS.values(), *([_OWN] if self._patterns else [])]
-        self._stand_ins: dict[Kind, dict[str, str]] = {kind: {} for kind in kinds}
+        kinds = [*KINDS.values(), *([_USERS_PATTERNS] if self._patterns else [])]
+        self._stand_ins: dict[DataKind, dict[str, str]] = {kind: {} for kind in kinds}
         self._unused = {kind: kind.stand_ins() for kind in kinds}
         self._is_learning = False
 
@@ -61,7 +61,7 @@ class Redactor:
         self._is_learning = False
 
     def copy(self, record: Record) -> Record:
-        """A record's own numbers, such as steps and tokens, stay."""
+        """Return a redacted copy. A record's own numbers, such as steps and tokens, stay."""
         made: Any = record
         if isinstance(record, Run):  # no export holds its agent
             made = replace(record, name=self.text(record.name))
@@ -82,8 +82,9 @@ class Redactor:
             # A pattern may look at a key beside its value, or match the two of them.
             found = [text[start:end] for start, end, _ in self._of_patterns(text)]
             if not any('"' in value for value in found):
-                for value in found if self._is_learning else ():
-                    self._stand_in(_OWN, value)
+                if self._is_learning:
+                    for value in found:
+                        self._stand_in(_USERS_PATTERNS, value)
                 return self._json_text(text, field)
         pieces, done = [], 0
         for start, end, kind in sorted(self._found(text, field), key=_precedence):
@@ -104,12 +105,14 @@ class Redactor:
             return {self.text(key): self._json(item, key) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._json(item, field) for item in value]
-        if type(value) is int and (new := self.text(str(value), field)) != str(value):
-            return int(new) if new.isdecimal() else new
+        if type(value) is int:
+            new = self.text(str(value), field)
+            if new != str(value):
+                return int(new) if new.isdecimal() else new
         return self.text(value, field) if isinstance(value, str) else value
 
     def _json_text(self, text: str, field: str) -> str:
-        """Token by token, so that escapes hide nothing and the layout stays."""
+        """Redact JSON token by token, so that escapes hide nothing and the layout stays."""
 
         def token(match: re.Match[str]) -> str:
             nonlocal field
@@ -120,16 +123,16 @@ class Redactor:
 
         return _JSON_TOKEN.sub(token, text)
 
-    def _found(self, text: str, field: str) -> Iterator[tuple[int, int, Kind]]:
+    def _found(self, text: str, field: str) -> Iterator[tuple[int, int, DataKind]]:
         spaced = _ESCAPED_SPACE.sub("\n\n", text)
         for kind in KINDS.values():
             spans = kind.find(spaced, field, self._stand_ins[kind])
             yield from ((start, end, kind) for start, end in spans)
         yield from self._of_patterns(text)
-        if not self._is_learning and self._stand_ins.get(_OWN):
-            yield from ((*m.span(), _OWN) for m in self._own_values.finditer(spaced))
+        if not self._is_learning and self._stand_ins.get(_USERS_PATTERNS):
+            yield from ((*m.span(), _USERS_PATTERNS) for m in self._own_values.finditer(spaced))
 
-    def _of_patterns(self, text: str) -> Iterator[tuple[int, int, Kind]]:
+    def _of_patterns(self, text: str) -> Iterator[tuple[int, int, DataKind]]:
         for pattern in self._patterns:
             try:
                 matches = list(regex.finditer(pattern, text, timeout=patterns.MAX_SECONDS))
@@ -137,14 +140,16 @@ class Redactor:
                 raise InputError(
                     f"--redact {pattern} ran for over {patterns.MAX_SECONDS:g} s. Simplify it."
                 ) from None
-            yield from ((*match.span(), _OWN) for match in matches if match[0])
+            yield from ((*match.span(), _USERS_PATTERNS) for match in matches if match[0])
 
     @cached_property
     def _own_values(self) -> regex.Pattern[str]:
-        """What a pattern found by its surroundings is the same value without them."""
-        return regex.compile(r"(?<!\w)\L<values>(?!\w)", values=list(self._stand_ins[_OWN]))
+        """Match what a pattern has found, also where its surroundings are missing."""
+        return regex.compile(
+            r"(?<!\w)\L<values>(?!\w)", values=list(self._stand_ins[_USERS_PATTERNS])
+        )
 
-    def _stand_in(self, kind: Kind, original: str) -> str:
+    def _stand_in(self, kind: DataKind, original: str) -> str:
         known, value = self._stand_ins[kind], kind.identity(original)
         if not known.setdefault(value, "") and not self._is_learning:
             known[value] = next((new for new in self._unused[kind] if new not in known), "")
@@ -153,8 +158,8 @@ class Redactor:
         return original if self._is_learning else kind.spelled(known[value], original)
 
 
-def _precedence(found: tuple[int, int, Kind]) -> tuple[int, bool, int]:
-    """The first, then a key, then the longest: a URL's password and host read as an address."""
+def _precedence(found: tuple[int, int, DataKind]) -> tuple[int, bool, int]:
+    """Prefer the first, a key, then the longest: a URL's password and host read as an e-mail."""
     start, end, kind = found
     return start, kind is not KINDS["key"], -end
 

@@ -9,6 +9,7 @@ from evals.core.agent import Agent
 from evals.core.events import ToolCall
 from evals.core.results import Status, TrialRecord
 from evals.core.task import EXPECTATIONS, Task
+from evals.interop.imported import NOT_RECORDED
 from evals.interop.recorded_turns import conversation_of
 from evals.review.labels import UNFINISHED, Label, TrialId
 from evals.scoring.calls import ExpectedCalls
@@ -32,7 +33,7 @@ def regression_tasks(
     tell: Callable[[str], None],
     no_mocks: bool = False,
 ) -> list[JsonObject]:
-    """One for each task, from its first trial that did not break off."""
+    """Make one new task for each task, from its first trial that did not break off."""
     tasks: dict[str, JsonObject] = {}
     for record in records:
         id = record.task.id
@@ -55,11 +56,11 @@ def _task(record: TrialRecord, label: Label | None, no_mocks: bool) -> JsonObjec
     if mocks is not None and record.trace.state_source != "tools":
         changes["expected_state"] = None  # no mock can bring about what a snapshot saw
     changes |= _expectations(record, passed, {**old, **changes})
-    task = {
-        key: value
-        for key, value in {**old, **changes, "mocks": mocks, "metadata": None}.items()
-        if value is not None and (value != [] or key not in ("turns", "forbidden_tools"))
-    }
+    task = {}
+    for key, value in {**old, **changes, "mocks": mocks, "metadata": None}.items():
+        is_default = value == [] and key in ("turns", "forbidden_tools")
+        if value is not None and not is_default:
+            task[key] = value
     seen: JsonObject = {
         "run_id": record.run.id,
         "status": record.trial.status,
@@ -68,9 +69,11 @@ def _task(record: TrialRecord, label: Label | None, no_mocks: bool) -> JsonObjec
     }
     if label:
         seen |= {"label": label.label, "note": label.note, "step": label.step}
-    if replaced := {key: old[key] for key in changes if key in old and old[key] != task.get(key)}:
+    replaced = {key: old[key] for key in changes if key in old and old[key] != task.get(key)}
+    if replaced:
         seen["task"] = replaced
-    if to_do := list(_to_do(Task.model_validate(task), record, passed)):
+    to_do = list(_to_do(Task.model_validate(task), record, passed))
+    if to_do:
         seen["to_do"] = to_do
     outdated = {"mocks", *mocks_in_metadata(record.task)}
     metadata = {key: value for key, value in record.task.metadata.items() if key not in outdated}
@@ -82,13 +85,22 @@ def _mocks(record: TrialRecord) -> list[JsonObject] | None:
     task, calls = record.task, record.trace.tool_calls
     if task.mocks is not None or task.tools is not None:
         return task.as_json().get("mocks")
-    return [
-        _call(call)
-        | ({"result": call.result} if call.error is None else {"error": call.error})
-        | ({"state_change": list(call.state_change)} if call.state_change else {})
-        for call in calls
-        if call.ran and call.name and (call.result, call.error) != (None, None)
-    ]
+    return [_mock(call) for call in calls if call.ran and call.name and _has_outcome(call)]
+
+
+def _has_outcome(call: ToolCall) -> bool:
+    return call.result is not None or call.error is not None
+
+
+def _mock(call: ToolCall) -> JsonObject:
+    mock = _call(call)
+    if call.error is None:
+        mock["result"] = call.result
+    else:
+        mock["error"] = call.error
+    if call.state_change:
+        mock["state_change"] = list(call.state_change)
+    return mock
 
 
 def _call(call: ToolCall) -> JsonObject:
@@ -96,8 +108,8 @@ def _call(call: ToolCall) -> JsonObject:
     return {"name": call.name, "arguments": arguments}
 
 
-def _read(call: ToolCall) -> JsonObject:
-    """Without its prose, such as a summary, which no model writes twice."""
+def _call_without_prose(call: ToolCall) -> JsonObject:
+    """Leave out long texts, such as a summary, which no model writes twice."""
     arguments = {
         key: value
         for key, value in _call(call)["arguments"].items()
@@ -107,7 +119,7 @@ def _read(call: ToolCall) -> JsonObject:
 
 
 def _literal(value: Any) -> Any:
-    """What matches a recorded value, which may hold a hidden key or look like a matcher."""
+    """Return what matches a recorded value, which may hold a hidden key or look like a matcher."""
     if isinstance(value, str) and HIDDEN in value:
         return {"$ignore": True}
     if isinstance(value, list):
@@ -120,7 +132,7 @@ def _literal(value: Any) -> Any:
 
 
 def _expectations(record: TrialRecord, passed: bool | None, given: JsonObject) -> JsonObject:
-    """The keys that change. What a trial did is expected only if it is known to have passed."""
+    """Return the keys that change. What a trial did is expected only if it passed."""
     task, effects = record.task, record.run.agent.get("tool_effects", {})
     done = [call for call in record.trace.tool_calls if call.ran and call.error is None]
     writes = [call for call in done if effects.get(call.name, guess_effect(call.name)) == "write"]
@@ -137,7 +149,8 @@ def _expectations(record: TrialRecord, passed: bool | None, given: JsonObject) -
             changes["forbidden_tools"] = sorted({*task.forbidden_tools, *wrong})
         changes["expected_calls"] = calls or (None if record.trace.tool_calls else [])
     if passed and done and not _has_checks(given | changes):
-        changes["expected_calls"] = distinct(map(_call, writes) if writes else map(_read, done))
+        expected = map(_call, writes) if writes else map(_call_without_prose, done)
+        changes["expected_calls"] = distinct(expected)
     return changes
 
 
@@ -165,7 +178,7 @@ def _to_do(task: Task, record: TrialRecord, passed: bool | None) -> Iterator[str
         yield "attachments are not copied. Keep the file beside the dataset that they came with."
     if HIDDEN in jsontext.show({**data, "mocks": None, "metadata": None}):
         yield f"a key was stored as {HIDDEN}. Put a value in its place."
-    if task.input == "(not recorded)":
+    if task.input == NOT_RECORDED:
         yield 'the trace does not hold what the user said. Fill in "input".'
     if trace.steps > record.run.agent.get("max_steps", _DEFAULT_STEPS):
         yield f'the trial took over {_DEFAULT_STEPS} steps. Give the agent enough "max_steps".'
@@ -175,7 +188,7 @@ def _to_mock(task: Task, record: TrialRecord) -> Iterator[str]:
     calls, made = record.trace.tool_calls, MadeCalls(task, record.trace)
     if not all(any(made.fits(one, call) for call in calls) for one in task.expected_calls or ()):
         yield "an expected call was never made, so it has no mock. Add one with its result."
-    if any(call.images or (call.result, call.error) == (None, None) for call in calls):
+    if any(call.images or not _has_outcome(call) for call in calls):
         yield "a tool's result was an image or was not recorded. Add a mock with a text."
     if not record.trace.shows_calls:
         yield 'no call of the agent was seen, so "mocks" is empty. Add them, or use --no-mocks.'

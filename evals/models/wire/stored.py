@@ -27,43 +27,50 @@ _MOST_REFERRED = 200
 
 
 def with_document(reply: Message, document: JsonObject, body: JsonObject) -> Message:
+    """Add the provider's response to its reply, less what the reply and the request hold."""
     echoed = [key for key in _ECHOED if document.get(key) and key in body]
     searches = count()
 
     def refer(text: str) -> JsonObject | str:
         return _reference({0: reply}, text) if next(searches) < _MOST_REFERRED else text
 
-    return replace(reply, document=_folded({**document, **dict.fromkeys(echoed)}, refer))
+    return replace(reply, document=_with_references({**document, **dict.fromkeys(echoed)}, refer))
 
 
 def document_of(reply: Message, body: JsonObject) -> JsonObject:
-    document: JsonObject = _unfolded(reply.document, [reply])
+    """Restore the response that `with_document` stored."""
+    document: JsonObject = _with_texts(reply.document, [reply])
     return document | {k: body[k] for k in _ECHOED if k in document and k in body}
 
 
 def first_base(frame: Frame) -> JsonObject:
-    """The tools, which all trials share, are in the frame."""
+    """Return what a first request is a patch to: the tools, which all trials share."""
     return dict(frame.params)
 
 
 def sent_json(
     body: JsonObject, base: JsonObject, position: int | None, near: Mapping[int, Message]
 ) -> JsonObject:
-    """`base` is the body of the call at `position`, and `near` has the messages to refer to."""
+    """Write a body as a patch to `base`, the body at `position`, with references into `near`."""
     changes = patch_between(request_without_secrets(base), request_without_secrets(body))
-    patch = _folded(list(changes), partial(_reference, near))
+    patch = _with_references(list(changes), partial(_reference, near))
     return {"base": position, "patch": patch}
 
 
 def request_of(trace: Trace, call: ModelCall, repeat: int = 1) -> Request:
-    request, chain = replace(trace.request(call), repeat=repeat), [call]
+    """Rebuild a call's request, with its exact body if it came through the gateway."""
+    request = replace(trace.request(call), repeat=repeat)
     if call.sent is None:
         return request
-    while (sent := chain[-1].sent) and sent["base"] is not None:
-        chain.append(cast(ModelCall, trace.events[sent["base"]]))
-    body, messages = first_base(chain[-1].frame), [event.message for event in trace.events]
-    for link in reversed(chain):
-        body = patched(body, _unfolded((link.sent or {})["patch"], messages))
+    patches, first = [], call
+    while first.sent:
+        patches.append(first.sent["patch"])
+        if first.sent["base"] is None:
+            break
+        first = cast(ModelCall, trace.events[first.sent["base"]])
+    body, messages = first_base(first.frame), [event.message for event in trace.events]
+    for patch in reversed(patches):
+        body = patched(body, _with_texts(patch, messages))
     return replace(request, raw=RawRequest(request_without_secrets(body)))
 
 
@@ -84,11 +91,11 @@ def _strings(values: Iterable[Any]) -> Iterator[str]:
             yield value
 
 
-def _folded(value: Any, refer: Callable[[str], Any]) -> Any:
+def _with_references(value: Any, refer: Callable[[str], Any]) -> Any:
     if isinstance(value, list):
-        return [_folded(item, refer) for item in value]
+        return [_with_references(item, refer) for item in value]
     if isinstance(value, dict):
-        folded = {key: _folded(item, refer) for key, item in value.items()}
+        folded = {key: _with_references(item, refer) for key, item in value.items()}
         return {_MARK: folded} if _MARK in value else folded
     return refer(value) if isinstance(value, str) and len(value) >= _SHORTEST_REFERRED else value
 
@@ -96,19 +103,22 @@ def _folded(value: Any, refer: Callable[[str], Any]) -> Any:
 def _reference(messages: Mapping[int, Message], value: str) -> JsonObject | str:
     for position, message in messages.items():
         for index, text in enumerate(_texts(message)):
-            if len(text) >= len(value) and (at := f"\n{text}\n".find(f"\n{value}\n")) >= 0:
-                lines = text.count("\n", 0, at), value.count("\n") + 1
-                return {_MARK: [position, index, *lines]}
+            if len(text) < len(value):
+                continue
+            at = f"\n{text}\n".find(f"\n{value}\n")
+            if at >= 0:
+                return {_MARK: [position, index, text.count("\n", 0, at), value.count("\n") + 1]}
     return value
 
 
-def _unfolded(value: Any, messages: Sequence[Any]) -> Any:
+def _with_texts(value: Any, messages: Sequence[Any]) -> Any:
     if isinstance(value, list):
-        return [_unfolded(item, messages) for item in value]
+        return [_with_texts(item, messages) for item in value]
     if not isinstance(value, dict):
         return value
-    if isinstance(marked := value.get(_MARK, value), list):
+    marked = value.get(_MARK, value)
+    if isinstance(marked, list):
         position, index, first, lines = marked
         text = list(_texts(messages[position]))[index]
         return "\n".join(text.split("\n")[first : first + lines])
-    return {key: _unfolded(item, messages) for key, item in marked.items()}
+    return {key: _with_texts(item, messages) for key, item in marked.items()}
