@@ -13,7 +13,7 @@ AT_ONCE = {"Retry-After": "0"}
 
 @pytest.mark.parametrize("status", [408, 429, 500, 503, "reset", "cut", "garbage"])
 def test_a_passing_fault_is_retried_visibly(either, provider, status):
-    provider.sequence(Failure(status), say("5"))
+    provider.sequence(Failure(status, headers=AT_ONCE), say("5"))
     run = either.run()
     assert (run["passed"], run["steps"], run["input_tokens"]) == (1, 1, 100)
     calls = either.rows("SELECT step, attempt, error IS NULL AS ok FROM model_calls")
@@ -28,12 +28,17 @@ def test_a_request_that_hangs_is_retried(either, provider):
     assert "attempt 1" in either.evals("trace", "last", "t1").out
 
 
-def test_retry_after_is_obeyed_and_does_not_count_toward_the_time_out(either, provider):
-    either.agent(timeout=5)
-    provider.sequence(Failure(429, headers={"Retry-After": "6"}), say("5"))
+def test_retry_after_is_obeyed(either, provider):
+    provider.sequence(Failure(429, headers={"Retry-After": "1"}), say("5"))
     assert either.run()["passed"] == 1
     first, second = either.column("model_calls", "started_at")
-    assert second - first >= 6
+    assert second - first >= 1
+
+
+def test_the_wait_for_a_retry_does_not_count_toward_the_time_out(project, provider):
+    project.agent(timeout=1)
+    provider.sequence(Failure(429, headers={"Retry-After": "1.2"}), say("5"))
+    assert project.run()["passed"] == 1
 
 
 def test_retry_after_may_be_a_date():

@@ -46,7 +46,8 @@ def test_each_providers_endings_are_understood(project, provider, model, finish,
 @pytest.mark.parametrize("model", MODELS)
 def test_each_providers_errors_are_retried_once_each_or_stop_the_run(project, provider, model):
     use(project, model)
-    provider.sequence(Failure(429), Failure(503), say("5"))
+    at_once = {"Retry-After": "0"}
+    provider.sequence(Failure(429, headers=at_once), Failure(503, headers=at_once), say("5"))
     assert project.run(env=KEY)["passed"] == 1
     assert len(provider.requests) == len(project.column("model_calls", "error")) == 3
     provider.script(Failure(401, "invalid x-api-key"))
