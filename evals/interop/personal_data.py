@@ -93,7 +93,7 @@ def _word_before(match: re.Match[str], field: str) -> str:
 
 
 def _column_of(match: re.Match[str]) -> str:
-    """Find the word that says what a number is: its column, the last word or its field."""
+    """Find the heading above a cell, if the text is a table with headings in its first line."""
     text, start = match.string, match.start()
     line_start = text.rfind("\n", max(start - _LONGEST_ROW, 0), start) + 1
     if not line_start:
