@@ -35,6 +35,8 @@ class OpenAITransport(DirectTransport):
         self._host = URL(endpoint.url or "").host or ""
         # A fine-tuned model, ft:BASE:OWNER:SUFFIX:ID, is listed as ft:BASE.
         self._listing = listing_of(":".join(settings.model.split(":")[:2]))
+        is_listed = listing_of(settings.model).is_listed
+        self._has_usual_price = is_listed and self._host not in _SURCHARGES
         match = _GPT_VERSION.match(self.model)
         self._version = (int(match[1]), int(match[2] or 0)) if match else (0, 0)
         self._is_reasoning_model = self._version >= (5, 0) or bool(
@@ -68,15 +70,17 @@ class OpenAITransport(DirectTransport):
         if self._is_reasoning_model and "max_tokens" in body and "messages" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
         response = await super().send(body, on_progress)
-        return Response(response.body, self._cost(response.body, body))
+        return Response(response.body, self._special_cost(response.body, body))
 
-    def _cost(self, completion: JsonObject, request: JsonObject) -> float | None:
-        """Price a reply by service tier and region, and an unlisted model by the reply's."""
+    def _special_cost(self, completion: JsonObject, request: JsonObject) -> float | None:
+        """Price a reply of a service tier, a region or an unlisted name. None for any other."""
+        tier = completion.get("service_tier") or request.get("service_tier") or "default"
+        if self._has_usual_price and tier == "default":
+            return None
         listing = self._listing
         if not listing.is_listed:
             listing = listing_of(f"openai/{completion.get('model')}")
         usage = read_reply_usage(completion.get("usage"))
-        tier = completion.get("service_tier") or request.get("service_tier") or "default"
         price = listing.price(usage.input_tokens or 0, str(tier))
         cost = price.cost(usage) if price else None
         if cost and self._host in _SURCHARGES:
