@@ -13,7 +13,7 @@ from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.core.results import Finding, Score
 from evals.core.trace import StopReason, Trace
-from evals.present.html.side_by_side import side_by_side
+from evals.diagnosis.diff import aligned
 from evals.present.html.templating import asset, render
 from evals.present.html.texts import indented, markdown
 from evals.present.terminal.trace import trace_view
@@ -56,6 +56,10 @@ def show(tab, *bodies):
 
 def html_of(record, **options):
     return render("trial.html", record=record, **options)
+
+
+def side_by_side(a, b):
+    return render("diff.html", diff=aligned(a, b))
 
 
 def reply(step, context, text="", requests=(), **options):

@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from plotly import graph_objects as go
 
@@ -39,57 +40,70 @@ class Chart:
     figure: JsonObject
 
 
+class _RunPoint(NamedTuple):
+    key: Key
+    spend: float
+    rate: float
+    errors: int
+    is_partial: bool
+    """Whether the run has too few verdicts to be on the Pareto front."""
+
+
 def charts(places: Sequence[Place], keys: Mapping[str, Key], growth: Growth) -> list[Chart]:
     found = (_quality_against_cost(places, keys), _input_growth(keys, growth))
     return [chart for chart in found if chart]
 
 
 def _quality_against_cost(places: Sequence[Place], keys: Mapping[str, Key]) -> Chart | None:
-    """Against tokens where fewer than two runs have a cost. A lone point would say nothing."""
+    """Plot pass rate against cost, or against tokens if fewer than two runs have a cost."""
     priced = sum(place.cost_usd is not None for place in places) > 1
-    spends = [p.cost_usd if priced else p.results.summary.metrics.get("tokens") for p in places]
-    known = [(p, spend) for p, spend in zip(places, spends, strict=True) if spend is not None]
-    if len(known) < 2 or not any(spend for _, spend in known):
+    points, unknown = [], []
+    for place in places:
+        summary = place.results.summary
+        key = keys[summary.run.id]
+        spend = place.cost_usd if priced else summary.metrics.get("tokens")
+        if spend is None:
+            unknown.append(key.label)
+        else:
+            is_partial = summary.run.dropped or is_mostly_unscored(place.results)
+            rate = summary.totals.pass_rate or 0
+            points.append(_RunPoint(key, spend, rate, summary.totals.errors, is_partial))
+    if len(points) < 2 or not any(point.spend for point in points):
         return None
-    points = [(spend, place.results.summary.totals.pass_rate or 0) for place, spend in known]
-    sound = [xy for xy, (p, _) in zip(points, known, strict=True) if not _is_partial(p)]
-    front = [sound[index] for index in pareto_front(sound)]
+
+    measure, less = ("cost", "costs less") if priced else ("tokens", "uses fewer tokens")
+    caption = f"Diamonds are the Pareto front: no run both {less} and passes more."
+    errors = [f"{point.errors:,} in {point.key.letter}" for point in points if point.errors]
+    if errors:
+        caption += f" Trials that ended in an error are left out: {listed(errors)}."
+    if unknown:
+        caption += f" Not shown, for unknown {measure}: {listed(unknown)}."
+    if not priced:
+        caption += " Tokens are shown because too few runs have a known cost."
+    return to_chart(f"Quality against {measure}", caption, _scatter(points, priced))
+
+
+def _scatter(points: Sequence[_RunPoint], priced: bool) -> go.Figure:
+    candidates = [(point.spend, point.rate) for point in points if not point.is_partial]
+    front = [candidates[index] for index in pareto_front(candidates)]
     figure = go.Figure()
     line = {"dash": "dot", "color": COLOURS[-1], "shape": "hv"}
     xs, ys = [x for x, _ in front], [y for _, y in front]
     figure.add_scatter(x=xs, y=ys, mode="lines", line=line, hoverinfo="skip")
-    for (place, spend), point in zip(known, points, strict=True):
-        key, errors = keys[place.results.summary.run.id], place.results.summary.totals.errors
-        shown = figures.money(spend) if priced else f"{figures.tokens(spend)} tokens"
+    for key, spend, rate, errors, is_partial in points:
         note = f" ({count(errors, 'error')})" if errors else ""
-        labels = [f"{key.letter}: {_label(key)}{note}", *([key.letter + note] if note else [])]
-        hover = f"{figures.percent(point[1])} for {shown}{note}"
-        is_on_front = point in front and not _is_partial(place)
-        _add_point(figure, key, point, hover, labels, "diamond" if is_on_front else "circle")
-    unit, measure = ("USD", "cost") if priced else ("tokens", "tokens")
-    figure.update_xaxes(title=f"{unit} per scored trial", range=[0, 1.15 * max(points)[0]])
-    rates = [rate for _, rate in points]
-    figure.update_yaxes(
-        title="pass rate",
-        range=[max(min(rates) - 0.15, -0.06), min(max(rates) + 0.15, 1.06)],
-        tickformat=".0%",
-    )
-    less = "costs less" if priced else "uses fewer tokens"
-    caption = f"Diamonds are the Pareto front: no run both {less} and passes more."
-    summaries = [place.results.summary for place, _ in known]
-    if erred := [s for s in summaries if s.totals.errors]:
-        left_out = listed([f"{s.totals.errors:,} in {keys[s.run.id].letter}" for s in erred])
-        caption += f" Trials that ended in an error are left out: {left_out}."
-    if unknown := [p for p, spend in zip(places, spends, strict=True) if spend is None]:
-        missing = listed([keys[place.results.summary.run.id].label for place in unknown])
-        caption += f" Not shown, for unknown {measure}: {missing}."
-    if not priced:
-        caption += " Tokens are shown because too few runs have a known cost."
-    return _chart(f"Quality against {measure}", caption, figure)
-
-
-def _is_partial(place: Place) -> bool:
-    return place.results.summary.run.dropped or is_mostly_unscored(place.results)
+        labels = [f"{key.letter}: {_label(key)}{note}"]
+        if note:
+            labels.append(key.letter + note)
+        spent = figures.money(spend) if priced else f"{figures.tokens(spend)} tokens"
+        hover = f"{figures.percent(rate)} for {spent}{note}"
+        symbol = "diamond" if (spend, rate) in front and not is_partial else "circle"
+        _add_point(figure, key, (spend, rate), hover, labels, symbol)
+    unit, most = "USD" if priced else "tokens", max(point.spend for point in points)
+    figure.update_xaxes(title=f"{unit} per scored trial", range=[0, 1.15 * most])
+    rates = [point.rate for point in points]
+    shown = [max(min(rates) - 0.15, -0.06), min(max(rates) + 0.15, 1.06)]
+    return figure.update_yaxes(title="pass rate", range=shown, tickformat=".0%")
 
 
 def _input_growth(keys: Mapping[str, Key], growth: Growth) -> Chart | None:
@@ -112,7 +126,7 @@ def _input_growth(keys: Mapping[str, Key], growth: Growth) -> Chart | None:
     figure.update_xaxes(title="step", dtick=1 if longest <= 12 else None)
     figure.update_yaxes(title="input tokens", rangemode="tozero")
     caption = "The mean over the trials that reached each step."
-    return _chart("Input tokens by step", caption, figure)
+    return to_chart("Input tokens by step", caption, figure)
 
 
 def _add_point(
@@ -123,7 +137,7 @@ def _add_point(
     labels: Sequence[str] = (),
     symbol: str = "circle",
 ) -> None:
-    """The page writes beside it the first of the `labels` that has room."""
+    """Add a run's marker. page.js writes beside it the first of `labels` that has room."""
     figure.add_scatter(
         x=[point[0]],
         y=[point[1]],
@@ -139,10 +153,10 @@ def _add_point(
 
 
 def _label(key: Key) -> str:
-    """plotly reads tags and entities in labels."""
+    """Escape a run's label, since plotly reads HTML tags and entities."""
     return html.escape(visible(clip(key.label, 48)), quote=False)
 
 
-def _chart(title: str, caption: str, figure: go.Figure) -> Chart:
-    figure.update_layout(template="none", height=340, showlegend=False)
+def to_chart(title: str, caption: str, figure: go.Figure, height: int = 340) -> Chart:
+    figure.update_layout(template="none", height=height, showlegend=False)
     return Chart(title, caption, json.loads(figure.to_json()))

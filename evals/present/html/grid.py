@@ -1,16 +1,14 @@
 """The grid of a comparison: a row for each task, a column for each run, and its filters."""
 
-from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from evals.comparison.pairs import Comparison
 from evals.core.results import Run, Trial
 from evals.store.reader import Reader
 from evals.store.results import errored_tasks
 
-SHOWS = {
+MARKS = {
     "worse": "Got worse",
     "better": "Got better",
     "flaky": "Flaky",
@@ -20,92 +18,86 @@ SHOWS = {
 }
 
 TaskKey = tuple[str, str]
-"""A task's id and digest. Unlike tasks that share an id get a row each."""
+"""A task's id and digest. Different tasks that share an id get a row each."""
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class GridCell:
     run: Run
     trials: Sequence[Trial]
     change: str
-    """Worse, better or empty."""
+    """One of "worse", "better" or empty."""
     against: str
     """The id of the run that the change is measured from."""
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class GridRow:
     task_id: str
     question: str
-    cells: list[Cell | None]
+    cells: list[GridCell | None]
     tags: Sequence[str] = ()
 
 
 class Grid:
     def __init__(self, reader: Reader, comparison: Comparison) -> None:
         self._reader = reader
-        self._results = {f.results.summary.run.id: f.results for f in comparison.runs}
-        self._baselines = {
-            pair.candidate.summary.run.id: pair.baseline.summary.run.id for pair in comparison.pairs
-        }
-        self.runs = [results.summary.run for results in self._results.values()]
-        self.tasks: defaultdict[TaskKey, list[str]] = defaultdict(list)
+        results = [figure.results for figure in comparison.runs]
+        self.runs = [one.summary.run for one in results]
+        self.tasks: dict[TaskKey, list[str]] = {}
         """The ids of the runs that have each task."""
-        for run_id, results in self._results.items():
-            for id, task in results.tasks.items():
-                self.tasks[id, task.digest].append(run_id)
-        self.marked = {run.id: self._marked(run) for run in self.runs}
-        """By run and by a key of `SHOWS`, the ids of the tasks."""
+        self.marked: dict[str, dict[str, set[str]]] = {}
+        """For each run and each of `MARKS` except "disagree", the ids of the tasks that have it."""
+        self._disputed: set[TaskKey] = set()
+        first_rates: dict[TaskKey, float] = {}
+        for run, one in zip(self.runs, results, strict=True):
+            for id, task in one.tasks.items():
+                key = id, task.digest
+                self.tasks.setdefault(key, []).append(run.id)
+                if task.scored and first_rates.setdefault(key, task.rate) != task.rate:
+                    self._disputed.add(key)
+            failed = {id for id, task in one.tasks.items() if task.passed < task.scored}
+            flaky = {id for id in failed if one.tasks[id].passed}
+            errored = errored_tasks(reader, run)
+            self.marked[run.id] = {"failed": failed, "flaky": flaky, "errored": errored}
+        self._baselines = {}
         for pair in comparison.pairs:
-            changes = {"worse": set(pair.worse), "better": set(pair.better)}
-            self.marked[pair.candidate.summary.run.id] |= changes
+            run_id = pair.candidate.summary.run.id
+            self._baselines[run_id] = pair.baseline.summary.run.id
+            self.marked[run_id] |= {"worse": set(pair.worse), "better": set(pair.better)}
 
     def marks(self, key: TaskKey, run_id: str) -> list[str]:
-        return [show for show in SHOWS if self._has(key, run_id, show)]
+        return [mark for mark in MARKS if self._has(key, run_id, mark)]
 
     def matching(
-        self, show: str, of: str, among: Mapping[str, Container[str]] | None = None
+        self, mark: str, run_id: str, among: Mapping[str, Container[str]] | None = None
     ) -> list[TaskKey]:
-        """The tasks with this mark in this run; either may be empty. `among` has ids by run."""
-        if not (show or of) and among is None:
-            return list(self.tasks)
-        if show == "disagree" and not of and among is None:
-            return [key for key in self.tasks if key in self._disputed]
-        return [
-            key
-            for key, run_ids in self.tasks.items()
-            if any(
-                (not show or self._has(key, id, show)) and (among is None or key[0] in among[id])
-                for id in run_ids
-                if of in ("", id)
-            )
-        ]
+        """Find the tasks with this mark in this run. An empty mark or run stands for any.
 
-    def row(self, key: TaskKey) -> Row:
-        runs = [run for run in self.runs if run.id in self.tasks[key]]
-        trials = {run.id: list(self._reader.trials(run, key[0])) for run in runs}
-        task = self._reader.task(runs[0], key[0])
-        cells = [self._cell(key, r, trials[r.id]) if r.id in trials else None for r in self.runs]
-        return Row(key[0], task.question, cells, task.tags)
+        `among` limits the search to the given task ids of each run.
+        """
 
-    def _cell(self, key: TaskKey, run: Run, trials: Sequence[Trial]) -> Cell:
-        change = next((show for show in ("worse", "better") if self._has(key, run.id, show)), "")
-        return Cell(run, trials, change, self._baselines.get(run.id, ""))
+        def matches(key: TaskKey, id: str) -> bool:
+            if run_id not in ("", id) or (among is not None and key[0] not in among[id]):
+                return False
+            return not mark or self._has(key, id, mark)
 
-    def _has(self, key: TaskKey, run_id: str, show: str) -> bool:
-        if show == "disagree":
+        return [key for key, ids in self.tasks.items() if any(matches(key, id) for id in ids)]
+
+    def row(self, key: TaskKey) -> GridRow:
+        cells = [self._cell(key, run) for run in self.runs]
+        first_run = next(cell.run for cell in cells if cell)
+        task = self._reader.task(first_run, key[0])
+        return GridRow(key[0], task.question, cells, task.tags)
+
+    def _cell(self, key: TaskKey, run: Run) -> GridCell | None:
+        if run.id not in self.tasks[key]:
+            return None
+        trials = list(self._reader.trials(run, key[0]))
+        change = next((mark for mark in ("worse", "better") if self._has(key, run.id, mark)), "")
+        return GridCell(run, trials, change, self._baselines.get(run.id, ""))
+
+    def _has(self, key: TaskKey, run_id: str, mark: str) -> bool:
+        if mark == "disagree":
             return key in self._disputed
-        return key[0] in self.marked[run_id].get(show, ())
-
-    @cached_property
-    def _disputed(self) -> set[TaskKey]:
-        first: dict[TaskKey, float] = {}
-        tasks = (one for results in self._results.values() for one in results.tasks.items())
-        rates = (((id, task.digest), task.rate) for id, task in tasks if task.scored)
-        return {key for key, rate in rates if first.setdefault(key, rate) != rate}
-
-    def _marked(self, run: Run) -> dict[str, set[str]]:
-        tasks = self._results[run.id].tasks
-        failed = {id for id, task in tasks.items() if task.passed < task.scored}
-        flaky = {id for id in failed if tasks[id].passed}
-        return {"failed": failed, "flaky": flaky, "errored": errored_tasks(self._reader, run)}
+        return key[0] in self.marked[run_id].get(mark, ())

@@ -2,11 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Protocol
-from urllib.parse import quote_plus, urlencode
-
-from evals.util.text import encodable
+from urllib.parse import urlencode
 
 _MARKS = {
     "status": "status: {status}",
@@ -20,7 +17,7 @@ _MARKS = {
 
 class Links(Protocol):
     def tasks(self, run: str, show: str) -> str:
-        """The grid, with the tasks that have this mark in this run."""
+        """Link to the grid, filtered to the tasks that have this mark in this run."""
 
     def trials(self, run: str, filters: Mapping[str, str]) -> str: ...
 
@@ -59,18 +56,20 @@ class ReportLinks:
         return self.tasks(run, mark(**filters))
 
     def trial(self, run: str, task: str, repeat: int) -> str:
-        return f"#run={run}&task={quote_plus(encodable(task))}&repeat={repeat}"
+        return f"#{_query(run=run, task=task, repeat=repeat)}"
 
     def diff(self, old: str, new: str, task: str) -> str:
         return f"#{_query(run=new, task=task, against=old)}"
 
 
-@lru_cache(maxsize=4096)
 def mark(**filters: str | None) -> str:
-    """A search filter as words. The report has no database, so each trial carries its own."""
-    return next((text.format(**filters) for key, text in _MARKS.items() if key in filters), "")
+    """Write a search filter in words. A report has no database, so each trial carries these."""
+    for key, text in _MARKS.items():
+        if key in filters:
+            return text.format(**filters)
+    return ""
 
 
 def _query(**values: object) -> str:
-    given = {k: encodable(v) if isinstance(v, str) else v for k, v in values.items() if v}
-    return urlencode(given, doseq=True)
+    given = {name: value for name, value in values.items() if value}
+    return urlencode(given, doseq=True, errors="backslashreplace")

@@ -12,23 +12,15 @@ from evals.core.diagnosis import Diagnosis
 from evals.core.results import BUILT_IN_METRICS, Run
 from evals.present import comparison as words
 from evals.present import ranking
-from evals.present.blocks import Line, Section
+from evals.present.blocks import Block, Line, Section
 from evals.present.diagnosis import diagnosis_sections
 from evals.present.html.charts import COLOURS, Chart, Key, charts
 from evals.present.html.grid import Grid
 from evals.present.html.links import Links
-from evals.present.html.setups import Prompt, differing_prompts, differing_settings
+from evals.present.html.setups import differing_prompts, differing_settings
 from evals.present.runs import why_cut_short
 from evals.store.reader import Reader
 from evals.store.results import diagnosis_of, input_tokens_by_step
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    pair: Pair
-    verdict: Line
-    warnings: Section
-    tables: list[Section]
 
 
 class Part:
@@ -52,17 +44,22 @@ class Part:
             run.id: Key(_letter(n), self.names[run.id], COLOURS[n % len(COLOURS)])
             for n, run in enumerate(self.runs)
         }
-        self.places = [place for one in comparison.rankings for place in one.places]
+        self.settings, self.prompts = differing_settings(self.runs), differing_prompts(self.runs)
+        self.tables = words.run_tables(comparison, self.names)
+        self.places: list[Place] = []
+        self.lead: list[Line] = []
+        self.effects: list[Block] = []
+        for one in comparison.rankings:
+            self.places += one.places
+            self.effects += ranking.effects_section(one)
+            if len(one.places) > 1:
+                self.lead += ranking.ranking_summary(one, self.names)
         self.unranked = [f.results for f in comparison.runs if not f.results.summary.totals.scored]
         self.diagnoses = [
             diagnosis_of(reader, place.results.summary.run)
             for place in self.places
             if place.results.summary.totals.failed
         ]
-
-    def lead(self) -> Section:
-        rankings = [one for one in self._comparison.rankings if len(one.places) > 1]
-        return [line for one in rankings for line in ranking.ranking_summary(one, self.names)]
 
     def standing(self, place: Place) -> Line:
         if place is self.places[0]:
@@ -76,17 +73,6 @@ class Part:
     def cut_short(self) -> Section:
         return [line for run in self.runs for line in why_cut_short(run, self._reader.path)]
 
-    def settings(self) -> dict[str, dict[str, list[str]]]:
-        return differing_settings(self.runs)
-
-    def prompts(self) -> list[Prompt]:
-        return differing_prompts(self.runs)
-
-    def effects(self) -> Section:
-        return [
-            block for one in self._comparison.rankings for block in ranking.effects_section(one)
-        ]
-
     @cached_property
     def charts(self) -> list[Chart]:
         growth = {run.id: input_tokens_by_step(self._reader, run) for run in self.runs}
@@ -97,26 +83,22 @@ class Part:
         means = (figure.results.summary.metrics for figure in self._comparison.runs)
         return any(mean.keys() - BUILT_IN_METRICS for mean in means)
 
-    def tables(self) -> list[Section]:
-        return words.run_tables(self._comparison, self.names)
-
-    def changes(self) -> Iterator[Change]:
-        """The largest fall first."""
+    def changes(self) -> Iterator[tuple[Pair, Line, Section, list[Section]]]:
+        """List each pair with its verdict, warnings and tables, the largest fall first."""
         for pair in sorted(self._comparison.pairs, key=lambda p: p.rate.size if p.rate else 0):
             tables = [words.metric_table(pair, self.names), words.tag_table(pair, self.names)]
             verdict, warnings = words.verdict_line(pair, self.names), words.pair_warnings(pair)
-            yield Change(pair, verdict, list(warnings), [table for table in tables if table])
+            yield pair, verdict, list(warnings), [table for table in tables if table]
 
     def causes(self) -> list[str]:
-        """The commonest first."""
+        """Name the causes of failure, the commonest first."""
         counts: Counter[str] = Counter()
         for diagnosis in self.diagnoses:
             counts.update({kind.name: kind.causes for kind in diagnosis.kinds})
-        return [name for name, _ in (+counts).most_common()]
+        return [name for name, number in counts.most_common() if number]
 
-    @staticmethod
-    def details(diagnosis: Diagnosis) -> list[Section]:
-        return [section for section in diagnosis_sections(diagnosis) if section]
+    def details(self, diagnosis: Diagnosis) -> list[Section]:
+        return diagnosis_sections(diagnosis)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,18 +114,19 @@ class Overview:
 
 
 def overview(reader: Reader, comparison: Comparison, links: Callable[[int], Links]) -> Overview:
-    """`links` gives those of the part with a number."""
+    """Gather a comparison's page. `links` makes the links of the part with a given number."""
     names = ranking.run_names(comparison)
     parts = [
         Part(reader, part, names, number, links(number))
         for number, part in enumerate(by_dataset(comparison), 1)
     ]
-    return Overview(names, parts, list(ranking.not_compared(comparison, names)))
+    return Overview(names, parts, ranking.not_compared(comparison, names))
 
 
 def _letter(index: int) -> str:
-    lap, place = divmod(index, len(ascii_uppercase))
-    return f"{ascii_uppercase[place]}{lap + 1 if lap else ''}"
+    """Count A to Z, then A2 to Z2, and so on."""
+    cycle, position = divmod(index, len(ascii_uppercase))
+    return f"{ascii_uppercase[position]}{cycle + 1 if cycle else ''}"
 
 
 def short_names(names: ranking.RunNames) -> ranking.RunNames:

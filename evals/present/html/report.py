@@ -5,16 +5,16 @@ import gzip
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 
 from evals import __version__
 from evals.comparison.pairs import comparison_of
 from evals.core.diagnosis import NO_CALL
 from evals.core.results import Run, Trial
 from evals.diagnosis.diff import diff_of
-from evals.present.html.grid import SHOWS, Cell, TaskKey
+from evals.present.html.grid import MARKS, GridCell, TaskKey
 from evals.present.html.links import ReportLinks, mark
 from evals.present.html.overview import Part, overview
-from evals.present.html.side_by_side import diff_html
 from evals.present.html.templating import macro, render
 from evals.present.runs import shown_status
 from evals.store.reader import Reader
@@ -23,17 +23,17 @@ from evals.util.jsontext import JsonObject
 from evals.util.text import visible
 
 MAX_TRACE_BYTES = 25 * 2**20
-"""Compressed. Beyond this a report no longer fits in an email, and the viewer serves better."""
+"""After compression. A larger report does not fit in an email, and the viewer serves better."""
 
 MOST_DRAWN = 2000
 """Further traces are held as plain text, since drawing them is most of what a report costs."""
 
-# Traces are much alike, so they shrink far more together; but one is opened by unpacking them all.
+# Traces compress far better together, but opening one means unpacking its whole bundle.
 _BUNDLE_CHARACTERS = 2**20
 
 
 class _Bundles:
-    """Traces, packed some tasks at a time."""
+    """Traces, compressed in groups of tasks."""
 
     def __init__(self) -> None:
         self.packed: list[str] = []
@@ -43,7 +43,7 @@ class _Bundles:
         self.is_full = False
 
     def add(self, traces: list[JsonObject]) -> tuple[int, int]:
-        """Gives the number of their bundle, and their place in it."""
+        """Add a task's traces. Return the number of their bundle, and their index in it."""
         where = len(self.packed), len(self._open)
         self._open.append(json.dumps(traces, ensure_ascii=False))
         self.traces += len(traces)
@@ -63,13 +63,15 @@ def report(reader: Reader, references: Sequence[str]) -> str:
     bundles = _Bundles()
     tasks = [(part, key) for part in page.parts for key in part.grid.tasks]
     with reader.snapshot():
-        rows = {task: _row(reader, *task, bundles) for task in sorted(tasks, key=_dullness)}
+        rows = {task: _row(reader, *task, bundles) for task in sorted(tasks, key=_priority)}
     bundles.close()
-    grids = [[rows[part, key] for key in part.grid.tasks] for part in page.parts]
+    grids = []
+    for part in page.parts:
+        grids.append([rows[part, key] for key in part.grid.tasks])
     return render(
         "report.html",
         page=page,
-        shows=SHOWS,
+        shows=MARKS,
         packed={"grids": _pack(json.dumps(grids)), "bundles": bundles.packed},
         left_out=sum(row["traces"] is None for row in rows.values()),
         written=f"{datetime.now():%d %B %Y}",
@@ -77,34 +79,40 @@ def report(reader: Reader, references: Sequence[str]) -> str:
     )
 
 
-def _dullness(task: tuple[Part, TaskKey]) -> tuple[bool, bool]:
-    """Where not all traces fit, those of disagreements come first and those of passes last."""
-    grid, key = task[0].grid, task[1]
-    marks = {show for run_id in grid.tasks[key] for show in grid.marks(key, run_id)}
+def _priority(task: tuple[Part, TaskKey]) -> tuple[bool, bool]:
+    """Sort disagreements first and plain passes last, in case not all traces fit."""
+    part, key = task
+    marks = []
+    for run_id in part.grid.tasks[key]:
+        marks += part.grid.marks(key, run_id)
     return "disagree" not in marks, not marks
 
 
 def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObject:
+    """Describe a task's row for report.js, and add its traces to the bundles if they have room."""
     row = part.grid.row(key)
     cells = [cell for cell in row.cells if cell]
-    trials = [(c.run, trial, searchable_of(reader, trial)) for c in cells for trial in c.trials]
+    trials, traces = [], []
+    for cell in cells:
+        for trial in cell.trials:
+            searched = searchable_of(reader, trial)
+            marks = set(_marks(trial, row.tags, searched))
+            trials.append({"run": cell.run.id, "marks": sorted(marks)})
+            if not bundles.is_full:
+                traces.append(_plain_trace(part, cell.run, trial, searched))
     where = None
     if not bundles.is_full:
-        traces = [_plain_trace(part, *trial) for trial in trials]
         if bundles.traces < MOST_DRAWN:
-            records = [record for c in cells for record in reader.records(c.run, row.task_id)]
+            records = chain.from_iterable(reader.records(cell.run, row.task_id) for cell in cells)
             for trace, record in zip(traces, records, strict=True):
                 trace["html"] = render("trial.html", record=record)
-        pairs = [_side_by_side(reader, part, c, row.task_id) for c in cells if c.change]
-        where = bundles.add(traces + pairs)
+        traces += [_side_by_side(reader, part, cell, row.task_id) for cell in cells if cell.change]
+        where = bundles.add(traces)
     return {
         "id": row.task_id,
         "html": macro("grid.html", "row")(row, part.links),
         "marks": {cell.run.id: part.grid.marks(key, cell.run.id) for cell in cells},
-        "trials": [
-            {"run": run.id, "marks": sorted({*_marks(trial, row.tags, searched)})}
-            for run, trial, searched in trials
-        ],
+        "trials": trials,
         "traces": where,
     }
 
@@ -134,7 +142,7 @@ def _plain_trace(part: Part, run: Run, trial: Trial, searched: Searchable) -> Js
     }
 
 
-def _side_by_side(reader: Reader, part: Part, cell: Cell, task_id: str) -> JsonObject:
+def _side_by_side(reader: Reader, part: Part, cell: GridCell, task_id: str) -> JsonObject:
     diff = diff_of(reader, cell.against, cell.run.id, task_id, ())
     return {
         "href": part.links.diff(cell.against, cell.run.id, task_id),
@@ -142,7 +150,7 @@ def _side_by_side(reader: Reader, part: Part, cell: Cell, task_id: str) -> JsonO
         "tab": "side by side",
         "title": f"Side by side with {visible(part.names[cell.against])}",
         "tone": "",
-        "html": diff_html(diff),
+        "html": render("diff.html", diff=diff),
     }
 
 

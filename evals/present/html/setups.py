@@ -4,6 +4,7 @@ import difflib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from evals.core.results import Run
@@ -14,18 +15,18 @@ _SHOWN_ELSEWHERE = ("name", "price", "prompt", "tools")
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class PromptVersion:
     run_ids: list[str]
     text: str
     diff: list[str]
-    """From the first run's prompt."""
+    """Against the first run's prompt."""
 
 
 def differing_settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
-    """By setting and by value, the ids of the runs that have it."""
+    """Find the settings that differ, and for each of their values the runs that have it."""
     settings = {run.id: dict(_settings(run)) for run in runs}
     found = {}
-    for key in dict.fromkeys(key for one in settings.values() for key in one):
+    for key in dict.fromkeys(chain.from_iterable(settings.values())):
         values = defaultdict(list)
         for id, one in settings.items():
             values[one.get(key, "(none)")].append(id)
@@ -34,16 +35,18 @@ def differing_settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
     return found
 
 
-def differing_prompts(runs: Sequence[Run]) -> list[Prompt]:
-    users = defaultdict(list)
+def differing_prompts(runs: Sequence[Run]) -> list[PromptVersion]:
+    runs_by_prompt = defaultdict(list)
     for run in runs:
-        users[without_secrets(run.agent).get("prompt") or ""].append(run.id)
-    first = next(iter(users)).splitlines()
-    prompts = [
-        Prompt(ids, text, list(difflib.unified_diff(first, text.splitlines(), n=1))[3:])
-        for text, ids in users.items()
-    ]
-    return prompts if len(prompts) > 1 else []
+        runs_by_prompt[without_secrets(run.agent).get("prompt") or ""].append(run.id)
+    if len(runs_by_prompt) < 2:
+        return []
+    first = next(iter(runs_by_prompt)).splitlines()
+    versions = []
+    for text, ids in runs_by_prompt.items():
+        diff = list(difflib.unified_diff(first, text.splitlines(), n=1))
+        versions.append(PromptVersion(ids, text, diff[3:]))  # without the diff's header
+    return versions
 
 
 def _settings(run: Run) -> Iterator[tuple[str, str]]:

@@ -8,10 +8,11 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from evals.present import figures
-from evals.present.html import trace_view
-from evals.present.runs import shown_status
-from evals.traces.steps import call_text, steps_of
+from evals.core.messages import is_pdf
+from evals.present import diff, figures
+from evals.present.html import texts, trace_view
+from evals.present.runs import name_with_state, shown_status, start_time
+from evals.traces.steps import asides_of, call_text, no_result, steps_of
 from evals.util import jsontext
 from evals.util.text import clip, count, visible
 
@@ -54,9 +55,12 @@ def _environment() -> Environment:
         auto_reload=False,
         finalize=_spelled_out,
     )
-    environment.globals |= {"figures": figures, "asset": asset, "count": count}
-    environment.globals["shown_status"] = shown_status
-    environment.globals |= {"steps_of": steps_of, "call_text": call_text, "traces": trace_view}
+    environment.globals.update(figures=figures, texts=texts, traces=trace_view, diffs=diff)
+    environment.globals.update(asset=asset, count=count, is_pdf=is_pdf, shown_status=shown_status)
+    environment.globals.update(name_with_state=name_with_state, start_time=start_time)
+    environment.globals.update(
+        steps_of=steps_of, asides_of=asides_of, call_text=call_text, no_result=no_result
+    )
     environment.filters |= {"json": jsontext.show, "clip": clip, "kind": lambda v: type(v).__name__}
     # An image from a URL would make the page tell a stranger's server that it was opened.
     environment.tests["inline_image"] = lambda url: url.startswith(_IMAGE_STARTS)
@@ -65,9 +69,10 @@ def _environment() -> Environment:
 
 
 def _spelled_out(value: Any) -> Any:
-    return visible(value) if type(value) is str and not value.isprintable() else value
+    is_plain_text = type(value) is str  # Markup is a str too, and is safe already
+    return visible(value) if is_plain_text and not value.isprintable() else value
 
 
 def _is_longer_than(text: str, most: int) -> bool:
-    """In characters, of which a line counts for 50."""
+    """Tell whether a text has more than `most` characters, counting 50 for each line."""
     return len(text) > most or text.count("\n") > most // 50

@@ -18,9 +18,9 @@ MAX_MARKDOWN = 20_000
 
 _ONE_LINE = 72
 _SCHEMES = ("http://", "https://", "mailto:")
-_PLAIN_TOKENS = {"paragraph_open", "paragraph_close", "inline"}
+_PLAIN_TOKENS = {"paragraph_open", "paragraph_close", "inline", "text", "softbreak"}
 _MAY_BE_MARKDOWN = re.compile(r"[\n\t*_`~<\[\\]|\A(?:[\s#>+-]|\d++[.)])")
-"""A line without these is plain, and the parser is slow to say so."""
+"""A line without these is plain text, which the parser would be slow to find out."""
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\{\s*+\}|\[\s*+\]|[{}\[\],:]|[^\s{}\[\],:"]++')
 
 
@@ -31,24 +31,25 @@ class _SafeMarkdown(MarkdownIt):
 
 @cache
 def _parser() -> MarkdownIt:
-    """An image would tell a stranger's server of the reader; the other two can hide text."""
     parser = _SafeMarkdown("js-default", {"html": False, "breaks": True})
+    # An image would tell a stranger's server of the reader, and the other two can hide text.
     return parser.disable(["image", "reference", "entity"])
 
 
 @lru_cache(maxsize=64)  # every trial of a run has the same prompt
 def markdown(text: str) -> Markup | None:
-    """None for a text that has no Markdown in it."""
+    """Render a text as HTML. Return None if it has no Markdown in it."""
     if len(text) > MAX_MARKDOWN or not _MAY_BE_MARKDOWN.search(text):
         return None
     parser = _parser()
     blocks = parser.parse(visible(text))
-    spans = [span for block in blocks for span in block.children or ()]
-    if {token.type for token in blocks + spans} <= _PLAIN_TOKENS | {"text", "softbreak"}:
+    tokens = blocks + [child for block in blocks for child in block.children or ()]
+    if all(token.type in _PLAIN_TOKENS for token in tokens):
         return None
-    for token in blocks + spans:
-        if token.type.startswith("heading"):  # the page's outline is not the model's to write
-            token.tag, token.attrs = "p", {"class": "heading"} if token.nesting > 0 else {}
+    for token in tokens:
+        if token.type.startswith("heading"):  # keep them out of the page's outline
+            token.tag = "p"
+            token.attrs = {"class": "heading"} if token.type == "heading_open" else {}
         elif token.type == "link_open":
             token.attrs |= {"title": token.attrs["href"], "rel": "noreferrer", "target": "_blank"}
         elif token.type == "fence":
@@ -57,22 +58,23 @@ def markdown(text: str) -> Markup | None:
 
 
 def is_json(text: str) -> bool:
-    """An object or a list."""
+    """Tell whether a text is a JSON object or list."""
     return text.lstrip().startswith(("{", "[")) and jsontext.parses(text)
 
 
 def indented(text: str) -> str:
-    """Changes the spaces of a JSON text and no more, so that 1.10 stays 1.10."""
+    """Indent a JSON text without parsing its values, so that 1.10 stays 1.10."""
     if len(text) <= _ONE_LINE or not is_json(text):
         return text
     parts, depth = [], 0
     for token in _JSON_TOKEN.findall(text):
-        depth += (token in ("{", "[")) - (token in ("}", "]"))
-        line = "\n" + "  " * depth
+        if token in ("{", "["):
+            depth += 1
         if token in ("{", "[", ","):
-            parts.append(token + line)
+            parts.append(token + "\n" + "  " * depth)
         elif token in ("}", "]"):
-            parts.append(line + token)
+            depth -= 1
+            parts.append("\n" + "  " * depth + token)
         else:
             parts.append(": " if token == ":" else token)
     return "".join(parts)
@@ -83,8 +85,9 @@ def value_text(value: Any) -> str:
 
 
 def call_lines(call: ToolCall | ToolRequest) -> str:
-    """A long call has a line for each argument, and a program in one keeps its own lines."""
-    if len(line := call_text(call)) <= _ONE_LINE or not call.arguments:
+    """Write a call, with a line for each argument if it is long."""
+    line = call_text(call)
+    if len(line) <= _ONE_LINE or not call.arguments:
         return line
     lines = [f"{name}={_argument(value)}" for name, value in call.arguments.items()]
     return f"{call.name}(\n  " + ",\n  ".join(lines) + "\n)"

@@ -4,17 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evals.core.events import JUDGE, ModelCall, Said, Source
-from evals.core.messages import is_pdf
 from evals.core.results import TrialRecord
 from evals.core.task import KEYS, Task
 from evals.core.trace import Trace
-from evals.present.html.texts import call_lines, indented, is_json, markdown, value_text
+from evals.present.html.texts import value_text
 from evals.scoring.bfcl import answer_of, options_text
-from evals.traces.steps import asides_of, no_result
 from evals.util import jsontext
-
-__all__ = ["asides_of", "call_lines", "indented", "is_json", "is_pdf", "markdown", "no_result"]
-"""What the templates take from other modules, besides the functions below."""
 
 _MODES = {
     "any_order": "Calls, in any order",
@@ -27,7 +22,7 @@ _RELEVANCE = {"no_call": "No call: no tool fits", "any_call": "Any call: a tool 
 
 
 def expectations(task: Task) -> Iterator[tuple[str, list[str]]]:
-    """Each kind of thing that the task expects, with all of its items."""
+    """List what the task expects, as a heading and its items for each kind."""
     if task.answers:
         answers = [f"{a}) {task.lettered[a]}" if a in task.lettered else a for a in task.answers]
         yield "Answer" if len(answers) == 1 else "Any of these answers", answers
@@ -48,20 +43,22 @@ def expectations(task: Task) -> Iterator[tuple[str, list[str]]]:
 
 
 def _calls(task: Task) -> Iterator[str]:
-    calls = [
-        (name, {key: options_text(values, jsontext.show) for key, values in allowed.items()})
-        for name, allowed in answer_of(task)
-    ] or [
-        (call.name, {key: jsontext.show(value) for key, value in call.arguments.items()})
-        for call in task.expected_calls or ()
-    ]
-    for name, arguments in calls:
-        listed = ", ".join(f"{key}={text}" for key, text in arguments.items())
-        yield f"{name}({listed})" if listed else name
+    """Write the expected calls. A BFCL task has its own, with several allowed values."""
+    bfcl_calls = list(answer_of(task))
+    for name, allowed in bfcl_calls:
+        yield _call(name, {key: options_text(allowed[key], jsontext.show) for key in allowed})
+    if not bfcl_calls:
+        for call in task.expected_calls or ():
+            yield _call(call.name, {k: jsontext.show(v) for k, v in call.arguments.items()})
+
+
+def _call(name: str, arguments: dict[str, str]) -> str:
+    listed = ", ".join(f"{key}={text}" for key, text in arguments.items())
+    return f"{name}({listed})" if listed else name
 
 
 def task_details(task: Task) -> dict[str, str]:
-    """The keys that neither ask nor expect."""
+    """Return the task's keys that are neither its question nor an expectation."""
     data = task.as_json()
     return {name: value_text(data[name]) for name in data if KEYS[name].is_detail}
 
@@ -72,35 +69,37 @@ def judge_calls(record: TrialRecord) -> list[ModelCall]:
 
 @dataclass(frozen=True, slots=True)
 class Bar:
+    """A call on a trace's timeline."""
+
     step: int
     label: str
     kind: str
     milliseconds: float
     start: float
+    """This and `width` are in percent of the whole trial."""
     width: float
-    """Both in percent of the whole."""
 
 
 def timeline(trace: Trace) -> list[Bar]:
+    """Place the timed calls on one axis, except those that a fork took from its parent."""
     inherited = {call.step for call in trace.model_calls if call.source is Source.FORK}
-    timed = [
-        (event, event.started_at * 1000, event.duration_ms)
-        for event in trace.events
-        if not isinstance(event, Said) and event.step not in inherited
-        if event.started_at and event.duration_ms is not None
-    ]
+    timed = []
+    for event in trace.events:
+        if isinstance(event, Said) or event.step in inherited:
+            continue
+        if event.started_at and event.duration_ms is not None:
+            timed.append((event, event.started_at * 1000, event.duration_ms))
     if not timed:
         return []
     begin = min(start for _, start, _ in timed)
-    whole = max(start + length for _, start, length in timed) - begin or 1
-    return [
-        Bar(
-            step=event.step,
-            label=event.purpose if isinstance(event, ModelCall) else event.name,
-            kind="failed" if event.error else "model" if isinstance(event, ModelCall) else "tool",
-            milliseconds=length,
-            start=round((start - begin) / whole * 100, 2),
-            width=round(length / whole * 100, 2),
-        )
-        for event, start, length in timed
-    ]
+    end = max(start + length for _, start, length in timed)
+    scale = 100 / (end - begin or 1)
+    bars = []
+    for event, start, length in timed:
+        if isinstance(event, ModelCall):
+            label, kind = event.purpose, "model"
+        else:
+            label, kind = event.name, "tool"
+        left, width = round((start - begin) * scale, 2), round(length * scale, 2)
+        bars.append(Bar(event.step, label, "failed" if event.error else kind, length, left, width))
+    return bars

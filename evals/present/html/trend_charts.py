@@ -1,7 +1,6 @@
 """A trend's charts, as plotly figures."""
 
 import html
-import json
 import math
 from collections.abc import Sequence
 
@@ -9,48 +8,45 @@ from plotly import graph_objects as go
 
 from evals.comparison.trend import Point
 from evals.present import figures
-from evals.present.html.charts import COLOURS, Chart
+from evals.present.html.charts import COLOURS, Chart, to_chart
 
 _MOST_TICKS = 12
+_HEIGHT = 320
 
 
 def trend_charts(points: Sequence[Point], labels: Sequence[str]) -> list[Chart]:
     if not points:
         return []
     labels = [html.escape(label) for label in labels]  # plotly reads tags in labels
-    rates = [point.totals.pass_rate or 0 for point in points]
-    bounds = [(rate, *(p.interval or (rate, rate))) for rate, p in zip(rates, points, strict=True)]
-    texts = [
-        f"{figures.pass_rate(point.totals)}, {figures.percent_range(point.interval)}"
-        + (f", errors: {point.totals.errors:,}" if point.totals.errors else "")
-        for point in points
-    ]
-    quality = _over_time(points, labels, rates, texts, COLOURS[0])
-    quality.update_traces(
-        selector={"name": "points"},
-        error_y={
-            "array": [high - rate for rate, _, high in bounds],
-            "arrayminus": [rate - low for rate, low, _ in bounds],
-            "color": COLOURS[0],
-            "thickness": 1.5,
-        },
-    )
-    quality.update_yaxes(range=[-0.03, 1.03], tickformat=".0%")
-    found = [
-        ("Pass rate", "The 95% intervals allow for tasks that are not in the dataset.", quality)
-    ]
+    note = ""
+    if any(point.changes for point in points):
+        note = " A dotted line marks a change of tasks or scorers."
+    caption = f"The 95% intervals allow for tasks that are not in the dataset.{note}"
+    charts = [to_chart("Pass rate", caption, _pass_rates(points, labels), _HEIGHT)]
+
     costs = [point.cost_a_trial for point in points]
     if any(cost is not None for cost in costs):
-        spend = _over_time(points, labels, costs, list(map(figures.money, costs)), COLOURS[1])
-        spend.update_yaxes(
-            range=[0, 1.15 * max(cost or 0 for cost in costs) or 1], tickformat="$~f"
-        )
-        found.append(("Cost", "The average per trial, where it is known.", spend))
-    changed = any(point.changes for point in points)
-    more = " A dotted line marks a change of tasks or scorers." if changed else ""
-    return [
-        Chart(title, text + more, json.loads(figure.to_json())) for title, text, figure in found
-    ]
+        figure = _over_time(points, labels, costs, list(map(figures.money, costs)), COLOURS[1])
+        highest = max(cost or 0 for cost in costs)
+        figure.update_yaxes(range=[0, 1.15 * highest or 1], tickformat="$~f")
+        charts.append(to_chart("Cost", f"The average per trial, if known.{note}", figure, _HEIGHT))
+    return charts
+
+
+def _pass_rates(points: Sequence[Point], labels: Sequence[str]) -> go.Figure:
+    rates, above, below, texts = [], [], [], []
+    for point in points:
+        rate = point.totals.pass_rate or 0
+        low, high = point.interval or (rate, rate)
+        rates.append(rate)
+        above.append(high - rate)
+        below.append(rate - low)
+        text = f"{figures.pass_rate(point.totals)}, {figures.percent_range(point.interval)}"
+        texts.append(f"{text}, errors: {point.totals.errors:,}" if point.totals.errors else text)
+    figure = _over_time(points, labels, rates, texts, COLOURS[0])
+    bars = {"array": above, "arrayminus": below, "color": COLOURS[0], "thickness": 1.5}
+    figure.update_traces(selector={"name": "points"}, error_y=bars)
+    return figure.update_yaxes(range=[-0.03, 1.03], tickformat=".0%")
 
 
 def _over_time(
@@ -60,7 +56,7 @@ def _over_time(
     texts: Sequence[str],
     colour: str,
 ) -> go.Figure:
-    """A line for each stretch of points that measure the same thing."""
+    """Plot the values, breaking the line where the tasks or scorers changed."""
     figure = go.Figure()
     starts = [n for n, point in enumerate(points) if point.changes]
     for start, end in zip([0, *starts], [*starts, len(points)], strict=True):
@@ -78,10 +74,9 @@ def _over_time(
         cliponaxis=False,
     )
     ticks = range(len(points) - 1, -1, -math.ceil(len(points) / _MOST_TICKS))
-    figure.update_xaxes(
+    return figure.update_xaxes(
         tickvals=list(ticks),
         ticktext=[labels[n] for n in ticks],
         range=[-0.5, len(points) - 0.5],
         showgrid=False,
     )
-    return figure.update_layout(template="none", height=320, showlegend=False)

@@ -37,19 +37,16 @@ def text(content: object, style: str = "") -> Text:
     return Text(visible(str(content)), style)
 
 
-def unwrapped(content: str, style: str = "") -> Text:
-    """For commands, which must survive being copied."""
-    return Text(visible(content), style, no_wrap=True, overflow="ignore")
-
-
-def paragraphs(*parts: RenderableType | None) -> Group:
-    """The parts that are not empty, with a blank line between them."""
-    filled = [p for p in parts if p and not (isinstance(p, Group) and not p.renderables)]
-    return Group(*[item for part in filled for item in (part, "")][:-1])
+def paragraphs(*parts: RenderableType) -> Group:
+    """Put a blank line between the parts."""
+    spaced: list[RenderableType] = []
+    for part in parts:
+        spaced += ["", part]
+    return Group(*spaced[1:])
 
 
 def draw(sections: Iterable[Section]) -> RenderableType:
-    return paragraphs(*(Group(*map(_block, section)) for section in sections))
+    return paragraphs(*(Group(*map(_block, section)) for section in sections if section))
 
 
 def _block(block: Block) -> RenderableType:
@@ -63,7 +60,9 @@ def _block(block: Block) -> RenderableType:
                 *(text(f"  {line}", _DIFF_STYLES.get(line[:1], "")) for line in block.lines)
             )
         case Code():
-            return Group(*(unwrapped(f"  {line}", "cyan") for line in block.lines))
+            # A command is never wrapped, so that it can be copied.
+            lines = [visible(f"  {line}") for line in block.lines]
+            return Group(*(Text(line, "cyan", no_wrap=True, overflow="ignore") for line in lines))
     return _table(block)
 
 

@@ -47,7 +47,10 @@ def _show_stalls(progress: Progress, console: Console, over: threading.Event) ->
     while not over.wait(STALL_SECONDS / 10):
         now = time.monotonic()
         stalled_for = now - progress.moved_at
-        if stalled_for >= STALL_SECONDS and now >= quiet_until and (waits := progress.waits()):
+        if stalled_for < STALL_SECONDS or now < quiet_until:
+            continue
+        waits = progress.waits()
+        if waits:
             for line in _stall_lines(stalled_for, waits):
                 console.print(text(line), soft_wrap=True)
             quiet_until = now + _SECONDS_BETWEEN_NOTICES
@@ -94,7 +97,8 @@ def _bar(progress: Progress) -> RenderableType:
 def _line(progress: Progress) -> str:
     statuses = progress.statuses
     parts = [f"{progress.done:,}/{progress.planned:,} trials"]
-    if scored := statuses[Status.PASSED] + statuses[Status.FAILED]:
+    scored = statuses[Status.PASSED] + statuses[Status.FAILED]
+    if scored:
         parts.append(f"{figures.percent(statuses[Status.PASSED] / scored)} pass")
     if statuses[Status.ERROR]:
         parts.append(count(statuses[Status.ERROR], "error"))

@@ -19,15 +19,19 @@ from evals.util.text import clip
 _SHOWN_CHARACTERS = 600
 _SHOWN_LINES = 12
 
-Line = tuple[Text, Text]
+_Labelled = tuple[Text, Text]
+"""A label, and the text beside it."""
 
 
 def trace_view(record: TrialRecord, full: bool = False) -> RenderableType:
     steps: list[RenderableType] = []
-    lack = no_result(record)
+    missing_result = no_result(record)
     for step in steps_of(record):
-        lines = [line for event in step.events for line in _event_lines(event, full, lack)]
-        lines += [(text("asked for", "cyan"), _body(call_text(r), full)) for r in step.unanswered]
+        lines: list[_Labelled] = []
+        for event in step.events:
+            lines += _event_lines(event, full, missing_result)
+        for request in step.unanswered:
+            lines.append((text("asked for", "cyan"), _body(call_text(request), full)))
         grid = _grid(lines + [_finding_line(finding) for finding in step.findings])
         steps.append(Group(_step_header(step), grid) if step.number else grid)
     return paragraphs(_header(record), *steps, _verdict(record))
@@ -53,7 +57,8 @@ def _step_header(step: Step) -> Text:
     header = text(f"Step {step.number}", "bold")
     if step.caller is not None:
         header.append(f"  sub-agent of step {step.caller}", "not bold")
-    if (call := step.reply) and call.source is not Source.LIVE:
+    call = step.reply
+    if call and call.source is not Source.LIVE:
         header.append(f"  reply reused ({call.source})", "not bold dim")
     elif call:
         usage = call.usage
@@ -73,9 +78,9 @@ def _spend(
         yield figures.duration(duration_ms)
 
 
-def _event_lines(event: Event, full: bool, lack: str = "") -> Iterator[Line]:
+def _event_lines(event: Event, full: bool, missing_result: str = "") -> Iterator[_Labelled]:
     if isinstance(event, ToolCall):
-        yield from _tool_lines(event, full, lack)
+        yield from _tool_lines(event, full, missing_result)
     elif isinstance(event, Said):
         if full or event.purpose in (AGENT, COMPACTION):
             yield from _said_lines(event.message, full)
@@ -86,27 +91,26 @@ def _event_lines(event: Event, full: bool, lack: str = "") -> Iterator[Line]:
         label = "model" if event.purpose == AGENT else event.purpose
         for name, aside in asides_of(event.message):
             yield text(name, "dim"), _body(aside, full, "dim italic")
-        if (answer := event.message.answer) or not event.message.requests:
-            yield text(label, "green"), _body(answer or "(empty)", full)
+        if event.message.answer or not event.message.requests:
+            yield text(label, "green"), _body(event.message.answer or "(empty)", full)
         if event.finish is not Finish.COMPLETE:
             yield text("ended by", "yellow"), text(event.finish, "yellow")
 
 
-def _said_lines(message: Message, full: bool) -> Iterator[Line]:
+def _said_lines(message: Message, full: bool) -> Iterator[_Labelled]:
     calls = [call_text(request) for request in message.requests]
     images = [f"[{message.attachment or 'image'}]"] * len(message.images)
     content = "\n".join(filter(None, [message.content, *calls, *images]))
-    is_user = message.role == "user"
-    yield (
-        text(message.role, "blue" if is_user else "dim"),
-        _body(content, full, "" if is_user else "dim"),
-    )
+    if message.role == "user":
+        yield text("user", "blue"), _body(content, full)
+    else:
+        yield text(message.role, "dim"), _body(content, full, "dim")
 
 
-def _tool_lines(call: ToolCall, full: bool, lack: str) -> Iterator[Line]:
+def _tool_lines(call: ToolCall, full: bool, missing_result: str) -> Iterator[_Labelled]:
     yield text("call", "cyan"), _body(call_text(call), full, "cyan")
     if call.error is None and call.result is None and not call.images:
-        yield text("result", "dim"), text(lack, "dim")
+        yield text("result", "dim"), text(missing_result, "dim")
     elif call.error is None:
         result = "\n".join(filter(None, [call.result, *["[image]"] * len(call.images)]))
         yield text("result", "dim"), _body(result, full)
@@ -117,7 +121,7 @@ def _tool_lines(call: ToolCall, full: bool, lack: str) -> Iterator[Line]:
         yield text("state", "dim"), _body(change["path"] + value, full, "dim")
 
 
-def _finding_line(finding: Finding) -> Line:
+def _finding_line(finding: Finding) -> _Labelled:
     style = "bold red" if finding.primary else "yellow"
     label = "cause" if finding.primary else "finding"
     return text(label, style), text(f"{finding.kind}: {finding.detail}", style)
@@ -132,7 +136,7 @@ def _verdict(record: TrialRecord) -> RenderableType:
     return _grid(lines)
 
 
-def _score_line(score: Score) -> Line:
+def _score_line(score: Score) -> _Labelled:
     marks = {True: ("pass", "green"), False: ("fail", "red"), None: ("unscored", "magenta")}
     reason = text(score.name, "bold") + text(f": {score.reason}", "not bold")
     return text(*marks[score.passed]), reason
@@ -146,7 +150,7 @@ def _body(content: str, full: bool, style: str = "") -> Text:
     return text(shown, style) + text(rest, "dim")
 
 
-def _grid(lines: list[Line]) -> Table:
+def _grid(lines: list[_Labelled]) -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(justify="right", width=10)
     grid.add_column(overflow="fold")

@@ -1,6 +1,5 @@
 """The viewer's pages. Each is a function of the database and its URL alone."""
 
-from dataclasses import fields
 from typing import Any
 
 from yarl import URL
@@ -8,11 +7,11 @@ from yarl import URL
 from evals.comparison.pairs import comparison_of
 from evals.core.results import Run, RunStatus, Status
 from evals.present.diagnosis import diagnosis_sections
-from evals.present.html.grid import SHOWS, TaskKey
+from evals.present.html.grid import MARKS, TaskKey
 from evals.present.html.links import ViewerLinks
 from evals.present.html.overview import Part, overview
 from evals.present.html.templating import render
-from evals.present.runs import name_with_state, results_section, start_time, why_cut_short
+from evals.present.runs import results_section, why_cut_short
 from evals.present.viewer.query import ROWS, Page, Query
 from evals.scoring.findings import KINDS
 from evals.store import search
@@ -28,26 +27,25 @@ _MOST_COUNTED = 1000
 def runs_page(reader: Reader, query: Query) -> str:
     summaries = [reader.summary(run) for run in reader.runs(ROWS + 1, query.skip)]
     live = any(summary.run.status is RunStatus.RUNNING for summary in summaries)
-    values = {"titled": name_with_state, "started": start_time, "live": live}
-    return render("viewer/runs.html", **query.paged(summaries), **values)
+    return render("viewer/runs.html", **query.paged(summaries), live=live)
 
 
 def run_page(reader: Reader, query: Query) -> str:
     run = reader.find_run(query.run)
     summary, live = reader.summary(run), run.status is RunStatus.RUNNING
-    filters = Filters(**{field.name: query.text(field.name) for field in fields(Filters)})
+    filters = query.filters()
     hits = search.search(reader, run, filters, query.skip, ROWS + 1)
     found = count(summary.totals.trials, "trial")
     if filters != Filters():
         found = f"{_how_many(reader, run, filters, query.skip, len(hits))} of {found}"
-    is_dead = summary.totals.errors and not summary.totals.scored and not live
+    only_errors = summary.totals.errors and not summary.totals.scored and not live
     return render(
         "viewer/run.html",
         **query.paged(hits),
         run=run,
         results=results_section([summary]),
         cut_short=list(why_cut_short(run, reader.path)),
-        why_unscored=is_dead and run_results(reader, run).why_unscored,
+        why_unscored=only_errors and run_results(reader, run).why_unscored,
         links=ViewerLinks(),
         labelled=run.id in labelled_runs(reader),
         filters=filters,
@@ -59,7 +57,7 @@ def run_page(reader: Reader, query: Query) -> str:
 
 
 def _how_many(reader: Reader, run: Run, filters: Filters, skipped: int, hits: int) -> str:
-    """A last page has the count already, which spares a rare phrase a second scan."""
+    """Count the matching trials. The last page gives the count without a second search."""
     if hits <= ROWS and (hits or not skipped):
         return f"{skipped + hits:,}"
     number = search.count(reader, run, filters, _MOST_COUNTED + 1)
@@ -80,36 +78,41 @@ def compare_page(reader: Reader, query: Query) -> str:
         is_asked = part.number == (query.number("part") or 1)
         url = query.url if is_asked else query.url.with_query(run=ids, part=part.number)
         grids[part.number] = _grid(reader, part, Query(url, ""))
-    return render("viewer/compare.html", page=page, grids=grids, shows=SHOWS)
+    return render("viewer/compare.html", page=page, grids=grids, shows=MARKS)
 
 
 def _grid(reader: Reader, part: Part, query: Query) -> dict[str, Any]:
-    """A page of the tasks that the query asks for."""
+    """Return the values for one page of the tasks that the query asks for."""
     asked = {name: query.text(name) for name in ("show", "of", "q")}
     phrase = asked["q"].strip()
-    runs = [run for run in part.runs if phrase and asked["of"] in ("", run.id)]
-    found = {run.id: trials_containing(reader, run, phrase, _MOST_COUNTED + 1) for run in runs}
-    firsts = {id: {trial[0]: trial for trial in reversed(trials)} for id, trials in found.items()}
-    keys = part.grid.matching(asked["show"], asked["of"], firsts or None)
+    first_hits = {}  # by run and task, the first trial that contains the phrase
+    is_cut_short = False
+    for run in part.runs:
+        if phrase and asked["of"] in ("", run.id):
+            trials = trials_containing(reader, run, phrase, _MOST_COUNTED + 1)
+            first_hits[run.id] = {trial[0]: trial for trial in reversed(trials)}
+            is_cut_short |= len(trials) > _MOST_COUNTED
+    keys = part.grid.matching(asked["show"], asked["of"], first_hits or None)
 
     def hit(key: TaskKey) -> dict[str, Any] | None:
         for run_id in part.grid.tasks[key]:
-            if trial := firsts.get(run_id, {}).get(key[0]):
-                _, repeat, stored = trial
+            if key[0] in first_hits.get(run_id, ()):
+                _, repeat, stored = first_hits[run_id][key[0]]
                 return {"run": run_id, "repeat": repeat, "excerpt": reader.excerpt(stored, phrase)}
         return None
 
     paged = query.paged(keys[query.skip : query.skip + ROWS + 1])
     paged["rows"] = [(part.grid.row(key), hit(key)) for key in paged["rows"]]
     status = f"{len(keys):,} of {count(len(part.grid.tasks), 'task')}"
-    if any(len(trials) > _MOST_COUNTED for trials in found.values()):
+    if is_cut_short:
         status = f"At least {status}. A run's own page lists every match."
     return {**paged, "asked": asked, "status": status}
 
 
 def warm_up(reader: Reader) -> None:
-    """plotly loads its parts on first use, which is better done before anyone waits."""
-    if runs := reader.runs(2):
+    """Build a comparison once, so that the first visitor does not wait for plotly to load."""
+    runs = reader.runs(2)
+    if runs:
         compare_page(reader, Query(URL().with_query(run=[run.id for run in runs]), ""))
 
 

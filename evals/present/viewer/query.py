@@ -1,12 +1,13 @@
-"""What a page is asked for by its URL."""
+"""The parameters in a page's URL."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from yarl import URL
 
 from evals.store.reader import Reader
+from evals.store.search import Filters
 from evals.util.errors import InputError
 
 ROWS = 50
@@ -29,12 +30,15 @@ class Query:
     def number(self, name: str) -> int | None:
         return next(iter(self.numbers(name)), None)
 
+    def filters(self) -> Filters:
+        return Filters(**{field.name: self.text(field.name) for field in fields(Filters)})
+
     @property
     def skip(self) -> int:
         return max((self.number("page") or 1) - 1, 0) * ROWS
 
     def paged(self, rows: Sequence[Any]) -> dict[str, Any]:
-        """From a page's rows and, if there is one, the first of the next."""
+        """Return the values for a pager. `rows` has one more than a page if another follows."""
         page = self.skip // ROWS + 1
         return {
             "rows": rows[:ROWS],

@@ -1,9 +1,9 @@
-"""`evals view --review`: the page that labels trials, and the one request that writes."""
+"""The pages about labels, and the viewer's one request that writes: it stores a label."""
 
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from yarl import URL
 
 from evals.core.results import Run
+from evals.present.agreement import evidence, headline
 from evals.present.html.templating import render
-from evals.present.viewer.query import Query
-from evals.review.agreement import scores_to_compare
+from evals.present.viewer.query import ROWS, Query
+from evals.review.agreement import agreements, disputes, scores_to_compare
 from evals.review.labels import Label, TrialId, labels_of
 from evals.review.queue import Queue
 from evals.review.saving import LONGEST_NOTE, save_label
 from evals.store.reader import Reader
-from evals.store.search import Filters
+from evals.store.results import score_reason
 from evals.util.errors import EvalsError, InputError
 
 REVIEW = "/review"
@@ -31,7 +32,7 @@ _PLACE_OF_LINK = "<!-- review -->"
 _PLACE_IN_QUEUE = ("task", "repeat", "labelled", "labelled_repeat", "end")
 
 
-class _Sent(BaseModel):
+class _LabelRequest(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     run: str
@@ -44,7 +45,9 @@ class _Sent(BaseModel):
 
 def review_page(reader: Reader, query: Query, *, token: str) -> str:
     run = reader.find_run(query.text("run") or "last")
-    queue, labels = _queue_of(query), labels_of(reader, run)
+    disagree = query.text("disagree") not in ("", "0")
+    queue = Queue(query.filters(), disagree, query.number("sample"), query.text("seed"))
+    labels = labels_of(reader, run)
     trials = queue.trials(reader, run)
     waiting = [trial for trial in trials if queue.disagree or trial not in labels]
     # By its id, so that a newer run of the same name does not take the review over.
@@ -68,7 +71,7 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
     return render(
         "viewer/review.html",
         **values,
-        **_way_on(home, trial, trials, set(waiting)),
+        **_navigation(home, trial, trials, set(waiting)),
         record=record,
         label=labels.get(trial),
         blind=trial not in labels,
@@ -78,16 +81,10 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
     )
 
 
-def _queue_of(query: Query) -> Queue:
-    filters = Filters(**{field.name: query.text(field.name) for field in fields(Filters)})
-    disagree = query.text("disagree") not in ("", "0")
-    return Queue(filters, disagree, query.number("sample"), query.text("seed"))
-
-
-def _way_on(
+def _navigation(
     home: URL, trial: TrialId, trials: Sequence[TrialId], waiting: set[TrialId]
 ) -> dict[str, Any]:
-    """A trial that was opened by its own address may be outside the queue."""
+    """Link a trial to its neighbours. One opened by its own URL may be outside the queue."""
     place = trials.index(trial) + 1 if trial in trials else 0
     later = trials[place:]
     onward = _url(home, next((other for other in later if other in waiting), None))
@@ -107,7 +104,7 @@ def _url(home: URL, trial: TrialId | None) -> URL:
 def _revealed(
     reader: Reader, run: Run, query: Query, labels: Mapping[TrialId, Label], home: URL
 ) -> dict[str, Any] | None:
-    """What the judges said of the trial that was just labelled."""
+    """Return what the judges said of the trial that was just labelled."""
     trial = (query.text("labelled"), query.number("labelled_repeat") or 1)
     if trial not in labels:
         return None
@@ -118,30 +115,25 @@ def _revealed(
 
 
 def with_link(html: str, query: Query) -> str:
-    """From a run's page, the link keeps its filters; from a trial's, it opens that trial."""
+    """Add the Review link to a page. It keeps a run's filters, or opens the trial shown."""
     url = URL(REVIEW)
     if query.run:
         url = url.with_query(query.url.without_query_params("page", "call").query)
         url = url.update_query(run=query.run)
     elif query.url.path == REVIEW:
         return html
-    return html.replace(
-        _PLACE_OF_LINK,
-        Markup(
-            '<a id="review-link" style="margin-left: auto; padding: 6px 0" href="{}">Review</a>'
-        ).format(url),
-        1,
-    )
+    link = Markup('<a id="review-link" href="{}">Review</a>').format(url)
+    return html.replace(_PLACE_OF_LINK, link, 1)
 
 
 def label_handler(db: Path, token: str) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def store(request: web.Request) -> web.Response:
         _check_sender(request, token)
         try:
-            sent = _Sent.model_validate_json(await request.read())
+            sent = _LabelRequest.model_validate_json(await request.read())
             await asyncio.to_thread(_store_label, db, sent)  # it may wait for the run's lock
         except ValidationError as error:
-            [first, *_] = error.errors()
+            first = error.errors()[0]
             where = ".".join(map(str, first["loc"])) or "the body"
             raise web.HTTPBadRequest(text=f"{where}: {first['msg']}.") from error
         except InputError as error:
@@ -153,15 +145,35 @@ def label_handler(db: Path, token: str) -> Callable[[web.Request], Awaitable[web
     return store
 
 
-def _store_label(db: Path, sent: _Sent) -> None:
+def _store_label(db: Path, sent: _LabelRequest) -> None:
     with Reader(db) as reader:
         save_label(reader, sent.run, sent.task, sent.repeat, sent.label, sent.note, sent.step)
 
 
 def _check_sender(request: web.Request, token: str) -> None:
-    """Any site can have a browser send a request here, but cannot read a page for its token."""
+    """Refuse other sites. They can make a browser post here, but cannot read a page's token."""
     if request.headers.get("Origin") != f"http://{request.host}":
         raise web.HTTPForbidden(text="labels are accepted only from the viewer's own pages.")
     given = request.headers.get(TOKEN_HEADER, "")
     if not (given.isascii() and secrets.compare_digest(given, token)):
         raise web.HTTPForbidden(text="this page is from an earlier start of the viewer. Reload it.")
+
+
+def judges_page(reader: Reader, query: Query, *, reviewing: bool) -> str:
+    """Show how well a run's judges agree with its labels."""
+    run = reader.find_run(query.run)
+    labels, found = labels_of(reader, run), agreements(reader, run)
+    disputed = disputes(found)
+    rows = [
+        (*trial, labels[trial], scorer, score_reason(reader, run, trial, scorer))
+        for trial, scorer in disputed[query.skip : query.skip + ROWS + 1]
+    ]
+    return render(
+        "viewer/judges.html",
+        **query.paged(rows),
+        run=run,
+        labels=labels,
+        judges=[(one.scorer, headline(one), evidence(one)) for one in found],
+        disputes=len(disputed),
+        reviewing=reviewing,
+    )

@@ -11,10 +11,9 @@ from aiohttp import web
 
 from evals.interop.receiver import QUIET_SECONDS, Receiver
 from evals.present.html.templating import asset, asset_names, render
-from evals.present.viewer.judges import judges_page
 from evals.present.viewer.pages import PAGES, warm_up
 from evals.present.viewer.query import Page, Query
-from evals.present.viewer.review import REVIEW, label_handler, review_page, with_link
+from evals.present.viewer.review import REVIEW, judges_page, label_handler, review_page, with_link
 from evals.present.viewer.trial_pages import TRIAL_PAGES
 from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
@@ -42,13 +41,13 @@ _CONTENT_TYPES = {"css": "text/css", "js": "text/javascript"}
 
 
 def application(db: Path, *, review: bool = False) -> web.Application:
-    app = web.Application(middlewares=[_guard], client_max_size=MAX_REQUEST_BYTES)
+    app = web.Application(middlewares=[_check_host], client_max_size=MAX_REQUEST_BYTES)
     pages = PAGES | TRIAL_PAGES | {"/runs/{run}/judges": partial(judges_page, reviewing=review)}
     pages[REVIEW] = _no_review
     if review:
         token = secrets.token_urlsafe()
         pages[REVIEW] = partial(review_page, token=token)
-        app.router.add_post(REVIEW, label_handler(db, token))
+        app.router.add_post(REVIEW, judges_page, label_handler(db, token))
     for path, page in pages.items():
         app.router.add_get(path, _handler(db, page, review))
     app.router.add_get("/static/{name}", _static)
@@ -56,7 +55,7 @@ def application(db: Path, *, review: bool = False) -> web.Application:
 
 
 async def serve(app: web.Application, port: int, announce: Callable[[str], None]) -> None:
-    """Until cancelled."""
+    """Serve until cancelled, and pass the URL to `announce` once it answers."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     try:
@@ -73,7 +72,7 @@ async def serve(app: web.Application, port: int, announce: Callable[[str], None]
 
 
 @web.middleware
-async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
     host = request.headers.get("Host", "")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     if name.lower() not in _OUR_NAMES:
@@ -107,7 +106,8 @@ def _handler(db: Path, page: Page, review: bool) -> Handler:
 
 
 async def _static(request: web.Request) -> web.Response:
-    if (name := request.match_info["name"]) not in asset_names():
+    name = request.match_info["name"]
+    if name not in asset_names():
         raise web.HTTPNotFound
     headers = {"Cache-Control": "max-age=600"}
     kind = _CONTENT_TYPES[name.rpartition(".")[2]]
@@ -119,7 +119,7 @@ def serve_viewer(
 ) -> None:
     app = application(db, review=review)
     if otlp:
-        _receive(app, Writer(db))
+        _add_otlp_routes(app, Writer(db))
     with Reader(db) as reader:
         warm_up(reader)
         if review or labelled_runs(reader):
@@ -127,12 +127,13 @@ def serve_viewer(
     wait_for(serve(app, port, announce))
 
 
-def _receive(app: web.Application, writer: Writer) -> None:
+def _add_otlp_routes(app: web.Application, writer: Writer) -> None:
     receiver = Receiver(writer)
 
     async def take(request: web.Request) -> web.Response:
         # A web page cannot send either type to another site without asking, and we never agree.
-        if (kind := request.content_type) not in (_PROTOBUF, _JSON):
+        kind = request.content_type
+        if kind not in (_PROTOBUF, _JSON):
             raise web.HTTPUnsupportedMediaType
         body = await request.read()
         try:

@@ -3,14 +3,11 @@
 import json
 from collections.abc import Iterator
 
-from evals.core.events import ModelCall
 from evals.core.results import Run, RunStatus, Status, Trial, TrialRecord
 from evals.diagnosis.diff import diff_of
 from evals.diagnosis.diff_pair import contrasting_pair
 from evals.present.documents import request_document
-from evals.present.html.side_by_side import diff_html
 from evals.present.html.templating import render
-from evals.present.html.trace_view import timeline
 from evals.present.viewer.query import Page, Query
 from evals.store.reader import Reader
 from evals.util.errors import InputError
@@ -19,16 +16,13 @@ from evals.util.errors import InputError
 def trial_page(reader: Reader, query: Query) -> str:
     record = _record(reader, query)
     live = record.trial.status is Status.RUNNING and record.run.status is RunStatus.RUNNING
-    calls = enumerate(record.trace.model_calls, 1)
     return render(
         "viewer/trial.html",
         record=record,
         run=record.run,
         repeats=list(reader.trials(record.run, record.task.id)),
         others=list(_in_other_runs(reader, record)),
-        requests=list(calls),
         prefix="",
-        timeline=timeline(record.trace),
         live=live,
     )
 
@@ -38,7 +32,7 @@ def request_page(reader: Reader, query: Query) -> str:
     calls = record.trace.model_calls
     if not 1 <= number <= len(calls):
         raise InputError(f"this trial has {len(calls)} model calls.")
-    call: ModelCall = calls[number - 1]
+    call = calls[number - 1]
     body = json.dumps(request_document(record.trace, call), indent=2, ensure_ascii=False)
     return render("viewer/request.html", record=record, run=record.run, call=call, body=body)
 
@@ -46,11 +40,11 @@ def request_page(reader: Reader, query: Query) -> str:
 def diff_page(reader: Reader, query: Query) -> str:
     runs = query.text("a"), query.text("b")
     found = diff_of(reader, *runs, query.text("task"), query.numbers("repeat"))
-    return render("viewer/diff.html", diff=found, body=diff_html(found))
+    return render("viewer/diff.html", diff=found)
 
 
 def _in_other_runs(reader: Reader, record: TrialRecord) -> Iterator[tuple[Run, Trial]]:
-    """For each other run of the batch that has the task, the trial to set beside this one."""
+    """Find a trial to compare with this one in each other run of its batch."""
     for run in reader.batch(record.run):
         if run.id == record.run.id or run.dataset != record.run.dataset:
             continue

@@ -51,7 +51,9 @@
         const [across, along] = [(marker.width + width) / 2 + 2, (marker.height + height) / 2 + 1];
         const aboveAndBelow = [0, across - 14, 14 - across].flatMap((dx) => [[dx, -along], [dx, along]]);
         for (const [dx, dy] of [[across, 0], [-across, 0], ...aboveAndBelow]) {
-          const box = new DOMRect(marker.x + (marker.width - width) / 2 + dx, marker.y + (marker.height - height) / 2 + dy, width, height);
+          const left = marker.x + (marker.width - width) / 2 + dx;
+          const top = marker.y + (marker.height - height) / 2 + dy;
+          const box = new DOMRect(left, top, width, height);
           if (!isFree(box)) continue;
           taken.push(box);
           return [{ ...style, x, y, text, xshift: dx, yshift: -dy }];
@@ -62,7 +64,7 @@
     if (points.length) Plotly.relayout(chart, { annotations });
   }
 
-  // A header can stick to the page only outside a box that scrolls, so a table gets one only at need.
+  // A header can stick to the page only outside a box that scrolls, so only a wide table scrolls.
   const fitting = new WeakSet();
   function markBox(box) {
     box.classList.toggle("fits", fitting.has(box));
@@ -71,13 +73,15 @@
   }
   const sizes = new ResizeObserver((entries) => {
     for (const box of entries.map(({ target }) => target.closest(".scroll"))) {
-      fitting[box.firstElementChild.offsetWidth <= box.clientWidth ? "add" : "delete"](box);
+      if (box.firstElementChild.offsetWidth <= box.clientWidth) fitting.add(box);
+      else fitting.delete(box);
       requestAnimationFrame(() => markBox(box));
     }
   });
   // A live page's update puts back the attributes that the server sent.
   const updates = new MutationObserver(() => document.querySelectorAll(".scroll").forEach(markBox));
 
+  // Store the theme if one is given, and return the stored one.
   function remembered(theme) {
     try {
       if (theme) localStorage.setItem("evals-theme", theme);

@@ -10,7 +10,7 @@
   const paramsOf = (hash) => new URLSearchParams(hash.slice(1));
   const picked = (params, names) => [...params].filter(([name, value]) => value && names.includes(name));
   const hashOf = (...entries) => `#${new URLSearchParams(entries.flat())}`;
-  const now = (names) => picked(paramsOf(location.hash), names);
+  const inUrl = (names) => picked(paramsOf(location.hash), names);
   const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
   function element(tag, properties, ...children) {
@@ -68,6 +68,7 @@
     const form = section.querySelector("form").elements;
     const status = section.querySelector("[role=status]");
     form.show.querySelector(".linked")?.remove();
+    // A link may ask for a mark of trials, such as a cause, which the menu of task marks lacks.
     const isOfTrials = ![...form.show.options].some((option) => option.value === show);
     if (isOfTrials) form.show.append(element("option", { className: "linked", value: show }, show));
     Object.entries({ show, of, q }).forEach(([name, value]) => (form[name].value = value));
@@ -82,14 +83,13 @@
     const tasks = grids[section.dataset.part - 1];
     const countsTrials = isOfTrials || pattern;
     const found = tasks.flatMap((task) => {
-      const runs = Object.keys(task.marks).filter(
-        (run) => (!of || run === of) && (!show || isOfTrials || task.marks[run].includes(show)),
-      );
-      const trials = task.trials.filter(
-        ({ run, marks, text }) =>
-          runs.includes(run) && (!isOfTrials || marks.includes(show)) && (!pattern || pattern.test(text ?? "")),
-      );
-      return (countsTrials ? trials : runs).length ? [{ task, trials: countsTrials ? trials : task.trials }] : [];
+      let runs = Object.keys(task.marks).filter((run) => !of || run === of);
+      if (show && !isOfTrials) runs = runs.filter((run) => task.marks[run].includes(show));
+      if (!countsTrials) return runs.length ? [{ task, trials: task.trials }] : [];
+      let trials = task.trials.filter((trial) => runs.includes(trial.run));
+      if (isOfTrials) trials = trials.filter((trial) => trial.marks.includes(show));
+      if (pattern) trials = trials.filter((trial) => pattern.test(trial.text ?? ""));
+      return trials.length ? [{ task, trials }] : [];
     });
     const trials = found.reduce((sum, one) => sum + one.trials.length, 0);
     const ofTasks = `${found.length.toLocaleString("en")} of ${counted(tasks.length, "task")}`;
@@ -105,13 +105,13 @@
   }
 
   async function drawTrace() {
-    const wanted = hashOf(now(TRACE));
-    const { run, task: id } = Object.fromEntries(now(TRACE));
+    const wanted = hashOf(inUrl(TRACE));
+    const { run, task: id } = Object.fromEntries(inUrl(TRACE));
     const part = grids.findIndex((tasks) => tasks.some((task) => task.id === id && task.marks[run]));
     if (part < 0) return dialog.close();
     const task = grids[part].find((task) => task.id === id && task.marks[run]);
     const traces = task.traces ? (await unpack(packed.bundles[task.traces[0]]))[task.traces[1]] : [];
-    if (wanted !== hashOf(now(TRACE))) return;
+    if (wanted !== hashOf(inUrl(TRACE))) return;
     const shown = traces.find((trace) => hashOf([...paramsOf(trace.href)]) === wanted);
     const tabs = Object.keys(task.marks).map((run) => {
       const name = sections[part].querySelector(`[data-run="${run}"] .named`).cloneNode(true);
@@ -135,7 +135,7 @@
   }
 
   function draw() {
-    const asked = Object.fromEntries(now(FILTERS));
+    const asked = Object.fromEntries(inUrl(FILTERS));
     const drawn = sections.map((one) => drawGrid(one, one.dataset.part === (asked.part ?? "1") ? asked : {}));
     return Promise.all([...drawn, drawTrace()]);
   }
@@ -161,7 +161,7 @@
     if (trace.length) {
       // One step of history opens the panel, whichever of its tabs is shown, so Back closes it.
       const state = dialog.open ? history.state : "opened";
-      go(hashOf(now(FILTERS), trace), { replace: dialog.open, state });
+      go(hashOf(inUrl(FILTERS), trace), { replace: dialog.open, state });
     } else if (hash.includes("=")) {
       await go(hash);
       reveal(askedSection());
@@ -171,9 +171,9 @@
   });
 
   dialog.addEventListener("close", () => {
-    if (dialog.open || !now(TRACE).length) return;
+    if (dialog.open || !inUrl(TRACE).length) return;
     if (history.state === "opened") history.back();
-    else go(hashOf(now(FILTERS)), { replace: true });
+    else go(hashOf(inUrl(FILTERS)), { replace: true });
   });
 
   for (const form of document.querySelectorAll(".tasks form")) {

@@ -37,7 +37,10 @@
       body: JSON.stringify({ ...JSON.parse(form.dataset.trial), label: verdict, note: note.value, step: faulty }),
       referrerPolicy: "same-origin", // under the page's no-referrer, a browser may send Origin: null
       keepalive: true,
-    }).then((response) => !response.ok && response.text(), () => "the viewer does not answer. Start it again.");
+    }).then(
+      (response) => (response.ok ? "" : response.text()),
+      () => "the viewer does not answer. Start it again.",
+    );
     if (problem) say(`Not stored: ${problem}`, "bad");
     else say("Stored.", "dim");
     return !problem;
@@ -61,8 +64,8 @@
 
   function edited(field) {
     markStep();
-    if (!label) say("This is stored with your label.", "dim");
-    else if (field === step && label === "pass") say("A step is stored once you fail the trial.", "dim");
+    if (!label) say("This will be stored with your label.", "dim");
+    else if (field === step && label === "pass") say("The step is stored only if you label the trial as failed.", "dim");
     else if (!isLeaving) store(label);
   }
 

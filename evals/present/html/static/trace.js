@@ -12,12 +12,12 @@
     step.scrollIntoView();
   });
 
-  // A table's row goes by its first link, or a tick or the focus would pass to the row that took its place.
+  // A table's row is identified by its first link, so that its tick and focus stay with it when rows move.
   const linkOf = (element) => element.matches("tr") && element.querySelector("a")?.getAttribute("href");
   const keyOf = (element) => `${element.tagName} ${element.id} ${element.classList[0]} ${linkOf(element)}`;
   const hasText = (element) => [...element.childNodes].some((node) => node.data?.trim());
 
-  // What has not changed stays the same node, and so keeps its fold, focus and selection.
+  // Make `old` look like `fresh`. Unchanged nodes are kept, with their open state, focus and selection.
   function update(old, fresh) {
     if (old.isEqualNode(fresh)) return;
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
@@ -35,7 +35,8 @@
       const index = spare.findIndex((one) => keyOf(one) === keyOf(child));
       if (index >= 0) {
         spare.splice(0, index).forEach((passed) => passed.remove());
-        update((previous = spare.shift()), child);
+        previous = spare.shift();
+        update(previous, child);
       } else {
         if (previous) previous.after(" ", child);
         else old.prepend(child, " ");
