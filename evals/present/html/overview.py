@@ -8,12 +8,10 @@ from string import ascii_uppercase
 
 from evals.comparison.pairs import Comparison, Pair, by_dataset
 from evals.comparison.ranking import Place
-from evals.core.diagnosis import Diagnosis
 from evals.core.results import BUILT_IN_METRICS, Run
 from evals.present import comparison as words
 from evals.present import ranking
 from evals.present.blocks import Block, Line, Section
-from evals.present.diagnosis import diagnosis_sections
 from evals.present.html.charts import COLOURS, Chart, Key, charts
 from evals.present.html.grid import Grid
 from evals.present.html.links import Links
@@ -96,9 +94,6 @@ class Part:
         for diagnosis in self.diagnoses:
             counts.update({kind.name: kind.causes for kind in diagnosis.kinds})
         return [name for name, number in counts.most_common() if number]
-
-    def details(self, diagnosis: Diagnosis) -> list[Section]:
-        return diagnosis_sections(diagnosis)
 
 
 @dataclass(frozen=True, slots=True)

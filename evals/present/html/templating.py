@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from evals.core.messages import is_pdf
 from evals.present import diff, figures
+from evals.present.diagnosis import diagnosis_sections
 from evals.present.html import texts, trace_view
 from evals.present.runs import name_with_state, shown_status, start_time
 from evals.traces.steps import asides_of, call_text, no_result, steps_of
@@ -18,6 +19,11 @@ from evals.util.text import clip, count, visible
 
 _FOLDER = Path(__file__).parent
 _IMAGE_STARTS = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
+_FUNCTIONS = (
+    *(asides_of, call_text, count, diagnosis_sections, is_pdf, no_result, steps_of),
+    *(name_with_state, shown_status, start_time),
+)
+"""What the templates can call by name."""
 
 
 def render(template: str, **values: Any) -> str:
@@ -55,12 +61,10 @@ def _environment() -> Environment:
         auto_reload=False,
         finalize=_spelled_out,
     )
-    environment.globals.update(figures=figures, texts=texts, traces=trace_view, diffs=diff)
-    environment.globals.update(asset=asset, count=count, is_pdf=is_pdf, shown_status=shown_status)
-    environment.globals.update(name_with_state=name_with_state, start_time=start_time)
-    environment.globals.update(
-        steps_of=steps_of, asides_of=asides_of, call_text=call_text, no_result=no_result
-    )
+    environment.globals |= {"figures": figures, "texts": texts, "traces": trace_view, "diffs": diff}
+    for function in _FUNCTIONS:
+        environment.globals[function.__name__] = function
+    environment.globals["asset"] = asset
     environment.filters |= {"json": jsontext.show, "clip": clip, "kind": lambda v: type(v).__name__}
     # An image from a URL would make the page tell a stranger's server that it was opened.
     environment.tests["inline_image"] = lambda url: url.startswith(_IMAGE_STARTS)
