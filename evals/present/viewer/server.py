@@ -47,7 +47,7 @@ def application(db: Path, *, review: bool = False) -> web.Application:
     if review:
         token = secrets.token_urlsafe()
         pages[REVIEW] = partial(review_page, token=token)
-        app.router.add_post(REVIEW, judges_page, label_handler(db, token))
+        app.router.add_post(REVIEW, label_handler(db, token))
     for path, page in pages.items():
         app.router.add_get(path, _handler(db, page, review))
     app.router.add_get("/static/{name}", _static)
