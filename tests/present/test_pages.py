@@ -30,7 +30,7 @@ def made(tmp_path_factory):
 
     @cache
     def pages(*runs):
-        path = project.path / project.evals("report", *runs, "--json").json["path"]
+        path = evals.report(*runs, output=project.path / f"{'-'.join(runs)}.html", db=project.db)
         query = "&".join(f"run={id}" for id in runs)
         return {"report": path.as_uri(), "viewer": f"{viewer}/compare?{query}"}
 
@@ -110,8 +110,8 @@ def test_errors_show_beside_a_pass_and_each_filter_finds_its_tasks_under_a_stick
         matrix.select_option("#tasks-1 [name=show]", show)
         expect(found(matrix)).to_have_text(f"{tasks} of 20 tasks")
         assert f"show={show}" in matrix.url
+        matrix.wait_for_load_state()
     expect(matrix.locator("#tasks-2 tbody tr")).to_have_count(20)
-    matrix.wait_for_load_state()
     matrix.set_viewport_size({"width": 1280, "height": 400})
     matrix.locator("#tasks-1 tbody tr").last.scroll_into_view_if_needed()
     expect(matrix.locator("#tasks-1 tbody tr").first).not_to_be_in_viewport()
@@ -213,8 +213,9 @@ def test_an_interrupted_run_says_how_to_resume_and_a_dead_one_why(made, page):
 def test_every_page_is_accessible_and_fits_its_window(made, page):
     old, new = (made.ids[f"{model}/brief/refunds"] for model in (STEADY, DEAR))
     pair, run = made.pages(old, new), f"{made.viewer}/runs/{new}"
-    made.project.evals("label", new, "2", "fail")
-    made.project.evals("trend", f"support-desk/{DEAR}/brief/refunds", "-o", "trend.html")
+    db, trend = made.project.db, made.project.path / "trend.html"
+    evals.label(new, "2", "fail", db=db)
+    evals.trend(new, output=trend, db=db)
     faults = []
     for url, ready in {
         f"{pair['report']}#q=order+to": "mark",
@@ -228,7 +229,7 @@ def test_every_page_is_accessible_and_fits_its_window(made, page):
         f"{run}/judges": "main",
         f"{made.viewer}/diff?a={old}&b={new}&task=17": ".sides",
         f"{made.viewer}/review?run={new}": "#label",
-        (made.project.path / "trend.html").as_uri(): ".point",
+        trend.as_uri(): ".point",
     }.items():
         page.goto(url)
         page.wait_for_selector(ready)
