@@ -48,6 +48,14 @@ def page(browser):
         yield opened
 
 
+@pytest.fixture(scope="module")
+def static_page(browser):
+    """For what the templates write. It runs no script, and so does not wait for plotly."""
+    opened = browser.new_page(java_script_enabled=False)
+    yield opened
+    opened.close()
+
+
 @pytest.fixture(scope="module", params=["report", "viewer"])
 def address(request, made):
     return made.matrix[request.param]
@@ -171,23 +179,23 @@ def test_back_and_forward_keep_the_report_in_step_with_its_url(made, page):
     page.wait_for_url(re.compile("show=flaky$"))
 
 
-def test_an_interval_agrees_with_its_sentence(made, page):
+def test_an_interval_agrees_with_its_sentence(made, static_page):
     """Five tasks of 20 got better and none worse, where a t interval alone is +4.9 to +50."""
     for url in made.pages(*(made.ids[f"{STEADY}/{p}/sums"] for p in ("rules", "brief"))).values():
-        page.goto(url)
-        verdict = page.inner_text(".verdict h3")
+        static_page.goto(url)
+        verdict = static_page.inner_text(".verdict h3")
         assert "too small to tell" in verdict
         assert re.search(r"interval -[\d.]+ to \+\d+, p = 0.062", verdict)
 
 
-def test_runs_with_no_task_in_common_are_not_compared(made, page):
+def test_runs_with_no_task_in_common_are_not_compared(made, static_page):
     runs = made.ids[f"{STEADY}/brief/sums"], made.ids[f"{STEADY}/rules/refunds"]
     for url in made.pages(*runs).values():
-        page.goto(url)
-        assert "Not compared" in page.inner_text(".notice")
-        assert page.locator(".part").count() == 2
-        assert page.locator(".verdict").count() == 0
-        assert "→" not in page.inner_text("main")
+        static_page.goto(url)
+        assert "Not compared" in static_page.inner_text(".notice")
+        assert static_page.locator(".part").count() == 2
+        assert static_page.locator(".verdict").count() == 0
+        assert "→" not in static_page.inner_text("main")
 
 
 def test_an_interrupted_run_says_how_to_resume_and_a_dead_one_why(made, page):

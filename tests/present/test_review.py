@@ -174,7 +174,7 @@ def test_a_review_by_keyboard(here, url, page):
     press("p", "t2")
     assert stored(here)[0] == (ODD, "pass", "Second thoughts", None)
     press("p", "t3")
-    press("f", "Every trial of the queue is labelled")
+    press("f", "Every trial in the queue is labelled")
 
     page.click("text=See how well")
     assert "manners agrees with 2 of 3 labels" in page.inner_text(".judge h2")

@@ -104,6 +104,10 @@ class Overview:
     scope: str = words.SCOPE.replace("`", "")
 
     @property
+    def has_charts(self) -> bool:
+        return any(part.charts for part in self.parts)
+
+    @property
     def tasks(self) -> int:
         return sum(len(part.grid.tasks) for part in self.parts)
 
