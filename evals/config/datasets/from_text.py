@@ -10,6 +10,7 @@ from evals.config.datasets.from_bfcl import bfcl_rows, is_question
 from evals.config.datasets.layout import WRAPPERS, Layout
 from evals.config.datasets.mocks import mock_keys
 from evals.config.datasets.rows import DatasetRow, File
+from evals.util import jsontext
 from evals.util.jsonfiles import read_records
 from evals.util.origin import Keys, Origin
 from evals.util.yamltext import Document, read_yaml
@@ -84,7 +85,7 @@ def _as_typed_in_json(data: Any, typed: Any, layout: Layout, prefix: str = "") -
         elif _keeps_text(name, value, layout):
             items = value if isinstance(value, list) else [value]
             if all(isinstance(item, str | float) for item in items):
-                kept[key] = typed[key]
+                kept[key] = jsontext.plain(typed[key])
     return kept
 
 
