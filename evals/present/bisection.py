@@ -98,7 +98,7 @@ def _cause_tables(found: Sequence[Bisection]) -> list[Section]:
 
 def _search(found: Bisection) -> Iterator[Block]:
     """Name the step that was found, and show how the forks from each step did."""
-    name = f"{found.task_id}, repeat {found.repeat}"
+    name = f"Task {found.task_id}, repeat {found.repeat}"
     if found.step:
         yield Heading(f"{name}: the trial went wrong at step {found.step}", "bad")
         yield Line(

@@ -54,7 +54,7 @@ def _causes(diagnosis: Diagnosis) -> Iterator[Block]:
     rows: list[Cells] = []
     for kind in diagnosis.kinds:
         name, finding = Line(kind.name, "bad" if kind.causes else ""), kind.example.finding
-        where = f"{clip(kind.example.task_id, 30)}, step {finding.step}"
+        where = f"task {clip(kind.example.task_id, 30)}, step {finding.step}"
         caused = _counted(kind.causes, cause=kind.name)
         seen = _counted(kind.trials, finding=kind.name)
         rows.append([name, f"{where}: {clip(finding.detail, 140)}", caused, seen])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evals.core.results import Status, TrialRecord
 from evals.diagnosis.diff import DiffKind, DiffRow, TraceDiff
-from evals.present.blocks import Cells, Heading, Line, Screen, Table, Tone
+from evals.present.blocks import Cells, Heading, Line, Screen, Section, Table, Tone
 from evals.present.documents import diff_document
 from evals.present.runs import shown_status
 from evals.traces.steps import Step, call_text
@@ -29,7 +29,7 @@ def diff_screen(diff: TraceDiff) -> Screen:
         rows.append([sign, Line(_step(row.a), tone), Line(_step(row.b), tone)])
         details += [Line(f"{place(row).capitalize()}: {text}") for text in row.differences]
     table = Table(["", _side(diff.a), _side(diff.b)], rows=rows)
-    summary = [divergence(diff), *details[:_MOST_DETAILS], *caveats(diff)]
+    summary: Section = [divergence(diff), *details[:_MOST_DETAILS], *caveats(diff)]
     return Screen(lambda: diff_document(diff), [[table], summary])
 
 

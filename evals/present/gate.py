@@ -16,7 +16,7 @@ from evals.present.figures import SuggestCommand
 from evals.util.text import clip, count, listed
 
 TO_GO_ON = "To go on, give the same command with --resume."
-_SCOPE = Line("The gate tests only these tasks. `evals compare` also allows for others.", "dim")
+_SCOPE = Line("This verdict is about these tasks only. To generalise, use `evals compare`.", "dim")
 
 _TONES: dict[GateVerdict, Tone] = {
     GateVerdict.PASSED: "good",
