@@ -49,7 +49,7 @@ def confused(project, provider):
 def test_diagnose_ranks_causes_and_shows_the_confused_descriptions(confused):
     out = " ".join(confused.evals("diagnose", "last").out.split())
     for words in (
-        "wrong_tool a, step 2: called send, expected archive 2 2",
+        "wrong_tool task a, step 2: called send, expected archive 2 2",
         "No cause was found for 1 failed trial: c",
         "archive 0 2 note 2 ·",
         "Deal with it. Send something.",

@@ -186,6 +186,9 @@ def test_an_interval_agrees_with_its_sentence(made, static_page):
         verdict = static_page.inner_text(".verdict h3")
         assert "too small to tell" in verdict
         assert re.search(r"interval -[\d.]+ to \+\d+, p = 0.062", verdict)
+        loss = re.search(r"to \+(\d+), p", verdict)[1]
+        lead = static_page.inner_text(".lead")
+        assert f"rules may be as good, or up to {loss} points worse. More tasks would" in lead
 
 
 def test_runs_with_no_task_in_common_are_not_compared(made, static_page):

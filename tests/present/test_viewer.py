@@ -50,7 +50,7 @@ def test_from_the_runs_to_a_finding_and_its_request_by_keyboard(url, page):
     page.keyboard.press("Enter")
     page.wait_for_url("**/trial?*")
     assert "called photo, expected ping" in page.inner_text("#step-1 .finding.primary")
-    assert "100 in, 10 out" in page.inner_text("#step-1 header")
+    assert "100 tokens in, 10 out" in page.inner_text("#step-1 header")
     assert ODD in page.inner_text("#step-2")
     assert (page.locator(".lane").count(), page.locator("img").count()) == (3, 1)
     page.click("aside >> text=step 2")
