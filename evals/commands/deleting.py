@@ -4,8 +4,7 @@ from evals.commands.keywords import command
 from evals.commands.shared import open_reader
 from evals.config.options import Execution, PruneOptions
 from evals.present.results import Deletion
-from evals.store.cleanup import delete_runs
-from evals.store.pruning import plan_pruning
+from evals.store.cleanup import delete_runs, plan_pruning
 from evals.util.errors import InputError
 
 

@@ -50,15 +50,13 @@ def capture(
 ) -> tuple[int, str | None]:
     """Run a program behind the gateway. Return its exit code, and the run's id if any."""
     origin = Origin("capture")
-    settings = origin.validate(
-        Agent, {"command": list(command), "base_url": base_url, **_NO_LIMITS}
-    )
+    given = {"command": list(command), "base_url": base_url, **_NO_LIMITS}
+    settings = origin.validate(Agent, given)
     program = find_program(command[0], os.getcwd())
     model = _CapturedModel(settings, Throttle(None, None), None, offline=False)
     agent = LoadedAgent(settings, model, Toolbox([], {}, 0), model)
-    run = Run(
-        new_id(), session.batch_id, name or "capture", "unknown", "captured", now(), RunKind.CAPTURE
-    )
+    name = name or "capture"
+    run = Run(new_id(), session.batch_id, name, "unknown", "captured", now(), RunKind.CAPTURE)
     conversations = _Conversations(session, agent, run)
 
     async def work() -> int:
@@ -148,9 +146,7 @@ class _Conversations:
         if previous:
             return next(iter(self._by_reply.get(str(previous), ())), None)
         reply = next((identity(m) for m in reversed(messages) if m.role == "assistant"), None)
-        if (
-            reply not in self._by_reply or reply is None
-        ):  # a first request, tried again if it failed
+        if reply is None or reply not in self._by_reply:  # a first request, or its retry
             failed = (one for one in self.all if one.last_reply is None and not one.is_waiting)
             return next((one for one in failed if one.opening == opening), None)
         if messages[-1].role == "user" and not any(one.opening == opening for one in self.all):

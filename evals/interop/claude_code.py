@@ -5,11 +5,10 @@ from typing import Any
 
 from evals.core.task import Task
 from evals.interop.imported import ImportedRun, ImportedTrial, trial_from
-from evals.traces.finish_reasons import read_finish
 from evals.traces.messages.chat import message_of
 from evals.traces.transcript import Transcript
 from evals.traces.usage import ANTHROPIC, read_usage
-from evals.traces.values import unix_time
+from evals.traces.values import read_finish, unix_time
 from evals.util.jsontext import JsonObject
 from evals.util.spool import grouped
 

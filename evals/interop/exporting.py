@@ -19,21 +19,21 @@ from evals.secrets import without_secrets
 from evals.store.reader import Reader
 from evals.util import jsontext
 from evals.util.errors import EvalsError, InputError, suggest, warn
-from evals.util.jsontext import JsonObject
 from evals.util.spreadsheet import csv_text, workbook
 from evals.util.text import clip
 
 LabelsByTrial = Mapping[TrialId, Label]
 Tell = Callable[[str], None]
 
+_FORMATS = ("jsonl", "csv", "xlsx", "otlp", "otlp-protobuf", "dataset")
+
 
 def exported(db: Path, run: str, options: ExportOptions, tell: Tell) -> Iterator[str | bytes]:
     """Write the export in pieces. Where a format holds traces, a piece is a trial."""
     format = _format_for(Path(options.output or ""), options.format)
-    formats = [*WRITERS, *_OTLP_WRITERS, "dataset"]
-    if format not in formats:
-        raise InputError(f'unknown format "{format}". {suggest(format, formats)}')
-    if options.whole_histories and format not in _OTLP_WRITERS:
+    if format not in _FORMATS:
+        raise InputError(f'unknown format "{format}". {suggest(format, _FORMATS)}')
+    if options.whole_histories and not format.startswith("otlp"):
         raise InputError("--whole-histories is for OTLP. Add --format otlp, or leave it out.")
     if options.no_mocks and format != "dataset":
         raise InputError("--no-mocks is for tasks. Add --format dataset, or leave it out.")
@@ -41,10 +41,15 @@ def exported(db: Path, run: str, options: ExportOptions, tell: Tell) -> Iterator
         records, labels = _redacted(reader, run, options, tell)
         if format == "dataset":
             yield "".join(map(_line, regression_tasks(records, labels, tell, options.no_mocks)))
-        elif format in _OTLP_WRITERS:
-            yield from map(_OTLP_WRITERS[format], _documents(records, labels, options))
-        else:
-            yield from WRITERS[format](records, labels)
+        elif format == "jsonl":
+            yield from (_line(own.write(record, labels)) for record in records)
+        elif format in ("csv", "xlsx"):
+            write = csv_text if format == "csv" else workbook
+            yield write(*_table(records, labels))
+        else:  # messages of protobuf that follow each other read as one
+            encode = _line if format == "otlp" else otlp_export.as_protobuf
+            for record in records:
+                yield encode(otlp_export.document(record, labels, options.whole_histories))
 
 
 def joined(pieces: Iterable[str | bytes]) -> str | bytes:
@@ -79,8 +84,9 @@ def send(db: Path, run: str, options: ExportOptions, endpoint: str, tell: Tell) 
     sent = 0
     with Reader(db) as reader:
         records, labels = _redacted(reader, run, options, tell)
-        for body in map(otlp_export.as_protobuf, _documents(records, labels, options)):
-            request = urllib.request.Request(url, body, headers)
+        for record in records:
+            document = otlp_export.document(record, labels, options.whole_histories)
+            request = urllib.request.Request(url, otlp_export.as_protobuf(document), headers)
             try:
                 with urllib.request.urlopen(request, timeout=60) as response:
                     rejected, why = _rejected(response.read(), response.headers.get_content_type())
@@ -174,20 +180,3 @@ def _table(
         ]
 
     return [*Trial.__slots__, "input", "output", "reasons", *label_columns], map(row, records)
-
-
-def _documents(
-    records: Iterable[TrialRecord], labels: LabelsByTrial, options: ExportOptions
-) -> Iterator[JsonObject]:
-    return (otlp_export.document(record, labels, options.whole_histories) for record in records)
-
-
-WRITERS: dict[str, Callable[[Iterable[TrialRecord], LabelsByTrial], Iterable[str | bytes]]] = {
-    "jsonl": lambda records, labels: (_line(own.write(r, labels)) for r in records),
-    "csv": lambda records, labels: [csv_text(*_table(records, labels))],
-    "xlsx": lambda records, labels: [workbook(*_table(records, labels))],
-}
-_OTLP_WRITERS: dict[str, Callable[[JsonObject], str | bytes]] = {
-    "otlp": _line,
-    "otlp-protobuf": otlp_export.as_protobuf,  # messages that follow each other read as one
-}

@@ -1,7 +1,7 @@
 """Scoring other tools' traces and storing them."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from evals.config.datasets.dataset import Dataset
 from evals.config.options import ImportOptions
 from evals.config.suite import ScorerConfig
+from evals.core.events import ModelCall
 from evals.core.results import Run, RunKind, RunStatus, Verdict
 from evals.core.task import IMPORTED, Task
 from evals.core.trace import BREAKDOWNS
@@ -16,14 +17,13 @@ from evals.drivers.journal import Journal
 from evals.engine.session import Session
 from evals.interop.formats import read_traces
 from evals.interop.imported import ImportedRun, ImportedTrial
-from evals.interop.naming import joined, with_model
 from evals.interop.own import event_entry
 from evals.models.model import ModelPool
-from evals.review.labels import merge_label
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import assess
 from evals.store.changes import Changes, id_of, now
 from evals.store.locks import claim_run, release_run
+from evals.traces.builder import UNKNOWN_MODEL
 from evals.util import jsontext
 from evals.util.errors import InputError, suggest
 from evals.util.jsontext import JsonObject
@@ -43,10 +43,7 @@ class _Summary:
 
 
 def import_files(
-    session: Session,
-    paths: Sequence[Path],
-    datasets: Sequence[Dataset],
-    options: ImportOptions,
+    session: Session, paths: Sequence[Path], datasets: Sequence[Dataset], options: ImportOptions
 ) -> list[str]:
     """Store a run for each file, or one with the given name, and return their ids.
 
@@ -60,11 +57,11 @@ def import_files(
         scorers.prepare(dataset, dataset.folder)
     read = read_traces(paths, options.format, datasets, together=bool(name))
     if name:
-        sources, runs = [listed([str(path) for path in paths])], [joined(read, name)]
+        sources, runs = [listed([str(path) for path in paths])], [_joined(read, name)]
     else:
         sources, runs = [str(path) for path, _ in read], [run for _, run in read]
     if model:
-        runs = [with_model(run, model) for run in runs]
+        runs = [_with_model(run, model) for run in runs]
     if effects:
         runs = [replace(run, agent={**run.agent, "tool_effects": effects}) for run in runs]
     summaries = [_summarise(run, scorers, [name, model] if name or model else []) for run in runs]
@@ -185,8 +182,10 @@ def store_trial(db: Changes, run_id: str, trial: ImportedTrial, verdict: Verdict
 
 
 def _store_label(db: Changes, run_id: str, trial: ImportedTrial) -> None:
-    if trial.label:
-        merge_label(db, run_id, (trial.task.id, trial.repeat), trial.label)
+    """Store an imported label, unless the trial has been labelled here since."""
+    key = (run_id, trial.task.id, trial.repeat)
+    if trial.label and not db.has_label_since(*key, trial.label.labelled_at):
+        db.put_label(*key, asdict(trial.label))
 
 
 def _digest(trial: ImportedTrial) -> str:
@@ -203,3 +202,48 @@ def _digest(trial: ImportedTrial) -> str:
         "judges": list(trial.judges),
     }
     return jsontext.digest(content)
+
+
+def _joined(read: Sequence[tuple[Path, ImportedRun]], name: str) -> ImportedRun:
+    runs = [run for _, run in read]
+    if len(runs) == 1:
+        return replace(runs[0], name=name)
+    return ImportedRun(
+        Spool(_renumbered(read)),
+        name,
+        _each_once(run.model for run in runs if run.model != UNKNOWN_MODEL) or UNKNOWN_MODEL,
+        runs[0].agent if all(run.agent == runs[0].agent for run in runs) else {},
+        _each_once(sorted(run.dataset for run in runs if run.dataset)),
+    )
+
+
+def _with_model(run: ImportedRun, model: str) -> ImportedRun:
+    """Name the run's model. A call that names its own model keeps it."""
+    return replace(run, model=model, trials=Spool(_named(trial, model) for trial in run.trials))
+
+
+def _named(trial: ImportedTrial, model: str) -> ImportedTrial:
+    events = list(trial.trace.events)
+    for position, event in enumerate(events):
+        if isinstance(event, ModelCall) and event.model == UNKNOWN_MODEL:
+            events[position] = replace(event, model=model)
+    return replace(trial, trace=replace(trial.trace, events=tuple(events)))
+
+
+def _renumbered(read: Sequence[tuple[Path, ImportedRun]]) -> Iterator[ImportedTrial]:
+    """Add to the repeats of a task that an earlier file had. Rename another task of its id."""
+    digests: dict[str, str] = {}
+    repeats: dict[str, int] = {}
+    for path, run in read:
+        earlier: dict[str, int] = {}
+        for trial in run.trials:
+            id, digest = trial.task.id, trial.task.digest
+            while digests.setdefault(id, digest) != digest:
+                id = f"{path.stem}/{id}"
+            repeat = earlier.setdefault(id, repeats.get(id, 0)) + trial.repeat
+            repeats[id] = max(repeats.get(id, 0), repeat)
+            yield replace(trial, task=trial.task.model_copy(update={"id": id}), repeat=repeat)
+
+
+def _each_once(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names))

@@ -95,9 +95,8 @@ def _trial(sample: JsonObject, model: str) -> ImportedTrial:
     scores: list[Score] = []
     for name, score in (sample.get("scores") or {}).items():
         scores += _scores(name, score)
-    return ImportedTrial(
-        task, sample.get("epoch", 1), trace, scores, metadata=sample.get("metadata") or {}
-    )
+    metadata = sample.get("metadata") or {}
+    return ImportedTrial(task, sample.get("epoch", 1), trace, scores, metadata=metadata)
 
 
 def _stop_reason(sample: JsonObject) -> StopReason:

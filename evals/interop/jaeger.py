@@ -1,6 +1,7 @@
 """Jaeger's JSON, from its download button or its query API. The spans are read as OTLP's are."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from evals.core.task import Task
@@ -19,13 +20,8 @@ def recognises(record: Any) -> bool:
 
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
-    return ImportedRun(trials_of(_all_spans(records), dataset))
-
-
-def _all_spans(records: Sequence[Any]) -> Iterator[RawSpan]:
-    for record in records:
-        for trace in record.get("data", [record]):
-            yield from _spans(trace)
+    traces = chain.from_iterable(record.get("data", [record]) for record in records)
+    return ImportedRun(trials_of(chain.from_iterable(map(_spans, traces)), dataset))
 
 
 def _spans(trace: JsonObject) -> Iterator[RawSpan]:

@@ -10,15 +10,9 @@ from evals.core.task import Task
 from evals.core.trace import StopReason
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.otlp import trials_of
-from evals.traces.spans import openinference
+from evals.traces.spans import conventions, openinference
 from evals.traces.spans.bodies import attributes_of
-from evals.traces.spans.conventions import (
-    AGENT_OPERATION,
-    NAMES,
-    TOOL_OPERATION,
-    attributes,
-    lookup,
-)
+from evals.traces.spans.conventions import AGENT_OPERATION, TOOL_OPERATION, attributes, lookup
 from evals.traces.spans.otlp import FAILED, RawSpan, parent_of
 from evals.traces.spans.span_data import read_span
 from evals.traces.usage import read_loose_usage
@@ -112,7 +106,7 @@ def _model_call(observation: JsonObject, has_inner: bool) -> JsonObject:
     usage = read_loose_usage(observation.get("usageDetails") or observation.get("usage") or {})
     bodies = attributes_of(*(_unwrapped(observation.get(key)) for key in ("input", "output")))
     if lookup(given, "reply_calls"):  # Vercel's, of which `output` has the text alone
-        bodies.pop(NAMES["output"][0], None)
+        bodies.pop(conventions.NAMES["output"][0], None)
     if has_inner and not usage.output_tokens:
         return given | bodies | attributes(operation=AGENT_OPERATION)
     cost = (observation.get("costDetails") or {}).get("total")

@@ -3,19 +3,19 @@
 import base64
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from evals.core.events import ModelCall, Said, ToolCall
 from evals.core.messages import Message
-from evals.core.request import ToolSchema
 from evals.core.results import TrialRecord
 from evals.interop.otlp import TRIAL
 from evals.interop.own import ending_of, review_of
 from evals.review.labels import Label, TrialId
 from evals.traces.spans.conventions import AGENT_OPERATION, PROVIDERS, TOOL_OPERATION, attributes
+from evals.traces.spans.otlp import document_of
 from evals.traces.spans.references import POSITION, RequestWriter
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -28,11 +28,7 @@ def document(
 ) -> JsonObject:
     spans = list(_spans(record, labels, whole_histories))
     resource = {"attributes": _pairs({"service.name": "evals"})}
-    return {
-        "resourceSpans": [
-            {"resource": resource, "scopeSpans": [{"scope": {"name": "evals"}, "spans": spans}]}
-        ]
-    }
+    return document_of(resource, {"scope": {"name": "evals"}}, spans)
 
 
 def as_protobuf(given: JsonObject) -> bytes:
@@ -82,7 +78,7 @@ def _spans(
         if isinstance(call, ToolCall):
             name, values = _tool(call)
         else:
-            name, values = _chat(call, *requests[call.purpose].add(call, position))
+            name, values = _chat(call, position, requests[call.purpose])
         values[POSITION] = position
         yield span(jsontext.digest([root, position]), name, start, stop, values, call.error)
     name, provider = record.run.name, _provider(record.run.model)
@@ -103,12 +99,8 @@ def _tool(call: ToolCall) -> tuple[str, JsonObject]:
     )
 
 
-def _chat(
-    call: ModelCall,
-    messages: Sequence[Message],
-    tools: Sequence[ToolSchema],
-    references: JsonObject,
-) -> tuple[str, JsonObject]:
+def _chat(call: ModelCall, position: int, requests: RequestWriter) -> tuple[str, JsonObject]:
+    messages, tools, references = requests.add(call, position)
     return f"chat {call.model}", references | attributes(
         operation="chat",
         provider=_provider(call.model),

@@ -30,6 +30,7 @@ from evals.util.jsontext import JsonObject
 
 VERSION = 1
 _ENUMS = {"fault": ToolErrorKind, "finish": Finish, "cause": Cause, "source": Source}
+_label_adapter = cache(lambda: TypeAdapter(Label))
 
 
 def ending_of(record: TrialRecord) -> JsonObject:
@@ -76,14 +77,15 @@ def write(record: TrialRecord, labels: Mapping[TrialId, Label]) -> JsonObject:
         if isinstance(event, ModelCall):
             entry["frame"] = list(frames).index(event.frame.stored)
         events.append(entry)
-    findings = [asdict(finding) for finding in record.findings]
-    rest = {
+    return {
+        "evals_export": VERSION,
+        **ending_of(record),
+        **review_of(record, labels),
         "events": events,
         "frames": list(frames.values()),
-        "findings": findings,
+        "findings": [asdict(finding) for finding in record.findings],
         "dataset": record.run.dataset,
     }
-    return {"evals_export": VERSION, **ending_of(record), **review_of(record, labels), **rest}
 
 
 def recognises(record: Any) -> bool:
@@ -123,15 +125,9 @@ def exported_trial(ending: JsonObject, events: Sequence[Event]) -> ImportedTrial
     reason = StopReason(ending["stop_reason"]) if ending["stop_reason"] else None
     if reason is None and ending.get("status") not in (Status.UNSCORED, Status.FAILED):
         reason = StopReason.ERROR  # it was still running
-    trace = Trace(
-        tuple(events),
-        reason,
-        ending["output"],
-        ending["state"],
-        ending["error"],
-        ending["duration_ms"],
-        ending.get("state_source", "tools"),
-    )
+    outcome = {key: ending[key] for key in ("output", "state", "error", "duration_ms")}
+    source = ending.get("state_source", "tools")
+    trace = Trace(tuple(events), reason, state_source=source, **outcome)
     scores = [Score(**score) for score in ending["scores"]]
     scores += [Metric(name=k, value=float(v)) for k, v in ending.get("metrics", {}).items()]
     task = Task.model_validate(ending["task"])
@@ -139,14 +135,9 @@ def exported_trial(ending: JsonObject, events: Sequence[Event]) -> ImportedTrial
     return ImportedTrial(task, ending["repeat"], trace, scores, ending.get("judges", ()), label)
 
 
-@cache
-def _labels() -> TypeAdapter[Label]:
-    return TypeAdapter(Label)
-
-
 def _label(given: Any, task: Task) -> Label:
     try:
-        return _labels().validate_python(given)
+        return _label_adapter().validate_python(given)
     except ValidationError as error:
         raise ValueError(
             f'the label of the task "{task.id}" needs "label" (pass or fail), "note", "step" and'

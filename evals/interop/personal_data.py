@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING
 
-from evals.secrets import secrets_in_data, spellings_of
+from evals.secrets import secrets_in, spellings_of
 from evals.secrets.credentials import is_distinctive
+from evals.secrets.search import Context
 from evals.tools.effects import name_words
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ _DATE_OR_AMOUNT = re.compile(
     r"|\+?\d+\.\d+|\+?\d{1,3}(?:[ .]\d{3})+\.\d\d"
 )
 _PHONE_WORDS = {
-    *("phone", "phones", "telephone", "tel", "mobile", "cell", "fax", "msisdn", "whatsapp"),
+    *("phone", "phones", "telephone", "tel", "mobile", "cell", "fax", "msisdn", "whatsapp")
 }
 _CALLING_WORDS = {"call", "text", "ring", "reach", "dial", "sms"}
 _OTHER_WORDS = {"order", "invoice", "tracking", "ticket", "ref", "reference", "sku", "id", "serial"}
@@ -110,7 +111,7 @@ def _column_of(match: re.Match[str]) -> str:
 
 
 def _keys(text: str, field: str, known: Collection[str]) -> Iterator[TextRange]:
-    found = filter(is_distinctive, secrets_in_data({field: text}))
+    found = filter(is_distinctive, secrets_in({field: text}, Context.PROSE))
     for spelling in spellings_of([*found, *known]):
         start = text.find(spelling)
         while start >= 0:

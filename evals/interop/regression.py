@@ -6,11 +6,15 @@ from typing import Any
 
 from evals.config.datasets.mocks import mocks_in_metadata
 from evals.core.agent import Agent
-from evals.core.events import ToolCall
-from evals.core.results import Status, TrialRecord
+from evals.core.events import AGENT, JUDGE, USER, ModelCall, Said, ToolCall
+from evals.core.messages import Message
+from evals.core.request import Frame, Request
+from evals.core.results import RunKind, Status, TrialRecord
 from evals.core.task import EXPECTATIONS, Task
+from evals.core.trace import StopReason, Trace
+from evals.drivers.users import DONE
 from evals.interop.imported import NOT_RECORDED
-from evals.interop.recorded_turns import conversation_of
+from evals.models.protocols import native
 from evals.review.labels import UNFINISHED, Label, TrialId
 from evals.scoring.calls import ExpectedCalls
 from evals.scoring.made_calls import MadeCalls
@@ -25,6 +29,7 @@ from evals.util.text import count, listed
 _VERDICTS = {Status.PASSED: True, Status.FAILED: False}
 _WORDS_OF_PROSE = 12
 _DEFAULT_STEPS = Agent.model_fields["max_steps"].default
+_WITHOUT_SCRIPT = (RunKind.IMPORT, RunKind.CAPTURE, RunKind.CHAT)
 
 
 def regression_tasks(
@@ -52,7 +57,7 @@ def _task(record: TrialRecord, label: Label | None, no_mocks: bool) -> JsonObjec
     passed = label.passed if label else _VERDICTS.get(record.trial.status)
     old = record.task.as_json()
     mocks = None if no_mocks else _mocks(record)
-    changes = conversation_of(record)
+    changes = _conversation_of(record)
     if mocks is not None and record.trace.state_source != "tools":
         changes["expected_state"] = None  # no mock can bring about what a snapshot saw
     changes |= _expectations(record, passed, {**old, **changes})
@@ -194,3 +199,41 @@ def _to_mock(task: Task, record: TrialRecord) -> Iterator[str]:
         yield 'no call of the agent was seen, so "mocks" is empty. Add them, or use --no-mocks.'
     if record.run.agent.get("command") or record.run.agent.get("url"):
         yield 'a "command" or a "url" refuses "mocks". To run its real tools, add --no-mocks.'
+
+
+def _conversation_of(record: TrialRecord) -> JsonObject:
+    """Return the changes to `input` and `turns`. An imported input may be an unseen brief."""
+    task, trace = record.task, record.trace
+    user_calls = (call for call in trace.model_calls if call.purpose == USER)
+    played = [call.message.answer.strip() for call in user_calls if call.message]
+    if played:
+        turns = [*task.turns, *(turn for turn in played if turn and DONE not in turn)]
+        if trace.stop_reason is StopReason.ANSWERED:
+            return {"turns": turns, "user": None}
+        return {"turns": turns}
+    has_stages = any(event.purpose not in (AGENT, JUDGE) for event in trace.events)
+    said = _answered(trace)
+    if record.run.kind not in _WITHOUT_SCRIPT or has_stages or not said:
+        return {}
+    opening, *later = said
+    turns = ["\n\n".join(m.content for m in one if m.role == "user") for one in later]
+    if task.attachments or opening[-1].content == task.question:
+        return {"turns": turns if len(turns) >= len(task.turns) - 1 else task.turns}
+    if len(opening) == 1 and not opening[0].images:
+        return {"input": opening[0].content, "turns": turns}
+    return {"input": native.encode(Request(Frame(), opening))["messages"], "turns": turns}
+
+
+def _answered(trace: Trace) -> list[list[Message]]:
+    """Group the messages before each reply. A farewell that got none is no turn."""
+    groups: list[list[Message]] = [[]]
+    for event in trace.events:
+        if isinstance(event, ModelCall) and groups[-1]:
+            groups.append([])
+        elif isinstance(event, Said) and event.message.role != "system":
+            message = event.message
+            is_turn = message.role == "user" and (message.content.strip() or message.images)
+            is_within_opening = len(groups) == 1 and groups[0] and message.role != "user"
+            if is_turn or is_within_opening:
+                groups[-1].append(message)
+    return groups[:-1]

@@ -48,9 +48,8 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
 def _setting(record: JsonObject) -> tuple[str, JsonObject]:
     """Return the agent's model and its environment."""
     info = record.get("info") or {}
-    return (info.get("agent_info") or {}).get("llm") or UNKNOWN_MODEL, info.get(
-        "environment_info"
-    ) or {}
+    model = (info.get("agent_info") or {}).get("llm") or UNKNOWN_MODEL
+    return model, info.get("environment_info") or {}
 
 
 def _trials(record: JsonObject) -> Iterator[ImportedTrial]:

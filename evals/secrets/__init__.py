@@ -46,18 +46,11 @@ def request_settings(body: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in body.items() if key not in _CONVERSATION_KEYS}
 
 
-def secrets_in(value: Any) -> list[str]:
+def secrets_in(value: Any, context: Context = Context.SETTING) -> list[str]:
     """List the credentials inside a text or a JSON value."""
     search = SecretSearch()
-    search.copy(value)
+    search.copy(value, context=context)
     return list(dict.fromkeys(search.found))
-
-
-def secrets_in_data(value: Any) -> list[str]:
-    """List the credentials in what people and tools said, where a name alone proves nothing."""
-    search = SecretSearch()
-    search.copy(value, context=Context.PROSE)
-    return search.found
 
 
 def environment_secrets() -> dict[str, str]:

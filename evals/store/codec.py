@@ -70,25 +70,22 @@ def read_model_call(row: Any, frame: Frame) -> ModelCall:
     sent = json.loads(row["sent"]) if row["sent"] else {}
     variables = sent.pop("variables", {})
     return ModelCall(
-        step=row["step"],
-        model=row["model"],
+        **_columns(row, "step", "model", "purpose", "attempt", "error"),
+        **_columns(row, "cost_usd", "original_cost_usd", "started_at", "duration_ms"),
         frame=frame,
         context=tuple((start, end) for start, end in json.loads(row["context"])),
         message=row["reply"] and read_message(row["reply"]),
         finish=row["finish"] and Finish(row["finish"]),
-        usage=Usage(*(row[name] for name in Usage.__slots__)),
-        cost_usd=row["cost_usd"],
-        error=row["error"],
-        attempt=row["attempt"],
-        started_at=row["started_at"],
-        duration_ms=row["duration_ms"],
-        purpose=row["purpose"],
+        usage=Usage(**_columns(row, *Usage.__slots__)),
         cause=row["cause"] and Cause(row["cause"]),
         source=Source(row["source"]),
-        original_cost_usd=row["original_cost_usd"],
         sent=sent or None,
         variables=variables,
     )
+
+
+def _columns(row: Any, *names: str) -> JsonObject:
+    return {name: row[name] for name in names}
 
 
 def tool_call_values(call: ToolCall) -> tuple[Any, ...]:
@@ -102,18 +99,12 @@ def tool_call_values(call: ToolCall) -> tuple[Any, ...]:
 
 def read_tool_call(row: Any) -> ToolCall:
     return ToolCall(
-        step=row["step"],
-        call_id=row["call_id"],
-        name=row["name"],
+        **_columns(row, "step", "call_id", "name", "raw_arguments", "result", "error"),
+        **_columns(row, "started_at", "duration_ms"),
         arguments=json.loads(row["arguments"]),
-        raw_arguments=row["raw_arguments"],
-        result=row["result"],
-        error=row["error"],
         fault=row["fault"] and ToolErrorKind(row["fault"]),
         images=tuple(json.loads(row["images"] or "[]")),
         state_change=tuple(json.loads(row["state_change"] or "[]")),
-        started_at=row["started_at"],
-        duration_ms=row["duration_ms"],
     )
 
 
@@ -168,7 +159,7 @@ def read_task(stored: str) -> Task:
 
 
 def read_trial(row: Any) -> Trial:
-    values = {name: row[name] for name in Trial.__slots__}
+    values = _columns(row, *Trial.__slots__)
     values["status"] = Status(row["status"])
     if row["unseen"]:
         values["steps"] = None

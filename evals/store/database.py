@@ -8,7 +8,6 @@ import sqlite3
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -16,9 +15,6 @@ from evals.store.migrations import APPLICATION_ID, VERSION, migrate
 from evals.util.errors import InputError
 from evals.util.files import PathLike
 from evals.util.processes import temporary_folder
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
 
 DEFAULT_PATH = Path(".evals/evals.db")
 BUSY_SECONDS = 60
@@ -54,7 +50,9 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
         raise InputError(explain(error, path)) from error
     try:
         if _version(connection, path) < VERSION:
-            _migrate(connection, path)
+            with FileLock(f"{path}-migrate.lock"):
+                connection.execute("PRAGMA journal_mode = WAL")
+                migrate(connection, _version(connection, path))  # another process may have done it
         connection.execute("PRAGMA foreign_keys = ON")
         # In WAL mode this survives a killed process; a power cut can lose the last commits.
         connection.execute("PRAGMA synchronous = NORMAL")
@@ -79,13 +77,6 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
         return connection or connect(_copy(real, real.stat().st_mtime_ns), create=False)
     except (OSError, sqlite3.Error) as error:
         raise InputError(explain(error, path)) from error
-
-
-def with_sqlite_utils(connection: sqlite3.Connection) -> "Database":
-    """Wrap a connection in sqlite-utils. A plain run must not call this, as it imports pandas."""
-    from sqlite_utils import Database
-
-    return Database(connection, execute_plugins=False, recursive_triggers=False)
 
 
 def sqlite_shortfall(version: tuple[int, ...], options: Collection[str]) -> str | None:
@@ -172,9 +163,3 @@ def _version(connection: sqlite3.Connection, path: Path) -> int:
             f"{path} was written by a newer version of evals. Upgrade evals to open it."
         )
     return int(version)
-
-
-def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    with FileLock(f"{path}-migrate.lock"):
-        connection.execute("PRAGMA journal_mode = WAL")
-        migrate(connection, _version(connection, path))  # another process may have done it

@@ -290,5 +290,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
     """Apply the migrations that follow `version`, in one transaction."""
     stamps = [f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {VERSION}"]
     db.executescript(";".join(["BEGIN IMMEDIATE", *MIGRATIONS[version:], *stamps]))
-    search_text.save_missing(db)
+    sql = "SELECT id FROM _trials WHERE id NOT IN (SELECT trial FROM _texts) AND status != ?"
+    for [trial] in db.execute(sql, ("running",)).fetchall():
+        search_text.save(db, trial)
     db.execute("COMMIT")

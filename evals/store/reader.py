@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from evals.core.events import Event, Said
 from evals.core.messages import Message
@@ -29,14 +29,12 @@ from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.store import codec, search_text
 from evals.store.codec import read_finding, read_run, read_score, read_trial
-from evals.store.database import connect_to_read, explain, with_sqlite_utils
+from evals.store.database import connect_to_read, explain
 from evals.store.locks import claim_run, is_claimed, release_run
-from evals.store.reductions import Reduction, rows_of
+from evals.store.reductions import Reduction
+from evals.util import jsontext
 from evals.util.errors import InputError, suggest
 from evals.util.text import encodable
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial)) + ", unseen"
 ONE_TRIAL = "WHERE run_id = ? AND task_id = ? AND repeat = ?"
@@ -61,10 +59,6 @@ class Reader:
         self._db.close()
         if isinstance(error, sqlite3.DatabaseError):
             raise InputError(explain(error, self.path)) from error
-
-    @cached_property
-    def tables(self) -> "Database":
-        return with_sqlite_utils(self._db)
 
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """Run a query. Only the modules of this folder call it."""
@@ -108,7 +102,11 @@ class Reader:
             raise InputError(f"{run.name} ({run.id}) has just been deleted.") from None
 
     def reduce(self, run: Run, reduction: Reduction) -> list[Any]:
-        return rows_of(self._db, run.id, reduction)
+        """Return the rows that were kept when the run ended, or else run the query."""
+        sql = "SELECT rows FROM _reductions WHERE run_id = ? AND query = ?"
+        kept = self.column(sql, run.id, jsontext.digest(reduction))
+        rows = json.loads(kept[0]) if kept else self.query(reduction, run.id)
+        return list(map(tuple, rows))
 
     def excerpt(self, trial: int, phrase: str) -> tuple[str, str, str] | None:
         return search_text.excerpt(self._db, trial, phrase)
@@ -146,9 +144,8 @@ class Reader:
         return self._runs("WHERE batch_id = ? ORDER BY rowid", run.batch_id)
 
     def summary(self, run: Run) -> RunSummary:
-        values = list(self.reduce(run, Reduction.TOTALS)[0])
         tallies = {(passed, of): n for passed, of, n in self.reduce(run, Reduction.TALLIES)}
-        values.append(tallies)
+        values: list[Any] = [*self.reduce(run, Reduction.TOTALS)[0], tallies]
         [(steps, tokens, cost)] = self.reduce(run, Reduction.MEAN_SPEND)
         [(_, p95)] = self.reduce(run, Reduction.DURATIONS)
         metrics = {"cost_usd": cost, "tokens": tokens, "steps": steps, DURATION: None}
@@ -227,15 +224,9 @@ class Reader:
         with self.snapshot():  # a running trial's events are in three tables
             events = self._events(row["id"])
         state, source = codec.read_state(task, events, row["state"])
-        trace = Trace(
-            events=events,
-            stop_reason=row["stop_reason"] and StopReason(row["stop_reason"]),
-            output=row["output"],
-            state=state,
-            state_source=source,
-            error=row["error"],
-            duration_ms=row["duration_ms"],
-        )
+        reason = row["stop_reason"] and StopReason(row["stop_reason"])
+        output, error, duration_ms = row["output"], row["error"], row["duration_ms"]
+        trace = Trace(events, reason, output, state, error, duration_ms, source)
         scores = tuple(map(read_score, self._of_trial("_scores", row["id"])))
         findings = tuple(map(read_finding, self._of_trial("_findings", row["id"])))
         metrics = dict(self.query("SELECT name, value FROM _metrics WHERE trial = ?", row["id"]))

@@ -7,7 +7,6 @@ found by a digest of their query, so a query can be edited here without a migrat
 import json
 import sqlite3
 from enum import StrEnum
-from typing import Any
 
 from evals.core.diagnosis import NO_CALL
 from evals.core.events import AGENT
@@ -147,14 +146,6 @@ class Reduction(StrEnum):
     CHOSEN_WRONGLY = f"""
     SELECT expected, iif(kind = 'wrong_tool', tool, '{NO_CALL}'), count(*) FROM {_FINDINGS}
     AND kind IN ('wrong_tool', 'missing_call') AND expected IS NOT NULL GROUP BY 1, 2"""
-
-
-def rows_of(db: sqlite3.Connection, run_id: str, reduction: Reduction) -> list[Any]:
-    """Return the rows that were kept when the run ended, or else run the query."""
-    sql = "SELECT rows FROM _reductions WHERE run_id = ? AND query = ?"
-    kept = db.execute(sql, (run_id, jsontext.digest(reduction))).fetchone()
-    rows = json.loads(kept[0]) if kept else db.execute(reduction, (run_id,))
-    return list(map(tuple, rows))
 
 
 def keep(db: sqlite3.Connection, run_id: str) -> None:

@@ -47,12 +47,6 @@ def save(db: sqlite3.Connection, trial: int) -> None:
     db.execute("INSERT OR REPLACE INTO _texts VALUES (?, ?, ?)", values)
 
 
-def save_missing(db: sqlite3.Connection) -> None:
-    sql = "SELECT id FROM _trials WHERE id NOT IN (SELECT trial FROM _texts) AND status != ?"
-    for [trial] in db.execute(sql, ("running",)).fetchall():
-        save(db, trial)
-
-
 def normalized(phrase: str) -> bytes:
     return _fold(_line(phrase)).encode()
 

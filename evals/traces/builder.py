@@ -71,11 +71,8 @@ class TraceBuilder:
                     new.append(self._close_from_request(call, message))
                 elif replies and message.role == "assistant":
                     step += 1
-                    context = tuple(ranges)
-                    reply = ModelCall(
-                        step, UNKNOWN_MODEL, Frame(), context, message, Finish.COMPLETE
-                    )
-                    new.append(self._index(reply))
+                    reply = ModelCall(step, UNKNOWN_MODEL, Frame(), tuple(ranges), message)
+                    new.append(self._index(replace(reply, finish=Finish.COMPLETE)))
                 else:
                     new.append(self._index(Said(step, message, purpose)))
             if message.role == "assistant":

@@ -1,6 +1,7 @@
 """Feeding the builder from a log that lists a conversation in order, each message once."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from evals.core.events import UNKNOWN_USAGE, Cause, Event, Finish, ModelCall, Said, Usage
@@ -42,12 +43,8 @@ class Transcript:
 
     def side_call(self, purpose: str, model: str | None, usage: Usage) -> None:
         """Add a model call that is no step, of which the log holds only the tokens."""
-        reply, name = Message("assistant"), model or UNKNOWN_MODEL
-        self.events.append(
-            ModelCall(
-                self.steps, name, self._frame, (), reply, Finish.COMPLETE, usage, purpose=purpose
-            )
-        )
+        call = ModelCall(self.steps, model or UNKNOWN_MODEL, self._frame, (), Message("assistant"))
+        self.events.append(replace(call, finish=Finish.COMPLETE, usage=usage, purpose=purpose))
 
     def dispatch(self, message: Message) -> None:
         """Add tool calls that the agent's program made without asking a model."""

@@ -4,9 +4,23 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from evals.core.events import Finish
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
+
+_FINISHES = {
+    "length": Finish.LENGTH,
+    "max_tokens": Finish.LENGTH,
+    "max_output_tokens": Finish.LENGTH,
+    "model_length": Finish.LENGTH,
+    "model_context_window_exceeded": Finish.LENGTH,
+    "content_filter": Finish.REFUSAL,
+    "content_filtered": Finish.REFUSAL,
+    "guardrail_intervened": Finish.REFUSAL,
+    "refusal": Finish.REFUSAL,
+    "safety": Finish.REFUSAL,
+}
 
 
 def parsed(value: Any) -> Any:
@@ -77,3 +91,7 @@ def numbered(flat: Mapping[str, Any], prefix: str) -> list[JsonObject]:
         if index.isdecimal():
             items.setdefault(int(index), {})[rest] = value
     return [items[index] for index in sorted(items)]
+
+
+def read_finish(reason: object) -> Finish:
+    return _FINISHES.get(str(reason), Finish.COMPLETE)

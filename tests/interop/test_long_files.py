@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evals.interop import long_documents
+from evals.interop import trace_files
 from evals.interop.formats import read_traces
 from evals.interop.otlp_export import as_protobuf
 from evals.interop.trace_files import records_in
@@ -20,8 +20,8 @@ def trials_in(path):
 @pytest.fixture
 def in_pieces(monkeypatch):
     def from_now_on():
-        monkeypatch.setattr(long_documents, "LONG", 200)
-        monkeypatch.setattr(long_documents, "SPANS_AT_ONCE", 2)
+        monkeypatch.setattr(trace_files, "LONG", 200)
+        monkeypatch.setattr(trace_files, "SPANS_AT_ONCE", 2)
 
     return from_now_on
 

@@ -4,9 +4,8 @@ from contextlib import closing
 import pytest
 
 import evals
-from evals.store.cleanup import delete_runs
+from evals.store.cleanup import delete_runs, plan_pruning
 from evals.store.locks import claim_run, release_run
-from evals.store.pruning import plan_pruning
 from evals.store.reader import Reader
 from evals.util.errors import IncompleteWarning
 from tests.support.provider import Failure, say

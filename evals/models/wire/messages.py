@@ -7,11 +7,10 @@ from evals.core.messages import Message
 from evals.models.replies import Reply
 from evals.models.wire.format import Maker, Wire
 from evals.models.wire.sse import write_event
-from evals.traces.finish_reasons import read_finish
 from evals.traces.messages.chat import message_of, read_messages
 from evals.traces.messages.parts import text_of
 from evals.traces.usage import ANTHROPIC, read_reply_usage
-from evals.traces.values import parsed
+from evals.traces.values import parsed, read_finish
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 

@@ -9,10 +9,10 @@ from evals.core.messages import Message
 from evals.models.replies import Reply
 from evals.models.wire.format import OPENAI, ItemsById, Wire, replace_system, with_params
 from evals.models.wire.sse import write_event
-from evals.traces.finish_reasons import read_finish
 from evals.traces.messages.parts import text_of
 from evals.traces.messages.responses import read_items, read_reply_items
 from evals.traces.usage import RESPONSES, read_reply_usage
+from evals.traces.values import read_finish
 from evals.util.jsontext import JsonObject
 
 PATH = "responses"

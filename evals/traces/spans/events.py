@@ -9,12 +9,11 @@ from evals.core.events import AGENT, Cause, Event, ModelCall, Source, ToolCall, 
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.traces.builder import UNKNOWN_MODEL, TraceBuilder
-from evals.traces.finish_reasons import read_finish
 from evals.traces.spans.conventions import NAMES, USAGE_NAMES
 from evals.traces.spans.span_data import SpanData
 from evals.traces.tool_schemas import definition_of, read_tools
 from evals.traces.usage import read_usage
-from evals.traces.values import as_list, as_text, numbered
+from evals.traces.values import as_list, as_text, numbered, read_finish
 
 _NO_TOOLS = Frame()
 

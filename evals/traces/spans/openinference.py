@@ -38,8 +38,8 @@ def as_genai(given: JsonObject) -> JsonObject:
     return given | attributes(
         operation="chat",
         model=given.get("llm.model_name"),
-        input=_messages(given, "llm.input_messages"),
-        output=_messages(given, "llm.output_messages"),
+        input=[_message(one) for one in numbered(given, "llm.input_messages")] or None,
+        output=[_message(one) for one in numbered(given, "llm.output_messages")] or None,
         finish=given.get("llm.finish_reason") or _finish_reason(given.get("output.value")),
         tools=_tools(*map(as_text, schemas)),
         **{ours: given.get(f"llm.token_count.{theirs}") for ours, theirs in _COUNTS.items()},
@@ -52,10 +52,6 @@ def _tools(*texts: str) -> str | None:
     return jsontext.compact([one.get("function", one) for one in schemas]) if schemas else None
 
 
-def _messages(given: JsonObject, prefix: str) -> list[JsonObject] | None:
-    return [_message(flat) for flat in numbered(given, prefix)] or None
-
-
 def _message(flat: JsonObject) -> JsonObject:
     parts = [{"type": "text", "content": flat.get("message.content")}]
     for part in numbered(flat, "message.contents"):
@@ -63,11 +59,8 @@ def _message(flat: JsonObject) -> JsonObject:
         parts.append({"type": kind, "content": part.get("message_content.text")})
     for call in numbered(flat, "message.tool_calls"):
         parts.append({**under(call, "tool_call"), "type": "tool_call"})
-    return {
-        "role": flat.get("message.role"),
-        "id": flat.get("message.tool_call_id"),
-        "parts": parts,
-    }
+    role, call_id = flat.get("message.role"), flat.get("message.tool_call_id")
+    return {"role": role, "id": call_id, "parts": parts}
 
 
 def _finish_reason(response: Any) -> Any:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from pydantic.alias_generators import to_snake
+
 from evals.traces.spans.conventions import lookup
 from evals.traces.spans.span_data import SpanEvent
 from evals.traces.values import parsed
@@ -16,6 +18,7 @@ from evals.util.jsontext import JsonObject
 FAILED = "It failed."
 _HEX = re.compile(r"[0-9a-fA-F]+")
 SPANS_AT_ONCE = 100
+_in_snake_case = cache(to_snake)
 
 
 @dataclass(slots=True)
@@ -140,11 +143,6 @@ def _ids(fields: JsonObject) -> tuple[str, str]:
 
 def _field(data: JsonObject, name: str) -> Any:
     return data.get(name, data.get(_in_snake_case(name)))
-
-
-@cache
-def _in_snake_case(name: str) -> str:
-    return re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", name)
 
 
 def _hex(id: str) -> str:

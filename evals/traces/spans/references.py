@@ -112,7 +112,7 @@ def restored(spans: Sequence[SpanData], trace_id: str) -> list[SpanData]:
     for span in spans:
         if _refers(span):
             sent = []
-            for start, end in _ranges(span):
+            for start, end in as_list(span.get("input_ranges")):
                 sent += [one for _, one in referred.messages(span.get("purpose"), start, end)]
             span = referred.filled(span, sent)
         result.append(span)
@@ -146,7 +146,7 @@ def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
     for span in sorted(spans, key=lambda one: one.attributes.get(POSITION, 0)):
         if _refers(span):
             parts: list[EventRange] = []
-            for start, end in _ranges(span):
+            for start, end in as_list(span.get("input_ranges")):
                 parts += context_of(span.get("purpose"), start, end)
             for call in events_of(referred.filled(span, ()), builder):
                 if isinstance(call, ModelCall):
@@ -167,10 +167,6 @@ def _joined(events: Sequence[Event], parts: Iterable[EventRange]) -> tuple[Event
             start = joined.pop()[0]
         joined.append((start, end))
     return tuple(joined)
-
-
-def _ranges(span: SpanData) -> list[tuple[int, int]]:
-    return [(start, end) for start, end in as_list(span.get("input_ranges"))]
 
 
 def _refers(span: SpanData) -> bool:

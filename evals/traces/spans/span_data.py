@@ -9,18 +9,8 @@ from pydantic_core import from_json
 
 from evals.core.messages import Message
 from evals.traces.messages.genai import read_choices, read_entries, without_withheld
-from evals.traces.spans import openinference
-from evals.traces.spans.conventions import (
-    ATTRIBUTE_EVENTS,
-    CHOICE_EVENT,
-    MESSAGE_EVENTS,
-    MODEL_OPERATIONS,
-    NAMES,
-    OPERATIONS,
-    TOOL_OPERATION,
-    attributes,
-    lookup,
-)
+from evals.traces.spans import conventions, openinference
+from evals.traces.spans.conventions import NAMES, TOOL_OPERATION, attributes, lookup
 from evals.traces.values import as_list, numbered, parsed
 from evals.util.jsontext import JsonObject
 
@@ -53,7 +43,7 @@ class SpanData:
 
     @property
     def is_model_call(self) -> bool:
-        return self.get("operation") in MODEL_OPERATIONS
+        return self.get("operation") in conventions.MODEL_OPERATIONS
 
     @property
     def is_tool_call(self) -> bool:
@@ -93,7 +83,7 @@ def read_span(
     events = list(events)
     values: JsonObject = {}
     for name, fields in events:
-        if name in ATTRIBUTE_EVENTS:
+        if name in conventions.ATTRIBUTE_EVENTS:
             values.update(fields)
     values = openinference.as_genai(without_withheld({**values, **given}))
     said, choices = _in_events(values, events)
@@ -124,7 +114,7 @@ def _operation(values: JsonObject, has_messages: bool) -> str | None:
     """Find the operation. The first conventions did not name it, so other attributes must tell."""
     named = lookup(values, "operation")
     if named is not None:
-        return OPERATIONS.get(str(named), str(named))
+        return conventions.OPERATIONS.get(str(named), str(named))
     if openinference.KIND in values:
         return None
     if NAMES["tool"][0] in values:
@@ -144,9 +134,9 @@ def _in_events(values: JsonObject, events: list[SpanEvent]) -> tuple[list[Any], 
         body = parsed(lookup(fields, "event_body"))
         if not isinstance(body, Mapping):
             body = fields
-        if name in MESSAGE_EVENTS:
-            said.append({"role": MESSAGE_EVENTS[name], **body})
-        elif name == CHOICE_EVENT:
+        if name in conventions.MESSAGE_EVENTS:
+            said.append({"role": conventions.MESSAGE_EVENTS[name], **body})
+        elif name == conventions.CHOICE_EVENT:
             choices.append(body)
     return said, sorted(choices, key=lambda choice: str(choice.get("index") or 0))
 
