@@ -19,6 +19,7 @@ from evals.interop.formats import read_traces
 from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.own import event_entry
 from evals.models.model import ModelPool
+from evals.review.labels import merge_label
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import assess
 from evals.store.changes import Changes, id_of, now
@@ -184,8 +185,8 @@ def store_trial(db: Changes, run_id: str, trial: ImportedTrial, verdict: Verdict
 def _store_label(db: Changes, run_id: str, trial: ImportedTrial) -> None:
     """Store an imported label, unless the trial has been labelled here since."""
     key = (run_id, trial.task.id, trial.repeat)
-    if trial.label and not db.has_label_since(*key, trial.label.labelled_at):
-        db.put_label(*key, asdict(trial.label))
+    if trial.label:
+        merge_label(db, key[0], key[1:], trial.label)
 
 
 def _digest(trial: ImportedTrial) -> str:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
 from typing import Any
 
 from evals.core.events import total
@@ -18,7 +18,7 @@ from evals.traces.spans.trace import Node, read_nodes, trace_of
 from evals.traces.values import parsed
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.spool import Spool, grouped
+from evals.util.spool import Spool
 
 TRIAL = "evals.trial"
 """On the root span of our own exports: the task, the repeat, the ending and the scores."""
@@ -33,28 +33,48 @@ def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
 def trials_of(spans: Iterable[RawSpan], dataset: Mapping[str, Task]) -> Iterator[ImportedTrial]:
     """Make a trial of each session's traces, or of each trace if all tasks have a single turn."""
     joins_sessions = not dataset or any(task.turns or task.user for task in dataset.values())
-    traces: Spool[list[RawSpan]] = Spool()
-    sessions: dict[str, list[int]] = defaultdict(list)
-    for trace in grouped(spans, key=lambda span: span.trace_id):
-        endings = {str(span.attributes[TRIAL]) for span in trace if TRIAL in span.attributes}
-        if len(endings) > 1:  # the two would mix, as their ids are equal
-            raise ValueError("it has two different exports of one trial. Import each by itself")
-        session = _session_of(trace) if joins_sessions and not endings else None
-        sessions[str(session or trace[0].trace_id)].append(len(traces))
-        traces.append(trace)
-    for places in sessions.values():
-        trial = trial_of(*(traces[place] for place in places))
+    spool: Spool[list[RawSpan]] = Spool()
+    traces: dict[str, _SpooledTrace] = defaultdict(_SpooledTrace)
+    for trace_id, neighbours in groupby(spans, key=lambda span: span.trace_id):
+        traces[trace_id].add(list(neighbours), spool)
+    sessions: dict[str, list[_SpooledTrace]] = defaultdict(list)
+    for trace_id, trace in traces.items():
+        session = trace.session if joins_sessions and not trace.is_ours else None
+        sessions[str(session or trace_id)].append(trace)
+    for members in sessions.values():
+        trial = trial_of(*(trace.load(spool) for trace in members))
         if trial:
             yield trial
 
 
-def _session_of(trace: Sequence[RawSpan]) -> Any:
-    named = (_metadata_of(span).get("session") for span in _roots_first(trace))
-    return next((session for session in named if session is not None), None)
+@dataclass(slots=True)
+class _SpooledTrace:
+    """Where a trace's spans are on disk, and which session it belongs to."""
 
+    places: list[int] = field(default_factory=list)
+    is_ours: bool = False
+    session: Any = None
+    is_named_by_root: bool = False
 
-def _roots_first(spans: Iterable[RawSpan]) -> list[RawSpan]:
-    return sorted(spans, key=lambda span: not span.is_root)
+    def add(self, spans: list[RawSpan], spool: Spool[list[RawSpan]]) -> None:
+        self.places.append(len(spool))
+        spool.append(spans)
+        self.is_ours |= any(TRIAL in span.attributes for span in spans)
+        if self.is_ours:
+            return
+        for span in spans:
+            if self.session is None or (span.is_root and not self.is_named_by_root):
+                session = _metadata_of(span).get("session")
+                if session is not None:
+                    self.session, self.is_named_by_root = session, span.is_root
+
+    def load(self, spool: Spool[list[RawSpan]]) -> list[RawSpan]:
+        """Load the spans. Two versions of one of our trials would mix, as their ids are equal."""
+        spans = [span for place in self.places for span in spool[place]]
+        endings = {str(span.attributes[TRIAL]) for span in spans if TRIAL in span.attributes}
+        if len(endings) > 1:
+            raise ValueError("it has two different exports of one trial. Import each by itself")
+        return spans
 
 
 def trial_of(*traces: Sequence[RawSpan]) -> ImportedTrial | None:
@@ -78,7 +98,7 @@ def trial_of(*traces: Sequence[RawSpan]) -> ImportedTrial | None:
         return None
     trace = replace(trace, duration_ms=total(durations))
     metadata: JsonObject = {}
-    for span in _roots_first(chain(*traces)):
+    for span in sorted(chain(*traces), key=lambda span: not span.is_root):  # a root's goes first
         metadata = _metadata_of(span) | metadata
     metadata["traces"] = [spans[0].trace_id for spans in traces]
     id = str(metadata["session"]) if len(traces) > 1 else traces[0][0].trace_id

@@ -1,11 +1,12 @@
 """A person's verdict on a trial, and the labels that a run has."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from evals.core.results import Run, Status
+from evals.store.changes import Changes
+from evals.store.labels import has_label_since, label_rows, put_label
 from evals.store.reader import Reader
-from evals.store.results import label_rows
 
 TrialId = tuple[str, int]
 """A task's id and a repeat."""
@@ -28,4 +29,14 @@ class Label:
 
 
 def labels_of(reader: Reader, run: Run) -> dict[TrialId, Label]:
-    return {(id, repeat): Label(*label) for id, repeat, *label in label_rows(reader, run)}
+    labels = {}
+    for row in label_rows(reader, run):
+        trial = (row["task_id"], row["repeat"])
+        labels[trial] = Label(row["label"], row["note"], row["step"], row["labelled_at"])
+    return labels
+
+
+def merge_label(db: Changes, run_id: str, trial: TrialId, label: Label) -> None:
+    """Store an imported label, unless the trial has been labelled here since."""
+    if not has_label_since(db, run_id, *trial, label.labelled_at):
+        put_label(db, run_id, *trial, asdict(label))

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from evals.core.results import RunStatus, Status, TrialRecord
 from evals.review.labels import UNFINISHED, Label, labels_of
 from evals.store.changes import now
+from evals.store.labels import put_label
 from evals.store.reader import Reader
 from evals.store.writer import Writer
 from evals.util.errors import InputError
@@ -71,4 +72,4 @@ def _new_label(record: TrialRecord, verdict: str, note: str | None, step: int | 
 async def _write(reader: Reader, record: TrialRecord, label: Label) -> None:
     key = (record.run.id, record.task.id, record.trial.repeat)
     async with Writer(reader.path) as writer:
-        await writer.commit(lambda db: db.put_label(*key, asdict(label)))
+        await writer.commit(lambda db: put_label(db, *key, asdict(label)))

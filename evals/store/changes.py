@@ -5,7 +5,8 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, fields
 from datetime import UTC, datetime
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from evals.core.events import OUTSIDE_PURPOSES, Event, ModelCall, Said, Source
 from evals.core.results import Finding, Run, RunStatus, Status, Verdict
@@ -13,17 +14,21 @@ from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.secrets import hide
 from evals.store import codec, reductions, search_text
+from evals.store.database import with_sqlite_utils
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 EVENT_TABLES = ("_messages", "_model_calls", "_tool_calls")
 VERDICT_TABLES = ("_scores", "_metrics", "_findings")
 
 
-def _insert(table: str, columns: str, verb: str = "INSERT") -> str:
+def _insert(table: str, columns: str) -> str:
     placeholders = ", ".join("?" for _ in columns.split(","))
-    return f"{verb} INTO {table} ({columns}) VALUES ({placeholders})"
+    return f"INSERT INTO {table} ({columns}) VALUES ({placeholders})"
 
 
 _INSERT_RUN = _insert("runs", ", ".join(field.name for field in fields(Run)))
@@ -66,6 +71,10 @@ class Changes:
         self.hidden: set[str] = set()
         """The secrets that were found in a row, and hidden."""
         self._shared_ids: dict[str, int] = {}
+
+    @cached_property
+    def tables(self) -> "Database":
+        return with_sqlite_utils(self._db)
 
     def forget(self) -> None:
         """Forget the ids of shared texts, which a rollback or a deletion may have removed."""
@@ -137,14 +146,6 @@ class Changes:
         self._execute("UPDATE _findings SET is_primary = 0 WHERE trial = ?", (trial,))
         sql = "SELECT coalesce(max(position), -1) + 1 FROM _findings WHERE trial = ?"
         self.add_finding(trial, self._db.execute(sql, (trial,)).fetchone()[0], cause)
-
-    def put_label(self, run_id: str, task_id: str, repeat: int, label: JsonObject) -> None:
-        sql = _insert("labels", ", ".join(["run_id, task_id, repeat", *label]), "REPLACE")
-        self._execute(sql, (run_id, task_id, repeat, *label.values()))
-
-    def has_label_since(self, run_id: str, task_id: str, repeat: int, at: str) -> bool:
-        rows = "labels WHERE run_id = ? AND task_id = ? AND repeat = ? AND labelled_at >= ?"
-        return self._exists(rows, *self._clean([run_id, task_id, repeat, at]))
 
     def add_trial(self, run_id: str, task_id: str, repeat: int) -> int:
         """Add a trial, and return the key by which the other methods know it."""
@@ -233,9 +234,9 @@ class Changes:
         return bool(self._db.execute(f"SELECT 1 FROM {rows}", values).fetchone())
 
     def _execute(self, sql: str, values: Sequence[Any]) -> int:
-        return self._db.execute(sql, self._clean(values)).lastrowid or 0
+        return self._db.execute(sql, self.clean(values)).lastrowid or 0
 
-    def _clean(self, values: Sequence[Any]) -> Sequence[Any]:
+    def clean(self, values: Sequence[Any]) -> Sequence[Any]:
         """Return a row's values with credentials hidden, and with text that SQLite can store."""
         # One look at all of the text is quickest, since few rows need a change.
         text = "\0".join([value for value in values if isinstance(value, str)])

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from evals.core.results import Run, RunKind, RunStatus
 from evals.store.changes import EVENT_TABLES, VERDICT_TABLES
-from evals.store.database import connect, explain
+from evals.store.database import connect, explain, with_sqlite_utils
+from evals.store.labels import labelled_runs
 from evals.store.locks import claim_run, is_claimed, release_run
 from evals.store.reader import Reader
-from evals.store.results import has_work_left, labelled_runs
+from evals.store.results import has_work_left
 from evals.util.errors import InputError, StoreError
 from evals.util.resources import allow_open_files
 
@@ -109,9 +110,7 @@ def _ancestors(reader: Reader, run_ids: set[str]) -> set[str]:
 
 def delete_runs(path: Path, run_ids: Sequence[str], *, spare_labelled: bool = False) -> int:
     """Delete all of the runs or none, and return the bytes that were freed."""
-    from sqlite_utils import Database  # not at the top, as it imports pandas
-
-    db = Database(connect(path, create=False), execute_plugins=False, recursive_triggers=False)
+    db = with_sqlite_utils(connect(path, create=False))
     with db, contextlib.ExitStack() as locks:
         try:
             locked = _lock_with_forks(locks, db, path, run_ids)

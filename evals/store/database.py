@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -15,6 +16,9 @@ from evals.store.migrations import APPLICATION_ID, VERSION, migrate
 from evals.util.errors import InputError
 from evals.util.files import PathLike
 from evals.util.processes import temporary_folder
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 DEFAULT_PATH = Path(".evals/evals.db")
 BUSY_SECONDS = 60
@@ -77,6 +81,13 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
         return connection or connect(_copy(real, real.stat().st_mtime_ns), create=False)
     except (OSError, sqlite3.Error) as error:
         raise InputError(explain(error, path)) from error
+
+
+def with_sqlite_utils(connection: sqlite3.Connection) -> "Database":
+    """Wrap a connection in sqlite-utils. A plain run must not call this, as it imports pandas."""
+    from sqlite_utils import Database
+
+    return Database(connection, execute_plugins=False, recursive_triggers=False)
 
 
 def sqlite_shortfall(version: tuple[int, ...], options: Collection[str]) -> str | None:

@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from evals.core.events import Event, Said
 from evals.core.messages import Message
@@ -29,12 +29,15 @@ from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.store import codec, search_text
 from evals.store.codec import read_finding, read_run, read_score, read_trial
-from evals.store.database import connect_to_read, explain
+from evals.store.database import connect_to_read, explain, with_sqlite_utils
 from evals.store.locks import claim_run, is_claimed, release_run
 from evals.store.reductions import Reduction
 from evals.util import jsontext
 from evals.util.errors import InputError, suggest
 from evals.util.text import encodable
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial)) + ", unseen"
 ONE_TRIAL = "WHERE run_id = ? AND task_id = ? AND repeat = ?"
@@ -59,6 +62,10 @@ class Reader:
         self._db.close()
         if isinstance(error, sqlite3.DatabaseError):
             raise InputError(explain(error, self.path)) from error
+
+    @cached_property
+    def tables(self) -> "Database":
+        return with_sqlite_utils(self._db)
 
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """Run a query. Only the modules of this folder call it."""

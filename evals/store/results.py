@@ -80,15 +80,6 @@ def verdicts_by_status(reader: Reader, run: Run) -> dict[tuple[str, int], bool]:
     return {(task_id, repeat): status == Status.PASSED for task_id, repeat, status in rows}
 
 
-def labelled_runs(reader: Reader) -> set[str]:
-    return set(reader.column("SELECT DISTINCT run_id FROM labels"))
-
-
-def label_rows(reader: Reader, run: Run) -> Iterator[Any]:
-    columns = "task_id, repeat, label, note, step, labelled_at"
-    return reader.query(f"SELECT {columns} FROM labels WHERE run_id = ? ORDER BY 1, 2", run.id)
-
-
 def score_reason(reader: Reader, run: Run, trial: tuple[str, int], scorer: str) -> str:
     sql = f"SELECT reason FROM scores {ONE_TRIAL} AND name = ?"
     row = reader.query(sql, run.id, *trial, scorer).fetchone()

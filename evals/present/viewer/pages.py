@@ -15,8 +15,9 @@ from evals.present.runs import results_section, why_cut_short
 from evals.present.viewer.query import ROWS, Page, Query
 from evals.scoring.findings import KINDS
 from evals.store import search
+from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
-from evals.store.results import diagnosis_of, labelled_runs, run_results, trials_containing
+from evals.store.results import diagnosis_of, run_results, trials_containing
 from evals.store.search import Filters
 from evals.util.text import count
 

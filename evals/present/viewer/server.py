@@ -15,6 +15,7 @@ from evals.present.viewer.pages import PAGES, warm_up
 from evals.present.viewer.query import Page, Query
 from evals.present.viewer.review import REVIEW, judges_page, label_handler, review_page, with_link
 from evals.present.viewer.trial_pages import TRIAL_PAGES
+from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
 from evals.store.writer import Writer
 from evals.traces.spans.otlp import from_protobuf, received_in
@@ -121,6 +122,8 @@ def serve_viewer(
         _add_otlp_routes(app, Writer(db))
     with Reader(db) as reader:
         warm_up(reader)
+        if review or labelled_runs(reader):
+            reader.tables.table_names()  # imports sqlite-utils, which is too slow for a page
     wait_for(serve(app, port, announce))
 
 
