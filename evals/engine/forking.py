@@ -85,7 +85,8 @@ def check_forkable(parent: TrialRecord, step: float = math.inf) -> None:
             raise InputError(
                 "this trial's calls did not all use the gateway, so it cannot be forked."
             )
-        warn("the agent starts again and gets its earlier replies, so its tools run again.")
+        if step > 1:
+            warn("the agent starts again and gets its earlier replies, so its tools run again.")
     elif parent.task.mocks is not None:
         return  # no tool has run
     elif "environment" in run.agent:
