@@ -11,8 +11,7 @@ from typing import Any
 from evals.core.events import Event, ModelCall, ToolCall
 from evals.core.results import TrialRecord
 from evals.diagnosis.diff_pair import choose_repeats
-from evals.models.session_ids import without_run_details
-from evals.models.variables import Swap
+from evals.models.variables import Swap, without_run_details
 from evals.store.reader import Reader
 from evals.tools.matching import preview_or_missing
 from evals.traces.steps import Step, call_text, steps_of

@@ -103,11 +103,9 @@ class _Child(asyncio.SubprocessProtocol):
         self._open_outputs = {1, 2}
         self._report = ""
         """From its keeper: the exit code, or why it did not start."""
-        self._finished, self._drained, self._exited = (
-            asyncio.Event(),
-            asyncio.Event(),
-            asyncio.Event(),
-        )
+        self._finished = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._exited = asyncio.Event()
 
     async def run(
         self, command: Sequence[str], folder: str, env: dict[str, str], stdin: bytes

@@ -59,9 +59,8 @@ class EntryDriver(OwnAgentDriver):
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         supervisor, context = conversation.supervisor, self._contexts[conversation.id]
         async with _recording_spans(supervisor), time_limit(None, supervisor.watch):
-            outcome = await call_user_code(
-                partial(self._function, *[said, context][: self._arguments])
-            )
+            arguments = [said, context][: self._arguments]
+            outcome = await call_user_code(partial(self._function, *arguments))
         take_state(context, conversation.trial)
         error = outcome.error
         if error is not None:

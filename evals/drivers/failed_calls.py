@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evals.core.events import Cause, ModelCall
@@ -78,7 +78,8 @@ def _is_outage(call: ModelCall) -> bool:
 
 def provider_error_in(error: BaseException) -> BaseException | None:
     """Find an error of a provider's SDK behind this one. A bad request (400) is the agent's."""
-    classes = tuple(_sdk_classes())
+    imported = (getattr(sys.modules.get(sdk), name, None) for sdk, name in _SDK_ERRORS.items())
+    classes = tuple(filter(None, imported))
     pending, seen = [error], 0
     while pending and seen < _MOST_CAUSES:
         current, seen = pending.pop(), seen + 1
@@ -92,10 +93,3 @@ def provider_error_in(error: BaseException) -> BaseException | None:
         if cause := current.__cause__ or current.__context__:
             pending.append(cause)
     return None
-
-
-def _sdk_classes() -> Iterator[type]:
-    """Yield the error classes of the SDKs that have been imported."""
-    for module, name in _SDK_ERRORS.items():
-        if found := getattr(sys.modules.get(module), name, None):
-            yield found

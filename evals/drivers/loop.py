@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from evals.core.events import Finish, ModelCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.trace import StopReason, Trace, stop_reason_of
-from evals.drivers.compaction import ask_within_window
 from evals.drivers.driver import Driver, User
-from evals.drivers.stages import Reviewer, write_plan
+from evals.drivers.stages import Reviewer, ask_within_window, write_plan
 from evals.drivers.trial import LiveTrial
 from evals.models.protocols.written_calls import find_calls
 

@@ -26,8 +26,6 @@ from evals.util.text import encodable
 from evals.util.waits import waiting_for
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_GRACE_SECONDS = 2
-"""For an agent to act on the gateway's error, once its trial has ended."""
 
 Input = str | list[JsonObject]
 """A turn of the user: text, or at the start the task's messages."""
@@ -52,12 +50,8 @@ class Conversation:
     def values(self, said: Input) -> dict[str, str]:
         """Return the value of each placeholder."""
         variables = {name: str(value) for name, value in self.trial.environment.variables.items()}
-        ours = {
-            "trial": self.id,
-            "base_url": self.base_url,
-            "prompt": self.trial.agent.settings.prompt,
-        }
-        return variables | ours | {"input": _as_text(said)}
+        ours = {"trial": self.id, "base_url": self.base_url, "input": _as_text(said)}
+        return {**variables, **ours, "prompt": self.trial.agent.settings.prompt}
 
 
 class OwnAgentDriver(Driver):
@@ -127,8 +121,7 @@ class OwnAgentDriver(Driver):
         failed_calls.clear()
         try:
             with waiting_for("the agent's own program"):
-                turn = self.take_turn(conversation, said)
-                answer = await supervisor.wait_for(turn, _GRACE_SECONDS)
+                answer = await supervisor.wait_for(self.take_turn(conversation, said))
         except Crashed as crash:
             if failed := failed_calls.worst:
                 raise TrialEnded(stop_reason_of(failed), failed.error) from crash

@@ -10,7 +10,7 @@ from evals.core.events import AGENT, ModelCall
 from evals.core.trace import StopReason, TrialEnded
 from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.trial import LiveTrial
-from evals.models import request_timer
+from evals.models import limits
 from evals.traces.builder import TraceBuilder
 from evals.util.user_calls import Stopwatch
 from evals.util.waits import current_waits
@@ -18,6 +18,8 @@ from evals.util.waits import current_waits
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2
+"""For an agent to act on the gateway's error, once its trial has ended."""
 
 
 class Supervisor:
@@ -77,10 +79,10 @@ class Supervisor:
         finally:
             self._end_call(task)
 
-    async def wait_for(self, work: Coroutine[Any, Any, Result], grace: float) -> Result:
-        """Run a turn. At a limit or a failure, give it `grace` seconds and raise TrialEnded."""
+    async def wait_for(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """Run a turn. At a limit or a failure, give it a moment and raise TrialEnded."""
         self._since = (self.watch.seconds, self.trial.time_left)
-        running = asyncio.ensure_future(work)
+        running, grace = asyncio.ensure_future(work), _GRACE_SECONDS
         try:
             while not running.done() and not self.ended:
                 await asyncio.wait([running], timeout=_POLL_SECONDS)
@@ -102,7 +104,7 @@ class Supervisor:
 
     def _end_if_stuck(self) -> None:
         """End a trial whose calls never return, as its own clock stands still meanwhile."""
-        limit = self.trial.agent.settings.timeout + request_timer.LONGEST_WAIT
+        limit = self.trial.agent.settings.timeout + limits.LONGEST_WAIT
         if self._in_flight and not self.ended and time.monotonic() - self._last_activity > limit:
             problem = f"None of the agent's calls has ended for {limit:g} s."
             self.ended = TrialEnded(StopReason.ERROR, problem)

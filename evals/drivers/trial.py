@@ -68,9 +68,8 @@ class LiveTrial:
 
     async def consult(self, purpose: str, step: int, instructions: str, text: str) -> str:
         """Ask the model outside the conversation. Return "" for a refusal or an overflow."""
-        span = await self.journal.say(
-            step, [Message("system", instructions), Message("user", text)], purpose
-        )
+        messages = [Message("system", instructions), Message("user", text)]
+        span = await self.journal.say(step, messages, purpose)
         call = await self.ask_with(self.agent.model.frame(), (span,), step, purpose)
         if call.message is None and call.cause not in (Cause.CONTEXT_OVERFLOW, Cause.REFUSAL):
             raise TrialEnded(stop_reason_of(call), call.error)

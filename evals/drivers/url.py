@@ -104,9 +104,8 @@ class UrlDriver(OwnAgentDriver):
             with waiting_for("a retry of the agent's url"):
                 await supervisor.track(asyncio.sleep(wait or 0))
             attempt = replace(attempt, attempt=attempt.attempt + 1, started_at=started_at)
-        raise BadSetup(
-            hide_in_error(f"The service failed. {self._retry_policy.stopped}", self.secrets)
-        )
+        problem = f"The service failed. {self._retry_policy.stopped}"
+        raise BadSetup(hide_in_error(problem, self.secrets))
 
     async def _send(self, body: Any, values: Mapping[str, str]) -> str:
         from yarl import URL

@@ -3,7 +3,6 @@
 from evals.core.events import USER
 from evals.core.messages import Message
 from evals.core.trace import StopReason, TrialEnded
-from evals.drivers.driver import User
 from evals.drivers.trial import LiveTrial
 
 DONE = "###DONE###"
@@ -18,24 +17,18 @@ Write your next message and nothing else. Give details only when asked, and inve
 goal is reached or cannot be, reply with {done} alone."""
 
 
-def user_of(trial: LiveTrial) -> User:
-    """Make the user, who says the task's scripted turns and then is simulated."""
-    script = iter(trial.task.turns)
-    simulated = _SimulatedUser(trial)
+class TaskUser:
+    """Says the task's scripted turns, and then is simulated."""
 
-    async def speak(step: int, answer: str) -> str | None:
-        return next(script, None) or await simulated.speak(step, answer)
-
-    return speak
-
-
-class _SimulatedUser:
     def __init__(self, trial: LiveTrial) -> None:
         self._trial = trial
+        self._script = iter(trial.task.turns)
         self._turns = 0
         self._start: int | None = None
 
     async def speak(self, step: int, answer: str) -> str | None:
+        if scripted := next(self._script, None):
+            return scripted
         task, journal, model = self._trial.task, self._trial.journal, self._trial.agent.user_model
         if task.user is None or self._turns == task.user.max_turns:
             return None
@@ -49,7 +42,6 @@ class _SimulatedUser:
         _, end = await journal.say(step, messages, USER)
         reply = await journal.ask(model, model.frame(), ((self._start, end),), step, USER)
         if not (reply.message and reply.is_final):
-            raise TrialEnded(
-                StopReason.ERROR, f"The simulated user failed: {reply.error or 'no reply'}"
-            )
+            problem = reply.error or "no reply"
+            raise TrialEnded(StopReason.ERROR, f"The simulated user failed: {problem}")
         return None if DONE in reply.message.answer else reply.message.answer.strip()

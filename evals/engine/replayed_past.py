@@ -9,8 +9,7 @@ from evals.core.messages import Message
 from evals.core.results import Status, TrialRecord
 from evals.core.trace import Trace
 from evals.drivers.registry import driver_of
-from evals.models.session_ids import without_run_details
-from evals.models.variables import Swap
+from evals.models.variables import Swap, without_run_details
 from evals.traces.steps import call_text
 from evals.util.text import clip
 

@@ -17,7 +17,7 @@ from evals.drivers.driver import Driver, User
 from evals.drivers.journal import Journal
 from evals.drivers.registry import driver_of
 from evals.drivers.trial import LiveTrial
-from evals.drivers.users import user_of
+from evals.drivers.users import TaskUser
 from evals.engine.config_warnings import config_warnings, retirement_warnings
 from evals.engine.environments import TrialEnvironment
 from evals.models.model import ModelPool
@@ -119,7 +119,7 @@ class TrialRunner:
                 if record:
                     trace = record.trace
                 else:
-                    trace = await self._act(trial, world, user or user_of(trial))
+                    trace = await self._act(trial, world, user or TaskUser(trial).speak)
                 journal.catch_up()
                 if trace.stop_reason is not StopReason.BUDGET:
                     scorers = self._scorers.of(task)

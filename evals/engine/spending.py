@@ -7,7 +7,7 @@ from evals.config.options import Execution
 from evals.core.events import OUTSIDE_PURPOSES, ModelCall, Source
 from evals.core.results import Run, RunKind
 from evals.drivers.journal import Reuser
-from evals.models.budget import Budget
+from evals.models.limits import Budget
 from evals.models.model import ModelPool
 from evals.models.recording import Recordings, Reuse, entries_of
 from evals.store.reader import Reader

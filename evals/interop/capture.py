@@ -25,8 +25,8 @@ from evals.engine.session import Session
 from evals.interop.imported import NOT_RECORDED
 from evals.models.access import ModelAccess
 from evals.models.forwarding import Forwarder
+from evals.models.limits import Throttle
 from evals.models.model import Model
-from evals.models.throttle import Throttle
 from evals.models.wire import WIRES
 from evals.models.wire.format import BAD_SHAPE
 from evals.models.wire.stored import document_of

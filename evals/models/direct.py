@@ -15,8 +15,7 @@ from evals.models.failures import ModelError, http_failure
 from evals.models.responses_api import chat_completion, responses_request
 from evals.models.transport import Endpoint, OnProgress, Response, Transport
 from evals.models.wire import chat, responses
-from evals.models.wire.format import BAD_SHAPE
-from evals.models.wire.sse import read_event, take_events
+from evals.models.wire.format import BAD_SHAPE, read_event, take_events
 from evals.util import jsontext
 from evals.util.errors import describe
 from evals.util.jsontext import JsonObject

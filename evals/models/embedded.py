@@ -15,7 +15,7 @@ from typing import Any
 from evals.core.events import Cause
 from evals.models.failures import ModelError
 from evals.models.hub import model_folder
-from evals.models.request_timer import wait_for_turn
+from evals.models.limits import wait_for_turn
 from evals.models.transport import OnProgress, Response, Transport
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject

@@ -21,6 +21,7 @@ MOST_FAILURES_IN_A_ROW = 10
 # While a provider answers other requests, an unlucky one gets this many times its retries.
 RETRY_FACTOR_WHILE_ANSWERING = 3
 RETRIES_FOR_A_WRONG_ADDRESS = 2
+TEMPORARY = (Cause.RATE_LIMIT, Cause.TRANSIENT, Cause.UNREACHABLE)
 
 
 class ModelError(Exception):
@@ -35,7 +36,7 @@ class ModelError(Exception):
 
     @property
     def retryable(self) -> bool:
-        return self.cause in (Cause.RATE_LIMIT, Cause.TRANSIENT, Cause.UNREACHABLE)
+        return self.cause in TEMPORARY
 
     def backoff(self, attempt: int) -> float:
         """Return the seconds to wait after an attempt, with jitter so that trials spread out."""
@@ -138,15 +139,17 @@ _BROKEN_OFF = {
     "malformed_function_call": 400,
 }
 _DELAY_IN_BODY = re.compile(r"""retryDelay\W{1,6}([\d.]+)s""")  # Gemini's
-_WRITTEN_BY_THE_MODEL = "failed_generation"
 
 
 def http_failure(status: int, body: str, retry_after: str | None = None) -> ModelError:
     """Read an error response: whether to retry, to stop the run, or to end one trial."""
     message = f"HTTP {status}: {_provider_message(body)}"
     # The words of a task or a model, which the error may quote, must not decide its cause.
-    error = _error_in(body)
-    written = str(error.pop(_WRITTEN_BY_THE_MODEL, ""))
+    error: JsonObject = {}
+    match _document_in(body):
+        case {"error": dict(found)}:
+            error = found
+    written = str(error.pop("failed_generation", ""))
     metadata = error.get("metadata")
     if isinstance(metadata, dict) and "flagged_input" in metadata:
         metadata["flagged_input"] = ""
@@ -195,13 +198,6 @@ def _status_in(error: object) -> int | None:
             return code
     kind = f"{error.get('type')} {error.get('code')}"
     return 400 if "invalid_" in kind or "context_length_exceeded" in kind else None
-
-
-def _error_in(body: str) -> JsonObject:
-    match _document_in(body):
-        case {"error": dict(error)}:
-            return error
-    return {}
 
 
 def _document_in(body: str) -> object:

@@ -26,8 +26,7 @@ from evals.models.replies import Reply, reported_cost
 from evals.models.translation import translated
 from evals.models.transport import Endpoint, OnProgress, Transport
 from evals.models.wire import MAKERS, WIRES
-from evals.models.wire.format import BAD_SHAPE, Maker, Wire
-from evals.models.wire.sse import EVENT_ENDINGS, read_event
+from evals.models.wire.format import BAD_SHAPE, EVENT_ENDINGS, Maker, Wire, read_event
 from evals.models.wire.stored import with_document
 from evals.util import jsontext
 from evals.util.errors import describe
@@ -106,9 +105,8 @@ class Forwarder:
             reply = wire.read_response(document)
             message = reply.message and with_document(reply.message, document, raw.body)
         except BAD_SHAPE as error:
-            raise ModelError(
-                Cause.REJECTED, f"The exchange cannot be read: {describe(error)}."
-            ) from error
+            problem = f"The exchange cannot be read: {describe(error)}."
+            raise ModelError(Cause.REJECTED, problem) from error
         return replace(reply, message=message), cost
 
     async def side_request(
@@ -161,9 +159,7 @@ class Forwarder:
         usual = {name: key for name in maker.key_variables if (key := os.environ.get(name))}
         if not (key := self._endpoint.key) and self._settings.model == NO_MODEL:
             ours = (STAND_IN_KEY, *usual.values())
-            sent = {
-                name: value for name, value in _end_to_end(given).items() if name in _KEY_HEADERS
-            }
+            sent = {k: v for k, v in _end_to_end(given).items() if k in _KEY_HEADERS}
             if own := {k: v for k, v in sent.items() if v.removeprefix("Bearer ") not in ours}:
                 return own
         is_token = maker.key_header == "authorization"

@@ -14,7 +14,6 @@ from evals.models.failures import ModelError
 from evals.util.text import clip
 
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "tokenizer.model"]
-_IN_SUBFOLDERS = ["*/*"]
 
 
 def model_folder(name: str) -> Path:
@@ -43,11 +42,10 @@ def model_folder(name: str) -> Path:
 def _snapshot(name: str, offline: bool) -> Path:
     from huggingface_hub import snapshot_download
 
-    return Path(
-        snapshot_download(
-            name, allow_patterns=_WANTED, ignore_patterns=_IN_SUBFOLDERS, local_files_only=offline
-        )
+    folder = snapshot_download(
+        name, allow_patterns=_WANTED, ignore_patterns=["*/*"], local_files_only=offline
     )
+    return Path(folder)
 
 
 def _is_complete(folder: Path) -> bool:

@@ -8,16 +8,12 @@ from typing import TYPE_CHECKING
 from evals.core.agent import NO_MODEL, ModelSettings, Price
 from evals.core.events import Cause, Finish, ModelCall, Usage, total
 from evals.core.request import Frame, Request, ToolSchema
-from evals.models.budget import Budget, Spend
 from evals.models.catalog import all_entries, listing_of
 from evals.models.failures import ModelError, RetryPolicy
-from evals.models.protocols import PROTOCOLS, request_body
+from evals.models.limits import Budget, RequestTimer, Spend, Throttle
+from evals.models.protocols import PROTOCOLS, request_body, response_format, schema_in_words
 from evals.models.replies import Reply, read_reply, refused_call
-from evals.models.request_timer import RequestTimer
-from evals.models.sending import ask, max_tokens_of
-from evals.models.structured import response_format, schema_in_words
-from evals.models.throttle import Throttle
-from evals.models.transport import Endpoint, OnProgress, Transport
+from evals.models.transport import Endpoint, OnProgress, Transport, ask, max_tokens_of
 from evals.secrets import hide_in_error, request_settings, secrets_in
 from evals.util import jsontext
 from evals.util.errors import InputError
@@ -54,6 +50,7 @@ class Model:
         self._transport = _transport(settings, endpoint)
         self._forwarder: Forwarder | None = None
         self._listing = listing_of(settings.model)
+        self.context_window = self._listing.context_window
         self._throttle, self._budget = throttle, budget
         self._retry_policy = RetryPolicy(settings.retries)
         self._most_tokens: tuple[int, int] | None = None
@@ -64,10 +61,6 @@ class Model:
     def stopped(self) -> str | None:
         """Why no further request can succeed, if so."""
         return self._retry_policy.stopped
-
-    @property
-    def context_window(self) -> int | None:
-        return self._listing.context_window
 
     @property
     def forwarder(self) -> "Forwarder | None":
@@ -101,17 +94,15 @@ class Model:
         protocol, vision = self.settings.tool_protocol, self.settings.vision
         params = self.settings.request_params
         instructions = PROTOCOLS[protocol].instructions(tools)
-        if schema is not None and self._needs_schema_in_prompt(tools):
+        # Structured output leaves no room for a written call.
+        writes_calls = protocol == "text" and (tools or self.settings.provider == "local")
+        if schema is not None and (writes_calls or protocol == "completion"):
             instructions = f"{instructions}\n\n{schema_in_words(schema)}".lstrip()
         elif schema is not None:
             params = {"response_format": response_format(schema), **params}
-        return Frame(
-            protocol=protocol,
-            tools=tuple(tools),
-            params=params,
-            vision=self._listing.vision if vision is None else vision,
-            instructions=instructions,
-        )
+        if vision is None:
+            vision = self._listing.vision
+        return Frame(protocol, tuple(tools), params, vision, instructions)
 
     async def open(self) -> None:
         try:
@@ -179,9 +170,8 @@ class Model:
             sent = secrets_in(request_settings(request.raw.body)) if request.raw else []
             text = hide_in_error(str(error), [*self.secrets, *sent])
             outcome = {"error": text, "cause": error.cause}
-            retry_in = self._retry_policy.failed(
-                ModelError(error.cause, text, error.retry_after), blank
-            )
+            hidden = ModelError(error.cause, text, error.retry_after)
+            retry_in = self._retry_policy.failed(hidden, blank)
             if request.raw and self._forwarder and self._forwarder.has_begun:
                 retry_in = None
             if error.usage:
@@ -231,12 +221,6 @@ class Model:
             return reported
         price = self.price(usage.input_tokens or 0, name)
         return price.cost(usage) if price else None
-
-    def _needs_schema_in_prompt(self, tools: Sequence[ToolSchema]) -> bool:
-        """Return whether structured output would fail, as it leaves no room for a written call."""
-        if self.settings.tool_protocol == "text":
-            return bool(tools) or self.settings.provider == "local"
-        return self.settings.tool_protocol == "completion"
 
     def _spend_of(self, call: ModelCall, body: JsonObject) -> Spend:
         """Return what a call takes from the budget: the worst case, where it gives no usage."""

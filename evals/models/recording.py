@@ -8,15 +8,14 @@ from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
 
-from evals.core.events import Cause, Finish, ModelCall, Source, Usage
+from evals.config.migration import hide_as_released
+from evals.core.events import JUDGE, Cause, Finish, ModelCall, Source, Usage
 from evals.core.messages import Message
 from evals.core.request import Request
 from evals.core.trace import Trace
 from evals.models.model import Model
-from evals.models.old_recordings import earlier_forms
 from evals.models.protocols import request_body
-from evals.models.session_ids import HISTORIES, without_session_ids
-from evals.models.variables import Swap, Variables
+from evals.models.variables import HISTORIES, Swap, Variables, without_session_ids
 from evals.models.wire.stored import request_of
 from evals.secrets import hide, request_without_secrets
 from evals.util import jsontext
@@ -28,6 +27,8 @@ from evals.util.text import encodable
 _MOST_DIFF_LINES = 30
 _STREAMING = ("stream", "stream_options")
 VERSION = 1
+
+_ONCE_LEFT_OUT = ("metadata", "user", "prompt_cache_key", "safety_identifier", *_STREAMING)
 
 
 def full_request(model: str, request: Request) -> JsonObject:
@@ -203,7 +204,7 @@ class Reuse:
 
     def __call__(self, model: Model, request: Request, blank: ModelCall) -> ModelCall | None:
         current = full_request(blank.model, request)
-        for body in chain([current], earlier_forms(model, request, blank)):
+        for body in chain([current], _earlier_forms(model, request, blank)):
             entry = self._take(body, request.repeat, blank.variables)
             if entry is None:
                 continue
@@ -240,3 +241,20 @@ class Reuse:
             if "variables" in entry and entry["variables"] not in self._variables:
                 self._variables.append(entry["variables"])
         return True
+
+
+def _earlier_forms(model: Model, request: Request, blank: ModelCall) -> Iterator[JsonObject]:
+    """Write a request as earlier releases did, so that their recordings and runs still match.
+
+    A recording has a request's digest, and hides its values, so it cannot be brought up to date.
+    """
+    if request.raw:
+        body = {k: v for k, v in request.raw.body.items() if k not in _ONCE_LEFT_OUT}
+        yield {"model": blank.model, **body}
+        return
+    frames = [request.frame]
+    if blank.purpose == JUDGE:  # the first release gave a judge no structured output
+        frames.append(model.frame())
+    for frame in frames:
+        marked = replace(frame, params=hide_as_released(frame.params))
+        yield {"model": blank.model, **request_body(Request(marked, request.messages))}

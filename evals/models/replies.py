@@ -55,17 +55,15 @@ def refused_call(failure: ModelError, frame: Frame) -> Reply:
     """Turn a call that the provider could not read into a malformed call of the model."""
     found = find_calls(failure.written, frame.tools)
     name = found.requests[0].name if found else ""
-    request = ToolRequest(
-        "", name, {}, encodable(failure.written), f"The call is invalid: {failure}"
-    )
+    problem = f"The call is invalid: {failure}"
+    request = ToolRequest("", name, {}, encodable(failure.written), problem)
     message = _with_usable_requests(Message("assistant", requests=(request,)), cut=False)
     return Reply(message, Finish.COMPLETE, failure.usage or Usage())
 
 
 def reported_cost(document: JsonObject) -> float | None:
     """Read what the endpoint billed. With a user's own key, OpenRouter gives two parts."""
-    usage = document.get("usage")
-    match usage:
+    match document.get("usage"):
         case {
             "cost": int() | float() as fee,
             "is_byok": True,

@@ -74,14 +74,10 @@ def chat_completion(response: JsonObject) -> JsonObject:
     reason = "stop"
     if reply.message.requests:
         reason = "tool_calls"
-        message["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": call.raw},
-            }
-            for call in reply.message.requests
-        ]
+        message["tool_calls"] = []
+    for call in reply.message.requests:
+        function = {"name": call.name, "arguments": call.raw}
+        message["tool_calls"].append({"id": call.id, "type": "function", "function": function})
     if reply.finish is Finish.REFUSAL:
         reason = "content_filter"
     elif reply.finish is Finish.LENGTH or response.get("status") == "incomplete":

@@ -11,8 +11,7 @@ from evals.core.request import Frame, Request
 from evals.models.failures import ModelError
 from evals.models.protocols import PROTOCOLS, native, request_body
 from evals.models.replies import read_reply
-from evals.models.sending import ask
-from evals.models.transport import OnProgress, Response, Transport
+from evals.models.transport import OnProgress, Response, Transport, ask
 from evals.models.via_litellm import as_chat
 from evals.models.wire import WIRES, chat
 from evals.traces.messages.parts import text_of
@@ -35,10 +34,7 @@ async def translated(
     on_progress: OnProgress,
 ) -> tuple[JsonObject, float | None]:
     """Ask the model. Return its response in the request's format, and the reported cost."""
-
-    async def send(body: JsonObject) -> Response:
-        return await ask(transport, body, on_progress)
-
+    send = partial(ask, transport, on_progress=on_progress)
     translate = WIRES[name].as_chat or partial(as_chat, name)
     request, back = translate(body)
     common = {k: v for k, v in request.items() if k in _COMMON_KEYS and v not in (None, [])}

@@ -4,19 +4,25 @@ import base64
 import contextlib
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from evals.core.agent import ModelSettings
 from evals.core.events import Cause
-from evals.models.failures import ModelError
+from evals.models.failures import ModelError, failure_within
+from evals.models.replies import reported_cost
 from evals.secrets import secrets_in
+from evals.traces.usage import read_reply_usage
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 
 OnProgress = Callable[[], None]
 """Called when a part of a response has come, which shows that the request is alive."""
+
+TOKEN_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# At 60 tokens a second, a longer reply would outlast the default `request_timeout`.
+LONGEST_UNSTREAMED = 16_384
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +73,8 @@ class Endpoint:
             if not key:
                 encoded = base64.b64encode(unquote(login).encode()).decode()
                 headers["Authorization"] = f"Basic {encoded}"
-        given = {
-            "url": settings.base_url,
-            "params": settings.params,
-            "api_key": key,
-            "headers": headers,
-        }
-        return cls(url, key, headers, secrets_in(given))
+        given = {"url": settings.base_url, "params": settings.params, "api_key": key}
+        return cls(url, key, headers, secrets_in({**given, "headers": headers}))
 
 
 def missing_key(model: str, variables: Sequence[str]) -> InputError:
@@ -91,3 +92,24 @@ def _key(settings: ModelSettings) -> str | None:
     raise InputError(
         f"the API key is missing. Set {settings.api_key_env} in the environment or in .env."
     )
+
+
+async def ask(transport: Transport, body: JsonObject, on_progress: OnProgress) -> Response:
+    """Send a chat request, streamed if it may be long, and raise a failure in its response."""
+    is_long = (max_tokens_of(body) or 0) > LONGEST_UNSTREAMED
+    if body.get("stream", is_long) and "prompt" not in body:
+        body = {**body, "stream": True, "stream_options": {"include_usage": True}}
+    elif "stream" in body:
+        body = {**body, "stream": False}
+    response = await transport.send(body, on_progress)
+    if failure := failure_within(response.body):
+        if usage := response.body.get("usage"):
+            failure.usage = read_reply_usage(usage)
+        raise failure
+    cost = reported_cost(response.body)
+    return response if cost is None else replace(response, cost_usd=cost)
+
+
+def max_tokens_of(body: JsonObject) -> int | None:
+    limit = next(filter(None, map(body.get, TOKEN_LIMIT_KEYS)), None)
+    return limit if isinstance(limit, int) else None

@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 from evals.core.events import ModelCall, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
-from evals.models.session_ids import session_ids_in, without_session_ids
 from evals.secrets import hide_in_error, secrets_in_variables, spellings_of, without_secrets
 from evals.util import jsontext
+from evals.util.jsontext import JsonObject
 
 Variables = Mapping[str, str]
 Record = TypeVar("Record")
@@ -27,6 +27,24 @@ _SHORTEST_WITH_DIGIT = 5
 _SHORTEST = 8
 _SIGNATURES = ("signature", "encrypted_content")
 _PROVIDERS_OWN = ("id", "usage", "created", "created_at")
+
+# Where a client puts the ids that it makes up for each session. They change no reply.
+_LABELS = (
+    "metadata",
+    "client_metadata",
+    "user",
+    "user_id",
+    "prompt_cache_key",
+    "safety_identifier",
+    "session_id",
+    "litellm_session_id",
+    "litellm_trace_id",
+)
+_MESSAGE_LABELS = ("internal_chat_message_metadata_passthrough",)  # Codex's id of the turn
+HISTORIES = ("messages", "input")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# Codex puts these before a command's output.
+_RUN_DETAILS = re.compile(r"^(?:Chunk ID: \w+|Wall time: [\d.]+ seconds)\n", re.MULTILINE)
 
 
 def variables_from(given: Mapping[str, Any]) -> dict[str, str]:
@@ -104,7 +122,7 @@ def with_session_ids(variables: Variables, request: Request) -> Variables:
     """Add the ids that a client labels its request with, as it may also put them in a prompt."""
     if request.raw is None:
         return variables
-    return {**variables_from(session_ids_in(request.raw.body)), **variables}
+    return {**variables_from(_session_ids_in(request.raw.body)), **variables}
 
 
 def with_used_variables(call: ModelCall, variables: Variables, request: Request) -> ModelCall:
@@ -218,3 +236,37 @@ def _standing_alone(value: str) -> str:
     if value.isdecimal():
         pattern = rf"(?<!\d\.){pattern}(?!\.\d)"
     return pattern
+
+
+def _session_ids_in(body: JsonObject) -> dict[str, str]:
+    """Find the ids in a request's labels, each under a name that is the same in every session."""
+    found = {}
+    for label in _LABELS:
+        value = body.get(label)
+        if isinstance(value, str):
+            found[f"{label} of the request"] = value
+        for number, uuid in enumerate(_UUID.findall(jsontext.canonical(value)), 1):
+            found[f"{label} of the request, id {number}"] = uuid
+    return found
+
+
+def without_session_ids(body: JsonObject) -> JsonObject:
+    plain = {key: value for key, value in body.items() if key not in _LABELS}
+    for key in HISTORIES:
+        if isinstance(plain.get(key), list):
+            plain[key] = [_plain_item(item) for item in plain[key]]
+    return plain
+
+
+def without_run_details(result: str) -> str:
+    """Remove the lines in which a client says how long a tool took, and under which id."""
+    return _RUN_DETAILS.sub("", result)
+
+
+def _plain_item(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    plain = {key: value for key, value in item.items() if key not in _MESSAGE_LABELS}
+    if isinstance(plain.get("output"), str):
+        plain["output"] = without_run_details(plain["output"])
+    return plain

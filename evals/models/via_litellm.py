@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from evals.core.agent import ModelSettings
 from evals.core.agent_sections import SearchSettings
 from evals.core.events import Cause, Usage
+from evals.core.trace import StopReason, TrialEnded
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY
 from evals.models.transport import Endpoint, OnProgress, Response, Transport, missing_key
@@ -68,13 +69,14 @@ def _imported_litellm() -> Any:
 
 
 async def search(query: str, settings: SearchSettings) -> list[tuple[str, str]]:
-    """Search the web, and return each result's address and text."""
+    """Search the web, and return each result's address and text. A failure ends the trial."""
     try:
         found = await load_litellm().asearch(
             query, settings.provider, max_results=settings.results, api_base=settings.base_url
         )
     except Exception as error:
-        raise ModelError(Cause.REJECTED, hide_in_error(clip(str(error), 300), ())) from error
+        problem = hide_in_error(clip(str(error), 300), ())
+        raise TrialEnded(StopReason.ERROR, f"The search service failed: {problem}") from error
     return [(hit.url, f"{hit.title}: {hit.snippet}") for hit in found.results[: settings.results]]
 
 
@@ -210,10 +212,8 @@ class LitellmTransport(Transport):
             failure = http_failure(400, text)  # litellm trips over Groq's code for a bad call
             is_known = failure.cause is Cause.BAD_CALL
             return failure if is_known else ModelError(Cause.REJECTED, describe(error))
-        response = getattr(error, "response", None)
-        headers = getattr(error, "litellm_response_headers", None) or getattr(
-            response, "headers", {}
-        )
+        headers = getattr(getattr(error, "response", None), "headers", {})
+        headers = getattr(error, "litellm_response_headers", None) or headers
         return http_failure(status if status >= 400 else 502, text, headers.get("retry-after"))
 
     def _check_provider(self, model: str, base_url: str | None) -> None:

@@ -16,8 +16,7 @@ from pydantic_core import to_jsonable_python
 from evals.core.request import ToolSchema
 from evals.core.trace import Shortage
 from evals.tools.arguments import explain
-from evals.tools.callables import inner_name, layers, own_name
-from evals.tools.signature import Signature
+from evals.tools.signature import Signature, inner_name, layers, own_name
 from evals.tools.tool import (
     Image,
     InvalidArguments,
@@ -133,9 +132,8 @@ class FunctionTool(Tool):
         try:
             after = None if own_state is None else jsontext.parse(json.dumps(own_state))
         except (TypeError, ValueError, RecursionError) as error:
-            return ToolOutput(
-                error=f"The tool left something in the state that is not JSON: {error}."
-            )
+            problem = f"The tool left something in the state that is not JSON: {error}."
+            return ToolOutput(error=problem)
         if isinstance(outcome.error, ToolError):
             return ToolOutput(error=str(outcome.error), state=after)
         if outcome.error is not None:

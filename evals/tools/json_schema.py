@@ -1,5 +1,6 @@
 """Checking values against a JSON Schema."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -9,6 +10,9 @@ from jsonschema import Draft202012Validator, FormatChecker, SchemaError, Validat
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from evals.core.request import ToolSchema
+from evals.tools.arguments import usage
+from evals.tools.tool import InvalidArguments
 from evals.util import patterns
 from evals.util.jsontext import JsonObject
 from evals.util.shapes import referenced
@@ -42,16 +46,32 @@ def violations(value: Any, schema: JsonObject) -> list[str]:
     return problems
 
 
-def argument_problems(arguments: JsonObject, schema: JsonObject) -> list[str]:
-    """List up to ten faults of a tool's arguments, among them keys that the schema never names."""
+def check_arguments(arguments: JsonObject, tool: ToolSchema) -> None:
+    """Raise InvalidArguments with up to ten faults, among them keys that the schema never names.
+
+    Nothing is checked against a schema that we cannot read.
+    """
+    if not _is_schema(json.dumps(tool.parameters)):
+        return
     try:
-        problems = violations(arguments, schema)
-        problems += violations(arguments, _declared_keys_only(schema))
+        problems = violations(arguments, tool.parameters)
+        problems += violations(arguments, _declared_keys_only(tool.parameters))
     except Unresolvable:
-        return []
+        return
     except TimeoutError as error:
-        return [f"They could not be checked: {error}."]
-    return list(dict.fromkeys(problems))[:10]
+        problems = [f"They could not be checked: {error}."]
+    if problems:
+        distinct = list(dict.fromkeys(problems))
+        raise InvalidArguments([*distinct[:10], usage(tool)])
+
+
+@cache
+def _is_schema(text: str) -> bool:
+    try:
+        check_schema(json.loads(text))
+    except ValueError:
+        return False
+    return True
 
 
 @cache

@@ -9,7 +9,6 @@ import sys
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import cached_property
 from typing import Any
 
 from mcp import Client, StdioServerParameters, types
@@ -21,10 +20,9 @@ from evals.core.agent_sections import McpServer
 from evals.core.request import ToolSchema
 from evals.core.trace import BadSetup, StopReason, TrialEnded
 from evals.secrets import hide_in_error, secrets_in, without_secrets
-from evals.tools.arguments import usage
-from evals.tools.json_schema import argument_problems, check_schema
+from evals.tools.json_schema import check_arguments
 from evals.tools.mcp_http import Refused, RetryingClient
-from evals.tools.tool import InvalidArguments, Service, Tool, ToolOutput
+from evals.tools.tool import Service, Tool, ToolOutput
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
@@ -215,10 +213,7 @@ class _McpTool(Tool):
             self.effect = "read" if hints.read_only_hint else "write"
 
     async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
-        if self._can_check:
-            problems = argument_problems(arguments, self.schema.parameters)
-            if problems:
-                raise InvalidArguments([*problems, usage(self.schema)])
+        check_arguments(arguments, self.schema)
         connection = self._server.connection.get()
         try:
             result = await (await connection.client()).call_tool(self._name, arguments)
@@ -232,15 +227,6 @@ class _McpTool(Tool):
                 raise self._server.failure("sent a reply that cannot be read", error) from error
             return ToolOutput(error=str(error))
         return _output(result)
-
-    @cached_property
-    def _can_check(self) -> bool:
-        """Whether we can read the schema. If not, the server alone checks the arguments."""
-        try:
-            check_schema(self.schema.parameters)
-        except ValueError:
-            return False
-        return True
 
 
 def _output(result: types.CallToolResult) -> ToolOutput:

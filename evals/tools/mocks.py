@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from evals.core.events import ToolCall
 from evals.core.request import ToolSchema
 from evals.core.task import Mock
-from evals.tools.arguments import convert, usage
-from evals.tools.matching import mismatches
-from evals.tools.tool import InvalidArguments, Tool, ToolOutput
+from evals.tools.arguments import convert
+from evals.tools.matching import matches
+from evals.tools.tool import Tool, ToolOutput
 from evals.util import jsontext
 from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject, preview
@@ -31,9 +31,11 @@ class MockedTool(Tool):
                 same_call.append(mock)
 
     async def run(self, arguments: JsonObject, state: JsonObject) -> ToolOutput:
+        from evals.tools.json_schema import check_arguments  # slow to import
+
         is_recorded = arguments and self._key(arguments) in self._by_call
         if not is_recorded:  # a recorded call is accepted even if redaction made it invalid
-            self._check(arguments)
+            check_arguments(arguments, self.schema)  # its own validators are the user's code
         key = self._closest(arguments)
         if key is None:
             call = f"{self.schema.name} {preview(arguments)}"
@@ -55,21 +57,9 @@ class MockedTool(Tool):
         fitting = {
             key: len(expected)
             for key, (expected, _) in self._by_call.items()
-            if not any(mismatches(expected, arguments, shape=self._shape))
+            if matches(expected, arguments, shape=self._shape)
         }
         return max(fitting, key=fitting.__getitem__, default=None)
-
-    def _check(self, arguments: JsonObject) -> None:
-        """Check by the schema alone, since the tool's own validators are the user's code."""
-        from evals.tools.json_schema import argument_problems, check_schema  # slow to import
-
-        try:
-            check_schema(self.schema.parameters)
-        except ValueError:
-            return
-        problems = argument_problems(arguments, self.schema.parameters)
-        if problems:
-            raise InvalidArguments([*problems, usage(self.schema)])
 
 
 def _output(mock: Mock, state: JsonObject) -> ToolOutput:

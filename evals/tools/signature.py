@@ -1,4 +1,4 @@
-"""A tool's JSON Schema and validator, from its type hints and docstring."""
+"""A tool's JSON Schema and validator, from the hints and docstring of the code a user wrote."""
 
 import inspect
 import json
@@ -12,10 +12,8 @@ import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from evals.tools.callables import docstrings, layers, unbound_signature
-from evals.tools.hints import Hints
+from evals.tools.hints import Hints, allow_typed_dicts
 from evals.tools.tool import Environment, State
-from evals.tools.typed_dicts import allow_typed_dicts
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
@@ -27,7 +25,7 @@ _LEFT_OUT: Any = object()
 class Signature:
     def __init__(self, function: Callable[..., Any], name: str, *, look_inside: bool) -> None:
         """With `look_inside`, a partial or an object is read through to the function it calls."""
-        texts = docstrings(function) if look_inside else [inspect.getdoc(function) or ""]
+        texts = _docstrings(function) if look_inside else [inspect.getdoc(function) or ""]
         docs = [docstring_parser.parse(text) for text in texts]
         self.description = next((doc.description for doc in docs if doc.description), "").strip()
         self.state_parameter: str | None = None
@@ -35,7 +33,7 @@ class Signature:
         self._function = function
         self._names: dict[str, str] = {}
         try:
-            signature = unbound_signature(function) if look_inside else inspect.signature(function)
+            signature = _unbound_signature(function) if look_inside else inspect.signature(function)
             self._by_position = [
                 key for key, one in signature.parameters.items() if one.kind is one.POSITIONAL_ONLY
             ]
@@ -160,3 +158,53 @@ def _self_contained(schema: JsonObject) -> JsonObject:
     del schema["title"]
     expanded: JsonObject = {"type": "object", **expand(schema, ())}
     return {**expanded, "$defs": definitions} if recursive else expanded
+
+
+def layers(function: Callable[..., Any]) -> Iterator[Any]:
+    """Yield the callable, then what it calls, down to a plain function or a class."""
+    yield function
+    if isinstance(function, partial):
+        yield from layers(function.func)
+    elif hasattr(function, "__wrapped__"):
+        yield from layers(function.__wrapped__)
+    elif not (inspect.isroutine(function) or inspect.isclass(function)):
+        yield from layers(function.__call__)  # type: ignore[operator]
+
+
+def own_name(function: Any) -> str | None:
+    name = getattr(function, "__name__", None)
+    return None if name == "<lambda>" else name
+
+
+def inner_name(function: Callable[..., Any]) -> str:
+    """Return the name of a partial's function, or of a callable object's class."""
+    inner = next(layer for layer in layers(function) if not isinstance(layer, partial))
+    return getattr(inner, "__name__", type(inner).__name__)
+
+
+def _docstrings(function: Callable[..., Any]) -> list[str]:
+    """List the docstrings, most specific first, without those that Python itself supplies."""
+    own, of_classes = [], []
+    for layer in layers(function):
+        text = inspect.getdoc(layer) or ""
+        if layer.__doc__ != type(layer).__doc__:
+            own.append(text)
+        elif not isinstance(layer, partial) and not inspect.isroutine(layer):
+            is_generated = text.startswith(f"{type(layer).__name__}(")  # as for a dataclass
+            if not is_generated:
+                of_classes.append(text)
+    inherited = inspect.getdoc(type.__call__)
+    return [text for text in [*own, *of_classes] if text and text != inherited]
+
+
+def _unbound_signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Return the signature without what a partial has bound, which may be keys or connections."""
+    if isinstance(function, partial):  # `update_wrapper` would hide what it binds
+        function = partial(function.func, *function.args, **function.keywords)
+    bound: set[str] = set()
+    for layer in layers(function):
+        if isinstance(layer, partial):
+            bound.update(layer.keywords)
+    signature = inspect.signature(function)
+    unbound = [parameter for name, parameter in signature.parameters.items() if name not in bound]
+    return signature.replace(parameters=unbound)

@@ -87,15 +87,8 @@ class Toolbox:
 
 def refuse(request: ToolRequest, step: int, fault: ToolErrorKind, error: str) -> ToolCall:
     """Return the result of a request that reaches no tool."""
-    return ToolCall(
-        step=step,
-        call_id=request.id,
-        name=request.name,
-        arguments=request.arguments,
-        raw_arguments=request.raw,
-        error=error,
-        fault=fault,
-    )
+    call = ToolCall(step, request.id, request.name, request.arguments, request.raw)
+    return replace(call, error=error, fault=fault)
 
 
 def unknown_tool(request: ToolRequest, step: int, names: Sequence[str]) -> ToolCall:

@@ -9,9 +9,8 @@ import pytest
 
 import evals
 from evals.core.trace import TrialEnded
-from evals.models import request_timer
-from evals.models.budget import Budget
-from evals.models.throttle import Throttle
+from evals.models import limits
+from evals.models.limits import Budget, Throttle
 from evals.present.terminal import progress
 from tests.drivers.clients.plain import post
 from tests.support.project import wait_until
@@ -72,7 +71,7 @@ def test_a_trial_in_a_worker_names_the_reply_or_else_the_worker(here, provider, 
 
 
 def test_a_queue_that_never_moves_ends_the_trial(monkeypatch):
-    monkeypatch.setattr(request_timer, "LONGEST_WAIT", 0.01)
+    monkeypatch.setattr(limits, "LONGEST_WAIT", 0.01)
 
     async def wait_in_both():
         budget, throttle = Budget(1, None), Throttle(None, None)
@@ -102,7 +101,7 @@ def test_a_call_that_does_not_return_ends_an_own_agents_trial(
         asking.join(1 if stays else 0)
         return "5"
 
-    monkeypatch.setattr(request_timer, "LONGEST_WAIT", 0.01)
+    monkeypatch.setattr(limits, "LONGEST_WAIT", 0.01)
     provider.script(Failure(503, headers={"Retry-After": "500"}))
     mine = evals.Agent(**here.endpoint, entry=agent, timeout=0.7, request_timeout=0.3)
     trials = evals.run(agents=mine, progress=False).trials

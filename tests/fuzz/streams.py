@@ -16,8 +16,7 @@ from evals.models.direct import DirectTransport
 from evals.models.failures import ModelError
 from evals.models.forwarding import Forwarder, outlet
 from evals.models.replies import read_reply
-from evals.models.sending import ask
-from evals.models.transport import Endpoint, Transport
+from evals.models.transport import Endpoint, Transport, ask
 from evals.models.wire import WIRES
 from evals.models.wire.stored import document_of
 from evals.util import jsontext

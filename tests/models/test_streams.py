@@ -8,7 +8,7 @@ import pytest
 
 from evals.core.events import Cause
 from evals.models.wire import WIRES
-from evals.models.wire.sse import read_event, take_events, write_event
+from evals.models.wire.format import read_event, take_events, write_event
 from tests.fuzz.__main__ import PARTS
 from tests.fuzz.streams import through_gateway
 

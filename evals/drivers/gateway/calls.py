@@ -44,9 +44,8 @@ class GatewayCalls:
             messages = WIRES[wire].read_history(raw.whole or raw.body)
             frame = self._frame_of(wire, raw.body)
         except BAD_SHAPE as error:
-            raise InputError(
-                f"This is no request to /v1/{WIRES[wire].path}: {describe(error)}"
-            ) from error
+            path = WIRES[wire].path
+            raise InputError(f"This is no request to /v1/{path}: {describe(error)}") from error
         return await self.supervisor.track(self._ask(frame, messages, raw))
 
     async def _ask(self, frame: Frame, messages: Sequence[Message], raw: RawRequest) -> ModelCall:

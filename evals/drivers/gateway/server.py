@@ -19,10 +19,11 @@ from evals.core.request import Frame, RawRequest
 from evals.core.trace import TrialEnded
 from evals.drivers.failed_calls import FailedCalls
 from evals.models.access import ModelAccess, SideResponse
+from evals.models.failures import TEMPORARY
 from evals.models.forwarding import outlet
 from evals.models.model import Model
 from evals.models.wire import WIRES
-from evals.models.wire.sse import write_event
+from evals.models.wire.format import write_event
 from evals.models.wire.stored import document_of
 from evals.util import jsontext
 from evals.util.errors import InputError
@@ -97,9 +98,8 @@ class Gateway:
                         return _refusal(413, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
         except TimeoutError:
             return _refusal(408, f"The request's body did not come within {_SECONDS_TO_SEND} s.")
-        raw = RawRequest(
-            {}, None, bytes(data), request.rel_url.raw_query_string, dict(request.headers)
-        )
+        query = request.rel_url.raw_query_string
+        raw = RawRequest({}, None, bytes(data), query, dict(request.headers))
         for name, wire in WIRES.items():
             if request.method == "POST" and re.fullmatch(wire.path, path):
                 return await _model_call(request, caller, name, path, raw)
@@ -178,10 +178,8 @@ async def _model_call(
     except TrialEnded as ending:
         return await out.fail(400, f"evals has ended this trial: {ending}")
     if call.message is None and not out.held:
-        is_temporary = call.cause in (Cause.RATE_LIMIT, Cause.TRANSIENT, Cause.UNREACHABLE)
-        return await out.fail(
-            502 if is_temporary else 400, call.error or "The reply held no choices."
-        )
+        status = 502 if call.cause in TEMPORARY else 400
+        return await out.fail(status, call.error or "The reply held no choices.")
     if call.message is None and call.attempt > 1:
         out.headers["x-should-retry"] = "false"  # we have already retried
     if out.status or call.message is None:

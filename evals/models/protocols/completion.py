@@ -29,12 +29,8 @@ def encode(request: Request) -> JsonObject:
         for m in chat["messages"]
     ]
     prompt = "".join(turns) + "<assistant>\n"
-    return {
-        "prompt": prompt,
-        "max_tokens": DEFAULT_MAX_TOKENS,
-        "stop": STOPS,
-        **request.frame.params,
-    }
+    defaults = {"max_tokens": DEFAULT_MAX_TOKENS, "stop": STOPS}
+    return {"prompt": prompt, **defaults, **request.frame.params}
 
 
 def decode(reply: Message, tools: Sequence[ToolSchema]) -> Message:

@@ -4,7 +4,7 @@ The families differ in the markers around a call, which are skipped. `call_forms
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -53,7 +53,8 @@ def find_calls(text: str, schemas: Sequence[ToolSchema]) -> WrittenCalls | None:
     tools = {schema.name: schema.parameters for schema in schemas}
     visible = _without_thoughts(text)
     first = len(visible) - len(visible.lstrip())
-    for opening in islice(_openings(visible), _MOST_OPENINGS):
+    openings = (match for match in _OPENING.finditer(visible) if match.lastgroup)
+    for opening in islice(openings, _MOST_OPENINGS):
         start = opening.start(opening.lastgroup or 0)
         if text.startswith(OPEN, start):
             found = _in_our_form(text, start, tools)
@@ -64,10 +65,6 @@ def find_calls(text: str, schemas: Sequence[ToolSchema]) -> WrittenCalls | None:
         if found:
             return found
     return None
-
-
-def _openings(text: str) -> Iterator[re.Match[str]]:
-    return (match for match in _OPENING.finditer(text) if match.lastgroup)
 
 
 def _without_thoughts(text: str) -> str:
@@ -97,9 +94,8 @@ def _in_our_form(text: str, start: int, tools: Tools) -> WrittenCalls | None:
             return None
         else:
             raw, close, _ = text[inside:].partition(CLOSE)
-            requests.append(
-                malformed(raw, _problem_with(raw), _tool_named(text, block, tools) or "")
-            )
+            name = _tool_named(text, block, tools) or ""
+            requests.append(malformed(raw, _problem_with(raw), name))
             end = inside + len(raw + close)
             broken += 1
     return WrittenCalls(start, end, tuple(requests))

@@ -8,8 +8,7 @@ from typing import Any
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.models.replies import Reply, read_reply
-from evals.models.wire.format import OPENAI, Wire, replace_system
-from evals.models.wire.sse import write_event
+from evals.models.wire.format import OPENAI, Wire, replace_system, write_event
 from evals.traces.messages.chat import read_messages, with_tool_calls
 from evals.util.jsontext import JsonObject
 

@@ -1,15 +1,19 @@
-"""All that the gateway needs to know of a wire format, with defaults for the usual case."""
+"""All that the gateway needs to know of a wire format, and the server-sent events of all."""
 
+import codecs
 import copy
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from evals.core.messages import Message
 from evals.models.replies import Reply
-from evals.models.sending import TOKEN_LIMIT_KEYS
+from evals.models.transport import TOKEN_LIMIT_KEYS
 from evals.traces.messages.parts import text_of
 from evals.traces.tool_schemas import definition_of, parameters_of
+from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
 BAD_SHAPE = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
@@ -18,6 +22,9 @@ BAD_SHAPE = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 ItemsById = Mapping[str, list[Any]]
 Translation = tuple[JsonObject, Callable[[JsonObject], JsonObject]]
 """A request as one for a chat completion, and the function that translates its reply back."""
+
+EVENT_ENDINGS = (b"\n\n", b"\n\r\n", b"\r\r")
+_END_OF_EVENT = re.compile(b"|".join(EVENT_ENDINGS))
 
 
 @dataclass(frozen=True)
@@ -109,3 +116,32 @@ def replace_system(items: list[JsonObject], old: str, new: str) -> list[JsonObje
             item = {**item, "content": new}
         replaced.append(item)
     return replaced
+
+
+def take_events(buffer: bytearray, chunk: bytes) -> list[bytes]:
+    """Return the events that a chunk completes, with their blank lines, and buffer the rest."""
+    unsearched = max(len(buffer) - 2, 0)  # an ending may have begun there
+    buffer += chunk
+    ends = [0, *(match.end() for match in _END_OF_EVENT.finditer(buffer, unsearched))]
+    events = [bytes(buffer[start:end]) for start, end in pairwise(ends)]
+    del buffer[: ends[-1]]
+    return events
+
+
+def read_event(event: bytes) -> JsonObject:
+    """Parse an event's data. A comment, or data that is no JSON object, gives an empty object."""
+    lines = event.removeprefix(codecs.BOM_UTF8).splitlines()
+    data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
+    if data == b"[DONE]":
+        return {"type": "done"}
+    try:
+        value = jsontext.parse_unchanged(data)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def write_event(data: JsonObject) -> bytes:
+    kind = data.get("type")
+    name = f"event: {kind}\n" if isinstance(kind, str) and kind.isprintable() else ""
+    return f"{name}data: {jsontext.compact(data)}\n\n".encode()

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from evals.core.messages import Message
 from evals.models.replies import Reply
-from evals.models.wire.format import Maker, Wire
-from evals.models.wire.sse import write_event
+from evals.models.wire.format import Maker, Wire, write_event
 from evals.traces.messages.chat import message_of, read_messages
 from evals.traces.messages.parts import text_of
 from evals.traces.usage import ANTHROPIC, read_reply_usage
@@ -70,10 +69,8 @@ def assemble(events: Sequence[JsonObject]) -> JsonObject:
                 document["error"] = error
     if not any(map(is_last, events)):
         raise ValueError("the stream was cut off")
-    return {
-        **document,
-        "content": [_joined_block(parts[0], parts[1:]) for parts in blocks.values()],
-    }
+    content = [_joined_block(opening, deltas) for opening, *deltas in blocks.values()]
+    return {**document, "content": content}
 
 
 def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:

@@ -7,8 +7,14 @@ from typing import Any
 from evals.core.events import Finish
 from evals.core.messages import Message
 from evals.models.replies import Reply
-from evals.models.wire.format import OPENAI, ItemsById, Wire, replace_system, with_params
-from evals.models.wire.sse import write_event
+from evals.models.wire.format import (
+    OPENAI,
+    ItemsById,
+    Wire,
+    replace_system,
+    with_params,
+    write_event,
+)
 from evals.traces.messages.parts import text_of
 from evals.traces.messages.responses import read_items, read_reply_items
 from evals.traces.usage import RESPONSES, read_reply_usage

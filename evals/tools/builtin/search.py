@@ -7,9 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evals.core.agent import Agent
-from evals.core.agent_sections import SearchSettings
-from evals.core.trace import StopReason, TrialEnded
-from evals.models.failures import ModelError
+from evals.models.via_litellm import search
 from evals.tools.function import FunctionTool
 from evals.tools.tool import Tool
 from evals.util.errors import InputError
@@ -29,23 +27,12 @@ def web_search(agent: Agent) -> Tool:
 
     async def web_search(query: str) -> str:
         """Search the web. Returns the best matches, each with its source and an extract."""
-        hits = (
-            index.search(query, settings.results) if index else await _search_live(query, settings)
-        )
+        hits = index.search(query, settings.results) if index else await search(query, settings)
         return "\n\n".join(f"[{source}] {text}" for source, text in hits) or "No results."
 
     tool = FunctionTool(web_search, never_blocks=True)
     tool.effect = "read"
     return tool
-
-
-async def _search_live(query: str, settings: SearchSettings) -> list[tuple[str, str]]:
-    from evals.models.via_litellm import search
-
-    try:
-        return await search(query, settings)
-    except ModelError as error:  # not the agent's doing
-        raise TrialEnded(StopReason.ERROR, f"The search service failed: {error}") from error
 
 
 def _documents(folder: Path) -> Iterator[tuple[str, str]]:
