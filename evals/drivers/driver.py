@@ -1,4 +1,4 @@
-"""What the engine needs of whatever carries a trial out."""
+"""What the engine needs of whatever carries a trial out, and the user whom the agent answers."""
 
 import os
 from abc import ABC, abstractmethod
@@ -7,7 +7,9 @@ from typing import ClassVar
 
 from evals.config.agent import FUNCTION_KEYS
 from evals.core.agent import Agent
-from evals.core.trace import Trace
+from evals.core.events import USER
+from evals.core.messages import Message
+from evals.core.trace import StopReason, Trace, TrialEnded
 from evals.drivers.trial import LiveTrial
 from evals.secrets import SHOW, listed_variables, secrets_in, secrets_in_variables
 from evals.util.jsontext import JsonObject
@@ -15,6 +17,17 @@ from evals.util.origin import Origin
 
 User = Callable[[int, str], Awaitable[str | None]]
 """From the step and the agent's answer to the next message; None ends the conversation."""
+
+DONE = "###DONE###"
+
+_USER_ROLE = """\
+You play a person who is talking to an assistant. Your goal:
+{goal}
+
+You began with: {opening}
+
+Write your next message and nothing else. Give details only when asked, and invent none. When the
+goal is reached or cannot be, reply with {done} alone."""
 
 
 class Driver(ABC):
@@ -52,3 +65,33 @@ def _secrets_of(agent: Agent) -> list[str]:
     names = [server.token_env for server in agent.mcp if server.token_env]
     tokens = [os.environ.get(name, "") for name in names]
     return [*secrets_in(settings | {"env": env}), *secrets_in_variables(env), *tokens]
+
+
+class TaskUser:
+    """Says the task's scripted turns, and then is simulated."""
+
+    def __init__(self, trial: LiveTrial) -> None:
+        self._trial = trial
+        self._script = iter(trial.task.turns)
+        self._turns = 0
+        self._start: int | None = None
+
+    async def speak(self, step: int, answer: str) -> str | None:
+        if scripted := next(self._script, None):
+            return scripted
+        task, journal, model = self._trial.task, self._trial.journal, self._trial.agent.user_model
+        if task.user is None or self._turns == task.user.max_turns:
+            return None
+        self._turns += 1
+        messages = [Message("user", answer)]
+        if self._start is None:
+            opening = "\n".join([task.question, *task.turns])
+            role = _USER_ROLE.format(goal=task.user.goal, opening=opening, done=DONE)
+            self._start = len(journal.events)
+            messages.insert(0, Message("system", role))
+        _, end = await journal.say(step, messages, USER)
+        reply = await journal.ask(model, model.frame(), ((self._start, end),), step, USER)
+        if not (reply.message and reply.is_final):
+            problem = reply.error or "no reply"
+            raise TrialEnded(StopReason.ERROR, f"The simulated user failed: {problem}")
+        return None if DONE in reply.message.answer else reply.message.answer.strip()

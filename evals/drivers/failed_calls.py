@@ -79,7 +79,7 @@ def _is_outage(call: ModelCall) -> bool:
 def provider_error_in(error: BaseException) -> BaseException | None:
     """Find an error of a provider's SDK behind this one. A bad request (400) is the agent's."""
     imported = (getattr(sys.modules.get(sdk), name, None) for sdk, name in _SDK_ERRORS.items())
-    classes = tuple(filter(None, imported))
+    classes: tuple[type, ...] = tuple(filter(None, imported))
     pending, seen = [error], 0
     while pending and seen < _MOST_CAUSES:
         current, seen = pending.pop(), seen + 1

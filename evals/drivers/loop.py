@@ -13,36 +13,32 @@ from evals.models.protocols.written_calls import find_calls
 
 class LoopDriver(Driver):
     async def run(self, trial: LiveTrial, user: User) -> Trace:
-        return await _loop(trial, user)
-
-
-async def _loop(trial: LiveTrial, user: User) -> Trace:
-    settings = trial.agent.settings
-    reviewer = Reviewer(trial)
-    await trial.open()
-    first_step = 1
-    if settings.plan:
-        await write_plan(trial, step=1)
-        first_step = 2
-    for step in range(first_step, settings.max_steps + 1):
-        reply = await ask_within_window(trial, step)
-        text = reply.message.answer if reply.message else ""
-        if reply.message and reply.message.requests:
-            if limit := await _run_tools(trial, reply.message.requests, step):
-                return trial.end(limit)
-            if trial.task.tools is not None:  # its calls are the answer: there is nothing to run
-                return trial.end(StopReason.ANSWERED, text)
-        elif reply.finish is not Finish.COMPLETE or not text.strip():
-            return _without_answer(trial, reply)
-        elif trial.frame.tools and (written := find_calls(text, trial.frame.tools)):
-            await trial.decline(written.requests, step, StopReason.CALL_AS_TEXT)
-            return trial.end(StopReason.CALL_AS_TEXT, text)
-        elif not await reviewer.asks_for_revision(step):
-            turn = await user(step, text)
-            if turn is None:
-                return trial.end(StopReason.ANSWERED, text)
-            await trial.say(step, Message("user", turn))
-    return trial.end(StopReason.MAX_STEPS)
+        settings = trial.agent.settings
+        reviewer = Reviewer(trial)
+        await trial.open()
+        first_step = 1
+        if settings.plan:
+            await write_plan(trial, step=1)
+            first_step = 2
+        for step in range(first_step, settings.max_steps + 1):
+            reply = await ask_within_window(trial, step)
+            text = reply.message.answer if reply.message else ""
+            if reply.message and reply.message.requests:
+                if limit := await _run_tools(trial, reply.message.requests, step):
+                    return trial.end(limit)
+                if trial.task.tools is not None:  # its calls are the answer, and do not run
+                    return trial.end(StopReason.ANSWERED, text)
+            elif reply.finish is not Finish.COMPLETE or not text.strip():
+                return _without_answer(trial, reply)
+            elif trial.frame.tools and (written := find_calls(text, trial.frame.tools)):
+                await trial.decline(written.requests, step, StopReason.CALL_AS_TEXT)
+                return trial.end(StopReason.CALL_AS_TEXT, text)
+            elif not await reviewer.asks_for_revision(step):
+                turn = await user(step, text)
+                if turn is None:
+                    return trial.end(StopReason.ANSWERED, text)
+                await trial.say(step, Message("user", turn))
+        return trial.end(StopReason.MAX_STEPS)
 
 
 async def _run_tools(

@@ -13,11 +13,10 @@ from evals.core.task import Task
 from evals.core.trace import BREAKDOWNS, WRECKED, BadSetup, StopReason, Trace, TrialEnded
 from evals.drivers.agent import load_agent
 from evals.drivers.answers import with_plain_answer
-from evals.drivers.driver import Driver, User
+from evals.drivers.driver import Driver, TaskUser, User
 from evals.drivers.journal import Journal
 from evals.drivers.registry import driver_of
 from evals.drivers.trial import LiveTrial
-from evals.drivers.users import TaskUser
 from evals.engine.config_warnings import config_warnings, retirement_warnings
 from evals.engine.environments import TrialEnvironment
 from evals.models.model import ModelPool

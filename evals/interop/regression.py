@@ -12,7 +12,7 @@ from evals.core.request import Frame, Request
 from evals.core.results import RunKind, Status, TrialRecord
 from evals.core.task import EXPECTATIONS, Task
 from evals.core.trace import StopReason, Trace
-from evals.drivers.users import DONE
+from evals.drivers.driver import DONE
 from evals.interop.imported import NOT_RECORDED
 from evals.models.protocols import native
 from evals.review.labels import UNFINISHED, Label, TrialId

@@ -22,7 +22,7 @@ from evals.core.trace import BadSetup, StopReason, TrialEnded
 from evals.secrets import hide_in_error, secrets_in, without_secrets
 from evals.tools.json_schema import check_arguments
 from evals.tools.mcp_http import Refused, RetryingClient
-from evals.tools.tool import Service, Tool, ToolOutput
+from evals.tools.tool import Tool, ToolOutput
 from evals.util import jsontext
 from evals.util.errors import InputError, describe, suggest
 from evals.util.jsontext import JsonObject
@@ -34,7 +34,7 @@ _MOST_PAGES = 1000
 _MAX_REPLY_BYTES = 64 * 2**20
 
 
-class Server(Service):
+class Server:
     def __init__(self, settings: McpServer) -> None:
         for name in [*settings.pass_env, settings.token_env]:
             if name and name not in os.environ:

@@ -3,15 +3,17 @@
 import base64
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evals.core.agent_sections import ToolEffect
 from evals.core.request import ToolSchema
 from evals.util.jsontext import JsonObject
 from evals.util.user_calls import Stopwatch
+
+if TYPE_CHECKING:
+    from evals.tools.mcp_servers import Server
 
 
 class State(dict[str, Any]):
@@ -85,20 +87,11 @@ class CallClock(Stopwatch):
 current_clock: ContextVar[CallClock | None] = ContextVar("clock", default=None)
 
 
-class Service(ABC):
-    """Something outside this process that tools depend on."""
-
-    @abstractmethod
-    def for_trial(self) -> AbstractAsyncContextManager[None]: ...
-
-    @abstractmethod
-    async def close(self) -> None: ...
-
-
 class Tool(ABC):
     schema: ToolSchema
     effect: ToolEffect | None = None
-    service: Service | None = None
+    service: "Server | None" = None
+    """The MCP server that it depends on."""
     needs_environment = False
 
     @abstractmethod

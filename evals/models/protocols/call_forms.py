@@ -58,6 +58,12 @@ def malformed(raw: str, problem: str, name: str = "") -> ToolRequest:
     return ToolRequest("", name or (named[1] if named else ""), {}, raw.strip(), message)
 
 
+def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    """Return the position after what the pattern matches there, if anything."""
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
 def _as_json(text: str, start: int, tools: Tools) -> Found | None:
     if not text.startswith(("[", "{"), start):
         return None
@@ -153,8 +159,7 @@ def _after_its_name(text: str, start: int, tools: Tools) -> Found | None:
     if head is None:
         return None
     name = head[head.lastgroup or 0]
-    gap = _BEFORE_ARGUMENTS.match(text, head.end())
-    position = gap.end() if gap else head.end()
+    position = skip(_BEFORE_ARGUMENTS, text, head.end())
     if text.startswith("{", position):
         arguments, end = _json_at(text, position)
     else:
@@ -164,8 +169,8 @@ def _after_its_name(text: str, start: int, tools: Tools) -> Found | None:
         follows_our_tag = name in tools and text.endswith(OPEN, 0, start)
         if not (arguments or head["tagged"] or follows_our_tag):
             return None  # a tool's name alone may well be an answer
-    if not head["plain"] and (closing := _END_TAG.match(text, end)):
-        end = closing.end()
+    if not head["plain"]:
+        end = skip(_END_TAG, text, end)
     return [ToolRequest.read("", name, arguments)], end
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 
 from evals.core.messages import ToolRequest
 from evals.core.request import ToolSchema
-from evals.models.protocols.call_forms import CLOSE, OPEN, Tools, malformed, read_call
+from evals.models.protocols.call_forms import CLOSE, OPEN, Tools, malformed, read_call, skip
 from evals.util import jsontext
 from evals.util.reasoning import thoughts_in
 
@@ -32,6 +32,7 @@ _SEPARATORS = re.compile(
     r"[^<>\s=]{0,40}>)*+",
     re.I,
 )
+_SPACES = re.compile(r"\s*+")
 _PROSE = re.compile(r"[.,;:)\"'`]| [a-z]+[ .,]")
 _OUR_END = re.compile(rf"\s*(?:```\s*)?(?:{CLOSE}|\Z)")
 _MOST_OPENINGS = 200
@@ -82,11 +83,11 @@ def _in_our_form(text: str, start: int, tools: Tools) -> WrittenCalls | None:
     requests: list[ToolRequest] = []
     end, broken = start, 0
     while broken < _MOST_BROKEN_CALLS:
-        block = _skip_spaces(text, end)
+        block = skip(_SPACES, text, end)
         if not text.startswith(OPEN, block):
             break
         inside = block + len(OPEN)
-        found, end = _calls_at(text, inside, tools, until=CLOSE)
+        found, end = _calls_at(text, inside, tools, in_our_tag=True)
         if found and (ending := _OUR_END.match(text, end)):
             requests += found
             end = ending.end()
@@ -104,14 +105,14 @@ def _in_our_form(text: str, start: int, tools: Tools) -> WrittenCalls | None:
 def _after_marker(text: str, start: int, tools: Tools) -> WrittenCalls | None:
     requests, end = _calls_at(text, start, tools)
     if any(request.name in tools or request.arguments for request in requests):
-        return WrittenCalls(start, _skip_separators(text, end), tuple(requests))
+        return WrittenCalls(start, skip(_SEPARATORS, text, end), tuple(requests))
     return _unreadable(text, start, _tool_named(text, start, tools))
 
 
 def _without_marker(text: str, start: int, tools: Tools, opens_reply: bool) -> WrittenCalls | None:
     """Read an unmarked call, which must name an offered tool, and begin or end the reply."""
     requests, end = _calls_at(text, start, tools)
-    end = _skip_separators(text, end)
+    end = skip(_SEPARATORS, text, end)
     if requests and all(request.name in tools for request in requests):
         is_code = bool(re.match(r"(?:```\s*)?[\w-]+\(", text[start : start + _REACH]))
         ends_line = end == len(text) or "\n" in text[len(text[:end].rstrip()) : end]
@@ -125,11 +126,11 @@ def _without_marker(text: str, start: int, tools: Tools, opens_reply: bool) -> W
 
 
 def _calls_at(
-    text: str, position: int, tools: Tools, until: str | None = None
+    text: str, position: int, tools: Tools, in_our_tag: bool = False
 ) -> tuple[list[ToolRequest], int]:
     requests: list[ToolRequest] = []
-    while not (until and requests and _OUR_END.match(text, position)):
-        found = read_call(text, _skip_separators(text, position), tools)
+    while not (in_our_tag and requests and _OUR_END.match(text, position)):
+        found = read_call(text, skip(_SEPARATORS, text, position), tools)
         if found is None:
             break
         calls, position = found
@@ -165,14 +166,3 @@ def _problem_with(raw: str) -> str:
     except ValueError as error:
         return f"is not valid JSON ({getattr(error, 'msg', error)})"
     return 'needs a "name", and its arguments under "arguments"'
-
-
-def _skip_separators(text: str, position: int) -> int:
-    match = _SEPARATORS.match(text, position)
-    return match.end() if match else position
-
-
-def _skip_spaces(text: str, position: int) -> int:
-    while text[position : position + 1].isspace():
-        position += 1
-    return position
