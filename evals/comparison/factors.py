@@ -7,8 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from evals.comparison.differences import Difference, adjusted
-from evals.comparison.groups import rate_table
+from evals.comparison.differences import Difference, adjusted, rate_table
 from evals.comparison.intervals import difference_interval
 from evals.comparison.significance import sign_flip_p_value
 from evals.core.agent import ModelSettings

@@ -5,15 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from evals.comparison.differences import (
-    Difference,
-    Shared,
-    adjusted,
-    rate_difference,
-    scored_in_both,
-    shared_tasks,
-)
-from evals.comparison.groups import grouped
+from evals.comparison import differences
+from evals.comparison.differences import Difference, Shared, adjusted, grouped
 from evals.comparison.intervals import Interval, pass_rate_interval
 from evals.comparison.metrics import Metrics, adjusted_metrics, metric_differences
 from evals.comparison.ranking import Ranking, rank
@@ -94,7 +87,7 @@ def _pairs(reader: Reader, runs: Sequence[RunResults]) -> Iterator[Pair]:
     """Pair each run with its baseline, which is the first run that shares a task with it."""
     for index, candidate in enumerate(runs):
         for baseline in runs[:index]:
-            if shared := shared_tasks(baseline, candidate):
+            if shared := differences.shared_tasks(baseline, candidate):
                 yield _pair(reader, baseline, candidate, shared)
                 break
 
@@ -124,29 +117,28 @@ def _figures(run: RunResults) -> RunFigures:
 
 def _pair(reader: Reader, baseline: RunResults, candidate: RunResults, shared: Shared) -> Pair:
     edited = [id for id in baseline.tasks if id in candidate.tasks and id not in shared]
-    paired = scored_in_both(shared)
+    paired = differences.scored_in_both(shared)
     gains = {id: b.rate - a.rate for id, (a, b) in paired.items()}
     largest_first = sorted(gains, key=lambda id: -abs(gains[id]))
-    old_mistakes = _mistakes(reader, baseline, paired)
+
+    def mistakes(run: RunResults) -> Mapping[str, float]:
+        """Count on the paired tasks alone. Other tasks say nothing about the pair."""
+        if len(paired) == len(run.tasks):
+            return run.mistakes
+        return mistakes_on(reader, run.summary.run, paired)
+
     return Pair(
         baseline=baseline,
         candidate=candidate,
-        rate=rate_difference(paired) if paired else None,
+        rate=differences.rate_difference(paired) if paired else None,
         metrics=metric_differences(baseline, candidate, shared),
         worse=[id for id in largest_first if gains[id] < 0],
         better=[id for id in largest_first if gains[id] > 0],
         edited=edited,
         unpaired=len({*baseline.tasks, *candidate.tasks}) - len(paired) - len(edited),
         by_tag=_by_tag(paired.values()),
-        mistakes=mistake_shifts(old_mistakes, _mistakes(reader, candidate, paired)),
+        mistakes=mistake_shifts(mistakes(baseline), mistakes(candidate)),
     )
-
-
-def _mistakes(reader: Reader, run: RunResults, paired: Shared) -> Mapping[str, float]:
-    """Return a run's mistakes on the paired tasks. Other tasks say nothing about the pair."""
-    if len(paired) == len(run.tasks):
-        return run.mistakes
-    return mistakes_on(reader, run.summary.run, paired)
 
 
 def _by_tag(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> list[Shift]:

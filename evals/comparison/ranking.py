@@ -7,15 +7,9 @@ from itertools import permutations
 
 import numpy as np
 
-from evals.comparison.differences import (
-    Difference,
-    adjusted,
-    rate_difference,
-    scored_in_both,
-    shared_tasks,
-)
+from evals.comparison import differences
+from evals.comparison.differences import Difference, adjusted, grouped, rate_table
 from evals.comparison.factors import FactorEffect, effects_of
-from evals.comparison.groups import grouped, rate_table
 from evals.comparison.intervals import Interval, pass_rate_interval
 from evals.core.results import RunResults
 
@@ -122,7 +116,7 @@ def _gaps(runs: Sequence[RunResults], best: int) -> dict[int, Difference]:
     for index, run in enumerate(runs):
         if index == best:
             continue
-        paired = scored_in_both(shared_tasks(runs[best], run))
+        paired = differences.scored_in_both(differences.shared_tasks(runs[best], run))
         if paired:
-            gaps[index] = rate_difference(paired)
+            gaps[index] = differences.rate_difference(paired)
     return adjusted(gaps, among=math.comb(len(runs), 2))

@@ -87,9 +87,8 @@ def failed_trials(reader: Reader, run: Run, task_id: str | None, repeat: int | N
     if task_id is not None:
         trial = reader.record(run, task_id, repeat).trial
         if trial.status is not Status.FAILED:
-            raise InputError(
-                f'this trial of "{task_id}" is {trial.status}. Bisect one that failed.'
-            )
+            problem = f'this trial of "{task_id}" is {trial.status}.'
+            raise InputError(f"{problem} Bisect one that failed.")
         return [trial]
     failed = (trial for trial in reader.trials(run) if trial.status is Status.FAILED)
     found = [trial for trial in failed if repeat in (None, trial.repeat)]
@@ -163,10 +162,6 @@ def bisect_all(
     return [found[trial] for trial in trials]
 
 
-def steps_to_redo(trace: Trace) -> list[int]:
-    return sorted({call.step for call in trace.model_calls if call.purpose in (AGENT, PLANNER)})
-
-
 class _Forks:
     """The forks of one trial. Those at one step are the repeats of one run."""
 
@@ -174,15 +169,11 @@ class _Forks:
         self, session: Session, loaded: LoadedSpec, parent: TrialRecord, earlier: Sequence[Run]
     ) -> None:
         self._session, self._parent = session, parent
-        spec = replace(
-            loaded.spec, dataset=loaded.spec.dataset.narrowed({parent.task.id}), repeats=1
-        )
+        dataset = loaded.spec.dataset.narrowed({parent.task.id})
+        spec = replace(loaded.spec, dataset=dataset, repeats=1)
         self._loaded = replace(loaded, spec=spec)
-        self._parent_id = {
-            "run_id": parent.run.id,
-            "task_id": parent.task.id,
-            "repeat": parent.trial.repeat,
-        }
+        task_id, repeat = parent.task.id, parent.trial.repeat
+        self._parent_id = {"run_id": parent.run.id, "task_id": task_id, "repeat": repeat}
         self._earlier: dict[int, Run] = {}
         for run in earlier:
             if not run.parent or not run.parent.items() >= self._parent_id.items():
@@ -192,7 +183,8 @@ class _Forks:
         self._runs: dict[int, ActiveRun] = {}
 
     async def search(self) -> Bisection:
-        parent, steps = self._parent, steps_to_redo(self._parent.trace)
+        parent, calls = self._parent, self._parent.trace.model_calls
+        steps = sorted({call.step for call in calls if call.purpose in (AGENT, PLANNER)})
         agent = self._loaded.spec.fingerprint.agent  # a hosted model may vary at temperature 0 too
         varies = not (provider_of(agent["model"]) == "local" and repeats_are_copies(agent))
         suspect = next((finding.step for finding in parent.findings if finding.primary), None)

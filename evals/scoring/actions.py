@@ -49,6 +49,5 @@ class MaxCost(Scorer):
         cost = trace.cost_usd
         if cost is None:
             return Score(None, 'the cost is unknown; give the agent a "price"')
-        return Score(
-            round(cost, 12) <= self.value, f"${cost:.6g}; the limit is ${self.value:g}", cost
-        )
+        reason = f"${cost:.6g}; the limit is ${self.value:g}"
+        return Score(round(cost, 12) <= self.value, reason, cost)

@@ -31,12 +31,9 @@ class AnswerScorer(Scorer):
     value: TextList = []
     """Used in place of the task's `expected`. Of several, any will do."""
 
-    def compare(self, answer: str, expected: str) -> Score:
-        raise NotImplementedError
-
     def check(self, task: Task, answer: str, expected: str) -> Score:
-        """Compare with one expected answer. Scorers that read more of the task override this."""
-        return self.compare(answer, expected)
+        """Compare with one expected answer."""
+        raise NotImplementedError
 
     def score(self, task: Task, trace: Trace) -> Score | None:
         scores = [self.check(task, trace.output or "", one) for one in self.value or task.answers]
@@ -56,12 +53,12 @@ class Expected(AnswerScorer):
     def check(self, task: Task, answer: str, expected: str) -> Score:
         if score := score_choice(task, answer, expected):
             return score
-        score = self.compare(answer, expected)
+        score = self._compare(answer, expected)
         if not score.passed and not self.value and makes_a_choice(task, answer):
             return Score(None, f'the expected "{clip(expected)}" is no choice, nor a letter of one')
         return score
 
-    def compare(self, answer: str, expected: str) -> Score:
+    def _compare(self, answer: str, expected: str) -> Score:
         letter = expected.strip()
         if len(letter) == 1 and as_letter(letter):
             return score_letter(answer, letter.upper())
@@ -92,7 +89,7 @@ class Exact(AnswerScorer):
 
     ignore_case: bool = False
 
-    def compare(self, answer: str, expected: str) -> Score:
+    def check(self, task: Task, answer: str, expected: str) -> Score:
         fold = str.casefold if self.ignore_case else str
         if fold(answer.strip()) == fold(expected.strip()):
             return Score(True, f'the answer is exactly "{clip(expected)}"')
@@ -108,9 +105,8 @@ class Contains(AnswerScorer):
 
     def check(self, task: Task, answer: str, expected: str) -> Score:
         choice = None if self.value else score_choice(task, answer, expected)
-        return choice or self.compare(answer, expected)
-
-    def compare(self, answer: str, expected: str) -> Score:
+        if choice:
+            return choice
         found = has_text(answer, expected, str.casefold if self.ignore_case else str)
         verb = "contains" if found else "does not contain"
         return Score(found, f'the answer {verb} "{clip(expected)}": "{clip(answer)}"')
@@ -126,7 +122,7 @@ class Regex(AnswerScorer):
     def _compiles(cls, value: list[str]) -> list[str]:
         return [patterns.checked(pattern) for pattern in value]
 
-    def compare(self, answer: str, expected: str) -> Score:
+    def check(self, task: Task, answer: str, expected: str) -> Score:
         if match := patterns.search(expected, answer):
             return Score(True, f'"{clip(match[0])}" matches {expected}')
         return Score(False, f'nothing in the answer matches {expected}: "{clip(answer)}"')
@@ -141,7 +137,7 @@ class Numeric(AnswerScorer):
     relative_tolerance: float = Field(0, ge=0)
     """A share of the expected number. The wider of the two tolerances applies."""
 
-    def compare(self, answer: str, expected: str) -> Score:
+    def check(self, task: Task, answer: str, expected: str) -> Score:
         number = as_number(re.sub(r"^\s*0+(?=\d)", "", expected))
         if number is None:
             return Score(None, f'the expected value "{clip(expected)}" is not a number')

@@ -1,7 +1,6 @@
 """The scorers that compare the calls that were made with the expected ones."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -26,7 +25,7 @@ class ExpectedCalls(Scorer):
 
     kind = "expected_calls"
     needs = "calls"
-    main: ClassVar[str] = "mode"
+    main = "mode"
     reads = ("expected_calls",)
 
     mode: CallsMode = "any_order"

@@ -1,6 +1,6 @@
 """Scoring a workspace with tests that the agent could neither see nor change."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import PrivateAttr, field_validator
 
@@ -21,7 +21,7 @@ class HiddenTests(Scorer):
 
     kind = "hidden_tests"
     needs = "state"
-    main: ClassVar[str] = "command"
+    main = "command"
 
     command: str
     output: str = ""

@@ -1,6 +1,10 @@
-"""Scorers of an answer that is JSON."""
+"""Finding JSON in an answer, even among prose, and scoring it."""
 
 import contextlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import JsonValue, field_validator
@@ -9,7 +13,6 @@ from evals.core.matchers import is_matcher
 from evals.core.results import Score
 from evals.core.task import Task
 from evals.core.trace import Trace
-from evals.scoring.embedded_json import json_in
 from evals.scoring.scorer import Scorer
 from evals.tools.matching import mismatches
 from evals.util import jsontext
@@ -17,6 +20,39 @@ from evals.util.jsontext import preview
 from evals.util.text import clip
 
 _MAX_MISMATCHES = 8
+
+_OPENING = re.compile(r"\{(?=\s*[\"}])|\[(?=\s*(?:[\[\]{\"\d-]|true|false|null))")
+_MEMBER = re.compile(r'"\w+": ?$')
+_FENCE = re.compile(r"```\w*\s*$")
+_MAX_BROKEN = 200  # each costs a pass over the text
+
+
+@dataclass(frozen=True, slots=True)
+class EmbeddedJson:
+    value: Any
+    before: str
+    """The text since the value before it."""
+    end: int
+
+    @property
+    def is_fenced(self) -> bool:
+        return bool(_FENCE.search(self.before[-40:]))
+
+
+def json_in(text: str) -> Iterator[EmbeddedJson]:
+    """Find the outermost objects and lists. A member of a broken object is not one."""
+    position = last_end = broken = 0
+    while broken < _MAX_BROKEN and (opening := _OPENING.search(text, position)):
+        try:
+            value, position = jsontext.parse_at(text, opening.start())
+        except ValueError as error:
+            stop = error.pos if isinstance(error, json.JSONDecodeError) else len(text)
+            position = max(stop, opening.end())
+            broken += 1
+            continue
+        before, last_end = text[last_end : opening.start()], position
+        if not (broken and _MEMBER.search(before[-80:])):
+            yield EmbeddedJson(value, before, position)
 
 
 class ExpectedJson(Scorer):

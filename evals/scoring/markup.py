@@ -39,10 +39,6 @@ _NESTING = 3
 _EMPHASIS_MARK, _LATEX_MARK = re.compile(r"[*_`<]"), re.compile(r"[\\{$~]")
 
 
-def unmarked(text: str) -> str:
-    return without_latex(without_emphasis(text))
-
-
 def without_emphasis(text: str, keep: str = "") -> str:
     """Remove Markdown and HTML emphasis, except the kinds of mark that occur in `keep`."""
 
@@ -57,7 +53,8 @@ def without_emphasis(text: str, keep: str = "") -> str:
     return text
 
 
-def without_latex(text: str) -> str:
+def unmarked(text: str) -> str:
+    text = without_emphasis(text)
     if not _LATEX_MARK.search(text):
         return text
     for spelling, plain in _SPELLINGS:

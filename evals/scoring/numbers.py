@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 from evals.scoring.markup import boxed, unmarked
 
@@ -88,10 +89,7 @@ def respelled(text: str) -> str:
     """Give each digit and mark of a number one spelling. `numbers_in` reads such text."""
     if text.isascii():
         return text
-
-    def plain(found: str) -> str:
-        return unicodedata.normalize("NFKC", found)
-
+    plain = partial(unicodedata.normalize, "NFKC")
     text = _OTHER_DIGIT.sub(lambda m: str(int(m[0])) if m[0].isdigit() else plain(m[0]), text)
     text = _VULGAR.sub(lambda m: f"{m[1]} {plain(m[2])}".lstrip(), text)
     return _RAISED.sub(lambda m: f"^{plain(m[0])}", text).translate(_OTHER_MARKS)

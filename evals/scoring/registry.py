@@ -94,9 +94,8 @@ def _load_scorer(entry: Any, origin: Origin, config: ScorerConfig, models: Model
     if ".py" in kind:
         with origin.blamed():
             function = load_function(relocated(kind, config.folder))
-        return origin.validate(
-            FunctionScorer, {"function": function, **_options(options, "threshold")}
-        )
+        options = {"function": function, **_options(options, "threshold")}
+        return origin.validate(FunctionScorer, options)
     if kind not in SCORERS:
         hint = suggest(kind, [DEFAULT, *SCORERS, "file.py:function"])
         raise origin.error(f'unknown scorer "{kind}". {hint}')

@@ -3,16 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from evals.core import results
 from evals.core.agent_sections import ToolEffect
-from evals.core.results import (
-    BUILT_IN_METRICS,
-    TO_SEE_CALLS,
-    Finding,
-    Metric,
-    Score,
-    Status,
-    Verdict,
-)
+from evals.core.results import Finding, Metric, Score, Status, Verdict
 from evals.core.task import CallsMode, Task
 from evals.core.trace import BREAKDOWNS, StopReason, Trace, TrialEnded
 from evals.drivers.answers import with_plain_answer
@@ -70,7 +63,8 @@ async def apply_scorers(
     scores = list(given)
     labels = {scorer.label for scorer in scorers}
     if trace.stop_reason is None and not given:
-        scorers = list(filter(_needs_no_content, scorers))
+        # Without the messages, the trace may lack calls too.
+        scorers = [s for s in scorers if isinstance(s, ForbiddenTools) or s.needs == "steps"]
         scores.append(_UNSEEN_ANSWER)
     elif trace.stop_reason is not StopReason.ANSWERED and not given:
         reason = f"the trial ended without an answer: {trace.stop_reason}"
@@ -84,7 +78,7 @@ async def apply_scorers(
         if not found:
             continue
         taken = labels - {scorer.label}
-        taken.update(BUILT_IN_METRICS, (score.name for score in scores))
+        taken.update(results.BUILT_IN_METRICS, (score.name for score in scores))
         scores += [_with_unique_name(score, scorer, taken) for score in found]
         if any(score.passed is False for score in found):
             failing.append(scorer)
@@ -148,11 +142,6 @@ def _with_unique_name(score: Score, scorer: Scorer, taken: set[str]) -> Score:
     return replace(score, name=f"{scorer.label}.{score.name}")
 
 
-def _needs_no_content(scorer: Scorer) -> bool:
-    """Return whether it can judge a trace that lacks the messages, and so may lack calls."""
-    return isinstance(scorer, ForbiddenTools) or scorer.needs == "steps"
-
-
 def _why_unseen(scorer: Scorer, trace: Trace) -> str | None:
     """Say what the scorer needs and the trace does not show, if anything."""
     if scorer.needs == "state" and trace.state_source == "unseen":
@@ -160,7 +149,7 @@ def _why_unseen(scorer: Scorer, trace: Trace) -> str | None:
     lacks_calls = scorer.needs == "calls" and not trace.shows_calls
     lacks_steps = scorer.needs == "steps" and not trace.shows_steps
     if lacks_calls or lacks_steps:
-        return f"no model call of the agent was seen. {TO_SEE_CALLS}"
+        return f"no model call of the agent was seen. {results.TO_SEE_CALLS}"
     return None
 
 

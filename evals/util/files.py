@@ -83,26 +83,22 @@ def check_writable(path: Path) -> None:
 def save(path: Path, content: str | bytes | Iterable[str | bytes]) -> None:
     """Write a file whole, or leave it as it was. A link or a device is written through."""
     check_writable(path)
+    pieces = [content] if isinstance(content, str | bytes) else content
+    chunks = (piece if isinstance(piece, bytes) else encodable(piece).encode() for piece in pieces)
     temporary = path.with_name(f".evals-{os.getpid()}.part")
     try:
         if path.is_symlink() or (path.exists() and not path.is_file()):
             with tempfile.TemporaryFile() as file:
-                _write(file, content)
+                file.writelines(chunks)
                 file.seek(0)
                 with path.open("wb") as target:
                     shutil.copyfileobj(file, target)
         else:
             with temporary.open("wb") as target:
-                _write(target, content)
+                target.writelines(chunks)
             temporary.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from error
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
-
-
-def _write(file: IO[bytes], content: str | bytes | Iterable[str | bytes]) -> None:
-    pieces = [content] if isinstance(content, str | bytes) else content
-    for piece in pieces:
-        file.write(piece if isinstance(piece, bytes) else encodable(piece).encode())

@@ -73,9 +73,8 @@ def _records(
     while (start := _skip(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         origin = Origin(str(path), {(): line})
-        if text[start] == ("]" if in_array else "[") and (
-            strict or not _MESSAGE_LIST.match(text, start)
-        ):
+        is_bracket = text[start] == ("]" if in_array else "[")
+        if is_bracket and (strict or not _MESSAGE_LIST.match(text, start)):
             in_array, end = not in_array, start + 1
             continue
         try:

@@ -51,11 +51,8 @@ def load_function(reference: str) -> Callable[..., Any]:
         return function  # type: ignore[no-any-return]
     own = []
     for key, value in vars(module).items():
-        if (
-            callable(value)
-            and key[0] != "_"
-            and getattr(value, "__module__", "") == module.__name__
-        ):
+        is_public = callable(value) and key[0] != "_"
+        if is_public and getattr(value, "__module__", "") == module.__name__:
             own.append(key)
     problem = f'{path} has no function "{name}"' if name else f"name a function: {path}:function"
     raise InputError(f"{problem}. {suggest(name or '', own)}")
@@ -86,9 +83,8 @@ def load_module(path: Path) -> ModuleType:
         exec(compile(source, location, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         del sys.modules[name]
-        raise InputError(
-            f"cannot import {_file_and_line(path, error)}: {_reason(error)}"
-        ) from error
+        place = _file_and_line(path, error)
+        raise InputError(f"cannot import {place}: {_reason(error)}") from error
     return module
 
 

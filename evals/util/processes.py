@@ -9,6 +9,7 @@ import contextlib
 import functools
 import importlib.util
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -142,11 +143,12 @@ def _wait_for_keeper(pid: int) -> NoReturn:
 def _keep_command(command_keeper: Keeper, child: int, notes_pipe: int, message: str) -> int:
     """Wait for the command, clean up after it, and return its exit code."""
     command_keeper.watch(child)
-    notes = _Notes(notes_pipe)
+    os.set_blocking(notes_pipe, False)
+    notes: list[tuple[str, str]] = []
     while command_keeper.code is None and command_keeper.may_wait:
         command_keeper.pause()
-        notes.read()
-        if notes.exit_code is not None:
+        notes += _read_notes(notes_pipe)
+        if "exit" in dict(notes):
             command_keeper.allow(_EXIT_HANDLER_SECONDS)
     ended_by_itself = command_keeper.code is not None
     if not ended_by_itself:
@@ -154,11 +156,12 @@ def _keep_command(command_keeper: Keeper, child: int, notes_pipe: int, message: 
             keeper.signal_descendants(child, signal.SIGTERM)
         keeper.send_signal(child, signal.SIGKILL)
     command_keeper.end_all()
-    notes.read()
-    for prefix in notes.folder_prefixes:
-        keeper.remove_folders(prefix)
-    if notes.exit_code is not None:
-        return notes.exit_code
+    notes += _read_notes(notes_pipe)
+    for kind, prefix in notes:
+        if kind == "folders":
+            keeper.remove_folders(prefix)
+    if "exit" in dict(notes):
+        return int(dict(notes)["exit"])
     if command_keeper.stopped_at:
         return INTERRUPTED
     if ended_by_itself:
@@ -171,26 +174,13 @@ def _tell_keeper(kind: str, value: str) -> None:
         os.write(_notes_pipe, os.fsencode(f"{kind} {value}\0"))
 
 
-class _Notes:
-    """What a command has told its keeper."""
-
-    def __init__(self, pipe: int) -> None:
-        self.exit_code: int | None = None
-        self.folder_prefixes: list[str] = []
-        self._pipe = pipe
-        os.set_blocking(pipe, False)
-
-    def read(self) -> None:
-        try:
-            written = os.fsdecode(os.read(self._pipe, 2**16))
-        except BlockingIOError:
-            return
-        for note in written.split("\0")[:-1]:
-            kind, _, value = note.partition(" ")
-            if kind == "exit":
-                self.exit_code = int(value)
-            else:
-                self.folder_prefixes.append(value)
+def _read_notes(pipe: int) -> list[tuple[str, str]]:
+    """Return what a command has newly told its keeper, as pairs of a kind and a value."""
+    try:
+        written = os.fsdecode(os.read(pipe, 2**16))
+    except BlockingIOError:
+        return []
+    return re.findall(r"(\w+) ([^\0]*)\0", written)
 
 
 def exit_with(code: int, waits_for_threads: bool) -> NoReturn:

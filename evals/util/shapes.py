@@ -45,9 +45,8 @@ class Shape:
         variants = self.variants
         for fits in (_is_of_kind, self._has_members_of_kind, _has_required, _has_no_forbidden):
             if len(variants) > 1:
-                variants = (
-                    tuple(variant for variant in variants if fits(variant, value)) or variants
-                )
+                fitting = tuple(variant for variant in variants if fits(variant, value))
+                variants = fitting or variants
         return Shape(variants, self.root)
 
     def at(self, key: str | int) -> "Shape":

@@ -4,8 +4,7 @@ from hypothesis import strategies as st
 
 import evals
 from evals.core.trace import StopReason, Trace
-from evals.diagnosis.diff import DiffKind, aligned, diff_of
-from evals.diagnosis.diff_pair import contrasting_pair
+from evals.diagnosis.diff import DiffKind, aligned, contrasting_pair, diff_of
 from evals.present.diff import caveats, divergence
 from evals.present.documents import diff_document
 from evals.store.reader import Reader

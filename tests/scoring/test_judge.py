@@ -4,7 +4,7 @@ import pytest
 
 import evals
 from evals.models.catalog import listing_of
-from evals.scoring.judge_reply import own_object
+from evals.scoring.judge import own_object
 from tests.support.provider import Failure, Tokens, say
 
 PASS = '{"reason": "Polite.", "verdict": "pass"}'

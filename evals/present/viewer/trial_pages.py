@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 
 from evals.core.results import Run, RunStatus, Status, Trial, TrialRecord
-from evals.diagnosis.diff import diff_of
-from evals.diagnosis.diff_pair import contrasting_pair
+from evals.diagnosis.diff import contrasting_pair, diff_of
 from evals.present.documents import request_document
 from evals.present.html.templating import render
 from evals.present.viewer.query import Page, Query

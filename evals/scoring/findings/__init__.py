@@ -41,8 +41,6 @@ def apply_rules(facts: Facts, from_scorers: Iterable[Finding] = ()) -> tuple[Fin
     for finding in from_scorers:
         if (finding.kind, finding.step, finding.tool) not in seen:
             candidates.append(Candidate(finding, decisive=True))
-    if not candidates:
-        return ()
     candidates.sort(key=lambda one: one.finding.step)
     decisive = [one for one in candidates if one.decisive and facts.failed]
     cause = min(decisive, key=lambda one: one.last_resort, default=None)

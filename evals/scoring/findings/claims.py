@@ -62,7 +62,7 @@ def invented_identifiers(facts: Facts) -> Iterator[Candidate]:
     told = _ModelInput(events)
     found, has_cause = 0, False
     for position, (index, call) in enumerate(calls):
-        identifiers = _identifiers(call)
+        identifiers = [leaf for leaf in leaves(call.arguments) if is_identifier(*leaf)]
         if not call.ran or not identifiers:
             continue
         harmful = facts.wrote(call) or not facts.recovered(position, call.name)
@@ -70,8 +70,8 @@ def invented_identifiers(facts: Facts) -> Iterator[Candidate]:
         if found >= MAX_PER_KIND and (has_cause or not decisive):
             continue  # it would not be kept, and looking in vain reads the whole trace
         for name, value in identifiers:
-            if not told.holds(value.lower(), before=index):
-                detail = f'{name} is "{clip(value)}", which appears nowhere earlier'
+            if not told.holds(str(value).lower(), before=index):
+                detail = f'{name} is "{clip(str(value))}", which appears nowhere earlier'
                 yield at_call(call, "invented_identifier", detail, decisive)
                 found += 1
                 has_cause = has_cause or decisive
@@ -117,10 +117,6 @@ def is_identifier(name: str, value: Any) -> bool:
     if len(text) < _SHORTEST_IDENTIFIER or " " in text or not re.search(r"[\d@]", text):
         return False
     return not _IDENTIFIER_NAMES.isdisjoint(name_words(name)[-1:])
-
-
-def _identifiers(call: ToolCall) -> list[tuple[str, str]]:
-    return [(name, str(v)) for name, v in leaves(call.arguments) if is_identifier(name, v)]
 
 
 def _claims(text: str) -> Iterator[tuple[re.Match[str], str]]:
