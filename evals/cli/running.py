@@ -55,7 +55,7 @@ def bisect(
     ] = None,
     **options: Any,
 ) -> int:
-    """Find the step at which a failed trial was lost, by forking it at one step after another."""
+    """Find the step at which a failed trial went wrong, by forking it at one step after another."""
     from evals.present.bisection import TO_GO_ON, bisect_screen, plan_screen
 
     with out.interruptible(TO_GO_ON):

@@ -30,7 +30,7 @@ def bisect(
     selection: Selection,
     execution: Execution,
 ) -> BisectResults | JsonObject:
-    """Find the step at which a failed trial was lost; with no task, for each failed trial."""
+    """Find the step at which a failed trial went wrong; with no task, for each failed trial."""
     with open_session(execution) as session:
         stored = session.reader.find_run(run)
         if not options.dry_run:

@@ -183,10 +183,8 @@ def store_trial(db: Changes, run_id: str, trial: ImportedTrial, verdict: Verdict
 
 
 def _store_label(db: Changes, run_id: str, trial: ImportedTrial) -> None:
-    """Store an imported label, unless the trial has been labelled here since."""
-    key = (run_id, trial.task.id, trial.repeat)
     if trial.label:
-        merge_label(db, key[0], key[1:], trial.label)
+        merge_label(db, run_id, (trial.task.id, trial.repeat), trial.label)
 
 
 def _digest(trial: ImportedTrial) -> str:
