@@ -1,30 +1,25 @@
 """The `evals` command: how its subcommands are registered, and how it ends."""
 
+import inspect
 import signal
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from dataclasses import MISSING
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from evals import __version__
-from evals.cli import reading, running, storing
-from evals.cli.output import show_warnings, tell_held
-from evals.cli.registering import register, unfinished_message
+from evals.cli.output import Output, show_warnings, tell_held
+from evals.cli.subcommands import COMMANDS
+from evals.config.declaring import Option
+from evals.config.options import groups_of
 from evals.util.errors import EvalsError, describe
 from evals.util.interrupts import interrupt_on_stop_signals
 from evals.util.processes import INTERRUPTED, continue_under_keeper, exit_with
 from evals.util.text import visible
 
 INTERNAL_ERROR = 3
-
-COMMANDS: list[Callable[..., int | None]] = [
-    *(storing.init, running.run, running.resume, reading.runs, running.score),
-    *(reading.compare, reading.report, reading.trend, running.baseline, running.gate),
-    *(reading.trace, reading.diagnose, reading.diff, running.fork, running.bisect),
-    *(reading.view, storing.label, running.chat, storing.capture, storing.import_),
-    *(storing.export, storing.delete, storing.prune),
-]
 
 app = typer.Typer(
     help="Evaluate LLM agents: compare models and prompts, inspect traces, gate changes in CI.",
@@ -33,11 +28,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for function in COMMANDS:
-    register(app, function)
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+_JSON = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+_DEBUG = Annotated[bool, typer.Option("--debug", help="Show a traceback with an error.")]
 
 
-def _show_version(asked: bool) -> None:
+def _version(asked: bool) -> None:
     if asked:
         print(f"evals {__version__}")
         raise typer.Exit
@@ -45,9 +41,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: bool = typer.Option(
-        False, "--version", help="Show the version.", callback=_show_version
-    ),
+    version: bool = typer.Option(False, "--version", help="Show the version.", callback=_version),
     debug: bool = typer.Option(False, "--debug", hidden=True),
 ) -> None:
     pass
@@ -60,7 +54,7 @@ def main() -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's "&" turns it off
         if name not in (None, "view"):  # the browser that `view` opens must outlast it
-            continue_under_keeper(f"error: {unfinished_message(name)}")
+            continue_under_keeper(f"error: {_unfinished_message(name)}")
         interrupt_on_stop_signals()
         app(prog_name="evals")
     except SystemExit as stop:
@@ -88,3 +82,64 @@ def _report(error: BaseException) -> int:
     reason = visible(hide_in_error(describe(error), ()))
     print(f"internal error: {reason}. --debug shows the traceback.", file=sys.stderr)
     return INTERNAL_ERROR
+
+
+def _register(function: Callable[..., int | None]) -> None:
+    """Add a function whose `**options` are those of its command. It returns the exit code.
+
+    If it has the parameter `out`, the command gains --json.
+    """
+    name = function.__name__.rstrip("_")
+    own = dict(inspect.signature(function).parameters)
+    del own["options"]
+    has_output = own.pop("out", None) is not None
+    parameters = [parameter.replace(kind=_KEYWORD) for parameter in own.values()]
+    for group in groups_of(name):
+        for key, default, declared in group.taken_by(name):
+            if not declared.is_python_only:
+                parameters.append(_flag(key, default, declared))
+    if has_output:
+        parameters.append(inspect.Parameter("as_json", _KEYWORD, default=False, annotation=_JSON))
+    parameters.append(inspect.Parameter("debug", _KEYWORD, default=False, annotation=_DEBUG))
+
+    def command(**given: Any) -> None:
+        del given["debug"]  # main() reads it, once an error has come
+        if has_output:
+            given["out"] = Output(given.pop("as_json"), given["db"])
+        if given.get("settings"):
+            from evals.config.agent import parse_setting
+
+            given["settings"] = dict(map(parse_setting, given["settings"]))
+        try:
+            code = function(**given)
+        except (SystemExit, typer.Exit) as stop:
+            raise EvalsError(_unfinished_message(name)) from stop
+        raise typer.Exit(code or 0)
+
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    app.command(name, help=inspect.getdoc(function))(command)
+
+
+def _unfinished_message(command: str | None) -> str:
+    """Say that a command was cut short, and how to go on with it."""
+    cause = "perhaps by code of yours that exits or crashes Python"
+    if command == "gate":
+        return f"the gate was ended before its verdict, {cause}. To go on, give --resume."
+    return f"the command was ended before it finished, {cause}. `evals runs` shows what is saved."
+
+
+def _flag(name: str, default: Any, declared: Option) -> inspect.Parameter:
+    kind, word = declared.kind, name.replace("_", "-")
+    if default is False:
+        kind = bool
+    elif default in ((), {}):
+        kind, default, word = list[kind], None, word.removesuffix("s")  # type: ignore[valid-type]
+    elif default is MISSING:
+        default = inspect.Parameter.empty
+    flags = declared.flags or [f"--{word}"]
+    flag = typer.Option(*flags, help=declared.help, metavar=declared.metavar, min=declared.minimum)
+    return inspect.Parameter(name, _KEYWORD, default=default, annotation=Annotated[kind, flag])
+
+
+for subcommand in COMMANDS:
+    _register(subcommand)

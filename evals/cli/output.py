@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from evals.present.blocks import Screen
 
+_held: list[str] = []
+
 
 class Output:
     def __init__(self, as_json: bool, db: Path | None) -> None:
@@ -88,9 +90,6 @@ def show_warnings() -> None:
 def tell_held() -> None:
     while _held:
         tell(_held.pop(0))
-
-
-_held: list[str] = []
 
 
 def _claim_stdout() -> IO[str]:

@@ -10,12 +10,12 @@ from evals.commands.shared import check_outputs, load_plan, open_session, result
 from evals.config.options import BaselineOptions, Execution, GateOptions, Selection
 from evals.config.plan import make_plan
 from evals.config.suite import load_suite
+from evals.engine.resuming import verdict_mark
 from evals.engine.scheduling import run_all
 from evals.engine.session import LoadedSpec, Session
 from evals.gating.baseline import write_baseline
 from evals.gating.evidence import FULL_REPEATS
 from evals.gating.gate import run_gate
-from evals.gating.unfinished import verdict_mark
 from evals.gating.updating import update_baseline
 from evals.present import figures
 from evals.present.batch import plan_line

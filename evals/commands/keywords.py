@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import MISSING
+from inspect import Parameter
 from typing import Any, TypeVar
 
 from evals.config.declaring import Options
@@ -20,7 +21,9 @@ def command(name: str) -> Callable[[Callable[..., Result]], Callable[..., Result
         groups = {p.name: p.annotation for p in signature.parameters.values() if _is_group(p)}
         parameters = [p for p in signature.parameters.values() if p.name not in groups]
         for group in groups.values():
-            parameters += [_keyword(key, default) for key, default, _ in group.taken_by(name)]
+            for key, default, _ in group.taken_by(name):
+                shown = Parameter.empty if default is MISSING else default
+                parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=shown))
         known = [parameter.name for parameter in parameters]
 
         @functools.wraps(function)
@@ -40,11 +43,5 @@ def command(name: str) -> Callable[[Callable[..., Result]], Callable[..., Result
     return decorate
 
 
-def _is_group(parameter: inspect.Parameter) -> bool:
+def _is_group(parameter: Parameter) -> bool:
     return inspect.isclass(parameter.annotation) and issubclass(parameter.annotation, Options)
-
-
-def _keyword(name: str, default: Any) -> inspect.Parameter:
-    if default is MISSING:
-        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY)
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)

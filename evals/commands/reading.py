@@ -1,11 +1,14 @@
-"""The commands that list and compare stored runs."""
+"""The commands that list, compare and show stored runs."""
 
+import webbrowser
 from pathlib import Path
 
 from evals.commands.keywords import command
 from evals.commands.shared import open_reader
-from evals.config.options import Execution, ReportOptions, RunsOptions
-from evals.present.results import Results
+from evals.comparison.trend import trend_of
+from evals.config.options import Execution, ReportOptions, RunsOptions, TrendOptions, ViewOptions
+from evals.present.results import Results, TrendResults
+from evals.present.trend import write_trend
 from evals.store.database import database_path
 
 
@@ -36,3 +39,31 @@ def runs(*, options: RunsOptions, execution: Execution) -> Results:
 def report(*runs: str, options: ReportOptions, execution: Execution) -> Path:
     """Write a comparison of these runs, and return its path."""
     return load(*runs, db=execution.db).report(options.output)
+
+
+@command("trend")
+def trend(name: str | None = None, *, options: TrendOptions, execution: Execution) -> TrendResults:
+    """Give the pass rate and cost of the runs of one name. `output` is an HTML file of charts."""
+    with open_reader(execution) as reader:
+        found = trend_of(reader, name)
+    if options.output:
+        write_trend(found, Path(options.output))
+    return TrendResults(found)
+
+
+@command("view")
+def view(*, options: ViewOptions, execution: Execution) -> None:
+    """Serve the viewer on this machine, until it is interrupted."""
+    from evals.present.viewer.server import serve_viewer  # the others do without a web server
+
+    def announce(url: str) -> None:
+        print(f"Serving {url} (Ctrl-C stops it)", flush=True)
+        if options.otlp:
+            print(f"Send traces to {url}/v1/traces", flush=True)
+        if options.review:
+            print(f"Label trials at {url}/review", flush=True)
+        if options.open:
+            webbrowser.open(f"{url}/review" if options.review else url)
+
+    db = database_path(execution.db)
+    serve_viewer(db, options.port, announce, otlp=options.otlp, review=options.review)

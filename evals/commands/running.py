@@ -1,13 +1,18 @@
 """The commands that run trials."""
 
+import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from evals.commands.keywords import command
 from evals.commands.shared import check_outputs, load_plan, open_session, results_of
-from evals.config.options import Execution, ForkOptions, RunOptions, Selection
+from evals.config.options import ChatOptions, Execution, ForkOptions, RunOptions, Selection
 from evals.config.plan import make_plan
+from evals.core.events import Event, Said
+from evals.core.trace import Trace
+from evals.engine.chat import Chat
 from evals.engine.failed_tasks import plan_of_failures
 from evals.engine.forking import load_forks, warn_of_other_past
 from evals.engine.resuming import resume_runs
@@ -15,8 +20,15 @@ from evals.engine.scheduling import run_all
 from evals.present.batch import plan_line
 from evals.present.documents import plan_document
 from evals.present.results import Results
+from evals.present.terminal.parts import console_on
+from evals.present.terminal.trace import event_view
+from evals.util.errors import InputError
 from evals.util.files import PathLike
 from evals.util.jsontext import JsonObject
+from evals.util.text import tell
+from evals.util.yamltext import read_mapping
+
+_HELP = "Type a message. /save FILE.jsonl [ID] keeps the conversation as a task, and /quit ends it."
 
 
 @overload
@@ -77,3 +89,40 @@ def fork(
         for forked in session.reader.find_runs(run_ids):
             warn_of_other_past(session.reader, parent, forked, options.step)
         return results_of(session, run_ids)
+
+
+@command("chat")
+def chat(*, options: ChatOptions, selection: Selection, execution: Execution) -> Trace | None:
+    """Talk to an agent through stdin and stdout. Returns the trace, if anything was said."""
+    console = console_on(sys.stdout)
+
+    def show(event: Event) -> None:
+        if not isinstance(event, Said):
+            console.print(event_view(event))
+
+    state = read_mapping(Path(options.state)) if options.state else {}
+    with open_session(replace(execution, progress=False)) as session:
+        conversation = Chat(session, replace(selection, agents=[options.agent]), state)
+        tell(_HELP)
+        return conversation.hold(partial(_next_message, conversation), show)
+
+
+def _next_message(conversation: Chat) -> str | None:
+    """Read lines until one is for the agent. None ends the conversation."""
+    while True:
+        try:
+            line = input("you> ").strip()
+            match line.split():
+                case ["/quit"]:
+                    return None
+                case ["/save", path, *task_id] if len(task_id) < 2:
+                    saved = conversation.save(Path(path), next(iter(task_id), None))
+                    tell(f"Saved as {saved}. It expects the calls that succeeded: check them.")
+                case [] | ["/save" | "/help", *_]:
+                    tell(_HELP)
+                case _:
+                    return line
+        except EOFError:
+            return None
+        except InputError as error:
+            tell(f"error: {error}")

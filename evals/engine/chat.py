@@ -24,21 +24,20 @@ from evals.util.threads import start_in_thread
 
 # A person decides when the conversation is over.
 _NO_LIMITS = {"max_steps": 1000, "timeout": 86_400}
+Listen = Callable[[], str | None]
 
 
 class Chat:
     def __init__(self, session: Session, selection: Selection, state: JsonObject) -> None:
         settings = {**_NO_LIMITS, **selection.settings}
         blank = [Task(id="chat", input="-", state=state)]
-        plan = make_plan(
-            replace(selection, datasets=[blank], settings=settings, scorers=["default"])
-        )
-        self._loaded = session.load(plan.specs[0])
+        selection = replace(selection, datasets=[blank], settings=settings, scorers=["default"])
+        self._loaded = session.load(make_plan(selection).specs[0])
         self._session, self._state = session, state
         self.said: list[str] = []
         self.events: list[Event] = []
 
-    def hold(self, listen: Callable[[], str | None], show: Callable[[Event], None]) -> Trace | None:
+    def hold(self, listen: Listen, show: Callable[[Event], None]) -> Trace | None:
         """Hold the conversation until `listen` gives None."""
         opening = listen()
         if opening is None:
@@ -60,26 +59,20 @@ class Chat:
         task_id = task_id or next(id for id in numbered if id not in taken)
         if task_id in taken:
             raise InputError(f'{path} already has a task "{task_id}".')
-        calls = Trace(tuple(self.events), None).tool_calls
-        task: JsonObject = {
-            "id": task_id,
-            "input": self.said[0],
-            "turns": self.said[1:],
-            "state": self._state,
-        }
-        task = {key: value for key, value in task.items() if value}
-        task["expected_calls"] = [
-            {"name": c.name, "arguments": c.arguments} for c in calls if c.error is None
-        ]
+        task: JsonObject = {"id": task_id, "input": self.said[0]}
+        if self.said[1:]:
+            task["turns"] = self.said[1:]
+        if self._state:
+            task["state"] = self._state
+        succeeded = [c for c in Trace(tuple(self.events), None).tool_calls if c.error is None]
+        task["expected_calls"] = [{"name": c.name, "arguments": c.arguments} for c in succeeded]
         with path.open("a", encoding="utf-8") as file:
             if old and not old.endswith("\n"):
                 file.write("\n")
             file.write(json.dumps(task) + "\n")
         return task_id
 
-    async def _hold(
-        self, listen: Callable[[], str | None], show: Callable[[Event], None]
-    ) -> Trace | None:
+    async def _hold(self, listen: Listen, show: Callable[[Event], None]) -> Trace | None:
         async def user(step: int, answer: str) -> str | None:
             if turn := (await start_in_thread(listen)).value:
                 self.said.append(turn)

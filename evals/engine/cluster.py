@@ -79,11 +79,8 @@ def _start_actors(ray: Any, most: int) -> list[_Actor]:
     claims = {"num_cpus": 0, "memory": 2**20}
     actor = ray.remote(**claims, max_restarts=-1, max_concurrency=10_000)(Worker)
     nodes = _node_of_each_cpu(ray.nodes())[:most]
-    placements = (NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes)
-    return [
-        _Actor(ray, actor.options(scheduling_strategy=placement).remote())
-        for placement in placements
-    ]
+    places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
+    return [_Actor(ray, actor.options(scheduling_strategy=place).remote()) for place in places]
 
 
 def _node_of_each_cpu(nodes: list[dict[str, Any]]) -> list[str]:

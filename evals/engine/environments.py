@@ -30,17 +30,14 @@ class TrialEnvironment:
     """One trial's environment. All its calls share a thread, as a SQLite connection needs."""
 
     def __init__(self, fixture: Callable[..., Any], task: Task, seconds: float) -> None:
-        self._fixture, self._task = fixture, task
+        self._fixture, self._task, self._seconds = fixture, task, seconds
         takes_task = bool(inspect.signature(fixture).parameters)
         self._generator = fixture(task.model_copy(deep=True)) if takes_task else fixture()
-        self._seconds = seconds
         self._advance: Any = anext if inspect.isasyncgen(self._generator) else next
         self._environment = Environment()
         self.failures: dict[str, str] = {}
         """Why the snapshot or the tear-down failed, by which it was."""
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[CallOutcome]] | None] = (
-            SimpleQueue()
-        )
+        self._jobs = SimpleQueue[tuple[Callable[[], Any], Future[CallOutcome]] | None]()
         threading.Thread(target=self._work, name="evals-environment", daemon=True).start()
 
     async def set_up(self) -> Environment:
@@ -102,7 +99,8 @@ class TrialEnvironment:
         return bool(self.failures.keys() - control.failures.keys())
 
     async def _call(self, part: str, function: Callable[[], Any]) -> Any:
-        self._jobs.put((function, done := Future[CallOutcome]()))
+        done = Future[CallOutcome]()
+        self._jobs.put((function, done))
         try:
             async with time_limit(self._seconds, Stopwatch()):
                 outcome = await asyncio.shield(asyncio.wrap_future(done))

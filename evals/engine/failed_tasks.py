@@ -1,11 +1,9 @@
 """Planning runs on the tasks that failed in an earlier one."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evals.config.options import Selection
 from evals.config.plan import Plan, make_plan
-from evals.core.results import Run
 from evals.store.reader import Reader
 from evals.store.results import run_results
 from evals.util.errors import InputError
@@ -34,14 +32,14 @@ def plan_of_failures(reader: Reader, reference: str, selection: Selection) -> Pl
             f"none of the tasks that failed in {run.name} is among those chosen: {listed(failed)}. "
             f'That run had the dataset "{run.dataset}".'
         )
-    plan = replace(plan, specs=specs)
-    return replace(plan, warnings=[*plan.warnings, *_warnings(plan, run, failed)])
-
-
-def _warnings(plan: Plan, run: Run, failed: Sequence[str]) -> Iterator[str]:
-    if plan.specs[0].dataset.name != run.dataset:
-        yield f'{run.name} had another dataset, "{run.dataset}", so tasks are matched by id alone.'
-    known = {task.id for spec in plan.specs for task in plan.whole[spec.name]}
+    warnings = list(plan.warnings)
+    if specs[0].dataset.name != run.dataset:
+        warnings.append(
+            f'{run.name} had another dataset, "{run.dataset}", so tasks are matched by id alone.'
+        )
+    known = {task.id for spec in specs for task in plan.whole[spec.name]}
     gone = [id for id in failed if id not in known]
     if gone:
-        yield f"the dataset no longer has {count(len(gone), 'task')} that failed: {listed(gone)}."
+        tasks_gone = count(len(gone), "task")
+        warnings.append(f"the dataset no longer has {tasks_gone} that failed: {listed(gone)}.")
+    return replace(plan, specs=specs, warnings=warnings)

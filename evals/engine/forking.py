@@ -112,30 +112,25 @@ def differences_from_parent(reader: Reader, fork: Run) -> Differences:
     )
 
 
-def inherited_events(reader: Reader, fork: Run) -> list[Event]:
-    """List the replies and results that a fork's trials take over; none for another run."""
+def parents_calls(reader: Reader, fork: Run) -> tuple[list[Event], list[ModelCall]]:
+    """List what a fork's trials take over, and the calls through the gateway that they make anew.
+
+    Both are empty for a run that is no fork.
+    """
     place = fork.parent
     if place is None:
-        return []
+        return [], []
     try:
         parent = reader.find_run(place["run_id"])
     except InputError:
         raise InputError(f"the run that {fork.name} was forked from has been deleted.") from None
     trace = reader.record(parent, place["task_id"], place["repeat"]).trace
     same_start = all(fork.agent.get(key) == parent.agent.get(key) for key in _BEFORE_A_REPLY)
-    calls = _calls_before(place["step"], trace, fork.agent["model"], same_start)
-    reruns_tools = "environment" in fork.agent or not driver_of(fork.agent).can_replay
-    return [call for call in calls if not (reruns_tools and isinstance(call, ToolCall))]
-
-
-def redone_calls(reader: Reader, fork: Run) -> list[ModelCall]:
-    """List the parent's calls through the gateway that a fork makes anew; none for another run."""
-    place = fork.parent
-    if place is None:
-        return []
-    parent = reader.record(reader.find_run(place["run_id"]), place["task_id"], place["repeat"])
-    calls = [call for call in parent.trace.model_calls if call.sent and call.step >= place["step"]]
-    return sorted(calls, key=lambda call: call.step)
+    inherited = list(_calls_before(place["step"], trace, fork.agent["model"], same_start))
+    if "environment" in fork.agent or not driver_of(fork.agent).can_replay:  # its tools run again
+        inherited = [call for call in inherited if not isinstance(call, ToolCall)]
+    redone = [call for call in trace.model_calls if call.sent and call.step >= place["step"]]
+    return inherited, sorted(redone, key=lambda call: call.step)
 
 
 def _calls_before(step: int, trace: Trace, model: str, same_start: bool) -> Iterator[Event]:

@@ -17,7 +17,7 @@ from evals.core.results import Status, Verdict
 from evals.core.trace import StopReason, Trace, TrialEnded
 from evals.drivers.journal import Journal
 from evals.engine.runner import TrialJob, TrialResult
-from evals.engine.worker import CommitRequest, ModelRequest, SideRequest, WorkerRequest
+from evals.engine.worker import WorkerRequest
 from evals.models.model import Model, ModelPool
 from evals.util.text import clip
 
@@ -97,9 +97,9 @@ class Relay:
 
     async def _answer(self, asked: WorkerRequest, journal: Journal) -> Any:
         match asked:
-            case CommitRequest(events):
+            case "commit", events:
                 return await journal.add(*events)
-            case ModelRequest(settings, request, blank, time_left):
+            case "attempt", settings, request, blank, time_left:
                 model = model_in(self._spec.folder, settings, self._models)
                 reused = journal.reuse and journal.reuse(model, request, blank)
                 if reused:
@@ -108,7 +108,7 @@ class Relay:
                     return await model.attempt(request, blank, time_left)
                 except TrialEnded as ending:
                     return ending
-            case SideRequest(settings, maker, method, path, raw):
+            case "side_request", settings, maker, method, path, raw:
                 model = model_in(self._spec.folder, settings, self._models)
                 return await journal.access.side_request(model, maker, method, path, raw)
 

@@ -37,11 +37,8 @@ def past_difference(parent: TrialRecord, fork: TrialRecord, step: int) -> str | 
 
 def _other_result(parent: Trace, fork: Trace, step: int, swap: Swap) -> str | None:
     """Describe an earlier tool call whose result differs, in whichever order they ended."""
-    made = [call for call in fork.tool_calls if call.step < step and _has_result(call)]
-    for old in parent.tool_calls:
-        if old.step >= step or not _has_result(old):
-            continue
-        old = swap.tool_call(old)
+    made = _answered_before(step, fork)
+    for old in map(swap.tool_call, _answered_before(step, parent)):
         twins = [new for new in made if _what_was_asked(new) == _what_was_asked(old)]
         same = [new for new in twins if _text(new.message) == _text(old.message)]
         if same:
@@ -83,8 +80,9 @@ def _agent_calls(trace: Trace) -> dict[int, ModelCall]:
     return {call.step: call for call in trace.model_calls if call.purpose == AGENT}
 
 
-def _has_result(call: ToolCall) -> bool:
-    return call.result is not None or call.error is not None
+def _answered_before(step: int, trace: Trace) -> list[ToolCall]:
+    earlier = [call for call in trace.tool_calls if call.step < step]
+    return [call for call in earlier if call.result is not None or call.error is not None]
 
 
 def _what_was_asked(call: ToolCall) -> tuple[object, ...]:

@@ -29,10 +29,8 @@ def rescore(session: Session, run: Run, selection: Selection) -> None:
     """
     reader, models, progress = session.reader, session.models, session.progress
     suite = load_suite(Path(selection.suite) if selection.suite else None)
-    spec = replace(
-        RunSpec.from_run(run, reader.tasks(run)), scoring=suite.scoring(selection.scorers)
-    )
-    scorers = Scorers(spec.scoring, models)
+    spec = RunSpec.from_run(run, reader.tasks(run))
+    scorers = Scorers(suite.scoring(selection.scorers), models)
     scorers.prepare(spec.dataset, suite.folder)
     tasks: dict[str, Task] = {}
     for dataset in chosen_datasets(selection):

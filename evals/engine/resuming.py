@@ -1,14 +1,15 @@
 """Going on with runs that were cut short, provided that nothing about them has changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from evals.config.changes import Differences, differences_between
 from evals.config.code import is_code, is_declared
 from evals.config.options import Selection
 from evals.config.spec import RunSpec, runnable_spec
 from evals.core.results import Run, RunKind, RunStatus
-from evals.engine.forking import inherited_events
+from evals.engine.forking import parents_calls
 from evals.engine.runs import ActiveRun
 from evals.engine.scheduling import run_trials
 from evals.engine.session import LoadedSpec, Session
@@ -78,7 +79,7 @@ def check_idle(run: Run) -> None:
         raise InputError(f"another process is still working on {run.name} ({run.id}).")
 
 
-def check_unchanged(reader: Reader, run: Run, spec: RunSpec) -> None:
+def _check_unchanged(reader: Reader, run: Run, spec: RunSpec) -> None:
     changed = list(changes_since(reader, run, spec))
     if changed:
         lines = "".join(f"\n  {line}" for line in changed[:20])
@@ -95,10 +96,9 @@ def changes_since(reader: Reader, run: Run, spec: RunSpec) -> Iterator[str]:
     for verb in ("added", "removed", "edited"):
         if ids := getattr(found, verb):
             yield f"tasks {verb}: {listed(ids)}"
-    edited = [
-        name for name in found.code if is_code(name) or is_declared(name, spec.agent.checked())
-    ]
-    yield from (f"the code in {name}" for name in edited)
+    for name in found.code:
+        if is_code(name) or is_declared(name, spec.agent.checked()):
+            yield f"the code in {name}"
 
 
 def changed_settings(found: Differences) -> Iterator[str]:
@@ -115,7 +115,34 @@ def _load_again(session: Session, run: Run, selection: Selection) -> LoadedSpec:
         raise InputError(f"{run.name} is a gate's run. Give the gate's command with --resume.")
     if run.kind is RunKind.CHAT:
         raise InputError(f"{run.name} is a chat, which cannot be resumed.")
-    inherited_events(session.reader, run)  # raises if a fork's parent is gone
+    parents_calls(session.reader, run)  # raises if a fork's parent is gone
     loaded = session.load_again(runnable_spec(run, session.reader.tasks(run)), selection)
-    check_unchanged(session.reader, run, loaded.spec)
+    _check_unchanged(session.reader, run, loaded.spec)
     return loaded
+
+
+def verdict_mark(db: Path, batch_id: str) -> Path:
+    """Name the file that is there from a gate's last trial until its verdict has been given."""
+    return db.with_name(f"{db.name}-{batch_id}.verdict")
+
+
+def gate_has_trials_left(reader: Reader, names: Collection[str]) -> bool:
+    return any(has_work_left(reader, run) for run in _last_gate(reader, names))
+
+
+def gate_runs_to_resume(reader: Reader, tried: Mapping[str, LoadedSpec]) -> list[Run]:
+    """Find the last gate's runs. A gate that gave its verdict on all trials cannot go on."""
+    runs = _last_gate(reader, tried)
+    owes_verdict = runs and verdict_mark(reader.path, runs[0].batch_id).exists()
+    if not (owes_verdict or gate_has_trials_left(reader, tried)):
+        raise InputError("the last gate on this agent was not cut short. Leave out --resume.")
+    for run in runs:
+        check_idle(run)
+        if run.name in tried:
+            _check_unchanged(reader, run, tried[run.name].spec)
+    return runs
+
+
+def _last_gate(reader: Reader, names: Collection[str]) -> list[Run]:
+    last = next((r for r in reader.runs() if r.kind is RunKind.GATE and r.name in names), None)
+    return reader.batch(last) if last else []

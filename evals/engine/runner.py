@@ -34,8 +34,6 @@ _NO_VERDICT = (*BREAKDOWNS, StopReason.BUDGET)
 
 @dataclass(frozen=True, slots=True)
 class TrialJob:
-    """One trial to carry out."""
-
     task: Task
     repeat: int
     past: Sequence[Event] = ()
@@ -86,22 +84,19 @@ class TrialRunner:
         agent, scorers = self._agent, self._scorers
         models = (agent.model, agent.user_model, *scorers.models)
         description = agent.as_json(self._driver.as_json())
+        warnings = list(config_warnings(agent, self._spec.dataset, scorers.common))
         return SpecProfile(
             Fingerprint(description, scorers.as_json(), code_digests(agent.settings)),
             [scorer.label for scorer in scorers.common],
             [model.settings for model in models],
             frozenset(tool.schema.name for tool in agent.toolbox.tools if tool.service),
-            [
-                *config_warnings(agent, self._spec.dataset, scorers.common),
-                *retirement_warnings(models),
-            ],
+            [*warnings, *retirement_warnings(models)],
             self._driver.secrets,
         )
 
     async def run(self, job: TrialJob, journal: Journal, user: User | None = None) -> TrialResult:
         """Run and score a trial. One that the budget cuts short stays `running`."""
-        ending = await self._run(job, journal, user)
-        return with_credentials_named(ending, journal.credentials)
+        return with_credentials_named(await self._run(job, journal, user), journal.credentials)
 
     async def _run(self, job: TrialJob, journal: Journal, user: User | None) -> TrialResult:
         task, record = job.task, job.unjudged

@@ -1,29 +1,33 @@
 """Runs in progress: starting or reopening them, storing their trials, and ending them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from evals.config.spec import RunSpec
+from evals.core.agent import NO_MODEL
 from evals.core.events import Event
-from evals.core.results import Run, RunKind, RunStatus, Status, Trial, Verdict
+from evals.core.results import TO_SEE_CALLS, Run, RunKind, RunStatus, Status, Trial, Verdict
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.drivers.driver import User
 from evals.drivers.journal import Journal
-from evals.engine.forking import inherited_events, redone_calls
+from evals.engine.forking import parents_calls
 from evals.engine.relay import Relay
-from evals.engine.run_names import correct_run_name
 from evals.engine.runner import TrialJob, TrialResult
 from evals.engine.session import LoadedSpec, Session
 from evals.engine.spending import with_earlier_attempts
 from evals.store.changes import new_id, now
 from evals.store.locks import claim_run, release_run
-from evals.store.results import unjudged
+from evals.store.results import models_called, unjudged, was_sent
 from evals.tools.effects import HOW_TO_ALLOW, real_writes, tools_used
 from evals.util import git
 from evals.util.errors import InputError, StoreError, warn
 from evals.util.text import count, listed
+
+_PROMPT_KEYS = ("prompt", "prompt_file")
+_GATEWAY_KEYS = ("model", "params", "tool_descriptions")
 
 
 class ActiveRun:
@@ -42,8 +46,7 @@ class ActiveRun:
         """For each trial that could not go on, the real writes that it would have repeated."""
         self._has_worked = False
         self._bad_setup: str | None = None
-        self._inherited = inherited_events(session.reader, run)
-        self._redone = redone_calls(session.reader, run)
+        self._inherited, self._redone = parents_calls(session.reader, run)
         session.work_resources.callback(release_run, claim_run(session.db, run.id))
         if not is_new and session.reader.read_again(run).scorers != run.scorers:
             raise InputError(f"{run.name} has just been scored again. Repeat your command.")
@@ -108,22 +111,28 @@ class ActiveRun:
         Returns None if the run has stopped, or if the trial would repeat a real write unasked.
         """
         session, runner = self._session, self._loaded.runner
-        if self.stopped or self._must_wait_for_permission(task, repeat):
+        record = None
+        if self._stored(task.id, repeat):
+            record = session.reader.record(self.run, task.id, repeat)
+        past = record.trace.events if record else ()
+        to_judge = record if (task.id, repeat) in self.unjudged else None
+        goes_on = not (self._is_new or to_judge)
+        stored_key = record.key if record else None
+        if self.stopped or (goes_on and self._hold_back(task, stored_key, past)):
             self.is_complete = False
             session.progress.planned -= 1
             return None
-        is_new = self._stored(task.id, repeat) is None
-        job = TrialJob(task, repeat, inherited=self._inherited, redone=self._redone)
-        key, job = await self._open_trial(job)
+        job = TrialJob(task, repeat, past, self._inherited, self._redone, to_judge)
+        key = await self._open_trial(job, stored_key)
         journal = session.journal(key, repeat)
         journal.reuse = reuse = session.reuse(self.run, task.id, repeat)
 
         async def restart() -> None:
+            self._restarted += 1
             await session.writer.commit(lambda db: db.reopen_trial(key, restart=True))
             journal.reuse = with_earlier_attempts(session.reader, key, repeat, reuse)
 
-        if not (job.unjudged or self._loaded.profile.can_restore(job.past)) and not is_new:
-            self._restarted += 1
+        if record and not (to_judge or self._loaded.profile.can_restore(past)):
             job = replace(job, past=())
             await restart()
         name = f"{self.run.name}, task {task.id}"
@@ -158,31 +167,16 @@ class ActiveRun:
         """Make a trial that has lost its worker ready for another, or say why it cannot go on."""
         if job.unjudged:
             return None
-        writes = self._forbidden_writes(job.task, key, journal.events)
+        writes = self._hold_back(job.task, key, journal.events)
         if writes:
-            self._held_back.append(writes)
             return f"Going on would repeat a real write of {listed(writes)}."
         if not self._loaded.profile.can_restore(journal.events):
-            self._restarted += 1
             await restart()
             journal.events.clear()
         return None
 
-    def _must_wait_for_permission(self, task: Task, repeat: int) -> bool:
-        """Whether taking this trial up would repeat a real write, which is then noted."""
-        if self._is_new or (task.id, repeat) in self.unjudged:
-            return False
-        if self._stored(task.id, repeat) is None:
-            writes = self._forbidden_writes(task, None, ())
-        else:
-            record = self._session.reader.record(self.run, task.id, repeat)
-            writes = self._forbidden_writes(task, record.key, record.trace.events)
-        if writes:
-            self._held_back.append(writes)
-        return bool(writes)
-
-    def _forbidden_writes(self, task: Task, key: int | None, past: Sequence[Event]) -> list[str]:
-        """Name the real writes that a trial would repeat in going on, unless that is allowed."""
+    def _hold_back(self, task: Task, key: int | None, past: Sequence[Event]) -> list[str]:
+        """Note and name the real writes that a trial would repeat in going on, unless allowed."""
         if self._session.execution.allow_writes:
             return []
         profile = self._loaded.profile
@@ -194,7 +188,10 @@ class ActiveRun:
         if key is not None:
             for attempt in self._session.reader.earlier_attempts(key):
                 used += tools_used(attempt.events)
-        return real_writes(used, task, profile.fingerprint.agent)
+        writes = real_writes(used, task, profile.fingerprint.agent)
+        if writes:
+            self._held_back.append(writes)
+        return writes
 
     @property
     def _failed_model(self) -> str | None:
@@ -204,15 +201,13 @@ class ActiveRun:
         trials = () if self._is_new else self._session.reader.trials(self.run, task_id)
         return next((trial for trial in trials if trial.repeat == repeat), None)
 
-    async def _open_trial(self, job: TrialJob) -> tuple[int, TrialJob]:
+    async def _open_trial(self, job: TrialJob, key: int | None) -> int:
         writer, place = self._session.writer, (job.task.id, job.repeat)
-        if self._stored(*place) is None:
-            return await writer.commit(lambda db: db.add_trial(self.run.id, *place)), job
-        record = self._session.reader.record(self.run, *place)
-        if place in self.unjudged:
-            return record.key, replace(job, past=record.trace.events, unjudged=record)
-        await writer.commit(lambda db: db.reopen_trial(record.key, restart=False))
-        return record.key, replace(job, past=record.trace.events)
+        if key is None:
+            return await writer.commit(lambda db: db.add_trial(self.run.id, *place))
+        if not job.unjudged:
+            await writer.commit(lambda db: db.reopen_trial(key, restart=False))
+        return key
 
     async def _end(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
@@ -245,4 +240,44 @@ class ActiveRun:
         note = None if self.is_complete or self._is_dropped else self.stopped
         await self._session.writer.commit(lambda db: db.end_run(self.run.id, status, now(), note))
         if self._loaded.profile.driver.is_users_own:
-            await correct_run_name(self._session, self.run, self.spec)
+            await _correct_name(self._session, self.run, self.spec)
+
+
+async def _correct_name(session: Session, run: Run, spec: RunSpec) -> None:
+    """Take out of the name and the model of a user's own agent what its calls did not use."""
+    called = models_called(session.reader, run)
+    if called is None:
+        return
+    unused = _unused_keys(session, run, called)
+    name = run.name
+    for key, label in spec.labels.items():
+        if key.partition(".")[0] in unused and run.kind is RunKind.RUN:
+            name = f"{name}/".replace(f"/{label}/", "/", 1).removesuffix("/")
+    if name != run.name:
+        taken = {other.name for other in session.reader.batch(run)}
+        plain, number = name, 1
+        while name in taken:
+            number += 1
+            name = f"{plain}-{number}"
+
+    model = run.agent["model"]
+    if called and model not in called:
+        model = next(iter(called))
+    elif not called and model != NO_MODEL:
+        model = "unknown"
+    await session.writer.commit(lambda db: db.relabel_run(run.id, name, model))
+
+
+def _unused_keys(session: Session, run: Run, called: Collection[str]) -> list[str]:
+    """List the agent's keys that had no effect on any call, and warn of them."""
+    model, prompt = run.agent["model"], run.agent["prompt"]
+    unused: list[str] = []
+    if model == NO_MODEL and not called:
+        unused += _GATEWAY_KEYS
+    if model != NO_MODEL and model not in called:
+        unused += _GATEWAY_KEYS
+        warn(f"{run.name}: no call reached {model}, so the run does not test it. {TO_SEE_CALLS}")
+    if prompt and not was_sent(session.reader, run, prompt):
+        unused += _PROMPT_KEYS
+        warn(f"{run.name}: no call that was seen held the prompt, so the run is no test of it.")
+    return unused

@@ -5,7 +5,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +21,11 @@ from evals.core.results import Run
 from evals.core.trace import Trace
 from evals.drivers.journal import Journal
 from evals.engine.cluster import OWN_CLUSTER, open_cluster
-from evals.engine.open_files import within_file_limit
 from evals.engine.progress import Progress
 from evals.engine.relay import Relay, model_in
 from evals.engine.runner import SpecProfile, TrialRunner
 from evals.engine.spending import Cache, model_pool, recordings_of
-from evals.engine.worker_process import WorkerProcess
+from evals.engine.worker_process import Variables, WorkerProcess
 from evals.models.model import Model
 from evals.models.recording import Reuse, entries_of
 from evals.models.variables import with_credentials_named
@@ -35,10 +34,14 @@ from evals.store.database import database_path
 from evals.store.reader import Reader
 from evals.store.writer import Writer
 from evals.util.errors import warn
+from evals.util.resources import RESERVED_FILES, allow_open_files
 from evals.util.threads import wait_for
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# A trial may hold a connection to its model, both ends of the gateway's, pipes and a tool's files.
+_FILES_A_TRIAL = 8
+_LEAST_FILES_A_TRIAL = 3
 
 
 class Interrupted(KeyboardInterrupt):
@@ -90,10 +93,7 @@ class Session:
         return self.resources.enter_context(Reader(self.db))
 
     def load(
-        self,
-        spec: RunSpec,
-        import_path: Sequence[str] = (),
-        variables: Mapping[str, str] | None = None,
+        self, spec: RunSpec, import_path: Sequence[str] = (), variables: Variables = None
     ) -> LoadedSpec:
         """Load a spec's code. That of another folder is loaded in a process there.
 
@@ -109,7 +109,7 @@ class Session:
             profile = process.wait_for("load", key, spec)
             runner = Relay(key, spec, self.models, [process])
         models = [model_in(spec.folder, settings, self.models) for settings in profile.models]
-        concurrency = within_file_limit(spec.concurrency)
+        concurrency = _within_file_limit(spec.concurrency)
         self.progress.at_once = concurrency
         spec = replace(spec, fingerprint=profile.fingerprint, concurrency=concurrency)
         self._loaded.append(LoadedSpec(spec, profile, models, runner))
@@ -193,10 +193,7 @@ class Session:
             await model.close()
 
     def _process_in(
-        self,
-        folder: Path,
-        import_path: Sequence[str] = (),
-        variables: Mapping[str, str] | None = None,
+        self, folder: Path, import_path: Sequence[str] = (), variables: Variables = None
     ) -> WorkerProcess:
         if folder not in self._processes:
             self._processes[folder] = WorkerProcess(folder, import_path or sys.path, variables)
@@ -220,3 +217,13 @@ async def for_each(
                 workers.create_task(worker())
     except ExceptionGroup as group:
         raise group.exceptions[0] from group.exceptions[0].__cause__
+
+
+def _within_file_limit(concurrency: int) -> int:
+    """Raise the limit on open files if possible, and return the concurrency that fits it."""
+    files = allow_open_files(_FILES_A_TRIAL * concurrency)
+    most = max(files // _LEAST_FILES_A_TRIAL, 1)
+    if most < concurrency:
+        limit = files + RESERVED_FILES
+        warn(f"with {limit} open files allowed, {most} trials run at once. See `ulimit -Hn`.")
+    return min(concurrency, most)

@@ -7,8 +7,7 @@ models, so there is still one writer, one budget and one place with keys.
 import asyncio
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from evals.config.options import Selection
 from evals.config.plan import resolve_again
@@ -25,30 +24,8 @@ from evals.models.model import Attempt, Model, ModelPool
 
 _HEARTBEAT_SECONDS = 10
 
-
-@dataclass(frozen=True, slots=True)
-class CommitRequest:
-    events: tuple[Event, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class ModelRequest:
-    model: ModelSettings
-    request: Request
-    blank: ModelCall
-    time_left: float
-
-
-@dataclass(frozen=True, slots=True)
-class SideRequest:
-    model: ModelSettings
-    maker: str
-    method: str
-    path: str
-    raw: RawRequest
-
-
-WorkerRequest = CommitRequest | ModelRequest | SideRequest
+WorkerRequest = tuple[Any, ...]
+"""What a trial asks of the session: "commit", "attempt" or "side_request", and the arguments."""
 
 
 class Worker:
@@ -120,24 +97,21 @@ class _SessionLink(ModelAccess):
         self._numbers = itertools.count()
 
     async def commit(self, position: int, events: tuple[Event, ...]) -> None:
-        await self._ask_session(CommitRequest(events))
+        await self._ask_session("commit", events)
 
     async def attempt(
         self, model: Model, request: Request, blank: ModelCall, time_left: float
     ) -> Attempt:
-        attempt: Attempt = await self._ask_session(
-            ModelRequest(_settings_of(model), request, blank, time_left)
-        )
-        return attempt
+        answer = await self._ask_session("attempt", _settings_of(model), request, blank, time_left)
+        return cast(Attempt, answer)
 
     async def side_request(
         self, model: Model, maker: str, method: str, path: str, raw: RawRequest
     ) -> SideResponse | None:
-        request = SideRequest(_settings_of(model), maker, method, path, raw)
-        response: SideResponse | None = await self._ask_session(request)
-        return response
+        request = (_settings_of(model), maker, method, path, raw)
+        return cast(SideResponse | None, await self._ask_session("side_request", *request))
 
-    async def _ask_session(self, request: WorkerRequest) -> Any:
+    async def _ask_session(self, *request: Any) -> Any:
         number = next(self._numbers)
         self.waiting[number] = asyncio.get_running_loop().create_future()
         self.outbox.put_nowait((number, request))

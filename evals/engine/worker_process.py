@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO, Any
 
 from evals.engine.relay import LONGEST_SILENCE, WorkerLost
@@ -31,19 +32,14 @@ _START = (
     " from evals.util.interrupts import ignore_stop_signals; ignore_stop_signals();"
     " from evals.engine.worker_process import serve; sys.path[:] = sys.argv[2:]; serve()"
 )
+Variables = Mapping[str, str] | None
 
 
 class WorkerProcess:
-    def __init__(
-        self, folder: Path, import_path: Sequence[str], variables: Mapping[str, str] | None
-    ) -> None:
+    def __init__(self, folder: Path, import_path: Sequence[str], variables: Variables) -> None:
         command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), *import_path]
         self._process: Any = subprocess.Popen(
-            with_keeper(command),
-            cwd=folder,
-            env=variables,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            with_keeper(command), cwd=folder, env=variables, stdin=PIPE, stdout=PIPE
         )
         self._closing_seconds = ENDING_SECONDS
         self._waiting: dict[int, Future[tuple[Any, Exception | None]]] = {}

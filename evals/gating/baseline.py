@@ -1,6 +1,5 @@
 """The baseline file: sorted JSON with a line for each task, so that it reads well in a diff."""
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -30,6 +29,15 @@ from evals.util.text import count, listed
 VERSION = 1
 
 
+class _Code(BaseModel):
+    commit: str | None = Field(None, pattern="^[0-9a-f]+$")
+    folder: str = "."
+    settings: JsonObject = {}
+    files: dict[str, str] | None = None
+    uncommitted: dict[str, str] | None = None
+    """A digest of each file that differed from the commit; None if that is not known."""
+
+
 @dataclass(frozen=True)
 class BaselineRun:
     """What the gate knows of a run, without a database."""
@@ -38,21 +46,10 @@ class BaselineRun:
     """Its folder is relative to the top of the repository, and it has no tasks and no scorers."""
     tasks: Mapping[str, TaskResult]
     mistakes: Mapping[str, float]
-    commit: str | None
-    uncommitted: Mapping[str, str] | None
-    """A digest of each file that differed from the commit; None if that is not known."""
     sent: PromptRecord | None
     """What its agent sent to the model; None if that is not known."""
-    code: JsonObject
-    """As the file has it. It stays the same through updates."""
-
-
-class _Code(BaseModel):
-    commit: str | None = Field(None, pattern="^[0-9a-f]+$")
-    folder: str = "."
-    settings: JsonObject = {}
-    files: dict[str, str] | None = None
-    uncommitted: dict[str, str] | None = None
+    code: _Code
+    """It stays the same through updates."""
 
 
 class _Prompt(BaseModel):
@@ -131,14 +128,15 @@ def entry_of(reader: Reader, run: Run, rules: GateRules) -> JsonObject:
     for trial in reader.trials(run):
         if trial.status in (Status.PASSED, Status.FAILED) and trial.duration_ms is not None:
             durations[trial.task_id].append(round(trial.duration_ms, 1))
-    tasks = {id: task._replace(durations_ms=durations[id]) for id, task in results.tasks.items()}
     entry = {
         "prompt": run.agent.get("prompt", "").split("\n"),
         "agent": {key: value for key, value in sorted(run.agent.items()) if key != "prompt"},
         "code": _code_entry(run),
         "scorers": run.scorers,
         "mistakes": {kind: round(share, 3) for kind, share in sorted(results.mistakes.items())},
-        "tasks": {id: _task_entry(task) for id, task in sorted(tasks.items())},
+        "tasks": {
+            id: _task_entry(task, durations[id]) for id, task in sorted(results.tasks.items())
+        },
     }
     if driver_of(run.agent).is_users_own:
         entry["sent"] = sent_entry(summarise(read_prompts(reader, run)))
@@ -167,7 +165,7 @@ def commit_that_added(baseline: BaselineRun, path: Path) -> str | None:
             runs = _File.model_validate_json(text).runs
         except ValidationError:
             break
-        if all(run.code.model_dump() != baseline.code for run in runs.values()):
+        if all(run.code.model_dump() != baseline.code.model_dump() for run in runs.values()):
             break
         added = commit
     return None if added and git.is_shallow_end(path.absolute().parent, added) else added
@@ -211,15 +209,7 @@ def _baseline_run(name: str, run: _Run) -> BaselineRun:
         fingerprint=Fingerprint(described, run.scorers, code.files or {}, has_all_files),
     )
     tasks = {id: TaskResult(**vars(task)) for id, task in run.tasks.items()}
-    return BaselineRun(
-        spec=spec,
-        tasks=tasks,
-        mistakes=run.mistakes,
-        commit=code.commit,
-        uncommitted=code.uncommitted,
-        sent=_read_sent(run.sent, described),
-        code=code.model_dump(),
-    )
+    return BaselineRun(spec, tasks, run.mistakes, _read_sent(run.sent, described), code)
 
 
 def _read_sent(entries: Sequence[_Prompt] | None, described: JsonObject) -> PromptRecord | None:
@@ -277,13 +267,13 @@ def _code_entry(run: Run) -> JsonObject:
     }
 
 
-def _task_entry(task: TaskResult) -> JsonObject:
+def _task_entry(task: TaskResult, durations_ms: Sequence[float]) -> JsonObject:
     means = {"steps": task.steps, "tokens": task.tokens, "cost_usd": task.cost_usd}
     entry: JsonObject = {"passed": task.passed, "scored": task.scored, **_rounded(means)}
     if task.metrics:
         entry["metrics"] = _rounded(dict(sorted(task.metrics.items())))
-    if task.durations_ms:
-        entry["durations_ms"] = sorted(task.durations_ms)
+    if durations_ms:
+        entry["durations_ms"] = sorted(durations_ms)
     return {**entry, "digest": task.digest}
 
 
@@ -298,13 +288,11 @@ def _written(value: Any, keys: tuple[str, ...]) -> str:
         depth = 6
     if len(keys) >= depth or not value or not isinstance(value, dict | list):
         return jsontext.show(value)
-    indent = "\n" + "  " * len(keys)
     if isinstance(value, list):
-        items, brackets = [_written(item, (*keys, "")) for item in value], "[]"
+        opening, closing = "[]"
+        items = [_written(item, (*keys, "")) for item in value]
     else:
-        items = [
-            f"{json.dumps(k, ensure_ascii=False)}: {_written(v, (*keys, k))}"
-            for k, v in value.items()
-        ]
-        brackets = "{}"
-    return f"{brackets[0]}{','.join(f'{indent}  {item}' for item in items)}{indent}{brackets[1]}"
+        opening, closing = "{}"
+        items = [f"{jsontext.show(key)}: {_written(value[key], (*keys, key))}" for key in value]
+    indent = "\n" + "  " * len(keys)
+    return opening + ",".join(f"{indent}  {item}" for item in items) + indent + closing

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from evals.comparison.significance import fall_p_value
@@ -44,6 +45,7 @@ def failures_to_break(passed: int, scored: int, tasks: int) -> int | None:
     return None
 
 
+@dataclass
 class Evidence:
     """Call `wanted`, run those trials, `add` them, and repeat until nothing is wanted.
 
@@ -51,36 +53,29 @@ class Evidence:
     and takes the same number from every task, so the others' reruns of failures cannot tilt it.
     """
 
-    def __init__(
-        self,
-        baseline: Mapping[str, TaskResult],
-        rules: GateRules,
-        *,
-        others: Sequence[str] = (),
-        protected: Sequence[str] = (),
-        repeats: int = FULL_REPEATS,
-        thorough: bool = False,
-        copies: bool = False,
-        confirm: bool = False,
-        has_old_agent: bool = False,
-    ) -> None:
-        """Start with no trials. `baseline` has the tasks to compare, and `others` the rest."""
-        self.baseline = baseline
-        self.rules = rules
-        self.copies = copies
-        """Whether repeats are copies of each other, as at temperature 0."""
-        self.protected = protected
-        self.confirm = confirm
-        self.has_old_agent = has_old_agent
-        """Whether the baseline's own agent can be run."""
+    baseline: Mapping[str, TaskResult]
+    """The tasks to compare. `others` are the rest."""
+    rules: GateRules
+    others: Sequence[str] = ()
+    protected: Sequence[str] = ()
+    repeats: int = FULL_REPEATS
+    thorough: bool = False
+    copies: bool = False
+    """Whether repeats are copies of each other, as at temperature 0."""
+    confirm: bool = False
+    has_old_agent: bool = False
+    """Whether the baseline's own agent can be run."""
+
+    def __post_init__(self) -> None:
+        baseline, allowance = self.baseline, self.rules.allow_broken
         self.why_incomplete: str | None = None
         """Why the trials could not be run, or not to their end."""
-        self.new = {id: Samples(id) for id in [*baseline, *others]}
+        self.new = {id: Samples(id) for id in [*baseline, *self.others]}
         self.old = {id: Samples(id, is_old=True) for id in baseline}
-        self.pairs = PairedTest(baseline, self.new, self.old, rules.allow_broken, protected)
-        self.repeats = repeats if thorough or not copies else 1
-        self._is_thorough = thorough
-        self.depth = self.repeats if thorough else 1
+        self.pairs = PairedTest(baseline, self.new, self.old, allowance, self.protected)
+        if self.copies and not self.thorough:
+            self.repeats = 1
+        self.depth = self.repeats if self.thorough else 1
         """Trials a task in the check of the score so far."""
         streaks = {id: self._streak(before) for id, before in baseline.items()}
         self.streaks = {id: failures for id, failures in streaks.items() if failures}
@@ -88,19 +83,6 @@ class Evidence:
         self.trials = self.not_scored = 0
         """Of the new agent."""
         self._score_p: float | None = None
-
-    def anew_without_old_agent(self) -> "Evidence":
-        """Start again as if it had never run, since the checks then have other thresholds."""
-        return Evidence(
-            self.baseline,
-            self.rules,
-            others=[id for id in self.new if id not in self.baseline],
-            protected=self.protected,
-            repeats=self.repeats,
-            thorough=self._is_thorough,
-            copies=self.copies,
-            confirm=self.confirm,
-        )
 
     def add(self, wanted: TrialRequest, sample: Sample) -> None:
         if wanted.is_old:
@@ -122,7 +104,10 @@ class Evidence:
         for id in self.undecided():
             if not self.new[id].has_too_many_errors:
                 wanted += self.new[id].more()
-        return wanted or self._for_confirmation()
+        if not wanted:
+            for id in self.to_confirm():
+                wanted += self.old[id].up_to(self.repeats)
+        return wanted
 
     @property
     def uses_pairs(self) -> bool:
@@ -197,12 +182,6 @@ class Evidence:
                 self.depth = min(depth for depth in self._stages if depth > self.depth)
         return []
 
-    def _for_confirmation(self) -> list[TrialRequest]:
-        wanted = []
-        for id in self.to_confirm():
-            wanted += self.old[id].up_to(self.repeats)
-        return wanted
-
     @property
     def _has_score_fallen(self) -> bool:
         return self._score_p is not None and self._score_p <= self.fail_at
@@ -211,7 +190,7 @@ class Evidence:
     def _stages(self) -> dict[int, float]:
         """For each number of trials a task, the p-value above which the check ends."""
         early = PASS_EARLY_BESIDE_PAIRS if self.uses_pairs else PASS_EARLY_ABOVE
-        stages = {} if self._is_thorough else {n: p for n, p in early.items() if n < self.repeats}
+        stages = {} if self.thorough else {n: p for n, p in early.items() if n < self.repeats}
         return {**stages, self.repeats: self.fail_at}
 
     def _may_pass_early(self, p_value: float) -> bool:

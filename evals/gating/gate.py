@@ -1,5 +1,6 @@
 """Running the gate: pairing runs with the baseline, and running the trials that it asks for."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,30 +12,29 @@ from evals.config.options import GateOptions
 from evals.config.plan import Plan
 from evals.config.spec import RunSpec
 from evals.core.events import total
-from evals.core.results import Run, RunKind, Status, Trial
+from evals.core.results import Run, RunKind, Status, Trial, TrialRecord
 from evals.core.trace import Trace
-from evals.drivers.registry import driver_of
-from evals.engine.resuming import changes_since
+from evals.engine.resuming import (
+    changes_since,
+    gate_has_trials_left,
+    gate_runs_to_resume,
+    verdict_mark,
+)
 from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, for_each
 from evals.gating.baseline import BaselineRun, names_in_baseline, read_baseline
-from evals.gating.causes import likeliest_causes
 from evals.gating.evidence import FEWEST_TO_WATCH, Evidence
 from evals.gating.old_agent import NoOldAgent, OldAgent, load_old_agent
-from evals.gating.prompt_record import (
-    PromptChange,
-    describe_change,
-    prompt_changes,
-    prompt_of_loop,
-    read_prompts,
-)
+from evals.gating.prompt_record import PromptChange, changes_in_run
 from evals.gating.samples import Sample, TrialRequest
-from evals.gating.unfinished import has_trials_left, runs_to_resume, verdict_mark
-from evals.gating.verdict import Decision, decide, worst
+from evals.gating.verdict import Decision, GateVerdict, decide
 from evals.models.catalog import repeats_are_copies
+from evals.store.reader import Reader
 from evals.store.results import mistakes
 from evals.util.errors import InputError, suggest
 from evals.util.text import listed
+
+_MOST_EXPLAINED_TASKS, _MOST_READ_TRIALS = 20, 5
 
 
 @dataclass
@@ -63,7 +63,9 @@ class GateOutcome:
 
     @property
     def decision(self) -> Decision:
-        return worst(run.decision for run in self.runs)
+        """The worst of the runs' decisions."""
+        order = list(GateVerdict)
+        return max((run.decision for run in self.runs), key=lambda one: order.index(one.verdict))
 
 
 def run_gate(
@@ -71,74 +73,67 @@ def run_gate(
 ) -> GateOutcome:
     path = Path(options.baseline or plan.suite.baseline_path)
     baseline = read_baseline(path)
-    names = _paired(plan, baseline, path)
+    names = names_in_baseline([spec.name for spec in plan.specs], baseline)
+    for spec in plan.specs:
+        if spec.name not in names:
+            raise InputError(
+                f'{path} has no run "{spec.name}"; it has {listed(list(baseline))}. '
+                "Record a new one with `evals baseline`."
+            )
     gated = [
         _gated(one.spec, baseline[names[one.spec.name]], plan, options, repeats) for one in loaded
     ]
-    tried = {
-        run.name: replace(one, spec=_on_tasks(one.spec, run.evidence.new))
-        for run, one in zip(gated, loaded, strict=True)
-        if not run.evidence.why_incomplete
-    }
-    earlier = runs_to_resume(session.reader, tried) if options.resume else []
+    tried = {}
+    for run, one in zip(gated, loaded, strict=True):
+        if not run.evidence.why_incomplete:
+            tried[run.name] = replace(one, spec=_on_tasks(one.spec, run.evidence.new))
+    earlier = gate_runs_to_resume(session.reader, tried) if options.resume else []
     settings = {*plan.settings_files, path.resolve()}
-    olds = {
-        run.name: _old_agent(session, run, tried[run.name].spec, path, settings)
-        for run in gated
-        if run.name in tried
-    }
+    gatherings = []
+    for run in gated:
+        if run.name in tried:
+            old_agent = _old_agent(session, run, tried[run.name].spec, path, settings)
+            gatherings.append(_Gathering(session, earlier, run, tried[run.name], old_agent))
 
     async def work() -> None:
-        for run in gated:
-            if run.name in tried:
-                await _Gathering(session, earlier, run, tried[run.name], olds[run.name]).run()
-                run.warnings[:0] = _warnings(run)
-            run.decision = decide(run.evidence, options.strict)
+        for gathering in gatherings:
+            await gathering.run()
         verdict_mark(session.db, session.batch_id).touch()
 
     session.execute(work)
     for run in gated:
-        if run.run_id is None:
-            continue
-        stored = session.reader.find_run(run.run_id)
-        run.prompt_changes = _prompt_changes(session, run, stored)
-        run.causes = likeliest_causes(session.reader, stored, run.decision.named)
-        if run.evidence.new.keys() == run.baseline.tasks.keys():
-            found = mistakes(session.reader, stored)
-            run.mistakes = mistake_shifts(run.baseline.mistakes, found)
+        run.decision = decide(run.evidence, options.strict)
+        if run.run_id:
+            _explain(session.reader, run, session.reader.find_run(run.run_id))
     left = [name for name in baseline if name not in names.values()]
     warnings = [f"The baseline also has {listed(left)}, not run."] if left else []
-    return GateOutcome(gated, warnings, has_trials_left(session.reader, tried))
+    return GateOutcome(gated, warnings, gate_has_trials_left(session.reader, tried))
 
 
+@dataclass
 class _Gathering:
     """Runs the trials that one run's evidence asks for."""
 
-    def __init__(
-        self,
-        session: Session,
-        earlier: Sequence[Run],
-        gated: GatedRun,
-        new_agent: LoadedSpec,
-        old_agent: OldAgent | None,
-    ) -> None:
-        """`earlier` are the runs of a gate that was cut short, whose trials are found again."""
-        self._session, self._earlier, self._gated = session, earlier, gated
-        self._new_agent, self._old_agent = new_agent, old_agent
-        self._old_run: ActiveRun | None = None
-        self._samples: dict[TrialRequest, Sample] = {}
+    session: Session
+    earlier: Sequence[Run]
+    """The runs of a gate that was cut short, whose trials are found again."""
+    gated: GatedRun
+    new_agent: LoadedSpec
+    old_agent: OldAgent | None
+    old_run: ActiveRun | None = None
+    samples: dict[TrialRequest, Sample] = field(default_factory=dict)
 
     async def run(self) -> None:
-        gated = self._gated
-        new_run = await self._begin(self._new_agent)
+        gated = self.gated
+        new_run = await self._begin(self.new_agent)
         gated.run_id = new_run.run.id
         while not gated.evidence.why_incomplete and (wanted := gated.evidence.wanted()):
             of_old = [one for one in wanted if one.is_old]
-            if self._old_agent and of_old and self._old_run is None:
-                self._old_run = await self._begin(self._old_agent.loaded)
-            await self._take(new_run, [one for one in wanted if one not in self._samples])
+            if self.old_agent and of_old and self.old_run is None:
+                self.old_run = await self._begin(self.old_agent.loaded)
+            await self._take(new_run, [one for one in wanted if one not in self.samples])
             for one in wanted:  # not in the order of finishing, as failures often finish sooner
-                gated.evidence.add(one, self._samples[one])
+                gated.evidence.add(one, self.samples[one])
             if new_run.stopped:
                 gated.evidence.why_incomplete = f"the run stopped. {new_run.stopped}"
             elif of_old:
@@ -147,58 +142,76 @@ class _Gathering:
 
     def _check_old_agent(self, trials: Sequence[TrialRequest]) -> None:
         """Start the evidence again without the old agent if it has stopped, or is not the old."""
-        gated, run = self._gated, self._old_run
-        assert run and self._old_agent
+        gated, run = self.gated, self.old_run
+        assert run and self.old_agent
         if run.stopped and gated.evidence.confirm:
             gated.evidence.why_incomplete = f"the run stopped. {run.stopped}"
             return
-        scored = [one for one in trials if self._samples[one].scored]
-        records = [self._session.reader.record(run.run, one.task_id, one.repeat) for one in scored]
+        scored = [one for one in trials if self.samples[one].scored]
+        records = [self.session.reader.record(run.run, one.task_id, one.repeat) for one in scored]
         problem = None
         if run.stopped:
             problem = f"It stopped. {run.stopped}"
         elif records:
-            problem = self._old_agent.why_not_old(records)
+            problem = self.old_agent.why_not_old(records)
         if problem:
-            gated.evidence = gated.evidence.anew_without_old_agent()
+            gated.evidence = replace(gated.evidence, has_old_agent=False)  # with other thresholds
             gated.warnings.append(_without_old(problem, gated.evidence))
 
     async def _begin(self, loaded: LoadedSpec) -> ActiveRun:
-        session, spec = self._session, loaded.spec
-        for run in self._earlier:
+        session, spec = self.session, loaded.spec
+        for run in self.earlier:
             if run.name == spec.name and not any(changes_since(session.reader, run, spec)):
                 return await ActiveRun.reopen(session, loaded, run)
         return await ActiveRun.start(session, loaded, RunKind.GATE)
 
     async def _take(self, new_run: ActiveRun, wanted: Sequence[TrialRequest]) -> None:
-        ids, progress = {one.task_id for one in wanted}, self._session.progress
+        ids, progress = {one.task_id for one in wanted}, self.session.progress
         tasks = {task.id: task for task in new_run.spec.dataset if task.id in ids}
 
         async def take(one: TrialRequest) -> None:
-            run = self._old_run if one.is_old else new_run
+            run = self.old_run if one.is_old else new_run
             assert run
             sample = Sample(Status.ERROR)
             if trial := run.finished(one.task_id, one.repeat):
                 progress.planned -= 1
-                values = self._session.reader.values(run.run, one.task_id, one.repeat)
+                values = self.session.reader.values(run.run, one.task_id, one.repeat)
                 sample = _sample_of(trial, trial.status, values)
             elif ended := await run.attempt(tasks[one.task_id], one.repeat):
                 trace, verdict = ended
                 sample = _sample_of(trace, verdict.status, values_of(trace, verdict))
-            self._samples[one] = sample
+            self.samples[one] = sample
 
         progress.planned += len(wanted)
         await for_each(wanted, take, new_run.spec.concurrency)
 
 
-def _prompt_changes(session: Session, gated: GatedRun, run: Run) -> list[PromptChange]:
-    sent = gated.baseline.sent
-    if sent is None:
-        return []
-    if driver_of(run.agent).is_users_own:
-        return prompt_changes(sent, read_prompts(session.reader, run))
-    now = prompt_of_loop(run.agent)
-    return [] if now in sent.prompts else [describe_change(next(iter(sent.prompts), None), now)]
+def _explain(reader: Reader, gated: GatedRun, run: Run) -> None:
+    """Add the warnings, causes, mistakes and changed prompts that go with a run's verdict."""
+    gated.warnings[:0] = _warnings(gated)
+    for id in gated.decision.named[:_MOST_EXPLAINED_TASKS]:
+        gated.causes[id] = _commonest_cause(reader, run, id)
+    if gated.evidence.new.keys() == gated.baseline.tasks.keys():
+        gated.mistakes = mistake_shifts(gated.baseline.mistakes, mistakes(reader, run))
+    if gated.baseline.sent:
+        gated.prompt_changes = changes_in_run(gated.baseline.sent, reader, run)
+
+
+def _commonest_cause(reader: Reader, run: Run, task_id: str) -> str:
+    failed = [t.repeat for t in reader.trials(run, task_id) if t.status is Status.FAILED]
+    found = [_cause(reader.record(run, task_id, repeat)) for repeat in failed[:_MOST_READ_TRIALS]]
+    kinds = Counter(kind for kind, _ in found)
+    return ": ".join(max(found, key=lambda cause: kinds[cause[0]], default=()))
+
+
+def _cause(record: TrialRecord) -> tuple[str, str]:
+    for finding in record.findings:
+        if finding.primary:
+            return finding.kind, f"step {finding.step}, {finding.detail}"
+    for score in record.scores:
+        if score.passed is False:
+            return score.name, score.reason
+    return "", ""
 
 
 def _sample_of(spent: Trial | Trace, status: Status, values: Mapping[str, float]) -> Sample:
@@ -233,17 +246,6 @@ def _without_old(reason: str, evidence: Evidence) -> str:
 
 def _on_tasks(spec: RunSpec, ids: Iterable[str]) -> RunSpec:
     return replace(spec, dataset=spec.dataset.narrowed(ids=set(ids)), repeats=1)
-
-
-def _paired(plan: Plan, baseline: Mapping[str, BaselineRun], path: Path) -> dict[str, str]:
-    names = names_in_baseline([spec.name for spec in plan.specs], baseline)
-    for spec in plan.specs:
-        if spec.name not in names:
-            raise InputError(
-                f'{path} has no run "{spec.name}"; it has {listed(list(baseline))}. '
-                "Record a new one with `evals baseline`."
-            )
-    return names
 
 
 def _gated(

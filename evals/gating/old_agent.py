@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 from evals.config.agent import AgentConfig
 from evals.config.changes import differences_between
 from evals.config.datasets.dataset import Dataset
-from evals.config.spec import Fingerprint, RunSpec
+from evals.config.spec import RunSpec
 from evals.core.results import TrialRecord
 from evals.core.trace import StopReason
 from evals.drivers.registry import driver_of
@@ -79,14 +78,20 @@ def load_old_agent(
     `settings` are the suite's own files. They may differ, as the baseline holds what they said.
     """
     _check_runnable(baseline)
-    search = _Search(session, baseline, today, settings)
+    root = git.root_of(today.folder)
     problems = []
-    for name, load in search.places(path):
+    for commit in [*_likely_commits(baseline, path, root), None]:
         try:
-            return load()
+            checkout = None
+            if root and commit:
+                checkout = _check_out(session, baseline, root, commit, settings)
+            else:
+                _check_todays_files(baseline, settings)
+            return OldAgent(_load(session, baseline.spec, today, checkout), baseline, checkout)
         except InputError as error:
-            problems.append(f"In {name}, {clip(str(error), 200).rstrip('.')}.")
-    if search.root is None:
+            place = f"the commit {commit[:7]}" if commit else "today's files"
+            problems.append(f"In {place}, {clip(str(error), 200).rstrip('.')}.")
+    if root is None:
         advice = "Keep the project in git, and commit the baseline with the code that it ran."
     else:
         advice = "Commit the baseline with the code that it ran, and fetch the whole history in CI."
@@ -97,12 +102,12 @@ def files_changed_today(baseline: BaselineRun, settings: Collection[Path]) -> li
     """List the project's files that differ from the baseline's. None if that cannot be known."""
     root = git.root_of(Path.cwd())
     changed: list[str] | None = []
-    if baseline.commit:
-        changed = git.changed_files(root, baseline.commit, only_edits=True) if root else None
-    if changed is None or baseline.uncommitted is None:
+    if baseline.code.commit:
+        changed = git.changed_files(root, baseline.code.commit, only_edits=True) if root else None
+    if changed is None or baseline.code.uncommitted is None:
         return None
     top = root or Path.cwd()
-    names = differing_files(top, baseline.uncommitted, changed)
+    names = differing_files(top, baseline.code.uncommitted, changed)
     return [name for name in names if top / name not in settings]
 
 
@@ -122,80 +127,74 @@ def _check_runnable(baseline: BaselineRun) -> None:
         raise NoOldAgent(f"Its model {model} was retired on {retires_on}. Record a new baseline.")
 
 
-@dataclass
-class _Search:
-    """The places that may hold the project as the baseline found it."""
+def _likely_commits(baseline: BaselineRun, path: Path, root: Path | None) -> list[str]:
+    """List the commits that may hold the project as the baseline found it.
 
-    session: Session
-    baseline: BaselineRun
-    today: RunSpec
-    settings: Collection[Path]
+    People commit a baseline with the change that it describes, and squash their branches. So the
+    commit that added the baseline may serve where the one that it ran on does not.
+    """
+    if not (root and baseline.spec.fingerprint.files):
+        return []
+    recorded = baseline.code.commit
+    if recorded and not git.has_commit(root, recorded):
+        recorded = None
+    return list(dict.fromkeys(filter(None, [recorded, commit_that_added(baseline, path)])))
 
-    def __post_init__(self) -> None:
-        self.root = git.root_of(self.today.folder)
 
-    def places(self, path: Path) -> Iterator[tuple[str, Callable[[], OldAgent]]]:
-        """Yield each place's name, and a function that loads the agent from there.
+def _check_out(
+    session: Session, baseline: BaselineRun, root: Path, commit: str, settings: Collection[Path]
+) -> Checkout:
+    with contextlib.ExitStack() as stack:
+        checkout = Checkout(root, commit, stack.enter_context(temporary_folder()))
+        differing = _differing_in(checkout, commit, baseline)
+        _refuse_differing([name for name in differing if root / name not in settings])
+        session.resources.enter_context(stack.pop_all())
+    return checkout
 
-        People commit a baseline with the change that it describes, and squash their branches. So
-        the commit that added the baseline may serve where the one that it ran on does not.
 
-        """
-        if self.root and self.baseline.spec.fingerprint.files:
-            recorded = self.baseline.commit
-            if recorded and not git.has_commit(self.root, recorded):
-                recorded = None
-            for commit in dict.fromkeys([recorded, commit_that_added(self.baseline, path)]):
-                if commit:
-                    yield f"the commit {commit[:7]}", partial(self._in_commit, self.root, commit)
-        yield "today's files", self._in_todays_files
+def _differing_in(checkout: Checkout, commit: str, baseline: BaselineRun) -> list[str]:
+    recorded, uncommitted = baseline.code.commit, baseline.code.uncommitted
+    if uncommitted is None:
+        return []
+    if commit == recorded:
+        return differing_files(checkout.top, uncommitted, changed=[])
+    # A file that was not committed with the baseline is no part of the agent.
+    present = {n: digest for n, digest in uncommitted.items() if (checkout.top / n).exists()}
+    changed = recorded and git.changed_files(checkout.root, recorded, commit, only_edits=True)
+    edited = [name for name in changed or () if name not in uncommitted]
+    return differing_files(checkout.top, present, edited)
 
-    def _in_commit(self, root: Path, commit: str) -> OldAgent:
-        with contextlib.ExitStack() as stack:
-            checkout = Checkout(root, commit, stack.enter_context(temporary_folder()))
-            differing = self._differing_in(checkout, commit)
-            _refuse_differing([name for name in differing if root / name not in self.settings])
-            self.session.resources.enter_context(stack.pop_all())
-        return self._load(checkout.top, checkout)
 
-    def _differing_in(self, checkout: Checkout, commit: str) -> list[str]:
-        recorded, uncommitted = self.baseline.commit, self.baseline.uncommitted
-        if uncommitted is None:
-            return []
-        if commit == recorded:
-            return differing_files(checkout.top, uncommitted, changed=[])
-        # A file that was not committed with the baseline is no part of the agent.
-        present = {n: digest for n, digest in uncommitted.items() if (checkout.top / n).exists()}
-        changed = recorded and git.changed_files(checkout.root, recorded, commit, only_edits=True)
-        edited = [name for name in changed or () if name not in uncommitted]
-        return differing_files(checkout.top, present, edited)
+def _check_todays_files(baseline: BaselineRun, settings: Collection[Path]) -> None:
+    if baseline.spec.fingerprint.files:  # else the baseline holds all of the agent
+        names = files_changed_today(baseline, settings)
+        if names is None:
+            raise InputError("nothing shows that they are the ones that the baseline ran")
+        _refuse_differing(names)
+    for key in ("command", "env", "mcp"):
+        if HIDDEN in repr(baseline.spec.agent.data.get(key)):
+            raise InputError(f'nothing shows what the baseline left out of "{key}"')
 
-    def _in_todays_files(self) -> OldAgent:
-        if self.baseline.spec.fingerprint.files:  # else the baseline holds all of the agent
-            names = files_changed_today(self.baseline, self.settings)
-            if names is None:
-                raise InputError("nothing shows that they are the ones that the baseline ran")
-            _refuse_differing(names)
-        for key in ("command", "env", "mcp"):
-            if HIDDEN in repr(self.baseline.spec.agent.data.get(key)):
-                raise InputError(f'nothing shows what the baseline left out of "{key}"')
-        return self._load(self.root or self.today.folder, None)
 
-    def _load(self, top: Path, checkout: Checkout | None) -> OldAgent:
-        old, today = self.baseline.spec, self.today
-        here = Path(os.path.relpath(today.folder, self.root or today.folder))
-        inside = old.folder if self.root else here
-        if not (top / inside).is_dir():
-            raise InputError(f"there is no folder {inside}")
-        agent = with_keys(old.agent, today, top / here)
-        spec = _moved(replace(today, agent=agent, source=None, folder=top / inside), here, inside)
-        if checkout:
-            spec = replace(spec, agent=_pointed_at(checkout, agent))
-            loaded = self.session.load(spec, checkout.import_path(), checkout.variables())
-        else:
-            loaded = self.session.load(spec)
-        _check_alike(old.fingerprint, loaded.spec.fingerprint)
-        return OldAgent(loaded, self.baseline, checkout)
+def _load(session: Session, old: RunSpec, today: RunSpec, checkout: Checkout | None) -> LoadedSpec:
+    root = git.root_of(today.folder)
+    top = checkout.top if checkout else root or today.folder
+    here = Path(os.path.relpath(today.folder, root or today.folder))
+    inside = old.folder if root else here
+    if not (top / inside).is_dir():
+        raise InputError(f"there is no folder {inside}")
+    agent = with_keys(old.agent, today, top / here)
+    spec = _moved(replace(today, agent=agent, source=None, folder=top / inside), here, inside)
+    if checkout:
+        spec = replace(spec, agent=_pointed_at(checkout, agent))
+        loaded = session.load(spec, checkout.import_path(), checkout.variables())
+    else:
+        loaded = session.load(spec)
+    found = loaded.spec.fingerprint
+    _refuse_differing(differences_between(found, old.fingerprint).code)
+    if found.agent["tools"] != old.fingerprint.agent.get("tools"):
+        raise InputError("the tools differ from those that the baseline had")
+    return loaded
 
 
 def _pointed_at(checkout: Checkout, agent: AgentConfig) -> AgentConfig:
@@ -218,12 +217,6 @@ def _moved(spec: RunSpec, here: Path, there: Path) -> RunSpec:
     scoring = replace(spec.scoring, folder=seen_from_there(spec.scoring.folder))
     dataset = Dataset(spec.dataset.name, spec.dataset, seen_from_there(spec.dataset.folder))
     return replace(spec, scoring=scoring, dataset=dataset)
-
-
-def _check_alike(recorded: Fingerprint, found: Fingerprint) -> None:
-    _refuse_differing(differences_between(found, recorded).code)
-    if found.agent["tools"] != recorded.agent.get("tools"):
-        raise InputError("the tools differ from those that the baseline had")
 
 
 def _refuse_differing(names: Sequence[str]) -> None:

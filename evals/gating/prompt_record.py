@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from functools import reduce
 
 from evals.core.results import Run
+from evals.drivers.registry import driver_of
 from evals.gating.prompts import SentPrompt, TrialPrompts, prompts_of
 from evals.store.reader import Reader
 from evals.util import jsontext
@@ -95,10 +96,17 @@ def prompt_changes(recorded: PromptRecord, trials: Sequence[TrialPrompts]) -> li
         before = _nearest(after, missing, 0) or _nearest(after, recorded.prompts, _ALIKE)
         pairs.append((before, after))
     pairs = pairs or list(_swaps(recorded, trials))
-    return [describe_change(before, after, recorded.prompts) for before, after in pairs]
+    return [_describe_change(before, after, recorded.prompts) for before, after in pairs]
 
 
-def describe_change(
+def changes_in_run(recorded: PromptRecord, reader: Reader, run: Run) -> list[PromptChange]:
+    if driver_of(run.agent).is_users_own:
+        return prompt_changes(recorded, read_prompts(reader, run))
+    before, now = next(iter(recorded.prompts), None), prompt_of_loop(run.agent)
+    return [] if now in recorded.prompts else [_describe_change(before, now)]
+
+
+def _describe_change(
     before: SentPrompt | None, after: SentPrompt, recorded: Collection[SentPrompt] = ()
 ) -> PromptChange:
     """Name the role for its first words, unless the agent has one alone. Add tools that differ."""

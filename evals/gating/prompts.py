@@ -82,7 +82,7 @@ def prompts_of(record: TrialRecord) -> TrialPrompts:
         tools = tuple(sorted(jsontext.canonical(tool.as_json()) for tool in call.frame.tools))
         found |= dict.fromkeys(_prompts_in(trace.request(call).messages, tools, inputs))
     marked = dict.fromkeys(_with_marks(prompt, marks, folder) for prompt in found)
-    prompts = [prompt for prompt in marked if not _is_bare_template(prompt)]
+    prompts = [prompt for prompt in marked if not (prompt.is_template and prompt.text == INPUT)]
     return TrialPrompts(task.id, prompts, frozenset(marks), _overlap(calls))
 
 
@@ -159,10 +159,6 @@ def _machine_names() -> list[str]:
     it = platform.uname()
     names = [f"{it.system} {it.release} {it.version} {it.machine}", platform.platform(), it.release]
     return [name for name in names if len(name) > 5]
-
-
-def _is_bare_template(prompt: SentPrompt) -> bool:
-    return prompt.is_template and prompt.text == INPUT
 
 
 def _overlap(calls: Sequence[ModelCall]) -> bool:

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean, variance
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,14 +18,12 @@ Trials = Mapping[str, Sequence[Sample]]
 """The same number of trials of each task."""
 
 
-@dataclass(frozen=True, slots=True)
-class Breach:
+class Breach(NamedTuple):
     text: str
     kind: Literal["sure", "within noise", "unknown"] = "sure"
 
 
-@dataclass(frozen=True, slots=True)
-class _Change:
+class _Change(NamedTuple):
     before: float
     now: float
     error: float
@@ -35,7 +32,10 @@ class _Change:
 
 def breaches(rules: GateRules, baseline: Mapping[str, TaskResult], now: Trials) -> Iterator[Breach]:
     if rules.min_pass_rate:
-        yield from _of_pass_rate(rules.min_pass_rate, now)
+        lowest = rules.min_pass_rate
+        rates = [result.rate for result in map(reduce, now.values()) if result.scored]
+        if rates and round(fmean(rates), 9) < lowest:
+            yield Breach(f"the pass rate is {fmean(rates):.1%}, below the minimum of {lowest:.1%}")
     for measure, name in MEASURES.items():
         limit = getattr(rules, f"max_{measure}_increase")
         if limit is None:
@@ -48,12 +48,6 @@ def breaches(rules: GateRules, baseline: Mapping[str, TaskResult], now: Trials) 
             yield Breach(f"{measure} a trial rose by {_rise(change):.1%}; {limit:.1%} is allowed")
     for name, rule in rules.metrics.items():
         yield from _of_metric(name, rule, baseline, now)
-
-
-def _of_pass_rate(lowest: float, now: Trials) -> Iterator[Breach]:
-    rates = [result.rate for result in map(reduce, now.values()) if result.scored]
-    if rates and round(fmean(rates), 9) < lowest:
-        yield Breach(f"the pass rate is {fmean(rates):.1%}, below the minimum of {lowest:.1%}")
 
 
 def _of_metric(

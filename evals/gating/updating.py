@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn
 
 from evals.config.changes import diff_lines, differences_between
 from evals.config.code import is_code, is_declared
@@ -124,7 +123,8 @@ class _PromptCheck:
         [run_id] = self.run_all([replace(self.loaded, spec=spec)])
         trials = read_prompts(self.session.reader, self.session.reader.find_run(run_id))
         if not any(trial.prompts for trial in trials):
-            self._refuse(["it sent none of the prompts that the baseline saw"])
+            changed = ["it sent none of the prompts that the baseline saw"]
+            raise _two_versions(self.loaded.spec.name, self.path, changed)
         self._refuse_changes(prompt_changes(sent, trials))
 
     def with_prompts_of(self, run: Run) -> PromptRecord:
@@ -145,10 +145,8 @@ class _PromptCheck:
     def _refuse_changes(self, changes: Sequence[PromptChange]) -> None:
         if changes:
             diff = diff_lines(changes[0].before or "", changes[0].after)
-            self._refuse(["the prompt that it sends:", *diff])
-
-    def _refuse(self, changed: Sequence[str]) -> NoReturn:
-        raise _two_versions(self.loaded.spec.name, self.path, changed)
+            changed = ["the prompt that it sends:", *diff]
+            raise _two_versions(self.loaded.spec.name, self.path, changed)
 
 
 def _two_versions(name: str, path: Path, changed: Sequence[str]) -> InputError:
@@ -168,11 +166,12 @@ def _check_known(named: Collection[str], plan: Plan) -> None:
 def _check_same_agent(before: BaselineRun, spec: RunSpec, path: Path) -> None:
     found = differences_between(before.spec.fingerprint, spec.fingerprint)
     agent, recorded = spec.agent.checked(), before.spec.fingerprint.files
+    changed = list(changed_settings(found))
     # A data file that the baseline lacks is one that its run wrote.
-    files = [
-        name for name in found.code if name in recorded or is_code(name) or is_declared(name, agent)
-    ]
-    if changed := [*changed_settings(found), *(f"the file {name}" for name in files)]:
+    for name in found.code:
+        if name in recorded or is_code(name) or is_declared(name, agent):
+            changed.append(f"the file {name}")
+    if changed:
         raise _two_versions(spec.name, path, changed)
     lacks_code = spec.fingerprint.files and not before.spec.fingerprint.has_all_files
     if lacks_code or before.sent is None:
@@ -205,11 +204,9 @@ def _merged(old: JsonObject, fresh: JsonObject, update: Update) -> JsonObject:
     """Merge new results into an entry. Kept tasks are taken to have the old mistakes' shares."""
     tasks = {id: old["tasks"][id] for id in update.kept} | fresh.get("tasks", {})
     for id in update.ran:  # errors do not take the place of results
-        if (
-            not tasks[id]["scored"]
-            and old["tasks"].get(id, {}).get("digest") == tasks[id]["digest"]
-        ):
-            tasks[id] = old["tasks"][id]
+        before = old["tasks"].get(id, {})
+        if not tasks[id]["scored"] and before.get("digest") == tasks[id]["digest"]:
+            tasks[id] = before
     mistakes: dict[str, float] = {}
     for entry, ids in ((old, update.kept), (fresh, update.ran)):
         for kind, share in entry["mistakes"].items() if ids else ():

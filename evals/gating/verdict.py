@@ -1,7 +1,7 @@
 """From the evidence to a verdict, with its reasons."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import fmean
@@ -37,7 +37,6 @@ class Decision:
     score_fell: Answer = "no"
     trials: int = 0
     depth: int = 0
-    copies: bool = False
     p_value: float | None = None
     rate_before: float | None = None
     rate_now: float | None = None
@@ -107,7 +106,6 @@ def decide(evidence: Evidence, strict: bool = False) -> Decision:
         score_fell=score_fell,
         trials=evidence.trials + sum(len(samples.all) for samples in evidence.old.values()),
         depth=evidence.depth,
-        copies=evidence.copies,
         p_value=p_value,
         rate_before=fmean(before.rate for before in compared.values()) if compared else None,
         rate_now=fmean(evidence.staged(id).rate for id in compared) if compared else None,
@@ -152,10 +150,6 @@ def _verdict(
     doubts = ["the score may have fallen"] if score_fell == "perhaps" else []
     doubts += breaches["within noise"]
     return GateVerdict.INCONCLUSIVE if doubts else GateVerdict.PASSED, doubts
-
-
-def worst(decisions: Iterable[Decision]) -> Decision:
-    return max(decisions, key=lambda decision: list(GateVerdict).index(decision.verdict))
 
 
 def _unknowns(evidence: Evidence) -> Iterator[str]:

@@ -14,9 +14,8 @@ from dotenv import dotenv_values
 from jinja2 import Environment, StrictUndefined
 
 from evals.config.examples import write_new
-from evals.gating.workflow.dependencies import DEPENDENCY_FILES, install_commands
 from evals.gating.workflow.evals_source import installed_from, source_for_ci
-from evals.gating.workflow.suite_needs import Needs, needs_of
+from evals.gating.workflow.suite_needs import DEPENDENCY_FILES, Needs, install_commands, needs_of
 from evals.util.errors import InputError
 from evals.util.files import read_text
 from evals.util.git import output_of, root_of
@@ -81,24 +80,23 @@ def _render(root: Path, folder: Path, name: str, needs: Needs, source: str) -> s
         cache_key_files=sorted(cache_key_files),
         installs={_relative(place, root): commands for place, commands in installs.items()},
         sandbox=needs.sandbox,
-        secrets=_secret_names(needs),
+        secrets={variable: _secret_name(variable) for variable in sorted(needs.variables)},
         source=source,
     )
     return text + "\n"
 
 
-def _secret_names(needs: Needs) -> dict[str, str]:
-    """Name the secret of each variable. GitHub keeps the names that start with GITHUB_."""
-    variables = sorted(needs.variables)
-    return {name: re.sub("^GITHUB_", "EVALS_GITHUB_", name.upper()) for name in variables}
+def _secret_name(variable: str) -> str:
+    """GitHub keeps the names that start with GITHUB_."""
+    return re.sub("^GITHUB_", "EVALS_GITHUB_", variable.upper())
 
 
 def _advice(folder: Path, needs: Needs) -> Iterator[str]:
     yield from dict.fromkeys(needs.warnings)
     if needs.variables:
         yield "Give the repository the keys that the suite uses:"
-    for secret in _secret_names(needs).values():
-        yield f"  gh secret set {secret}"
+    for variable in sorted(needs.variables):
+        yield f"  gh secret set {_secret_name(variable)}"
     dotenv = read_text(folder / ".env") if (folder / ".env").is_file() else ""
     others = sorted(dotenv_values(stream=io.StringIO(dotenv)).keys() - needs.variables)
     if others:
