@@ -189,3 +189,9 @@ def test_queries_find_something(code, here, provider):
 def test_the_shell_completes_commands(project):
     asking = {"_EVALS_COMPLETE": "complete_bash", "COMP_WORDS": "evals di", "COMP_CWORD": "1"}
     assert project.evals(env=asking).out.split() == ["diagnose", "diff"]
+
+
+def test_the_reference_does_not_tie_direct_calls_to_a_base_url():
+    reference = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
+    assert "Call an `openai/` model through litellm. By default it is called directly." in reference
+    assert "with one is called directly" not in reference

@@ -90,7 +90,7 @@ def baseline(
     **options: Any,
 ) -> int:
     """Record per-task results in a small file, for the gate to compare with."""
-    from evals.present.baseline import baseline_screen
+    from evals.present.batch import baseline_screen
 
     with out.interruptible():
         results = evals.baseline(*runs or (), **options)
@@ -275,14 +275,14 @@ def delete(
     out: Output, runs: Annotated[list[str], Argument(metavar="RUN...")], **options: Any
 ) -> int:
     """Delete runs, and give their space back. A name stands for its newest run."""
-    from evals.present.deletion import deletion_screen
+    from evals.present.runs import deletion_screen
 
     return out.show(deletion_screen(evals.delete(*runs, **options)))
 
 
 def prune(out: Output, **options: Any) -> int:
     """Delete old runs to free space. Labelled runs and the newest complete ones are spared."""
-    from evals.present.deletion import deletion_screen
+    from evals.present.runs import deletion_screen
 
     return out.show(deletion_screen(evals.prune(**options)))
 

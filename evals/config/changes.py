@@ -54,10 +54,9 @@ def _changed_files(before: Fingerprint, after: Fingerprint) -> list[str]:
     renamed = {digest for name, digest in before.files.items() if name not in after.files}
     changed = []
     for name, digest in sorted(after.files.items()):
-        if name in before.files:
-            if before.files[name] != digest:
-                changed.append(name)
-        elif before.has_all_files and digest not in renamed:
+        is_edited = before.files.get(name, digest) != digest
+        is_new = name not in before.files and before.has_all_files and digest not in renamed
+        if is_edited or is_new:
             changed.append(name)
     return changed
 

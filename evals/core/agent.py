@@ -93,11 +93,11 @@ class ModelSettings(Settings):
     protocol: ProtocolName | None = None
     """How tools are offered. Default: `text` for `local/` models, else `native`."""
     base_url: str | None = None
-    """The endpoint. An `openai/` model with one is called directly, without litellm."""
+    """The endpoint, in place of the provider's own."""
     api: Literal["chat", "responses"] | None = None
-    """What an `openai/` model with a `base_url` speaks. Default: `chat`."""
+    """What an `openai/` model speaks. Default: as litellm lists it; with a `base_url`, `chat`."""
     transport: Literal["litellm"] | None = None
-    """Go through litellm even with a `base_url`."""
+    """Call an `openai/` model through litellm. By default it is called directly."""
     api_key_env: str | None = None
     """The variable that holds the key. With a `base_url`, no other key is sent."""
     price: Price | None = None

@@ -42,6 +42,8 @@ class Diagnosis:
     choices: dict[tuple[str, str], int]
     """How often each (expected, chosen) pair of tools occurred."""
     tools: list[ToolUse]
+    descriptions: dict[str, str]
+    """Of the tools that the model was offered, by name."""
 
     @property
     def most_confused(self) -> tuple[str, str] | None:

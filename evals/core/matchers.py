@@ -12,8 +12,8 @@ def is_matcher(expected: Any) -> bool:
     return isinstance(expected, dict) and not expected.keys().isdisjoint(MATCHERS)
 
 
-def check_matchers(expected: Any) -> None:
-    """Raise ValueError for a matcher that is misspelt, or that could never match."""
+def check_matchers(expected: Any) -> Any:
+    """Return the value, or raise ValueError for a matcher that is misspelt or could never match."""
     if isinstance(expected, dict):
         _check_spelling(expected)
     match expected:
@@ -33,6 +33,7 @@ def check_matchers(expected: Any) -> None:
         case list():
             for item in expected:
                 check_matchers(item)
+    return expected
 
 
 def _check_spelling(expected: dict[str, Any]) -> None:

@@ -75,14 +75,9 @@ def _is_not_a_name(user: Any) -> bool:
     return not isinstance(user, str)
 
 
-def _with_valid_matchers(expected: Any) -> Any:
-    check_matchers(expected)
-    return expected
-
-
 TextList = Annotated[list[str], BeforeValidator(_as_list)]
 CallsMode = Literal["any_order", "in_order", "exact", "subset"]
-Expectation = Annotated[dict[str, JsonValue], AfterValidator(_with_valid_matchers)]
+Expectation = Annotated[dict[str, JsonValue], AfterValidator(check_matchers)]
 
 
 class TaskTool(Settings):
@@ -173,7 +168,7 @@ class Task(Settings):
     """Values that the state must hold at the end."""
     expected_json: Annotated[
         JsonValue,
-        AfterValidator(_with_valid_matchers),
+        AfterValidator(check_matchers),
         Key("json", is_expectation=True, heading="JSON that holds"),
     ] = None
     """The answer is JSON that holds these values."""

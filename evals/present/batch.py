@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 
 from evals.config.spec import RunSpec
 from evals.core.agent import NO_MODEL
@@ -10,7 +11,7 @@ from evals.present import figures
 from evals.present.blocks import Cells, Line, Screen, Section, Table, next_commands
 from evals.present.documents import comparison_document, runs_document
 from evals.present.figures import SuggestCommand
-from evals.present.results import Results
+from evals.present.results import BaselineResults, Results, UpdateResults, update_summary
 from evals.present.runs import results_section
 from evals.store.reader import Reader
 from evals.store.results import broken_tools, unjudged
@@ -63,7 +64,7 @@ def batch_screen(
     suggested: Sequence[str] = (),
 ) -> Screen:
     """Show runs that have just ended, how they compare, and what to do next."""
-    summaries, last = results.summaries, results.summaries[-1]
+    summaries = results.summaries
     document = partial(runs_document, summaries)
     sections = [*lead, results_section(summaries)]
     commands = list(suggested)
@@ -81,13 +82,13 @@ def batch_screen(
 
     with Reader(results.db) as reader:
         sections.insert(0, list(_broken_tool_warnings(reader, results.stored_runs)))
-        trial = _trial_to_suggest(reader, last.run)
+        trial = _trial_to_suggest(reader, results.stored_runs)
         unfinished = [s.run for s in summaries if not s.complete or unjudged(reader, s.run)]
     if trial and len(commands) < 3:
         commands.insert(0, command("trace", trial.run_id, trial.task_id))
-    if last.totals.failed:
-        commands.insert(1, command("diagnose", last.run.id))
-    sections.append(next_commands(commands))
+    if trial and trial.status is Status.FAILED:
+        commands.insert(1, command("diagnose", trial.run_id))
+    sections.append(next_commands(dict.fromkeys(commands)))
     if all(summary.totals.steps == 0 and summary.run.note for summary in summaries):
         sections = []  # the reason why nothing ran is all that there is to say
 
@@ -131,9 +132,25 @@ def _broken_tool_warnings(reader: Reader, runs: Sequence[Run]) -> Iterator[Line]
             yield Line(f"{problem}. Check the tool before you trust these results.", "bad")
 
 
-def _trial_to_suggest(reader: Reader, run: Run) -> Trial | None:
-    for status in (Status.FAILED, Status.ERROR, Status.UNSCORED, Status.PASSED):
+def _trial_to_suggest(reader: Reader, runs: Sequence[Run]) -> Trial | None:
+    """Find the trial most worth reading, in the last run that has one of its status."""
+    statuses = (Status.FAILED, Status.ERROR, Status.UNSCORED, Status.PASSED)
+    for status, run in product(statuses, reversed(runs)):
         example = reader.example_trial(run, status)
         if example:
             return example[0]
     return None
+
+
+def baseline_screen(results: BaselineResults) -> Screen:
+    """Show what `evals baseline` wrote, or what its update did."""
+    lines = [Line(f"Wrote {results.path}. Commit it, and run `evals gate` in CI.")]
+    if isinstance(results, UpdateResults):
+        lines = [Line(update_summary(update)) for update in results.updates]
+        if any(update.ran or update.dropped for update in results.updates):
+            lines.append(Line(f"Updated {results.path}. Commit it."))
+        else:
+            lines.append(Line(f"{results.path} is up to date."))
+    table = results_section(results.summaries) if results.summaries else []
+    document = runs_document(results.summaries) | {"path": str(results.path)}
+    return Screen(lambda: document, [table, lines])

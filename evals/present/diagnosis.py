@@ -115,10 +115,9 @@ def _confused(diagnosis: Diagnosis) -> Iterator[Block]:
         return
     expected, chosen = pair
     yield Heading(f"Most confused: {chosen} is chosen in place of {expected}")
-    tools = diagnosis.summary.run.agent.get("tools", ())
-    descriptions = {tool["name"]: tool["description"] or "(no description)" for tool in tools}
-    if descriptions:
-        yield Table(pair, rows=[[descriptions[expected], descriptions[chosen]]])
+    if diagnosis.descriptions.keys() >= set(pair):
+        texts = [diagnosis.descriptions[name] or "(no description)" for name in pair]
+        yield Table(pair, rows=[texts])
         advice = "Vague descriptions are the usual reason. Try others with `tool_descriptions`."
         yield Line(advice, "dim")
 

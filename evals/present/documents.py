@@ -134,9 +134,8 @@ def _place(place: "Place", ranking: "Ranking") -> JsonObject:
 def _difference(found: "Difference | None") -> JsonObject:
     if found is None:
         return {"tasks": 0, "difference": None, "interval": None, "p_value": None}
-    return {"tasks": found.tasks, "difference": found.size} | attributes(
-        found, "interval", "p_value"
-    )
+    evidence = attributes(found, "interval", "p_value")
+    return {"tasks": found.tasks, "difference": found.size, **evidence}
 
 
 def gate_document(outcome: "GateOutcome") -> JsonObject:

@@ -42,9 +42,7 @@ def point_range(interval: tuple[float, float]) -> str:
     return " to ".join(ends)
 
 
-def p_value(p: float | None) -> str:
-    if p is None:
-        return UNKNOWN
+def p_value(p: float) -> str:
     if p < 0.001:
         return "p < 0.001"
     return f"p = {p:.3f}" if p < 0.2 else f"p = {p:.2f}"

@@ -46,7 +46,11 @@ def ranking_sections(comparison: Comparison) -> list[Section]:
             where = f" on {dataset}" if len(comparison.rankings) > 1 else ""
             sections.append(list(ranking_summary(ranking, names, where)))
             sections += [_ranking_table(ranking, names), effects_section(ranking)]
-    sections.append([*_set_aside(comparison, names), *not_compared(comparison, names)])
+    aside = []
+    for run in comparison.set_aside:
+        name, reason = name_of(run, names), clip(run.why_unscored, 300)
+        aside.append(Line(f"{name} has no verdict and is set aside: {reason}", "warn"))
+    sections.append([*aside, *not_compared(comparison, names)])
     return [section for section in sections if section]
 
 
@@ -127,12 +131,6 @@ def effects_section(ranking: Ranking) -> Section:
     rows = [(e.factor, e.level, e.against, *_gap_cells(e.difference)) for e in ranking.effects]
     legend = "Each row is the average change in pass rate when only that setting changes."
     return [Table(["setting", "value", "against"], _GAP_HEADERS, rows), Line(legend, "dim")]
-
-
-def _set_aside(comparison: Comparison, names: RunNames) -> Iterator[Line]:
-    for run in comparison.set_aside:
-        reason = clip(run.why_unscored, 300)
-        yield Line(f"{name_of(run, names)} has no verdict and is set aside: {reason}", "warn")
 
 
 def not_compared(comparison: Comparison, names: RunNames) -> Section:

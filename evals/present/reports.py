@@ -1,22 +1,27 @@
-"""Writing reports."""
+"""Writing reports, and the GitHub-flavoured Markdown that some are in."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from evals.comparison.pairs import comparison_of
 from evals.gating.gate import GateOutcome
-from evals.present.blocks import Heading
+from evals.present.blocks import Block, Code, Heading, Line, Section, Table
 from evals.present.comparison import comparison_sections
 from evals.present.figures import SuggestCommand
 from evals.present.gate import comment_sections
 from evals.present.junit import gate_cases, junit, run_cases
-from evals.present.markdown import markdown
 from evals.store.reader import Reader
 from evals.store.results import run_results
 from evals.util.errors import InputError
 from evals.util.files import PathLike, save
 from evals.util.spreadsheet import csv_text, workbook
+from evals.util.text import visible
+
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#$!]|^[-+=]|(?<=^\d)[.)]")
+# GitHub turns these into mentions and links even when escaped; a zero-width space stops it.
+_AUTOMATIC = re.compile(r"(?<=@)(?=\w{2})|(?<=:)(?=//)|(?<=\bwww)(?=\.)")
 
 
 def write_report(db: Path, references: Sequence[str], path: Path | None) -> Path:
@@ -67,3 +72,41 @@ def write_gate_files(
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "a", encoding="utf-8") as file:
             file.write(text)
+
+
+def markdown(sections: Iterable[Section]) -> str:
+    return "\n\n".join(_block(block) for section in sections for block in section) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Line():
+            return _line(block)
+        case Heading():
+            return f"### {_escaped(block.text)}"
+        case Code():
+            code = visible("\n".join(block.lines))
+            longest = max(re.findall("`+", code), key=len, default="")
+            fence = "`" * max(3, len(longest) + 1)
+            return f"{fence}{block.language}\n{code}\n{fence}"
+    return _table(block)
+
+
+def _table(table: Table) -> str:
+    rows = [
+        [_escaped(header) for header in (*table.left, *table.right)],
+        [":--"] * len(table.left) + ["--:"] * len(table.right),
+    ]
+    for cells in table.cells:
+        rows.append([_line(cell) for cell in cells])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _line(line: Line) -> str:
+    text = _escaped(line.text)
+    return f"**{text}**" if text and line.tone in ("strong", "bad") else text
+
+
+def _escaped(text: str) -> str:
+    one_line = " ".join(visible(text).split())
+    return _AUTOMATIC.sub("&#8203;", _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line))

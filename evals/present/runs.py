@@ -1,4 +1,4 @@
-"""Tables of runs, and the notes that go with them."""
+"""Tables and lists of runs, and the notes that go with them."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -17,9 +17,10 @@ from evals.core.results import (
 )
 from evals.present import figures
 from evals.present.blocks import Cells, Line, Screen, Section, Table
-from evals.present.documents import runs_document
+from evals.present.documents import attributes, runs_document
+from evals.present.results import Deletion
 from evals.store.database import DEFAULT_PATH
-from evals.util.text import clip, count
+from evals.util.text import clip, count, listed
 
 _MOST_COLUMNS = 6
 
@@ -180,3 +181,23 @@ def problem_count(number: int, **filters: str) -> Line:
     if not number:
         return Line("0", "dim")
     return Line(f"{number:,}", "warn", filters or None)
+
+
+def deletion_screen(deletion: Deletion) -> Screen:
+    """Show what `delete` or `prune` did."""
+    document = attributes(deletion, "deleted", "freed_bytes", "dry_run")
+    what = _named(deletion.runs, "run") if deletion.runs else "no run"
+    if deletion.dry_run:
+        lines = [Line(f"Would delete {what}.")]
+    else:
+        lines = [Line(f"Deleted {what}. {deletion.freed_bytes / 2**20:.1f} MB freed.")]
+    lines += [Line(f"Spared {_named(runs, kind)}.") for kind, runs in deletion.spared.items()]
+    if deletion.spared:
+        lines.append(Line("To delete a spared run: evals delete RUN"))
+        document["spared"] = [run.id for runs in deletion.spared.values() for run in runs]
+    return Screen(lambda: document, [lines])
+
+
+def _named(runs: Sequence[Run], noun: str) -> str:
+    names = [f"{run.name} ({run.id})" for run in runs]
+    return f"{count(len(runs), noun)}: {listed(names)}"

@@ -52,7 +52,7 @@ class Reader:
         self._db.execute("PRAGMA query_only = ON")
         search_text.add_functions(self._db)
         # Many events share one prompt, list of tools or attachment, so each is parsed once.
-        self._frame = lru_cache(maxsize=256)(self._read_frame)
+        self.frame = lru_cache(maxsize=256)(self._read_frame)
         self._shared_message = lru_cache(maxsize=8)(self._read_shared_message)
 
     def __enter__(self) -> Self:
@@ -252,7 +252,7 @@ class Reader:
             message = codec.read_message(own) if own else self._shared_message(row["shared"])
             events[row["position"]] = Said(row["step"], message, row["purpose"])
         for row in self._of_trial("_model_calls", trial, first):
-            events[row["position"]] = codec.read_model_call(row, self._frame(row["frame"]))
+            events[row["position"]] = codec.read_model_call(row, self.frame(row["frame"]))
         for row in self._of_trial("_tool_calls", trial, first):
             events[row["position"]] = codec.read_tool_call(row)
         return tuple(events[position] for position in sorted(events))

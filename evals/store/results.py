@@ -119,7 +119,17 @@ def diagnosis_of(reader: Reader, run: Run) -> Diagnosis:
         unexplained=reader.reduce(run, Reduction.UNEXPLAINED),
         choices=dict(choices),
         tools=list(tools.values()),
+        descriptions=_tool_descriptions(reader, run) if choices else {},
     )
+
+
+def _tool_descriptions(reader: Reader, run: Run) -> dict[str, str]:
+    """Describe the agent's tools. A program brings its own, which only its requests show."""
+    if run.agent.get("tools"):
+        return {tool["name"]: tool["description"] for tool in run.agent["tools"]}
+    sql = "SELECT DISTINCT frame FROM _trials t JOIN _model_calls ON trial = t.id WHERE run_id = ?"
+    frames = map(reader.frame, reader.column(f"{sql} AND purpose = ?", run.id, AGENT))
+    return {tool.name: tool.description for frame in frames for tool in frame.tools}
 
 
 def findings_of(reader: Reader, run: Run) -> Iterator[Located]:

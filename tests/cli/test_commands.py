@@ -92,3 +92,26 @@ def test_help_imports_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"pydantic", "aiohttp", "pandas", "litellm", "scipy", "asyncio"}
+
+
+def test_a_matrix_suggests_a_failed_trial_although_its_last_run_passed(project, provider):
+    project.agent()
+    project.numbered_tasks(2)
+    project.suite(matrix={"prompt": ["bad", "good"]})
+    provider.respond = lambda seen: say(
+        "no" if (seen.system, seen.question) == ("bad", "1") else "ok"
+    )
+    out = project.evals("run").out
+    [failed] = project.rows("SELECT run_id FROM trials WHERE status = 'failed'")
+    assert f"evals trace {failed['run_id']} t1" in out
+    assert f"evals diagnose {failed['run_id']}" in out
+    assert out.count("evals trace") == 1
+
+
+def test_a_commands_trace_starts_with_its_system_prompt(project, provider):
+    project.program()
+    project.tasks({"id": "a", "input": "The question.", "expected": "ok"})
+    provider.script(say("ok"))
+    project.run()
+    out = project.evals("trace", "last", "a").out
+    assert out.index("Own prompt.") < out.index("The question.")

@@ -142,3 +142,21 @@ def test_diff_sets_a_pass_against_a_failure_and_names_the_argument(project, prov
     out = project.evals("diff", "last", "last", "t1").out
     assert "calls first differ at step 1" in out
     assert "add.b: 3 → 4" in out
+
+
+def test_a_commands_confused_tools_are_described_as_its_requests_had_them(project, provider):
+    project.program("""
+        about = {"send": "Send something.", "archive": "Deal with it."}
+        schema = {"type": "object", "properties": {}}
+        functions = [{"name": n, "description": about[n], "parameters": schema} for n in about]
+        tools = [{"type": "function", "function": function} for function in functions]
+        said = [{"role": "user", "content": input()}]
+        post({"model": "gpt-4o-mini", "messages": said, "tools": tools})
+        print("Done.")
+    """)
+    project.tasks({"input": "x", "expected_calls": ["archive"]})
+    provider.script(call("send"))
+    project.run()
+    out = " ".join(project.evals("diagnose", "last").out.split())
+    assert "send is chosen in place of archive" in out
+    assert "Deal with it. Send something." in out

@@ -3,8 +3,7 @@ import pytest
 import evals
 from evals.comparison.pairs import comparison_of
 from evals.core.results import Run
-from evals.present.html.overview import short_names
-from evals.present.html.setups import differing_prompts, differing_settings
+from evals.present.html.overview import differing_prompts, differing_settings, short_names
 from evals.store.reader import Reader
 from tests.support.provider import Failure, say
 

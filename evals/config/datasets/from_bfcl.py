@@ -23,9 +23,10 @@ def bfcl_rows(path: Path, questions: Iterable[Record]) -> Iterator[DatasetRow]:
     for record in questions:
         try:
             answer = answers.get(record.value["id"])
-            if answer is None and needs_answer(record.value):
+            kind = str(record.value["id"]).rpartition("_")[0]
+            if answer is None and not kind.endswith("relevance"):
                 raise record.origin.error(f"{answers_path} must hold this question's answer.")
-            yield DatasetRow(task_data(record.value, answer), record.origin)
+            yield DatasetRow(_task_data(record.value, kind, answer), record.origin)
         except ValueError as error:
             raise record.origin.error(f"{error}.") from error
         except (LookupError, TypeError, AttributeError) as error:
@@ -40,16 +41,7 @@ def is_question(record: Any) -> bool:
     )
 
 
-def category(question: JsonObject) -> str:
-    return str(question["id"]).rpartition("_")[0]
-
-
-def needs_answer(question: JsonObject) -> bool:
-    return not category(question).endswith("relevance")
-
-
-def task_data(question: JsonObject, answer: list[JsonObject] | None) -> JsonObject:
-    kind = category(question)
+def _task_data(question: JsonObject, kind: str, answer: list[JsonObject] | None) -> JsonObject:
     if len(question["question"]) != 1 or kind.endswith(("java", "javascript")):
         raise ValueError(f"the category {kind} is not supported; single-turn Python ones are")
     tools = [

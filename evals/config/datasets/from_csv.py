@@ -28,9 +28,14 @@ def read_csv(path: Path, layout: Layout) -> Iterator[DatasetRow]:
     delimiter = max(delimiters, key=lambda delimiter: _best_header(text, delimiter, layout))
     rows = table_rows(_csv_lines(text, delimiter, path), layout, str(path))
     # Spreadsheets separate with semicolons where the comma is the decimal mark, but not only there.
-    if delimiter == ";" or layout.decimal:
-        return _with_decimal_marks(list(rows), layout)
-    return rows
+    if delimiter != ";" and not layout.decimal:
+        return rows
+    all_rows = list(rows)
+    header = all_rows and layout.header_for("expected", all_rows[0].data)
+    if header:
+        marks = layout.decimal or decimal_marks(row.data[header] for row in all_rows)
+        all_rows[0].file.decimal_marks = marks
+    return iter(all_rows)
 
 
 def _best_header(text: str, delimiter: str, layout: Layout) -> tuple[int, int]:
@@ -38,14 +43,6 @@ def _best_header(text: str, delimiter: str, layout: Layout) -> tuple[int, int]:
     top = islice(csv.reader(io.StringIO(text), delimiter=delimiter), HEADER_WITHIN)
     header = max(top, key=layout.count_known)
     return layout.count_known(header), len(header)
-
-
-def _with_decimal_marks(rows: list[DatasetRow], layout: Layout) -> Iterator[DatasetRow]:
-    header = rows and layout.header_for("expected", rows[0].data)
-    if header:
-        marks = layout.decimal or decimal_marks(row.data[header] for row in rows)
-        rows[0].file.decimal_marks = marks
-    return iter(rows)
 
 
 def _csv_lines(text: str, delimiter: str, path: Path) -> Iterator[TableLine]:

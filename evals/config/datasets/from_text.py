@@ -57,8 +57,7 @@ def _key_of_tasks(data: Any, layout: Layout) -> str | None:
 
 
 def _refuse_shared_mocks(document: dict[str, Any], origin: Origin) -> None:
-    key = next(iter(mock_keys(document)), None)
-    if key is not None:
+    for key in mock_keys(document):
         raise origin.at(key).error(
             f'"{key}" beside the list of tasks replaces no tool. Give each task its "mocks". '
             "If it only holds a YAML anchor, rename it."

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
 from urllib.parse import urlencode
 
 _MARKS = {
@@ -15,23 +14,13 @@ _MARKS = {
 }
 
 
-class Links(Protocol):
-    def tasks(self, run: str, show: str) -> str:
-        """Link to the grid, filtered to the tasks that have this mark in this run."""
-
-    def trials(self, run: str, filters: Mapping[str, str]) -> str: ...
-
-    def trial(self, run: str, task: str, repeat: int) -> str: ...
-
-    def diff(self, old: str, new: str, task: str) -> str: ...
-
-
 @dataclass(frozen=True, slots=True)
 class ViewerLinks:
     compared: tuple[str, ...] = ()
     part: int = 1
 
     def tasks(self, run: str, show: str) -> str:
+        """Link to the grid, filtered to the tasks that have this mark in this run."""
         query = _query(run=self.compared, part=self.part, of=run, show=show)
         return f"/compare?{query}#tasks-{self.part}"
 
@@ -60,6 +49,9 @@ class ReportLinks:
 
     def diff(self, old: str, new: str, task: str) -> str:
         return f"#{_query(run=new, task=task, against=old)}"
+
+
+Links = ViewerLinks | ReportLinks
 
 
 def mark(**filters: str | None) -> str:

@@ -1,10 +1,13 @@
 """The values behind a comparison's page, which has a part for each dataset."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from string import ascii_uppercase
+from typing import Any
 
 from evals.comparison.pairs import Comparison, Pair, by_dataset
 from evals.comparison.ranking import Place
@@ -12,13 +15,16 @@ from evals.core.results import BUILT_IN_METRICS, Run
 from evals.present import comparison as words
 from evals.present import ranking
 from evals.present.blocks import Block, Line, Section
-from evals.present.html.charts import COLOURS, Chart, Key, charts
+from evals.present.html.charts import COLOURS, Chart, Key, comparison_charts
 from evals.present.html.grid import Grid
 from evals.present.html.links import Links
-from evals.present.html.setups import differing_prompts, differing_settings
 from evals.present.runs import why_cut_short
+from evals.secrets import without_secrets
 from evals.store.reader import Reader
 from evals.store.results import diagnosis_of, input_tokens_by_step
+from evals.util import jsontext
+
+_SHOWN_ELSEWHERE = ("name", "price", "prompt", "tools")
 
 
 class Part:
@@ -53,6 +59,8 @@ class Part:
             if len(one.places) > 1:
                 self.lead += ranking.ranking_summary(one, self.names)
         self.unranked = [f.results for f in comparison.runs if not f.results.summary.totals.scored]
+        means = [figure.results.summary.metrics for figure in comparison.runs]
+        self.has_own_metrics = any(mean.keys() - BUILT_IN_METRICS for mean in means)
         self.diagnoses = [
             diagnosis_of(reader, place.results.summary.run)
             for place in self.places
@@ -74,12 +82,7 @@ class Part:
     @cached_property
     def charts(self) -> list[Chart]:
         growth = {run.id: input_tokens_by_step(self._reader, run) for run in self.runs}
-        return charts(self.places, self.keys, growth)
-
-    @property
-    def has_own_metrics(self) -> bool:
-        means = (figure.results.summary.metrics for figure in self._comparison.runs)
-        return any(mean.keys() - BUILT_IN_METRICS for mean in means)
+        return comparison_charts(self.places, self.keys, growth)
 
     def changes(self) -> Iterator[tuple[Pair, Line, Section, list[Section]]]:
         """List each pair with its verdict, warnings and tables, the largest fall first."""
@@ -96,30 +99,23 @@ class Part:
         return [name for name, number in counts.most_common() if number]
 
 
-@dataclass(frozen=True, slots=True)
 class Overview:
-    names: ranking.RunNames
-    parts: list[Part]
-    warnings: Section
-    scope: str = words.SCOPE.replace("`", "")
+    """A comparison's page. `links` makes the links of the part with a given number."""
+
+    scope = words.SCOPE.replace("`", "")
+
+    def __init__(self, reader: Reader, comparison: Comparison, links: Callable[[int], Links]):
+        self.names = ranking.run_names(comparison)
+        self.warnings = ranking.not_compared(comparison, self.names)
+        self.parts = [
+            Part(reader, part, self.names, number, links(number))
+            for number, part in enumerate(by_dataset(comparison), 1)
+        ]
+        self.tasks = sum(len(part.grid.tasks) for part in self.parts)
 
     @property
     def has_charts(self) -> bool:
         return any(part.charts for part in self.parts)
-
-    @property
-    def tasks(self) -> int:
-        return sum(len(part.grid.tasks) for part in self.parts)
-
-
-def overview(reader: Reader, comparison: Comparison, links: Callable[[int], Links]) -> Overview:
-    """Gather a comparison's page. `links` makes the links of the part with a given number."""
-    names = ranking.run_names(comparison)
-    parts = [
-        Part(reader, part, names, number, links(number))
-        for number, part in enumerate(by_dataset(comparison), 1)
-    ]
-    return Overview(names, parts, ranking.not_compared(comparison, names))
 
 
 def _letter(index: int) -> str:
@@ -136,3 +132,56 @@ def short_names(names: ranking.RunNames) -> ranking.RunNames:
             for path in paths:
                 del path[end]
     return {id: "/".join(path) for id, path in zip(names, paths, strict=True)}
+
+
+@dataclass(frozen=True, slots=True)
+class PromptVersion:
+    run_ids: list[str]
+    text: str
+    diff: list[str]
+    """Against the first run's prompt."""
+
+
+def differing_settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
+    """Find the settings that differ, and for each of their values the runs that have it."""
+    settings = {run.id: dict(_settings(run)) for run in runs}
+    found = {}
+    for key in dict.fromkeys(chain.from_iterable(settings.values())):
+        values = defaultdict(list)
+        for id, one in settings.items():
+            values[one.get(key, "(none)")].append(id)
+        if len(values) > 1:
+            found[key] = dict(values)
+    return found
+
+
+def differing_prompts(runs: Sequence[Run]) -> list[PromptVersion]:
+    runs_by_prompt = defaultdict(list)
+    for run in runs:
+        runs_by_prompt[without_secrets(run.agent).get("prompt") or ""].append(run.id)
+    if len(runs_by_prompt) < 2:
+        return []
+    first = next(iter(runs_by_prompt)).splitlines()
+    versions = []
+    for text, ids in runs_by_prompt.items():
+        diff = list(difflib.unified_diff(first, text.splitlines(), n=1))
+        versions.append(PromptVersion(ids, text, diff[3:]))  # without the diff's header
+    return versions
+
+
+def _settings(run: Run) -> Iterator[tuple[str, str]]:
+    agent = {key: value for key, value in run.agent.items() if key not in _SHOWN_ELSEWHERE}
+    tools = {tool["name"]: {**tool, "name": None} for tool in run.agent.get("tools", ())}
+    rest = {"tools": tools, "scorers": run.scorers or None, "commit": run.git_commit}
+    for key, value in without_secrets({"model": run.model} | agent | rest).items():
+        yield from _flat(key, value, depth=2)
+
+
+def _flat(key: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and depth:
+        for name, inner in value.items():
+            yield from _flat(f"{key}.{name}", inner, depth - 1)
+    elif isinstance(value, float) and value.is_integer():  # 300.0 is 300
+        yield key, str(int(value))
+    elif value is not None:
+        yield key, value if isinstance(value, str) else jsontext.show(value)

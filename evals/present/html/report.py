@@ -14,7 +14,7 @@ from evals.core.results import Run, Trial
 from evals.diagnosis.diff import diff_of
 from evals.present.html.grid import MARKS, GridCell, TaskKey
 from evals.present.html.links import ReportLinks, mark
-from evals.present.html.overview import Part, overview
+from evals.present.html.overview import Overview, Part
 from evals.present.html.templating import macro, render
 from evals.present.runs import shown_status
 from evals.store.reader import Reader
@@ -59,7 +59,7 @@ class _Bundles:
 
 
 def report(reader: Reader, references: Sequence[str]) -> str:
-    page = overview(reader, comparison_of(reader, references), ReportLinks)
+    page = Overview(reader, comparison_of(reader, references), ReportLinks)
     bundles = _Bundles()
     tasks = [(part, key) for part in page.parts for key in part.grid.tasks]
     with reader.snapshot():

@@ -62,9 +62,7 @@ def _environment() -> Environment:
         finalize=_spelled_out,
     )
     environment.globals |= {"figures": figures, "texts": texts, "traces": trace_view, "diffs": diff}
-    for function in _FUNCTIONS:
-        environment.globals[function.__name__] = function
-    environment.globals["asset"] = asset
+    environment.globals |= {function.__name__: function for function in (*_FUNCTIONS, asset)}
     environment.filters |= {"json": jsontext.show, "clip": clip, "kind": lambda v: type(v).__name__}
     # An image from a URL would make the page tell a stranger's server that it was opened.
     environment.tests["inline_image"] = lambda url: url.startswith(_IMAGE_STARTS)

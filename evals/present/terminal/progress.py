@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -75,7 +75,10 @@ def _show_bar(progress: Progress, console: Console, over: threading.Event) -> No
             return
     with Live(console=console, auto_refresh=False, transient=True) as live:
         while not over.is_set():
-            live.update(_bar(progress), refresh=True)
+            bar = ProgressBar(progress.planned, progress.done, width=20, pulse=not progress.done)
+            grid = Table.grid(padding=(0, 1))
+            grid.add_row(bar, text(_line(progress)))
+            live.update(grid, refresh=True)
             over.wait(_REFRESH_SECONDS)
 
 
@@ -85,13 +88,6 @@ def _show_lines(progress: Progress, console: Console, over: threading.Event) -> 
             console.print(text(_line(progress)), soft_wrap=True)
     if progress.done:
         console.print(text(_line(progress)), soft_wrap=True)
-
-
-def _bar(progress: Progress) -> RenderableType:
-    grid = Table.grid(padding=(0, 1))
-    bar = ProgressBar(progress.planned, progress.done, width=20, pulse=not progress.done)
-    grid.add_row(bar, text(_line(progress)))
-    return grid
 
 
 def _line(progress: Progress) -> str:

@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from evals.core.agent import OWN_AGENT_KEYS
 from evals.core.events import AGENT, COMPACTION, Event, Finish, Said, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.results import Finding, Score, TrialRecord
@@ -28,13 +29,20 @@ def trace_view(record: TrialRecord, full: bool = False) -> RenderableType:
     missing_result = no_result(record)
     for step in steps_of(record):
         lines: list[_Labelled] = []
-        for event in step.events:
+        for event in _in_reading_order(step, record):
             lines += _event_lines(event, full, missing_result)
         for request in step.unanswered:
             lines.append((text("asked for", "cyan"), _body(call_text(request), full)))
         grid = _grid(lines + [_finding_line(finding) for finding in step.findings])
         steps.append(Group(_step_header(step), grid) if step.number else grid)
     return paragraphs(_header(record), *steps, _verdict(record))
+
+
+def _in_reading_order(step: Step, record: TrialRecord) -> list[Event]:
+    """Put the prompt first. A user's own agent is given its task before we see its prompt."""
+    if step.number or not any(map(record.run.agent.get, OWN_AGENT_KEYS)):
+        return step.events
+    return sorted(step.events, key=lambda e: not (e.message and e.message.role == "system"))
 
 
 def event_view(event: Event) -> RenderableType:

@@ -1,15 +1,19 @@
 """The viewer's pages. Each is a function of the database and its URL alone."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
 from yarl import URL
 
 from evals.comparison.pairs import comparison_of
-from evals.core.results import Run, RunStatus, Status
+from evals.core.results import Run, RunStatus, Status, Trial, TrialRecord
+from evals.diagnosis.diff import contrasting_pair, diff_of
 from evals.present.diagnosis import diagnosis_sections
+from evals.present.documents import request_document
 from evals.present.html.grid import MARKS, TaskKey
 from evals.present.html.links import ViewerLinks
-from evals.present.html.overview import Part, overview
+from evals.present.html.overview import Overview, Part
 from evals.present.html.templating import render
 from evals.present.runs import results_section, why_cut_short
 from evals.present.viewer.query import ROWS, Page, Query
@@ -19,6 +23,7 @@ from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
 from evals.store.results import diagnosis_of, run_results, trials_containing
 from evals.store.search import Filters
+from evals.util.errors import InputError
 from evals.util.text import count
 
 _MOST_COUNTED = 1000
@@ -72,12 +77,12 @@ def diagnosis_page(reader: Reader, query: Query) -> str:
 
 def compare_page(reader: Reader, query: Query) -> str:
     ids = tuple(dict.fromkeys(r.id for r in reader.find_runs(query.url.query.getall("run", []))))
-    page = overview(reader, comparison_of(reader, ids), lambda part: ViewerLinks(ids, part))
+    page = Overview(reader, comparison_of(reader, ids), lambda part: ViewerLinks(ids, part))
     grids = {}
     for part in page.parts:
         is_asked = part.number == (query.number("part") or 1)
         url = query.url if is_asked else query.url.with_query(run=ids, part=part.number)
-        grids[part.number] = _grid(reader, part, Query(url, ""))
+        grids[part.number] = _grid(reader, part, Query(url))
     return render("viewer/compare.html", page=page, grids=grids, shows=MARKS)
 
 
@@ -113,12 +118,58 @@ def warm_up(reader: Reader) -> None:
     """Build a comparison once, so that the first visitor does not wait for plotly to load."""
     runs = reader.runs(2)
     if runs:
-        compare_page(reader, Query(URL().with_query(run=[run.id for run in runs]), ""))
+        compare_page(reader, Query(URL().with_query(run=[run.id for run in runs])))
+
+
+def trial_page(reader: Reader, query: Query) -> str:
+    record = _record(reader, query)
+    live = record.trial.status is Status.RUNNING and record.run.status is RunStatus.RUNNING
+    return render(
+        "viewer/trial.html",
+        record=record,
+        run=record.run,
+        repeats=list(reader.trials(record.run, record.task.id)),
+        others=list(_in_other_runs(reader, record)),
+        prefix="",
+        live=live,
+    )
+
+
+def request_page(reader: Reader, query: Query) -> str:
+    record, number = _record(reader, query), query.number("call") or 0
+    calls = record.trace.model_calls
+    if not 1 <= number <= len(calls):
+        raise InputError(f"this trial has {len(calls)} model calls.")
+    call = calls[number - 1]
+    body = json.dumps(request_document(record.trace, call), indent=2, ensure_ascii=False)
+    return render("viewer/request.html", record=record, run=record.run, call=call, body=body)
+
+
+def diff_page(reader: Reader, query: Query) -> str:
+    runs = query.text("a"), query.text("b")
+    found = diff_of(reader, *runs, query.text("task"), query.numbers("repeat"))
+    return render("viewer/diff.html", diff=found)
+
+
+def _in_other_runs(reader: Reader, record: TrialRecord) -> Iterator[tuple[Run, Trial]]:
+    """Find a trial to compare with this one in each other run of its batch."""
+    for run in reader.batch(record.run):
+        if run.id == record.run.id or run.dataset != record.run.dataset:
+            continue
+        if pair := contrasting_pair(list(reader.trials(run, record.task.id)), [record.trial]):
+            yield run, pair[0]
+
+
+def _record(reader: Reader, query: Query) -> TrialRecord:
+    return reader.record(reader.find_run(query.run), query.text("task"), query.number("repeat"))
 
 
 PAGES: dict[str, Page] = {
     "/": runs_page,
     "/compare": compare_page,
+    "/diff": diff_page,
     "/runs/{run}": run_page,
     "/runs/{run}/diagnosis": diagnosis_page,
+    "/runs/{run}/trial": trial_page,
+    "/runs/{run}/request": request_page,
 }

@@ -16,7 +16,7 @@ ROWS = 50
 @dataclass(frozen=True, slots=True)
 class Query:
     url: URL
-    run: str
+    run: str = ""
 
     def text(self, name: str) -> str:
         return self.url.query.get(name, "")

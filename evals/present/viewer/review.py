@@ -2,12 +2,13 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from markupsafe import Markup
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from yarl import URL
@@ -126,7 +127,7 @@ def with_link(html: str, query: Query) -> str:
     return html.replace(_PLACE_OF_LINK, link, 1)
 
 
-def label_handler(db: Path, token: str) -> Callable[[web.Request], Awaitable[web.Response]]:
+def label_handler(db: Path, token: str) -> Handler:
     async def store(request: web.Request) -> web.Response:
         _check_sender(request, token)
         try:

@@ -3,18 +3,18 @@
 import asyncio
 import json
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from evals.interop.receiver import QUIET_SECONDS, Receiver
 from evals.present.html.templating import asset, asset_names, render
 from evals.present.viewer.pages import PAGES, warm_up
 from evals.present.viewer.query import Page, Query
 from evals.present.viewer.review import REVIEW, judges_page, label_handler, review_page, with_link
-from evals.present.viewer.trial_pages import TRIAL_PAGES
 from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
 from evals.store.writer import Writer
@@ -26,8 +26,6 @@ _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _TRACES, _LOGS = "/v1/traces", "/v1/logs"
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 64 * 2**20
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 # A page elsewhere can point its own name at 127.0.0.1, but it cannot forge this header.
 _OUR_NAMES = (HOST, "localhost", "::1")
@@ -42,7 +40,7 @@ _CONTENT_TYPES = {"css": "text/css", "js": "text/javascript"}
 
 def application(db: Path, *, review: bool = False) -> web.Application:
     app = web.Application(middlewares=[_check_host], client_max_size=MAX_REQUEST_BYTES)
-    pages = PAGES | TRIAL_PAGES | {"/runs/{run}/judges": partial(judges_page, reviewing=review)}
+    pages = PAGES | {"/runs/{run}/judges": partial(judges_page, reviewing=review)}
     pages[REVIEW] = _no_review
     if review:
         token = secrets.token_urlsafe()
