@@ -30,7 +30,7 @@ app = typer.Typer(
 )
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _JSON = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-_DEBUG = Annotated[bool, typer.Option("--debug", help="Show a traceback with an error.")]
+_DEBUG = Annotated[bool, typer.Option("--debug/--no-debug", help="Show a traceback with an error.")]
 
 
 def _version(asked: bool) -> None:

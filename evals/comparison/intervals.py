@@ -1,20 +1,18 @@
-"""What pass counts tell: 95% intervals, and the chance to pass in several tries.
+"""95% intervals, which allow for tasks that are not in the dataset.
 
-An interval allows for tasks that are not in the dataset. The task is the unit, because its repeats
-are not independent.
+The task is the unit, because its repeats are not independent.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from math import comb, sqrt
+import math
+from collections.abc import Sequence
 
 from scipy.special import betaincinv, ndtri, stdtrit
+
+from evals.comparison.reliability import Tallies
 
 Interval = tuple[float, float]
 
 _TAIL = 0.025
-
-Tallies = Mapping[tuple[int, int], int]
-"""How many tasks have each pair of (passed, scored) trials."""
 
 
 def pass_rate_interval(tallies: Tallies) -> Interval | None:
@@ -47,7 +45,7 @@ def difference_interval(differences: Sequence[float]) -> Interval:
     size = len(differences) + 2
     mean = sum(differences) / size
     variance = (sum(d * d for d in differences) + 1 - size * mean**2) / (size - 1)
-    low, high = t_interval(mean, sqrt(variance / size), size)
+    low, high = t_interval(mean, math.sqrt(variance / size), size)
     return max(low, -1), min(high, 1)
 
 
@@ -70,22 +68,3 @@ def match_p_value(interval: Interval, estimate: float, p_value: float) -> Interv
     if estimate > 0:
         return end, max(high, estimate)
     return min(low, estimate), end
-
-
-def pass_hat_k(tallies: Tallies) -> dict[int, float]:
-    """Return the chance that all of k tries pass, for each k that every task has trials for."""
-    return _by_k(tallies, lambda passed, scored, k: comb(passed, k) / comb(scored, k))
-
-
-def pass_at_k(tallies: Tallies) -> dict[int, float]:
-    """Return the chance that at least one of k tries passes, for the same values of k."""
-    return _by_k(tallies, lambda passed, scored, k: 1 - comb(scored - passed, k) / comb(scored, k))
-
-
-def _by_k(tallies: Tallies, chance: Callable[[int, int, int], float]) -> dict[int, float]:
-    fewest_trials = min((scored for _, scored in tallies), default=0)
-    means = {}
-    for k in range(1, fewest_trials + 1):
-        total = sum(chance(*tally, k) * number for tally, number in tallies.items())
-        means[k] = total / sum(tallies.values())
-    return means

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from evals.comparison.differences import Difference
-from evals.comparison.intervals import pass_at_k, pass_hat_k
 from evals.comparison.pairs import Comparison, Pair, RunFigures, Shift
+from evals.comparison.reliability import pass_at_k, pass_hat_k
 from evals.core.results import BUILT_IN_METRICS
 from evals.present import figures
 from evals.present.blocks import Block, Cells, Line, Screen, Section, Table, next_commands

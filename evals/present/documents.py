@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evals.comparison.intervals import pass_at_k, pass_hat_k
+from evals.comparison.reliability import pass_at_k, pass_hat_k
 from evals.core.diagnosis import NO_CALL, Diagnosis, Located
 from evals.core.events import ModelCall, total
 from evals.core.results import RunSummary, TrialRecord
