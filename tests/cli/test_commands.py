@@ -77,10 +77,9 @@ def test_a_projects_own_evals_package_breaks_nothing(project):
 
 
 def test_the_direct_path_imports_neither_litellm_nor_pandas(project):
-    project.write(
-        "checks.py",
-        "import sys\ndef light(task, trace): return not {'litellm', 'pandas', 'scipy'} & {*sys.modules}",
-    )
+    heavy = {"litellm", "pandas", "scipy"}
+    check = f"import sys\ndef light(task, trace): return not {heavy} & {{*sys.modules}}"
+    project.write("checks.py", check)
     project.suite(scorers=["checks.py:light"])
     subprocess.run([EVALS, "run"], cwd=project.path, check=True)
     assert project.row("trials")["status"] == "passed"
