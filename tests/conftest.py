@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import sys
@@ -28,6 +29,12 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Spare each garbage collection the libraries and tests that are loaded by now."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="module")

@@ -62,7 +62,8 @@ def test_an_instrumented_graphs_forbidden_call_is_seen_once(project, provider, b
 
 
 @pytest.mark.timeout(900)
-def test_every_driver_on_ray():
-    cells = ["-m", "pytest", "-q", "--tb=short", "tests/engine/every_driver_on_ray.py"]
+@pytest.mark.parametrize(("file", "tests"), [("every_driver_on_ray", 4), ("on_a_cluster", 1)])
+def test_on_a_real_two_node_cluster(file, tests):
+    cells = ["-m", "pytest", "-q", "--tb=short", f"tests/engine/{file}.py"]
     done = run_isolated(*cells, capture_output=True, text=True)
-    assert "4 passed" in done.stdout, done.stdout + done.stderr
+    assert f"{tests} passed" in done.stdout, done.stdout + done.stderr

@@ -1,4 +1,4 @@
-"""Run by test_ray.py, inside a network namespace."""
+"""Ray through a budget and two losses. `make frameworks` runs it, inside a network namespace."""
 
 import math
 import multiprocessing

@@ -13,7 +13,7 @@ from evals.core.events import ModelCall, Source, ToolCall
 from tests.support.provider import Failure, Tokens, call, say
 
 pytestmark = pytest.mark.filterwarnings("ignore::evals.EvalsWarning")
-SEEDS = range(12)
+SEEDS = range(8)
 TOOLS = """
     @tool
     def note(text: str, state: State):

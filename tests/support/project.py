@@ -109,6 +109,7 @@ def _main(folder, arguments, env, files):
     for descriptor, path in enumerate(files):
         os.dup2(os.open(path, os.O_WRONLY if descriptor else os.O_RDONLY), descriptor)
     fcntl.flock(2, fcntl.LOCK_EX)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # tests that run in the background ignore it
     sys.stdin = os.fdopen(0)
     sys.argv = ["evals", *arguments]
     from evals.cli.main import main
