@@ -22,6 +22,7 @@ from evals.util.jsontext import JsonObject
 from evals.util.text import clip
 from evals.util.threads import CallOutcome
 from evals.util.user_calls import Stopwatch, call_user_code, time_limit
+from evals.util.waits import waiting_for
 
 _SNAPSHOT, _TEAR_DOWN = "snapshot", "tear-down"
 
@@ -102,10 +103,12 @@ class TrialEnvironment:
         done = Future[CallOutcome]()
         self._jobs.put((function, done))
         try:
-            async with time_limit(self._seconds, Stopwatch()):
-                outcome = await asyncio.shield(asyncio.wrap_future(done))
-                if inspect.isawaitable(waiting := outcome.value):
-                    outcome = await call_user_code(lambda: waiting)
+            with waiting_for(f"the environment's {part}"):
+                async with time_limit(self._seconds, Stopwatch()):
+                    outcome = await asyncio.shield(asyncio.wrap_future(done))
+                    returned = outcome.value
+                    if inspect.isawaitable(returned):
+                        outcome = await call_user_code(lambda: returned)
         except TimeoutError:
             outcome = CallOutcome(error=TimeoutError(f"no end after {self._seconds:g} s"))
         if outcome.error is not None:
