@@ -41,13 +41,10 @@ class Options:
             value, declared = getattr(self, each.name), each.metadata.get("option")
             if each.default == ():
                 object.__setattr__(self, each.name, _several(value))
-            minimum = declared and declared.minimum
-            if (
-                minimum is not None
-                and value is not None
-                and min(_several(value), default=minimum) < minimum
-            ):
-                raise InputError(f"{each.name} must be at least {minimum}, not {value}.")
+            if declared is None or declared.minimum is None:
+                continue
+            if any(number < declared.minimum for number in _several(value)):
+                raise InputError(f"{each.name} must be at least {declared.minimum}, not {value}.")
 
     @classmethod
     def taken_by(cls, command: str) -> Iterator[tuple[str, Any, Option]]:

@@ -24,10 +24,11 @@ class Checkout:
         self._settings, self._notes = folder / ".redirection", folder / ".notes"
         if not git.check_out(root, commit, self.top):
             raise InputError("git cannot check all of it out")
-        self._add_untracked()
+        untracked = git.untracked(root)
+        self._add_untracked(untracked)
         changed = [root / name for name in git.changed_files(root, commit) or ()]
         self._changed = [path for path in changed if not path.is_relative_to(_OUR_PACKAGE)]
-        self._refuse_linked_packages()
+        self._refuse_linked_packages(untracked)
         settings = {"today": root, "old": self.top, "changed": self._changed, "notes": self._notes}
         self._settings.write_text(json.dumps(settings, default=str))
         self._notes.touch()
@@ -64,9 +65,9 @@ class Checkout:
     def _noted(self) -> set[str]:
         return set(self._notes.read_text(encoding="utf-8").splitlines())
 
-    def _add_untracked(self) -> None:
+    def _add_untracked(self, untracked: list[str]) -> None:
         """Add the files that git does not track, such as tools' data and settings."""
-        for name in git.untracked(self.root):
+        for name in untracked:
             source, target = self.root / name, self.top / name
             if source.name == "__pycache__" or os.path.lexists(target):
                 continue
@@ -77,9 +78,9 @@ class Checkout:
                 else:
                     target.symlink_to(source)
 
-    def _refuse_linked_packages(self) -> None:
+    def _refuse_linked_packages(self, untracked: list[str]) -> None:
         """Refuse Node's workspaces, which are links from today's node_modules to today's code."""
-        for name in git.untracked(self.root):
+        for name in untracked:
             modules = self.root / name
             if modules.name != "node_modules":
                 continue

@@ -1,7 +1,4 @@
-"""Finding a `local/` model's files, on disk or at Hugging Face.
-
-`make run` calls this while it installs, so it needs no library but huggingface_hub.
-"""
+"""Finding a `local/` model's files, on disk or at Hugging Face."""
 
 import contextlib
 import json
@@ -54,8 +51,3 @@ def _is_complete(folder: Path) -> bool:
     shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
     needed = {"config.json", "tokenizer.json", *(shards or ["model.safetensors"])}
     return all((folder / name).exists() for name in needed)
-
-
-if __name__ == "__main__":
-    with contextlib.suppress(ModelError):  # the run that needs the model reports it
-        model_folder(sys.argv[1])

@@ -40,7 +40,7 @@ class IncompleteWarning(EvalsWarning):
 
 
 def warn(message: str, kind: type[EvalsWarning] = EvalsWarning) -> None:
-    warnings.warn(message, kind, stacklevel=4)
+    warnings.warn(message, kind, stacklevel=5)
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
