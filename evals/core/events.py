@@ -17,6 +17,11 @@ SUMMARISER = "summariser"
 COMPACTION = "compaction"
 USER = "user"
 JUDGE = "judge"
+EMBEDDING = "embedding"
+RETRIEVAL = "retrieval"
+"""The purpose of a message that holds the documents which a retriever returned."""
+GAP = "gap"
+"""The purpose of a message that says what happened here and could not be read."""
 
 # Calls for these purposes measure the agent, so their tokens and cost are not the agent's.
 OUTSIDE_PURPOSES = frozenset({USER, JUDGE})
@@ -112,6 +117,11 @@ class Said:
     purpose: str = AGENT
 
 
+def gap(step: int, reason: str) -> Said:
+    """Mark a trace as partial: the agent may have acted here, and we cannot tell how."""
+    return Said(step, Message("system", reason), GAP)
+
+
 @dataclass(frozen=True, slots=True)
 class ModelCall:
     """One attempt at a request. A failed one has an `error` and no `message`."""
@@ -137,6 +147,8 @@ class ModelCall:
     """For a call through the gateway, its exact body as a change to an earlier call's."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """The trial's own values, such as its temporary folder, that stand in the request or reply."""
+    role: str | None = None
+    """Which of the callers inside a user's own agent made it."""
 
     @property
     def full_cost_usd(self) -> float | None:

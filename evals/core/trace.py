@@ -9,6 +9,7 @@ from typing import Literal
 from evals.core.events import (
     AGENT,
     COMPACTION,
+    GAP,
     OUTSIDE_PURPOSES,
     PLANNER,
     USER,
@@ -134,6 +135,11 @@ class Trace:
     @property
     def shows_calls(self) -> bool:
         return self.shows_steps or bool(self.tool_calls)
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """What happened and could not be read. A trace that has any is partial."""
+        return [e.message.content for e in self.events if e.purpose == GAP and e.message]
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:

@@ -28,7 +28,7 @@ from evals.util.jsontext import JsonObject
 MODEL_CALL_COLUMNS = (
     "step, purpose, attempt, model, frame, context, finish, input_tokens, output_tokens,"
     " cached_tokens, cache_write_tokens, reasoning_tokens, cost_usd, started_at, duration_ms,"
-    " cause, source, original_cost_usd, error, sent, reply"
+    " cause, source, original_cost_usd, error, sent, reply, role"
 )
 TOOL_CALL_COLUMNS = (
     "step, call_id, name, fault, started_at, duration_ms, arguments, raw_arguments, error, result,"
@@ -55,6 +55,7 @@ def model_call_values(call: ModelCall, frame_id: int) -> tuple[Any, ...]:
         *(call.cause, call.source, call.original_cost_usd, call.error),
         _sent_text(call),
         call.message and message_text(call.message),
+        call.role,
     )
 
 
@@ -70,7 +71,7 @@ def read_model_call(row: Any, frame: Frame) -> ModelCall:
     sent = json.loads(row["sent"]) if row["sent"] else {}
     variables = sent.pop("variables", {})
     return ModelCall(
-        **_columns(row, "step", "model", "purpose", "attempt", "error"),
+        **_columns(row, "step", "model", "purpose", "attempt", "error", "role"),
         **_columns(row, "cost_usd", "original_cost_usd", "started_at", "duration_ms"),
         frame=frame,
         context=tuple((start, end) for start, end in json.loads(row["context"])),

@@ -282,7 +282,24 @@ SELECT run_id, task_id, repeat, position, step, purpose, attempt, model, finish,
 FROM _model_calls c JOIN _trials t ON t.id = trial
 """
 
-MIGRATIONS = (_FIRST_SCHEMA, _RUN_SPECS_AND_OWN_AGENTS)
+_ROLES_AND_FAULTS = """
+ALTER TABLE _model_calls ADD COLUMN role TEXT;
+
+DROP VIEW model_calls;
+
+-- Replies that were taken over keep their counts for the limits, and add nothing to the totals.
+CREATE VIEW model_calls AS
+SELECT run_id, task_id, repeat, position, step, purpose, attempt, model, finish, reply,
+    iif(source IN ('fork', 'resume'), 0, c.input_tokens) AS input_tokens,
+    iif(source IN ('fork', 'resume'), 0, c.output_tokens) AS output_tokens,
+    iif(source IN ('fork', 'resume'), NULL, cached_tokens) AS cached_tokens,
+    iif(source IN ('fork', 'resume'), NULL, cache_write_tokens) AS cache_write_tokens,
+    iif(source IN ('fork', 'resume'), NULL, reasoning_tokens) AS reasoning_tokens,
+    c.cost_usd, started_at, c.duration_ms, c.error, cause, source, original_cost_usd, role
+FROM _model_calls c JOIN _trials t ON t.id = trial
+"""
+
+MIGRATIONS = (_FIRST_SCHEMA, _RUN_SPECS_AND_OWN_AGENTS, _ROLES_AND_FAULTS)
 VERSION = len(MIGRATIONS)
 
 
