@@ -1,0 +1,31 @@
+"""Whom a URL of the gateway serves, and how a request is refused."""
+
+from typing import Protocol
+
+from aiohttp import web
+
+from evals.core.events import ModelCall
+from evals.core.request import RawRequest
+from evals.models.access import ModelAccess
+from evals.models.model import Model
+from evals.util.jsontext import JsonObject
+
+
+class Caller(Protocol):
+    model: Model
+    access: ModelAccess
+
+    async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
+        """Answer a request. Raises TrialEnded, or InputError for a body that is no request."""
+
+
+def error_body(message: str) -> JsonObject:
+    """Write an error in a shape that the clients of every format can read."""
+    error = {"type": "invalid_request_error", "code": "evals_gateway", "message": message}
+    return {"type": "error", "error": error, "message": message, "sequence_number": 0}
+
+
+def refusal(status: int, message: str) -> web.Response:
+    return web.json_response(
+        error_body(message), status=status, headers={"x-should-retry": "false"}
+    )

@@ -1,0 +1,92 @@
+"""Serving a model call: its reply goes to the client whole, or as a stream."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+
+from aiohttp import web
+
+from evals.core.request import RawRequest
+from evals.core.trace import TrialEnded
+from evals.drivers.gateway.caller import Caller, error_body, refusal
+from evals.models.failures import TEMPORARY
+from evals.models.forwarding import outlet
+from evals.models.wire import WIRES
+from evals.models.wire.format import write_event
+from evals.models.wire.stored import document_of
+from evals.util import jsontext
+from evals.util.errors import InputError
+
+
+class _Outlet:
+    """The provider's own response, on its way to the client."""
+
+    def __init__(self, request: web.BaseRequest) -> None:
+        self._request = request
+        self._stream: web.StreamResponse | None = None
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        self.held = bytearray()
+
+    @property
+    def has_begun(self) -> bool:
+        return self._stream is not None
+
+    def expect(self, status: int, headers: Mapping[str, str]) -> None:
+        self.status, self.headers, self.held = status, dict(headers), bytearray()
+
+    def hold(self, data: bytes) -> None:
+        self.held += data
+
+    async def write(self, data: bytes) -> None:
+        if not data:
+            return
+        with contextlib.suppress(ConnectionError):  # the call is recorded, though nobody listens
+            if self._stream is None:
+                self._stream = web.StreamResponse(status=self.status, headers=self.headers)
+                await self._stream.prepare(self._request)
+            await self._stream.write(data)
+
+    async def finish(self) -> web.StreamResponse:
+        if self._stream is None:
+            return web.Response(status=self.status, headers=self.headers, body=self.held)
+        await self.write(bytes(self.held))
+        return self._stream
+
+    async def fail(self, status: int, message: str) -> web.StreamResponse:
+        if self._stream is None:
+            return refusal(status, message)
+        await self.write(write_event(error_body(message)))
+        return self._stream
+
+
+async def model_call(
+    request: web.BaseRequest, caller: Caller, wire: str, path: str, raw: RawRequest
+) -> web.StreamResponse:
+    try:
+        body = jsontext.parse_unchanged(raw.data or b"")
+        if not isinstance(body, dict):
+            raise ValueError("it is no object")
+    except ValueError as error:
+        return refusal(400, f"The body is not valid JSON: {error}")
+    body |= WIRES[wire].read_path(path)
+    out = _Outlet(request)
+    outlet.set(out)
+    try:
+        call = await caller.answer(wire, replace(raw, body=body))
+    except InputError as error:
+        return refusal(400, str(error))
+    except TrialEnded as ending:
+        return await out.fail(400, f"evals has ended this trial: {ending}")
+    if call.message is None and not out.held:
+        status = 502 if call.cause in TEMPORARY else 400
+        return await out.fail(status, call.error or "The reply held no choices.")
+    if call.message is None and call.attempt > 1:
+        out.headers["x-should-retry"] = "false"  # we have already retried
+    if out.status or call.message is None:
+        return await out.finish()
+    document = document_of(call.message, body)
+    if not body.get("stream"):
+        return web.json_response(text=jsontext.compact(document))
+    events = b"".join(WIRES[wire].stream(document, body))
+    return web.Response(body=events, content_type="text/event-stream")
