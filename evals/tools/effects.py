@@ -30,6 +30,8 @@ WRITING = _words(
 )
 # Passing the conversation to a person changes no record.
 _HANDOVER = _words("human handoff handover escalate")
+_HANDOFF = re.compile(r"(transfer|hand_?off)(_back)?_to_(?!human)", re.IGNORECASE)
+_HANDOFF_ARGUMENTS = _words("agent agent_name reason summary context task task_description")
 
 
 HOW_TO_ALLOW = (
@@ -53,15 +55,20 @@ def real_writes(tools: Iterable[str], task: Task, agent: JsonObject) -> list[str
 
 
 def tools_used(events: Iterable[Event]) -> list[str]:
-    """Name the tools that ran, or that a model asked for and so may have run unseen."""
+    """Name the tools that ran, or that a model asked for and so may have run unseen.
+
+    Handoffs are left out, as they change nothing outside the agent.
+    """
     ran, asked = [], Counter[str]()
     for event in events:
         if isinstance(event, ToolCall):
             asked[event.name] -= 1
-            if event.ran:
+            if event.ran and not is_handoff(event.name, event.arguments):
                 ran.append(event.name)
         elif isinstance(event, ModelCall) and event.message:
-            asked.update(request.name for request in event.message.requests)
+            for request in event.message.requests:
+                if not is_handoff(request.name, request.arguments):
+                    asked[request.name] += 1
     unanswered = [name for name, times in asked.items() if times > 0]
     return list(dict.fromkeys(ran + unanswered))
 
@@ -77,6 +84,16 @@ def guess_effect(name: str) -> ToolEffect | None:
         if word in WRITING:
             return "write"
     return None
+
+
+def is_handoff(name: str, arguments: Iterable[str]) -> bool:
+    """Return whether a call passes the conversation to another role of the same agent.
+
+    The names of its arguments tell `transfer_to_billing()` from `transfer_to_savings(amount=5)`.
+    """
+    if not _HANDOFF.match(name):
+        return False
+    return name_words(name)[-1] == "agent" or _HANDOFF_ARGUMENTS.issuperset(arguments)
 
 
 def hands_over(name: str) -> bool:
