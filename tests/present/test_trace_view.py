@@ -8,7 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from rich.console import Console
 
 import evals
-from evals.core.events import Finish, ModelCall, Said, ToolCall
+from evals.core.events import RETRIEVAL, Finish, ModelCall, Said, ToolCall, gap
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.core.results import Finding, Score
@@ -236,6 +236,17 @@ def test_attachments_and_a_lost_result_are_shown():
     assert f'<img src="{PIXEL}" alt="cat.gif">' in html
     assert "a.pdf" in html and "application/pdf" not in html
     assert "No result came back." in html
+
+
+def test_a_gap_and_a_retrievers_documents_are_shown(tab):
+    documents = Said(0, Message("tool", "[faq-7] Refunds take <b>five</b> days."), RETRIEVAL)
+    record = record_with(documents, reply(1, (), "Five."), gap(1, "A block <x> was not read."))
+    for body in (html_of(record), html_of(record, blind=True), side_by_side(PASSED, record)):
+        show(tab, body)
+        assert re.search(r"is partial.*A block <x> was not read", tab.inner_text(".partial"), re.S)
+        assert "A block <x>" in tab.inner_text(".step .gap")
+        assert documents.message.content in tab.text_content(".retrieved")
+    assert "partial" not in html_of(PASSED)
 
 
 def test_a_steps_time_includes_its_tools_and_counts_parallel_ones_once():
