@@ -50,8 +50,8 @@ class Outlet(Protocol):
 
     async def write(self, data: bytes) -> None: ...
 
-    def hold(self, data: bytes) -> None:
-        """Keep data back until the call is committed."""
+    def hold(self, data: bytes, needs_reply: bool = False) -> None:
+        """Keep data back until the call is committed. With `needs_reply`, a failure drops it."""
 
 
 outlet: ContextVar[Outlet | None] = ContextVar("outlet", default=None)
@@ -132,11 +132,11 @@ class Forwarder:
                     out.expect(response.status, _end_to_end(response.headers))
                 if is_stream(response):
                     parts = read_stream(response, on_progress)
-                    events = await _relay_stream(parts, wire, out, hides_usage=adds_usage)
+                    events = await _relay_stream(parts, wire, out, adds_usage, raw.holds_calls)
                     return readable(lambda: wire.assemble(events))
                 content = await read_body(response)
         if out:
-            out.hold(content)
+            out.hold(content, needs_reply=raw.holds_calls and response.status == 200)
         if response.status != 200:
             text = content.decode(errors="replace")
             raise http_failure(response.status, text, response.headers.get("Retry-After"))
@@ -181,24 +181,33 @@ def _url(base_url: str, maker: Maker, path: str, query: str) -> URL:
 
 
 async def _relay_stream(
-    parts: AsyncIterator[list[bytes]], wire: Wire, out: Outlet | None, hides_usage: bool
+    parts: AsyncIterator[list[bytes]],
+    wire: Wire,
+    out: Outlet | None,
+    hides_usage: bool,
+    holds_calls: bool,
 ) -> list[JsonObject]:
-    """Pass each event on as it comes, but hold the last one back."""
+    """Pass each event on as it comes, but hold back the last, or all from the first tool call."""
     events: list[JsonObject] = []
-    has_ended = False
+    has_ended = is_holding_call = False
     async for part in parts:
         now, later = [], []
         for data in part:
             event = read_event(data)
             events.append(event)
             has_ended |= wire.is_last(event) or not data.endswith(EVENT_ENDINGS)
-            if has_ended:
+            if holds_calls and not is_holding_call:
+                is_holding_call = wire.has_call(event)
+            is_usage = event.get("usage") and not event.get("choices")
+            if hides_usage and is_usage and not has_ended:
+                continue
+            if has_ended or is_holding_call:
                 later.append(data)
-            elif not (hides_usage and event.get("usage") and not event.get("choices")):
+            else:
                 now.append(data)
         if out:
             await out.write(b"".join(now))
-            out.hold(b"".join(later))
+            out.hold(b"".join(later), needs_reply=is_holding_call)
     return events
 
 

@@ -68,7 +68,9 @@ class Agent:
 
     def __init__(self):
         self.written, self.held = bytearray(), bytearray()
-        self.hold = self.held.extend
+
+    def hold(self, data, needs_reply=False):
+        self.held += data
 
     def expect(self, status, headers):
         pass

@@ -90,7 +90,10 @@ class GatewayCalls:
             body = WIRES[wire].with_prompt_cache(body, raw.data or b"")
         whole = WIRES[wire].written_out(body, self._known_items)
         data = raw.data if body is raw.body else None
-        return replace(raw, body=body, whole=None if whole is body else whole, data=data)
+        raw = replace(raw, body=body, whole=None if whole is body else whole, data=data)
+        if settings.max_tool_calls is not None:
+            raw = replace(raw, holds_calls=True)
+        return raw
 
     def _frame_of(self, wire: str, body: JsonObject) -> Frame:
         params = {"tools": body["tools"]} if "tools" in body else {}

@@ -27,6 +27,8 @@ class _Outlet:
         self.status = 0
         self.headers: dict[str, str] = {}
         self.held = bytearray()
+        self.needs_reply = False
+        """Whether what is held may have tool calls, which must not go out unless they were read."""
 
     @property
     def has_begun(self) -> bool:
@@ -34,9 +36,11 @@ class _Outlet:
 
     def expect(self, status: int, headers: Mapping[str, str]) -> None:
         self.status, self.headers, self.held = status, dict(headers), bytearray()
+        self.needs_reply = False
 
-    def hold(self, data: bytes) -> None:
+    def hold(self, data: bytes, needs_reply: bool = False) -> None:
         self.held += data
+        self.needs_reply |= needs_reply
 
     async def write(self, data: bytes) -> None:
         if not data:
@@ -78,7 +82,7 @@ async def model_call(
         return refusal(400, str(error))
     except TrialEnded as ending:
         return await out.fail(400, f"evals has ended this trial: {ending}")
-    if call.message is None and not out.held:
+    if call.message is None and (out.needs_reply or not out.held):
         status = 502 if call.cause in TEMPORARY else 400
         return await out.fail(status, call.error or "The reply held no choices.")
     if call.message is None and call.attempt > 1:

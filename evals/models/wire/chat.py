@@ -8,7 +8,7 @@ from typing import Any
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.models.replies import Reply, read_reply
-from evals.models.wire.format import OPENAI, Wire, replace_system, write_event
+from evals.models.wire.format import OPENAI, Wire, replace_system, set_content, write_event
 from evals.traces.messages.chat import read_messages, with_tool_calls
 from evals.util.jsontext import JsonObject
 
@@ -33,6 +33,20 @@ def read_response(document: JsonObject) -> Reply:
 
 def is_last(event: JsonObject) -> bool:
     return event.get("type") == "done" or bool(event.get("error"))
+
+
+def has_call(event: JsonObject) -> bool:
+    for choice in event.get("choices") or ():
+        for part in (choice.get("delta"), choice.get("message")):
+            if part and (part.get("tool_calls") or part.get("function_call")):
+                return True
+    return False
+
+
+def results_in(body: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
+    for message in body["messages"]:
+        if message["role"] in ("tool", "function"):
+            yield message.get("tool_call_id"), message
 
 
 def assemble(events: Sequence[JsonObject]) -> JsonObject:
@@ -135,6 +149,9 @@ WIRE = Wire(
     with_system=with_system,
     read_response=read_response,
     is_last=is_last,
+    has_call=has_call,
+    results_in=results_in,
+    set_result=set_content,
     assemble=assemble,
     stream=stream,
     with_usage=with_usage,

@@ -3,6 +3,7 @@
 import codecs
 import copy
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -73,6 +74,12 @@ class Wire:
     read_response: Callable[[JsonObject], Reply]
     is_last: Callable[[JsonObject], bool]
     """Tell whether a client takes this event of a stream for its end."""
+    has_call: Callable[[JsonObject], bool]
+    """Tell whether this event of a stream holds any part of a tool call."""
+    results_in: Callable[[JsonObject], Iterator[tuple[Any, JsonObject]]]
+    """List the objects of a request that hold a tool's result, each after the id of its call."""
+    set_result: Callable[[JsonObject, str], None]
+    """Replace the text in such an object, in place."""
     assemble: Callable[[Sequence[JsonObject]], JsonObject]
     """Join a stream's events into a response. Raises ValueError if it was cut off."""
     stream: Callable[[JsonObject, JsonObject], Iterator[bytes]]
@@ -107,6 +114,40 @@ class Wire:
                 if f"{name}.{parameter}" in descriptions:
                     schema["description"] = descriptions[f"{name}.{parameter}"]
         return body
+
+    def with_results(self, body: JsonObject, texts: Mapping[int, str]) -> JsonObject:
+        """Replace the text of tools' results, each given by its index in `read_history(body)`.
+
+        A result that has no place for a text, such as a screenshot, stays as it is.
+        """
+        if not texts:
+            return body
+        body = copy.deepcopy(body)
+        by_id: defaultdict[str, list[JsonObject]] = defaultdict(list)
+        for call_id, result in self.results_in(body):
+            by_id[str(call_id or "")].append(result)
+        for index, message in enumerate(self.read_history(body)):
+            if message.role == "tool" and by_id[message.call_id]:
+                result = by_id[message.call_id].pop(0)
+                if index in texts:
+                    self.set_result(result, texts[index])
+        return body
+
+
+def with_text(content: Any, text: str, kind: str = "text") -> Any:
+    """Replace the text of a content. Its other parts, such as images, stay."""
+    if not isinstance(content, list):
+        return text
+    parts = [part for part in content if isinstance(part, dict) and "type" in part]
+    new = {"type": kind}
+    for part in parts:
+        if "text" in part:
+            new |= part  # it may be marked for caching
+    return [{**new, "text": text}, *(part for part in parts if "text" not in part)]
+
+
+def set_content(result: JsonObject, text: str) -> None:
+    result["content"] = with_text(result.get("content"), text)
 
 
 def replace_system(items: list[JsonObject], old: str, new: str) -> list[JsonObject]:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from evals.core.messages import Message
 from evals.models.replies import Reply
-from evals.models.wire.format import Maker, Wire, write_event
+from evals.models.wire.format import Maker, Wire, set_content, write_event
 from evals.traces.messages.chat import message_of, read_messages
 from evals.traces.messages.parts import text_of
 from evals.traces.usage import ANTHROPIC, read_reply_usage
@@ -49,6 +50,19 @@ def read_response(document: JsonObject) -> Reply:
 
 def is_last(event: JsonObject) -> bool:
     return event.get("type") in ("message_stop", "error")
+
+
+def has_call(event: JsonObject) -> bool:
+    blocks = [event.get("content_block"), *((event.get("message") or {}).get("content") or ())]
+    return any(str(block.get("type")).endswith("tool_use") for block in blocks if block)
+
+
+def results_in(body: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
+    for message in body["messages"]:
+        if isinstance(message.get("content"), list):
+            for block in message["content"]:
+                if isinstance(block, dict) and block.get("type") == "tool_result":
+                    yield block.get("tool_use_id"), block
 
 
 def assemble(events: Sequence[JsonObject]) -> JsonObject:
@@ -129,6 +143,9 @@ WIRE = Wire(
     with_system=with_system,
     read_response=read_response,
     is_last=is_last,
+    has_call=has_call,
+    results_in=results_in,
+    set_result=set_content,
     assemble=assemble,
     stream=stream,
     with_prompt_cache=with_prompt_cache,

@@ -13,10 +13,11 @@ from evals.models.wire.format import (
     Wire,
     replace_system,
     with_params,
+    with_text,
     write_event,
 )
 from evals.traces.messages.parts import text_of
-from evals.traces.messages.responses import read_items, read_reply_items
+from evals.traces.messages.responses import read_items, read_reply_items, read_result_item
 from evals.traces.usage import RESPONSES, read_reply_usage
 from evals.traces.values import read_finish
 from evals.util.jsontext import JsonObject
@@ -81,6 +82,28 @@ def is_last(event: JsonObject) -> bool:
     return event.get("type") in (*_ENDINGS, "error")
 
 
+def has_call(event: JsonObject) -> bool:
+    """Take any item for a call that is not known to be text or reasoning."""
+    if "_call" in str(event.get("type")):
+        return True
+    items = [event.get("item"), *((event.get("response") or {}).get("output") or ())]
+    return any(item.get("type") not in ("message", "reasoning") for item in items if item)
+
+
+def results_in(body: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
+    for item in items_of(body):
+        if str(item.get("type")).endswith("_call_output"):
+            yield read_result_item(item).call_id, item
+
+
+def set_result(item: JsonObject, text: str) -> None:
+    if item["type"] == "shell_call_output":
+        [last] = item["output"][-1:] or [{"outcome": {"type": "exit", "exit_code": 0}}]
+        item["output"] = [{**last, "stdout": text, "stderr": ""}]
+    elif item["type"] != "computer_call_output":
+        item["output"] = with_text(item.get("output"), text, "input_text")
+
+
 def assemble(events: Sequence[JsonObject]) -> JsonObject:
     last = next(filter(is_last, events), None)
     if last is None:
@@ -139,6 +162,9 @@ WIRE = Wire(
     with_system=with_system,
     read_response=read_response,
     is_last=is_last,
+    has_call=has_call,
+    results_in=results_in,
+    set_result=set_result,
     assemble=assemble,
     stream=stream,
     with_params=partial(with_params, limit_key="max_output_tokens"),
