@@ -147,6 +147,11 @@ class Run:
         return self.status is RunStatus.DROPPED
 
     @property
+    def fault(self) -> JsonObject | None:
+        """The fault that the run added on purpose, with its `kind`. Such a run is never ranked."""
+        return self.agent.get("fault")
+
+    @property
     def failed_in(self) -> str | None:
         """The id of the run whose failures chose this run's tasks."""
         return self.spec.source.failed_in if self.spec and self.spec.source else None
