@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from evals.core.agent import Agent, ModelSettings, provider_of
+from evals.core.agent import NO_MODEL, OWN_AGENT_KEYS, Agent, ModelSettings, provider_of
 from evals.util.errors import InputError
 from evals.util.files import beside, read_text
 from evals.util.jsontext import JsonObject
@@ -16,6 +16,7 @@ from evals.util.yamltext import parse_yaml, read_yaml
 
 _MODEL_KEYS = ("price", "vision")
 _PROVIDER_KEYS = (*_MODEL_KEYS, "base_url", "api", "api_key_env", "protocol", "transport")
+_ENDPOINT_KEYS = ("base_url", "api_key_env")
 FUNCTION_KEYS = ("tools", "entry", "environment", "output_schema")
 """The keys that take `file.py:function`, or from Python the function itself."""
 _REPLACES = {"prompt": "prompt_file", "prompt_file": "prompt"}
@@ -71,9 +72,21 @@ class AgentConfig:
         if "params" in new and isinstance(self.data.get("params"), dict):
             new["params"] = self.data["params"] | new["params"]
         config = replace(self, data={k: v for k, v in self.data.items() if k not in dropped})
+        if "base_url" in dropped or provider_of(name) != "openai":
+            new |= self._endpoint_of_embeddings()
         for key, value in new.items():
             config = config.with_value(key, value, origin.at(key))
         return config
+
+    def _endpoint_of_embeddings(self) -> JsonObject:
+        """Return the keys that keep an own agent's embeddings where they go with today's model."""
+        model, own = str(self.data.get("model", NO_MODEL)), self.data.get("embeddings", {})
+        serves_them = model == NO_MODEL or provider_of(model) == "openai"
+        if not (serves_them and isinstance(own, dict) and any(map(self.data.get, OWN_AGENT_KEYS))):
+            return {}
+        if any(key in own for key in _ENDPOINT_KEYS):
+            return {}
+        return {f"embeddings.{key}": self.data[key] for key in _ENDPOINT_KEYS if key in self.data}
 
     def with_value(self, dotted: str, value: Any, origin: Origin) -> Self:
         """Set a key. None removes it, so that its default applies."""

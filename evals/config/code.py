@@ -44,6 +44,8 @@ def code_settings(agent: Agent, folder: Path) -> JsonObject:
     ]
     settings["files"] = [relative(pattern) for pattern in agent.files or ()]
     settings["folder"] = agent.folder and relative(agent.folder)
+    if agent.embeddings:
+        settings["embeddings"] = agent.embeddings.model_dump(exclude_none=True)
     if agent.search and agent.search.folder:
         settings["search"] = agent.search.model_dump() | {"folder": relative(agent.search.folder)}
     if agent.params.keys() - agent.request_params.keys():

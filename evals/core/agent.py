@@ -43,7 +43,7 @@ _KEYS_OF_DRIVER = {
     "url": ("body", "answer", "messages", "token_env", "headers"),
 }
 
-_CREDENTIAL_PARAMS = ("api_key", "extra_headers")
+CREDENTIAL_PARAMS = ("api_key", "extra_headers")
 _NUMERIC_PARAMS = (
     *("temperature", "top_p", "top_k", "min_p", "seed", "n"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens"),
@@ -83,7 +83,38 @@ class Price(Settings):
         ) / 1e6
 
 
-class ModelSettings(Settings):
+class _WithEndpoint(Settings):
+    """Checks the keys that name an address, or the variable that holds its key."""
+
+    @field_validator("base_url", "url", check_fields=False)
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
+        return url
+
+    @field_validator("api_key_env", "token_env", check_fields=False)
+    @classmethod
+    def _is_variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("must be the name of an environment variable, not the key itself")
+        return name
+
+
+class Embeddings(_WithEndpoint):
+    """Where the embeddings of a user's own agent go, and what they cost."""
+
+    base_url: str | None = None
+    """For OpenAI's format. Default: the agent's if its model has that format, else OpenAI's."""
+    api_key_env: str | None = None
+    """The variable that holds the key for them."""
+    price: Price | None = None
+    """Default: litellm's price list."""
+
+
+class ModelSettings(_WithEndpoint):
     """A model and the way to reach it."""
 
     model: str = Field(min_length=1)
@@ -125,7 +156,7 @@ class ModelSettings(Settings):
     def request_params(self) -> JsonObject:
         """The params that belong in a request's body."""
         defaults = _LOCAL_PARAMS if self.provider == "local" else {}
-        return defaults | {k: v for k, v in self.params.items() if k not in _CREDENTIAL_PARAMS}
+        return defaults | {k: v for k, v in self.params.items() if k not in CREDENTIAL_PARAMS}
 
     @field_validator("params")
     @classmethod
@@ -136,22 +167,6 @@ class ModelSettings(Settings):
         if not isinstance(params.get("extra_headers", {}), dict):
             raise problem_at("extra_headers", '"extra_headers" must map names to values.')
         return {name: _as_number(name, value) for name, value in params.items()}
-
-    @field_validator("base_url", "url", check_fields=False)
-    @classmethod
-    def _is_http(cls, url: str | None) -> str | None:
-        if url is not None:
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
-        return url
-
-    @field_validator("api_key_env", "token_env", check_fields=False)
-    @classmethod
-    def _is_variable_name(cls, name: str | None) -> str | None:
-        if name is not None and not name.isidentifier():
-            raise ValueError("must be the name of an environment variable, not the key itself")
-        return name
 
 
 def _as_number(name: str, value: Any) -> Any:
@@ -247,6 +262,8 @@ class Agent(ModelSettings):
     """The variable that holds the bearer token for the `url`."""
     headers: dict[str, str] | None = None
     """Further headers for the `url`."""
+    embeddings: Embeddings | None = None
+    """For the embeddings that your own agent asks for at the gateway."""
     files: list[str] | None = None
     """Further files, folders or patterns that make up the agent, such as `prompts/**`."""
     environment: ToolSource | None = None
@@ -291,6 +308,8 @@ class Agent(ModelSettings):
         for key in ("plan", "reflection", "compaction", "output_schema"):
             if key in given and driver:
                 raise problem_at(key, f'"{key}" is a part of our loop, which "{driver}" replaces.')
+        if "embeddings" in given and not driver:
+            raise problem_at("embeddings", 'our loop asks for no "embeddings". Remove the key.')
         for key in ("tools", "mcp", "examples"):
             if key in given and driver in ("command", "url"):
                 raise problem_at(key, f'"{key}" cannot reach a "{driver}", which brings its own.')

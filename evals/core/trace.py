@@ -9,6 +9,7 @@ from typing import Literal
 from evals.core.events import (
     AGENT,
     COMPACTION,
+    EMBEDDING,
     GAP,
     OUTSIDE_PURPOSES,
     PLANNER,
@@ -126,7 +127,8 @@ class Trace:
     @cached_property
     def shows_steps(self) -> bool:
         """False for a user's own agent whose model calls did not reach us."""
-        return any(call.purpose not in OUTSIDE_PURPOSES for call in self.model_calls)
+        purposes = {call.purpose for call in self.model_calls}
+        return bool(purposes - OUTSIDE_PURPOSES - {EMBEDDING})
 
     @property
     def wrecked_environment(self) -> bool:
@@ -164,7 +166,7 @@ class Trace:
 
     @property
     def steps(self) -> int:
-        return max((call.step for call in self._replies), default=0)
+        return max((call.step for call in self._replies if call.purpose != EMBEDDING), default=0)
 
     @property
     def input_tokens(self) -> int | None:
@@ -182,7 +184,7 @@ class Trace:
     @property
     def pending_requests(self) -> tuple[ToolRequest, ...]:
         """The last reply's tool requests that have no result yet."""
-        last = self._replies[-1] if self._replies else None
+        last = next((c for c in reversed(self._replies) if c.purpose != EMBEDDING), None)
         if not (last and last.message):
             return ()
         answered = sum(call.step == last.step for call in self.tool_calls)

@@ -8,7 +8,7 @@ from evals.config.changes import differences_between
 from evals.config.options import Selection
 from evals.config.spec import RunSpec
 from evals.core.agent import provider_of
-from evals.core.events import AGENT, PLANNER, total
+from evals.core.events import AGENT, EMBEDDING, PLANNER, total
 from evals.core.results import Finding, Run, RunKind, Status, TaskResult, Trial, TrialRecord
 from evals.core.trace import Trace
 from evals.diagnosis.changepoint import SURE_ENOUGH, CauseSearch
@@ -244,7 +244,8 @@ def _action_at(trace: Trace, step: int) -> Action:
     calls = [call for call in trace.tool_calls if call.step == step]
     if calls:
         return Action(", ".join(map(call_text, calls)), calls[0].name)
-    replies = (call.message for call in reversed(trace.model_calls) if call.step == step)
+    asked = [call for call in trace.model_calls if call.purpose != EMBEDDING]
+    replies = (call.message for call in reversed(asked) if call.step == step)
     said = next((message.answer for message in replies if message), "")
     return Action(f'said "{" ".join(said.split())}"', None)
 

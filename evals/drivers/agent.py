@@ -16,6 +16,7 @@ from evals.core.agent_sections import ToolEffect
 from evals.core.chat_format import read_written_chat
 from evals.core.messages import Message
 from evals.core.request import Frame, ToolSchema
+from evals.models.embeddings import embedding_settings
 from evals.models.model import Model, ModelPool
 from evals.tools.builtin import BUILTIN_TOOLS
 from evals.tools.function import FunctionTool, is_marked
@@ -39,6 +40,14 @@ class LoadedAgent:
     """Whether it is an `entry`, a `command` or a `url`, and so has tools that we do not know."""
     environment: Callable[..., Any] | None = None
     output_schema: JsonObject | None = None
+    models: ModelPool | None = None
+    """Has the models for its embeddings. Without it, they go where its other requests do."""
+
+    def embedding_model(self, maker: str) -> Model:
+        """Get the model for embeddings in this maker's format. Raises InputError for its key."""
+        if self.models is None:
+            return self.model
+        return self.models.get(embedding_settings(self.settings, maker))
 
     @cached_property
     def frame(self) -> Frame:
@@ -61,6 +70,7 @@ class LoadedAgent:
     def as_json(self, of_driver: JsonObject) -> JsonObject:
         """Describe all that shapes the agent's behaviour, without paths. Keys are not hidden."""
         left_out = {"tool_descriptions", "prompt_file", "mcp", "folder", "files", *FUNCTION_KEYS}
+        left_out.add("embeddings")  # it only says where they are served, and -m may set it
         return {
             **self.settings.model_dump(exclude=left_out, exclude_none=True),
             "params": self.settings.request_params,
@@ -95,7 +105,9 @@ def load_agent(config: AgentConfig, models: ModelPool, *, is_users_own: bool) ->
         environment = _load_environment(settings.environment, toolbox)
     with origin.at("output_schema").blamed():
         schema = _load_schema(settings.output_schema) if settings.output_schema else None
-    return LoadedAgent(settings, model, toolbox, user, is_users_own, environment, schema)
+    return LoadedAgent(
+        settings, model, toolbox, user, is_users_own, environment, schema, models=models
+    )
 
 
 def _load_schema(source: SchemaSource) -> JsonObject:

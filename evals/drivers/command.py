@@ -80,6 +80,8 @@ def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, 
     usual = [name for maker in MAKERS.values() for name in maker.key_variables]
     models = filter(None, [settings, settings.user_model])
     named = [m.api_key_env or f"{m.provider.upper()}_API_KEY" for m in models]
+    if settings.embeddings and settings.embeddings.api_key_env:
+        named.append(settings.embeddings.api_key_env)
     keys = {key for name in [*usual, *named] if (key := os.environ.get(name))}
     long_keys = {key for key in keys if len(key) >= SHORTEST_HIDDEN_EVERYWHERE}
     hidden = [name for name, value in os.environ.items() if name in named or value in long_keys]

@@ -12,7 +12,17 @@ from dataclasses import replace
 from typing import Self, TypeVar
 
 from evals.core.agent import NO_MODEL
-from evals.core.events import AGENT, Cause, Event, EventRange, ModelCall, Said, Source, ToolCall
+from evals.core.events import (
+    AGENT,
+    EMBEDDING,
+    Cause,
+    Event,
+    EventRange,
+    ModelCall,
+    Said,
+    Source,
+    ToolCall,
+)
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import messages_in
@@ -153,7 +163,11 @@ class Journal:
             await self.add(call)
             return call
 
-        if old := self._inherit(ModelCall, step, purpose):
+        if purpose == EMBEDDING:
+            old = self._inherit_embedding(step, sent or {})
+        else:
+            old = self._inherit(ModelCall, step, purpose)
+        if old:
             copy = replace(old, context=context, source=Source.FORK)
             copy = replace(copy, cost_usd=0, original_cost_usd=old.full_cost_usd)
             if raw:
@@ -201,6 +215,14 @@ class Journal:
         self._inherit(kind, event.step, event.purpose)  # a resumed fork has its copy already
         self.events.append(event)
         return event
+
+    def _inherit_embedding(self, step: int, sent: JsonObject) -> ModelCall | None:
+        """Find an embedding by its request, as a step may have many, in any order."""
+        for index, event in enumerate(self._inherited):
+            if isinstance(event, ModelCall) and (event.sent or {}).get("digest") == sent["digest"]:
+                del self._inherited[index]
+                return replace(event, step=step)
+        return None
 
     def _inherit(self, kind: type[Kind], step: int, purpose: str) -> Kind | None:
         for index, event in enumerate(self._inherited):

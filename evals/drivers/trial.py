@@ -18,6 +18,7 @@ from evals.core.trace import (
 )
 from evals.drivers.agent import LoadedAgent
 from evals.drivers.journal import Journal
+from evals.models.model import Model, price_key
 from evals.tools.tool import Environment
 from evals.tools.toolbox import Toolbox, record_call, refuse
 from evals.util.jsondiff import patched
@@ -136,20 +137,22 @@ class LiveTrial:
         purpose: str,
         raw: RawRequest | None = None,
         sent: JsonObject | None = None,
+        model: Model | None = None,
     ) -> ModelCall:
-        """Call the agent's model, within the trial's limits on cost and tokens."""
-        settings = self.agent.settings
+        """Call the agent's model or this one, within the trial's limits on cost and tokens."""
+        settings, model = self.agent.settings, model or self.agent.model
         self._refuse_unmocked(frame)
         if settings.max_trial_cost and round(self._cost, 12) >= settings.max_trial_cost:
             raise TrialEnded(StopReason.MAX_TRIAL_COST)
         if settings.max_trial_tokens and self._tokens >= settings.max_trial_tokens:
             raise TrialEnded(StopReason.MAX_TRIAL_TOKENS)
         call = await self.journal.ask(
-            self.agent.model, frame, context, step, purpose, self.time_left, raw, sent
+            model, frame, context, step, purpose, self.time_left, raw, sent
         )
         self.spend(call.duration_ms)
         self._tokens += (call.usage.input_tokens or 0) + (call.usage.output_tokens or 0)
         self._cost += call.full_cost_usd or 0
-        if settings.max_trial_cost and call.finish and not self.agent.model.price(name=call.model):
-            raise BadSetup(f'{call.model} has no known price for max_trial_cost. Give a "price".')
+        if settings.max_trial_cost and call.finish and not model.price(name=call.model):
+            mend = f"Give {price_key(purpose)}."
+            raise BadSetup(f"{call.model} has no known price for max_trial_cost. {mend}")
         return call

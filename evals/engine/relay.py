@@ -14,11 +14,12 @@ from evals.config.spec import RunSpec
 from evals.config.suite import placed
 from evals.core.agent import ModelSettings
 from evals.core.results import Status, Verdict
-from evals.core.trace import StopReason, Trace, TrialEnded
+from evals.core.trace import BadSetup, StopReason, Trace, TrialEnded
 from evals.drivers.journal import Journal
 from evals.engine.runner import TrialJob, TrialResult
 from evals.engine.worker import WorkerRequest
 from evals.models.model import Model, ModelPool
+from evals.util.errors import InputError
 from evals.util.text import clip
 
 MOST_LOSSES = 3
@@ -100,7 +101,10 @@ class Relay:
             case "commit", events:
                 return await journal.add(*events)
             case "attempt", settings, request, blank, time_left:
-                model = model_in(self._spec.folder, settings, self._models)
+                try:
+                    model = model_in(self._spec.folder, settings, self._models)
+                except InputError as error:  # the key for embeddings is read when they are needed
+                    return BadSetup(f"The agent asked for embeddings, but {error}")
                 reused = journal.reuse and journal.reuse(model, request, blank)
                 if reused:
                     return reused, None

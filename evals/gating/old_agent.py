@@ -11,6 +11,7 @@ from evals.config.agent import AgentConfig
 from evals.config.changes import differences_between
 from evals.config.datasets.dataset import Dataset
 from evals.config.spec import RunSpec
+from evals.core.events import EMBEDDING
 from evals.core.results import TrialRecord
 from evals.core.trace import StopReason
 from evals.drivers.registry import driver_of
@@ -44,7 +45,8 @@ class OldAgent:
         """Check its latest trials, and say what shows that it is not the old agent, if anything."""
         for record in records:
             trace = record.trace
-            if trace.stop_reason is StopReason.CRASHED and not trace.model_calls:
+            has_asked = any(call.purpose != EMBEDDING for call in trace.model_calls)
+            if trace.stop_reason is StopReason.CRASHED and not has_asked:
                 last_line = (trace.error or "").strip().rpartition("\n")[2]
                 return f"It crashed before it called a model: {clip(last_line, 200)}"
         if self.checkout and (used := self.checkout.todays_files_used()):

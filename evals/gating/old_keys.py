@@ -13,6 +13,7 @@ from evals.config.spec import RunSpec
 from evals.config.stored import filled
 from evals.config.suite import empty_suite, load_suite
 from evals.core.agent import NO_MODEL, Agent, ModelSettings
+from evals.models.embeddings import embedding_settings
 from evals.secrets import secrets_in
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
@@ -58,7 +59,8 @@ def _check_addresses(old: Agent, now: Agent) -> None:
 
 def _keys_by_address(agent: Agent) -> dict[str, set[str]]:
     keys: dict[str, set[str]] = defaultdict(set)
-    for model in filter(None, [agent, agent.user_model]):
+    for_embeddings = agent.embeddings and embedding_settings(agent, "openai")
+    for model in filter(None, [agent, agent.user_model, for_embeddings]):
         usual = "" if model.base_url else f"{model.provider.upper()}_API_KEY"
         keys[_address(model)].add(os.environ.get(model.api_key_env or usual, ""))
         keys[_address(model)].update(secrets_in({"url": model.base_url, "params": model.params}))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evals.core.agent import Agent
-from evals.core.events import Event, ModelCall
+from evals.core.events import EMBEDDING, Event, ModelCall
 from evals.core.messages import Message
 from evals.core.request import RawRequest
 from evals.core.results import Run, RunKind, RunStatus
@@ -103,6 +103,20 @@ class _Conversations:
         self.all: list[_Conversation] = []
         self._session, self._agent, self._run = session, agent, run
         self._by_reply: dict[object, list[_Conversation]] = {}
+        self._running_tools: _Conversation | None = None
+        """The conversation of the latest reply, if that asked for tools."""
+        self._unopened: _Conversation | None = None
+        """Holds the embeddings that came before the next conversation's first request."""
+
+    async def embed(self, format: str, raw: RawRequest) -> ModelCall:
+        self._session.writer.hide_also(secrets_in(request_settings(raw.body)))
+        if self._running_tools:
+            return await self._running_tools.calls.embed(format, raw)
+        found = self._unopened = self._unopened or self._begin([], "", raw)
+        call = await found.calls.embed(format, raw)
+        if found is self._unopened and not found.is_stored_as_ended:
+            await self._end(found)
+        return call
 
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
         try:
@@ -119,6 +133,7 @@ class _Conversations:
         finally:
             found.is_waiting = False
         reply = call.message
+        self._running_tools = found if reply and reply.requests else None
         if reply:
             found.last_reply = identity(reply)
             for key in (found.last_reply, document_of(reply, raw.body).get("id")):
@@ -161,6 +176,8 @@ class _Conversations:
         run, position = self._run, len(self.all)
         asked = next((m.content for m in reversed(messages) if m.role == "user"), "")
         task = Task(id=str(position + 1), input=asked if asked.strip() else NOT_RECORDED)
+        if self._unopened:
+            return self._open(self._unopened, task.input, opening, raw)
 
         def add(db: Changes) -> int:
             if not position:
@@ -177,6 +194,22 @@ class _Conversations:
         self.all.append(_Conversation(key, calls, opening))
         return self.all[-1]
 
+    def _open(
+        self, unopened: _Conversation, asked: object, opening: str, raw: RawRequest
+    ) -> _Conversation:
+        """Give the trial that began with embeddings its first request's question and model."""
+        run, trial = self._run, unopened.calls.supervisor.trial
+        trial.task = trial.task.model_copy(update={"input": asked})
+        unopened.opening, self._unopened = opening, None
+
+        def update(db: Changes) -> None:
+            db.replace_scoring(run.id, run.scorers, [trial.task])
+            if unopened is self.all[0]:
+                db.relabel_run(run.id, run.name, str(raw.body.get("model")))
+
+        self._session.writer.commit(update)
+        return unopened
+
     async def _reopen(self, conversation: _Conversation) -> None:
         if conversation.is_stored_as_ended:
             conversation.is_stored_as_ended = False
@@ -188,9 +221,11 @@ class _Conversations:
         trial, key = conversation.calls.supervisor.trial, await conversation.key
         conversation.is_stored_as_ended = True
         trial.state_source = "unseen"
-        calls = (e for e in reversed(trial.journal.events) if isinstance(e, ModelCall))
-        last = next(calls, None)
-        if last and last.message:
+        calls = [e for e in reversed(trial.journal.events) if isinstance(e, ModelCall)]
+        last = min(calls, key=lambda call: call.purpose == EMBEDDING, default=None)
+        if last and last.message and last.purpose == EMBEDDING:
+            trace = trial.end(StopReason.ANSWERED)
+        elif last and last.message:
             trace = trial.end(StopReason.ANSWERED, last.message.content)
         elif last:
             trace = trial.end(stop_reason_of(last), error=last.error)

@@ -6,7 +6,7 @@ from typing import Any
 
 from evals.config.datasets.mocks import mocks_in_metadata
 from evals.core.agent import Agent
-from evals.core.events import AGENT, JUDGE, USER, ModelCall, Said, ToolCall
+from evals.core.events import AGENT, EMBEDDING, JUDGE, USER, ModelCall, Said, ToolCall
 from evals.core.messages import Message
 from evals.core.request import Frame, Request
 from evals.core.results import RunKind, Status, TrialRecord
@@ -211,7 +211,7 @@ def _conversation_of(record: TrialRecord) -> JsonObject:
         if trace.stop_reason is StopReason.ANSWERED:
             return {"turns": turns, "user": None}
         return {"turns": turns}
-    has_stages = any(event.purpose not in (AGENT, JUDGE) for event in trace.events)
+    has_stages = any(event.purpose not in (AGENT, EMBEDDING, JUDGE) for event in trace.events)
     said = _answered(trace)
     if record.run.kind not in _WITHOUT_SCRIPT or has_stages or not said:
         return {}

@@ -21,7 +21,7 @@ class ModelAccess:
     async def side_request(
         self, model: Model, maker: str, method: str, path: str, raw: RawRequest
     ) -> SideResponse | None:
-        """Pass on a request that is no step, such as for embeddings. Return None if that fails."""
+        """Pass on a request that is no step, such as a moderation. Return None if that fails."""
         if model.forwarder is None:
             return None
         try:

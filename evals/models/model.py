@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evals.core.agent import NO_MODEL, ModelSettings, Price
-from evals.core.events import Cause, Finish, ModelCall, Usage, total
+from evals.core.events import AGENT, EMBEDDING, Cause, Finish, ModelCall, Usage, total
 from evals.core.request import Frame, Request, ToolSchema
+from evals.models import embeddings
 from evals.models.catalog import all_entries, listing_of
 from evals.models.failures import ModelError, RetryPolicy
 from evals.models.limits import Budget, RequestTimer, Spend, Throttle
@@ -125,7 +126,7 @@ class Model:
         if self._budget is None:
             return await self._throttled(request, body, blank, time_left)
         if self._budget.usd and self.name == NO_MODEL and not self.price(name=blank.model):
-            self._retry_policy.stopped = _no_price(blank.model)
+            self._retry_policy.stopped = _no_price(blank.model, blank.purpose)
 
         def estimate() -> Spend | None:
             return self._worst_case(body, blank.model) if self._most_tokens else None
@@ -204,6 +205,8 @@ class Model:
         self, request: Request, body: JsonObject, on_progress: OnProgress
     ) -> tuple[Reply, float | None]:
         if request.raw and self.forwarder:
+            if request.frame.protocol in embeddings.FORMATS:
+                return await embeddings.embed(self.forwarder, request.frame.protocol, request.raw)
             return await self.forwarder.send(request.frame.protocol, request.raw, on_progress)
         try:
             response = await ask(self._transport, body, on_progress)
@@ -245,8 +248,13 @@ def _tokens(usage: Usage) -> int | None:
     return total([usage.input_tokens, usage.output_tokens])
 
 
-def _no_price(name: str) -> str:
-    mend = 'Give it a "price", or use --budget-tokens.'
+def price_key(purpose: str) -> str:
+    """Say where the price of a call for this purpose is given."""
+    return 'a "price" under "embeddings"' if purpose == EMBEDDING else 'a "price"'
+
+
+def _no_price(name: str, purpose: str = AGENT) -> str:
+    mend = f"Give it {price_key(purpose)}, or use --budget-tokens."
     return f"{name} has no known price, so --budget cannot hold. {mend}"
 
 

@@ -26,7 +26,7 @@ _PORT = re.compile(r"(?<=:)\d{4,5}\b")
 _SHORTEST_WITH_DIGIT = 5
 _SHORTEST = 8
 _SIGNATURES = ("signature", "encrypted_content")
-_PROVIDERS_OWN = ("id", "usage", "created", "created_at")
+_PROVIDERS_OWN = ("id", "usage", "created", "created_at", "vectors")
 
 # Where a client puts the ids that it makes up for each session. They change no reply.
 _LABELS = (

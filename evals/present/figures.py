@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable
 
+from evals.core.events import ModelCall, Source
 from evals.core.results import DURATION, DURATION_P95, Totals
 from evals.util.text import count
 
@@ -50,6 +51,18 @@ def p_value(p: float) -> str:
 
 def bare_p_value(p: float) -> str:
     return p_value(p).removeprefix("p ").removeprefix("= ")
+
+
+def embedding(call: ModelCall) -> str:
+    """Write on one line what was embedded, by which model, and what it took."""
+    facts = [call.message.content if call.message else "", call.model]
+    if call.usage.input_tokens is not None:
+        facts.append(f"{tokens(call.usage.input_tokens)} tokens")
+    if call.source is not Source.LIVE:
+        facts.append(f"reused ({call.source})")
+    elif call.cost_usd is not None:
+        facts.append(money(call.cost_usd))
+    return " · ".join(filter(None, facts))
 
 
 def metric(name: str, value: float | None) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import evals
+from evals.models.catalog import listing_of
 from tests.support import doubling
 from tests.support.namespace import run_isolated
 from tests.support.provider import call, say
@@ -59,6 +60,25 @@ def test_an_instrumented_graphs_forbidden_call_is_seen_once(project, provider, b
     assert ["twice is 4" in result for result in project.column("tool_calls", "result")] == [
         True
     ] * 8
+
+
+@pytest.mark.parametrize("model", [None, "openai/gpt-4o"])
+def test_a_retrieval_graphs_tokens_and_cost_are_what_was_served(here, provider, model):
+    shutil.copy(doubling.CLIENTS / "retrieval_graph.py", here.path)
+    command = [PYTHON, "retrieval_graph.py"]
+    here.agent(command=command, model=model, prompt=None, tools=None, env=QUIET)
+    here.tasks({"input": "Where do zebras graze?", "expected": "ok"})
+    provider.script(call("search", {"query": "zebras graze"}), say("ok"))
+    [trial] = evals.run(record="tapes").trials.itertuples()
+    assert "Zebras graze" in provider.requests[-1].last
+    served = len(provider.embedded)
+    chat = listing_of(model or "gpt-4o-mini").price()
+    cost = (4000 * 0.02 + 200 * chat.input + 20 * chat.output) / 1e6
+    assert (trial.status, trial.steps) == ("passed", 2)
+    assert (trial.input_tokens, trial.output_tokens) == (4200, 20)
+    assert trial.cost_usd == pytest.approx(cost)
+    assert evals.run(replay="tapes").trials.status[0] == "passed"
+    assert len(provider.embedded) == served
 
 
 @pytest.mark.timeout(900)

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from string import ascii_lowercase
 
 from aiohttp import web
 
@@ -63,6 +64,11 @@ def call(name, arguments=None, id=None, **options):
     return Reply(calls=((f"call_{name}" if id is None else id, name, text),), **options)
 
 
+def vector_of(text):
+    """Texts that share their letters lie close together."""
+    return [str(text).lower().count(letter) + 0.015625 for letter in ascii_lowercase]
+
+
 @dataclass(frozen=True)
 class Seen:
     body: dict
@@ -94,6 +100,9 @@ class Provider:
         self.refusals = []
         self.most_at_once = self.at_once = 0
         self.respond = lambda seen: say("Hello.")
+        self.embedded = []
+        """The requests for embeddings. Each text takes 1,000 tokens."""
+        self.embedding_failures = []
         self._holds_end = time.monotonic() + 60
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -139,7 +148,19 @@ class Provider:
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=512).start()
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
+    async def _embed(self, request):
+        body = await request.json()
+        self.embedded.append(Seen(body, OpenAI().key(request), 0, request.headers))
+        if self.embedding_failures:
+            return await self._fail(request, self.embedding_failures.pop(0))
+        texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
+        data = [{"index": n, "embedding": vector_of(text)} for n, text in enumerate(texts)]
+        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), 1000 * len(texts))
+        return web.json_response({"data": data, "model": body["model"], "usage": usage})
+
     async def _handle(self, request):
+        if request.path.endswith("/embeddings"):
+            return await self._embed(request)
         endings = {
             "/chat/completions": OpenAI,
             "/completions": TextCompletion,

@@ -18,6 +18,9 @@ class Caller(Protocol):
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
         """Answer a request. Raises TrialEnded, or InputError for a body that is no request."""
 
+    async def embed(self, format: str, raw: RawRequest) -> ModelCall:
+        """Answer a request for embeddings. Raises TrialEnded."""
+
 
 def error_body(message: str) -> JsonObject:
     """Write an error in a shape that the clients of every format can read."""

@@ -9,6 +9,7 @@ from evals.core.events import AGENT, Cause, EventRange, ModelCall, Source
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
 from evals.core.trace import StopReason, TrialEnded, stop_reason_of
+from evals.drivers.gateway.embeddings import ask_for_embedding
 from evals.drivers.supervisor import Supervisor
 from evals.models.wire import WIRES
 from evals.models.wire.format import BAD_SHAPE
@@ -47,6 +48,9 @@ class GatewayCalls:
             path = WIRES[wire].path
             raise InputError(f"This is no request to /v1/{path}: {describe(error)}") from error
         return await self.supervisor.track(self._ask(frame, messages, raw))
+
+    async def embed(self, format: str, raw: RawRequest) -> ModelCall:
+        return await self.supervisor.track(ask_for_embedding(self.supervisor, format, raw))
 
     async def _ask(self, frame: Frame, messages: Sequence[Message], raw: RawRequest) -> ModelCall:
         supervisor, journal = self.supervisor, self._trial.journal

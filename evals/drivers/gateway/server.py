@@ -13,8 +13,10 @@ from aiohttp import web
 from evals.core.request import RawRequest
 from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.gateway.caller import Caller, refusal
+from evals.drivers.gateway.embeddings import serve_embedding
 from evals.drivers.gateway.replying import model_call
 from evals.drivers.gateway.side_requests import SIDE_PATH, side_request
+from evals.models.embeddings import FORMATS
 from evals.models.wire import WIRES
 from evals.util.text import clip
 
@@ -77,6 +79,9 @@ class Gateway:
         for name, wire in WIRES.items():
             if request.method == "POST" and re.fullmatch(wire.path, path):
                 return await model_call(request, caller, name, path, raw)
+        for name, format in FORMATS.items():
+            if request.method == "POST" and (named := re.fullmatch(format.path, path)):
+                return await serve_embedding(caller, name, named.groupdict(), raw)
         if request.method in ("GET", "POST") and SIDE_PATH.fullmatch(path):
             return await side_request(request, caller, path, raw, failed_calls)
         if request.method in ("GET", "HEAD") and path in ("", "api/hello"):  # is anybody there?

@@ -16,8 +16,7 @@ from evals.util.jsontext import JsonObject
 
 # The rest of a provider's API stays closed to the real key.
 SIDE_PATH = re.compile(
-    r"models(/[\w:@-][\w.:@-]*)*|messages/count_tokens|responses/input_tokens"
-    r"|embeddings|moderations"
+    r"models(/[\w:@-][\w.:@-]*)*|messages/count_tokens|responses/input_tokens|moderations"
 )
 _CHARACTERS_A_TOKEN = 4
 
@@ -52,7 +51,7 @@ async def side_request(
 
 
 def _side_outage(model: Model, path: str, response: SideResponse | None) -> ModelCall | None:
-    """Describe the provider's failure to serve a request such as for embeddings, if it failed."""
+    """Describe the provider's failure to serve a request such as a moderation, if it failed."""
     if response is None:
         problem = "no response"
     elif response[0] in (408, 429) or response[0] >= 500:

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evals.core.agent import OWN_AGENT_KEYS
-from evals.core.events import AGENT, COMPACTION, Event, Finish, Said, Source, ToolCall
+from evals.core.events import AGENT, COMPACTION, EMBEDDING, Event, Finish, Said, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.results import Finding, Score, TrialRecord
 from evals.present import figures
@@ -95,6 +95,8 @@ def _event_lines(event: Event, full: bool, missing_result: str = "") -> Iterator
     elif event.message is None:
         error = event.error or "The provider's reply had no message."
         yield text(f"attempt {event.attempt}", "yellow"), text(error, "yellow")
+    elif event.purpose == EMBEDDING:
+        yield text("embedding", "dim"), text(figures.embedding(event), "dim")
     else:
         label = "model" if event.purpose == AGENT else event.purpose
         for name, aside in asides_of(event.message):
