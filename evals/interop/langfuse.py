@@ -12,7 +12,14 @@ from evals.interop.imported import ImportedRun, ImportedTrial
 from evals.interop.otlp import trials_of
 from evals.traces.spans import conventions, openinference
 from evals.traces.spans.bodies import attributes_of
-from evals.traces.spans.conventions import AGENT_OPERATION, TOOL_OPERATION, attributes, lookup
+from evals.traces.spans.conventions import (
+    AGENT_OPERATION,
+    EMBEDDING_OPERATION,
+    RETRIEVAL_OPERATION,
+    TOOL_OPERATION,
+    attributes,
+    lookup,
+)
 from evals.traces.spans.otlp import FAILED, RawSpan, parent_of
 from evals.traces.spans.span_data import read_span
 from evals.traces.usage import read_loose_usage
@@ -75,6 +82,12 @@ def _spans(trace: list[tuple[JsonObject, JsonObject]]) -> Iterator[RawSpan]:
     for one in observations:
         if one["type"] == "TOOL" or (one["type"] == "SPAN" and one.get("name") in asked):
             values = _tool_call(one)
+        elif one["type"] == "RETRIEVER":
+            documents = _unwrapped(one.get("output"))
+            values = attributes(documents=documents) | _attributes(one)
+            values |= attributes(operation=RETRIEVAL_OPERATION)
+        elif one["type"] == "EMBEDDING":
+            values = _attributes(one) | attributes(operation=EMBEDDING_OPERATION) | _billing(one)
         else:
             values = calls.get(one["id"]) or _attributes(one)
         start = unix_time(one.get("startTime")) or 0
@@ -103,16 +116,22 @@ def _ancestors(id: str, parents: Mapping[str, str | None]) -> set[str]:
 def _model_call(observation: JsonObject, has_inner: bool) -> JsonObject:
     """Read a generation. One around others, with no tokens of its own, is the agent."""
     given = _attributes(observation)
-    usage = read_loose_usage(observation.get("usageDetails") or observation.get("usage") or {})
+    billing = _billing(observation)
     bodies = attributes_of(*(_unwrapped(observation.get(key)) for key in ("input", "output")))
     if lookup(given, "reply_calls"):  # Vercel's, of which `output` has the text alone
         bodies.pop(conventions.NAMES["output"][0], None)
-    if has_inner and not usage.output_tokens:
+    if has_inner and not lookup(billing, "output_tokens"):
         return given | bodies | attributes(operation=AGENT_OPERATION)
+    return given | bodies | attributes(operation="chat") | billing
+
+
+def _billing(observation: JsonObject) -> JsonObject:
+    """Read the model, its tokens and their cost."""
+    usage = read_loose_usage(observation.get("usageDetails") or observation.get("usage") or {})
     cost = (observation.get("costDetails") or {}).get("total")
     cost = cost or observation.get("calculatedTotalCost") or None
     model = observation.get("model") or observation.get("providedModelName")
-    return given | bodies | attributes(operation="chat", model=model, cost=cost, **asdict(usage))
+    return attributes(model=model, cost=cost, **asdict(usage))
 
 
 def _tool_call(observation: JsonObject) -> JsonObject:

@@ -8,13 +8,20 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from evals.core.events import ModelCall, Said, ToolCall
+from evals.core.events import EMBEDDING, GAP, RETRIEVAL, ModelCall, Said, ToolCall
 from evals.core.messages import Message
 from evals.core.results import TrialRecord
 from evals.interop.otlp import TRIAL
 from evals.interop.own import ending_of, review_of
 from evals.review.labels import Label, TrialId
-from evals.traces.spans.conventions import AGENT_OPERATION, PROVIDERS, TOOL_OPERATION, attributes
+from evals.traces.spans.conventions import (
+    AGENT_OPERATION,
+    EMBEDDING_OPERATION,
+    PROVIDERS,
+    RETRIEVAL_OPERATION,
+    TOOL_OPERATION,
+    attributes,
+)
 from evals.traces.spans.otlp import document_of
 from evals.traces.spans.references import POSITION, RequestWriter
 from evals.util import jsontext
@@ -49,8 +56,7 @@ def _spans(
 ) -> Iterator[JsonObject]:
     trace, trial = record.trace, record.trial
     root = jsontext.digest([trial.run_id, trial.task_id, trial.repeat])
-    calls = [(position, e) for position, e in enumerate(trace.events) if not isinstance(e, Said)]
-    times = (call.started_at for _, call in calls if call.started_at)
+    times = (e.started_at for e in trace.events if not isinstance(e, Said) and e.started_at)
     begin = end = min(times, default=datetime.fromisoformat(record.run.started_at).timestamp())
 
     def span(
@@ -61,7 +67,7 @@ def _spans(
             "spanId": id,
             **({} if id == root else {"parentSpanId": root}),
             "name": name,
-            "kind": _CLIENT if name.startswith("chat") else _INTERNAL,
+            "kind": _CLIENT if name.startswith(("chat", EMBEDDING_OPERATION)) else _INTERNAL,
             "startTimeUnixNano": str(round(start * 1e9)),
             "endTimeUnixNano": str(round(stop * 1e9)),
             "attributes": _pairs(values),
@@ -71,16 +77,22 @@ def _spans(
     requests: dict[str, RequestWriter] = defaultdict(
         lambda: RequestWriter(trace.events, whole_histories)
     )
-    for position, call in calls:
-        start = call.started_at or end
-        stop = start + (call.duration_ms or 0) / 1000
-        end = max(end, stop)
-        if isinstance(call, ToolCall):
-            name, values = _tool(call)
-        else:
-            name, values = _chat(call, position, requests[call.purpose])
+    for position, event in enumerate(trace.events):
+        start, stop, error = end, end, None
+        if isinstance(event, ToolCall):
+            name, values = _tool(event)
+        elif isinstance(event, ModelCall):
+            name, values = _model_call(event, position, requests[event.purpose])
+        elif event.purpose in (RETRIEVAL, GAP):
+            name, values = _retrieval_or_gap(event)
+        else:  # it is in the requests that hold it
+            continue
+        if not isinstance(event, Said):
+            start, error = event.started_at or end, event.error
+            stop = start + (event.duration_ms or 0) / 1000
+            end = max(end, stop)
         values[POSITION] = position
-        yield span(jsontext.digest([root, position]), name, start, stop, values, call.error)
+        yield span(jsontext.digest([root, position]), name, start, stop, values, error)
     name, provider = record.run.name, _provider(record.run.model)
     values = attributes(operation=AGENT_OPERATION, provider=provider, agent=name)
     values[TRIAL] = ending_of(record) | review_of(record, labels)
@@ -99,10 +111,19 @@ def _tool(call: ToolCall) -> tuple[str, JsonObject]:
     )
 
 
-def _chat(call: ModelCall, position: int, requests: RequestWriter) -> tuple[str, JsonObject]:
+def _retrieval_or_gap(said: Said) -> tuple[str, JsonObject]:
+    if said.purpose == GAP:
+        return GAP, attributes(gap=said.message.content, step=said.step)
+    documents = [{"content": said.message.content}]
+    values = attributes(operation=RETRIEVAL_OPERATION, documents=documents, step=said.step)
+    return RETRIEVAL_OPERATION, values
+
+
+def _model_call(call: ModelCall, position: int, requests: RequestWriter) -> tuple[str, JsonObject]:
     messages, tools, references = requests.add(call, position)
-    return f"chat {call.model}", references | attributes(
-        operation="chat",
+    operation = EMBEDDING_OPERATION if call.purpose == EMBEDDING else "chat"
+    return f"{operation} {call.model}", references | attributes(
+        operation=operation,
         provider=_provider(call.model),
         model=call.model,
         input=[_message(message) for message in messages],
@@ -110,6 +131,7 @@ def _chat(call: ModelCall, position: int, requests: RequestWriter) -> tuple[str,
         tools=[{"type": "function", **tool.as_json()} for tool in tools] or None,
         step=call.step,
         purpose=call.purpose,
+        role=call.role,
         cost=call.cost_usd,
         source=call.source,
         original_cost=call.original_cost_usd,

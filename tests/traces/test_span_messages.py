@@ -174,7 +174,6 @@ def test_reasoning_and_other_choices_are_no_part_of_the_answer():
 @pytest.mark.parametrize(
     "other",
     [
-        {"llm.request.type": "embedding", "gen_ai.request.model": "e", "gen_ai.prompt": "x"},
         {"gen_ai.request.model": "e", "gen_ai.usage.input_tokens": 3},
         {"ai.operationId": "ai.generateText", "ai.model.id": "m", "ai.response.text": "x"},
         {"traceloop.span.kind": "workflow", "traceloop.entity.name": "desk"},

@@ -10,6 +10,8 @@ from evals.util.jsontext import JsonObject
 MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 TOOL_OPERATION = "execute_tool"
 AGENT_OPERATION = "invoke_agent"
+EMBEDDING_OPERATION = "embeddings"
+RETRIEVAL_OPERATION = "retrieval"
 
 # Today's name comes first. `llm.` and `traceloop.` are OpenLLMetry's, and `ai.` is Vercel's.
 NAMES = {
@@ -63,6 +65,8 @@ NAMES = {
         "gcp.vertex.agent.tool_response",
         "traceloop.entity.output",
     ),
+    "documents": ("gen_ai.retrieval.documents",),
+    "retriever_output": ("gen_ai.task.output", "traceloop.entity.output", "output.value"),
     "input_tokens": (
         "gen_ai.usage.input_tokens",
         "gen_ai.usage.prompt_tokens",
@@ -70,6 +74,7 @@ NAMES = {
         "llm.usage.prompt_tokens",
         "ai.usage.inputTokens",
         "ai.usage.promptTokens",
+        "ai.usage.tokens",
     ),
     "output_tokens": (
         "gen_ai.usage.output_tokens",
@@ -82,19 +87,30 @@ NAMES = {
     "cached_tokens": (
         "gen_ai.usage.cache_read.input_tokens",
         "gen_ai.usage.cache_read_input_tokens",
+        "gen_ai.usage.details.cache_read_tokens",
+        "gen_ai.usage.details.cache_read_input_tokens",
+        "gen_ai.usage.input_tokens.cached",
         "ai.usage.cachedInputTokens",
+        "ai.usage.inputTokenDetails.cacheReadTokens",
     ),
     "cache_write_tokens": (
         "gen_ai.usage.cache_write.input_tokens",
         "gen_ai.usage.cache_creation.input_tokens",
         "gen_ai.usage.cache_creation_input_tokens",
+        "gen_ai.usage.cache_write_input_tokens",
+        "gen_ai.usage.details.cache_write_tokens",
+        "gen_ai.usage.details.cache_creation_input_tokens",
+        "ai.usage.inputTokenDetails.cacheWriteTokens",
     ),
     "reasoning_tokens": (
         "gen_ai.usage.reasoning.output_tokens",
         "gen_ai.usage.reasoning_tokens",
         "llm.usage.reasoning_tokens",
+        "gen_ai.usage.details.reasoning_tokens",
+        "gen_ai.usage.details.thoughts_tokens",
         "ai.usage.reasoningTokens",
     ),
+    "total_tokens": ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "ai.usage.totalTokens"),
     "agent": ("gen_ai.agent.name",),
     "session": (
         "gen_ai.conversation.id",
@@ -111,6 +127,8 @@ NAMES = {
     # Our own, for what the conventions have no name for.
     "step": ("evals.step",),
     "purpose": ("evals.purpose",),
+    "role": ("evals.role",),
+    "gap": ("evals.gap",),
     "cost": ("evals.cost_usd",),
     "source": ("evals.source",),
     "original_cost": ("evals.original_cost_usd",),
@@ -127,6 +145,7 @@ USAGE_NAMES = UsageNames(
     cached=NAMES["cached_tokens"],
     cache_write=NAMES["cache_write_tokens"],
     reasoning=NAMES["reasoning_tokens"],
+    total=NAMES["total_tokens"],
 )
 
 OPERATIONS = {
@@ -140,6 +159,13 @@ OPERATIONS = {
     "ai.streamObject.doStream": "chat",
     "ai.toolCall": TOOL_OPERATION,
     "tool": TOOL_OPERATION,
+    "embedding": EMBEDDING_OPERATION,
+    "aembedding": EMBEDDING_OPERATION,
+    "ai.embed.doEmbed": EMBEDDING_OPERATION,
+    "ai.embedMany.doEmbed": EMBEDDING_OPERATION,
+    "retrieve": RETRIEVAL_OPERATION,
+    "retriever": RETRIEVAL_OPERATION,
+    "vector_db_retrieve": RETRIEVAL_OPERATION,
 }
 """Other words for an operation."""
 
@@ -153,6 +179,8 @@ MESSAGE_EVENTS = {
     f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")
 }
 CHOICE_EVENT = "gen_ai.choice"
+RESULT_EVENTS = ("db.query.result", "db.search.result")
+"""OpenLLMetry's, one for each document that a vector store returned."""
 
 PROVIDERS = {
     "azure": "azure.ai.openai",

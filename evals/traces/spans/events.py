@@ -1,19 +1,34 @@
-"""Turning the span of a model call or a tool call into events."""
+"""Turning the span of a model call, a tool call or a retrieval into events."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from evals.core.events import AGENT, Cause, Event, ModelCall, Source, ToolCall, ToolErrorKind
+from evals.core.events import (
+    AGENT,
+    EMBEDDING,
+    RETRIEVAL,
+    Cause,
+    Event,
+    EventRange,
+    ModelCall,
+    Said,
+    Source,
+    ToolCall,
+    ToolErrorKind,
+    Usage,
+    gap,
+)
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.traces.builder import UNKNOWN_MODEL, TraceBuilder
 from evals.traces.spans.conventions import NAMES, USAGE_NAMES
+from evals.traces.spans.documents import documents_text
 from evals.traces.spans.span_data import SpanData
 from evals.traces.tool_schemas import definition_of, read_tools
 from evals.traces.usage import read_usage
-from evals.traces.values import as_list, as_text, numbered, read_finish
+from evals.traces.values import as_list, as_text, numbered, read_finish, whole_number
 
 _NO_TOOLS = Frame()
 
@@ -21,14 +36,30 @@ _NO_TOOLS = Frame()
 def events_of(span: SpanData, builder: TraceBuilder) -> list[Event]:
     """Return what a finished span adds to a trace. Most spans add nothing."""
     step = _last_step(builder.events)
+    own_step = whole_number(span.get("step"))
     if span.is_tool_call:
-        return builder.observed(_tool_call(span, span.get("step") or max(step, 1), builder.events))
-    if not span.is_model_call:
-        return []
-    purpose = span.get("purpose") or AGENT
-    new, context = builder.place(span.sent, step, purpose)
+        return builder.observed(_tool_call(span, own_step or max(step, 1), builder.events))
+    if span.is_model_call:
+        purpose = span.get("purpose") or AGENT
+        new, context = builder.place(span.sent, step, purpose)
+        return [*new, _model_call(span, own_step or step + 1, purpose, context)]
+    if own_step is not None:
+        step = own_step
+    if span.is_embedding:
+        return [_embedding(span, step)]
+    if span.is_retrieval and span.get("documents") is not None:
+        text = documents_text(span.get("documents"))
+        return [Said(step, Message("tool", text), RETRIEVAL)]
+    if span.get("gap"):
+        return [gap(step, as_text(span.get("gap")))]
+    return []
+
+
+def _model_call(
+    span: SpanData, step: int, purpose: str, context: tuple[EventRange, ...]
+) -> ModelCall:
     call = ModelCall(
-        span.get("step") or step + 1,
+        step,
         str(span.get("model") or UNKNOWN_MODEL),
         _frame(span),
         context,
@@ -38,13 +69,23 @@ def events_of(span: SpanData, builder: TraceBuilder) -> list[Event]:
         purpose=purpose,
         source=Source(span.get("source") or Source.LIVE),
         original_cost_usd=span.get("original_cost"),
+        role=as_text(span.get("role")) or None,
     )
     if span.error is not None or span.get("finish") == "error":
         error = span.error or "The reply ended with an error."
-        return [*new, replace(call, error=error, cause=Cause.REJECTED)]
+        return replace(call, error=error, cause=Cause.REJECTED)
     message = span.reply or Message("assistant")
     finish, usage = read_finish(span.get("finish")), read_usage(span.attributes, USAGE_NAMES)
-    return [*new, replace(call, message=message, finish=finish, usage=usage)]
+    return replace(call, message=message, finish=finish, usage=usage)
+
+
+def _embedding(span: SpanData, step: int) -> ModelCall:
+    """Make an embedding's event. It writes no tokens, so a total is all input."""
+    call = _model_call(span, step, EMBEDDING, ())
+    if call.error:
+        return call
+    tokens = call.usage.input_tokens or whole_number(span.get("total_tokens"))
+    return replace(call, usage=Usage(tokens, 0))
 
 
 def is_same_tool_call(outer: SpanData, inner: SpanData) -> bool:

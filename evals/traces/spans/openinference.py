@@ -5,8 +5,13 @@ import contextlib
 from functools import lru_cache
 from typing import Any
 
-from evals.traces.spans.conventions import TOOL_OPERATION, attributes
-from evals.traces.values import as_text, numbered, parsed, under
+from evals.traces.spans.conventions import (
+    EMBEDDING_OPERATION,
+    RETRIEVAL_OPERATION,
+    TOOL_OPERATION,
+    attributes,
+)
+from evals.traces.values import as_text, first_of, numbered, parsed, under
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -18,12 +23,14 @@ _COUNTS = {
     "cached_tokens": "prompt_details.cache_read",
     "cache_write_tokens": "prompt_details.cache_write",
     "reasoning_tokens": "completion_details.reasoning",
+    "total_tokens": "total",
 }
+_DOCUMENTS = {"RETRIEVER": "retrieval.documents", "RERANKER": "reranker.output_documents"}
 
 
 def as_genai(given: JsonObject) -> JsonObject:
     """Add GenAI attributes to the given ones, since a span may have some of each."""
-    kind = given.get(KIND)
+    kind = str(given.get(KIND))
     if kind == "TOOL":
         return given | attributes(
             operation=TOOL_OPERATION,
@@ -32,6 +39,12 @@ def as_genai(given: JsonObject) -> JsonObject:
             arguments=arguments_in(given.get("input.value")),
             result=given.get("output.value"),
         )
+    if kind in _DOCUMENTS:
+        documents = [under(one, "document") for one in numbered(given, _DOCUMENTS[kind])]
+        return given | attributes(operation=RETRIEVAL_OPERATION, documents=documents or None)
+    if kind == "EMBEDDING":
+        model = first_of(given, "embedding.model_name", "llm.model_name")
+        return given | attributes(operation=EMBEDDING_OPERATION, model=model, **_counts(given))
     if kind != "LLM":
         return given
     schemas = (tool.get("tool.json_schema") for tool in numbered(given, "llm.tools"))
@@ -42,8 +55,12 @@ def as_genai(given: JsonObject) -> JsonObject:
         output=[_message(one) for one in numbered(given, "llm.output_messages")] or None,
         finish=given.get("llm.finish_reason") or _finish_reason(given.get("output.value")),
         tools=_tools(*map(as_text, schemas)),
-        **{ours: given.get(f"llm.token_count.{theirs}") for ours, theirs in _COUNTS.items()},
+        **_counts(given),
     )
+
+
+def _counts(given: JsonObject) -> JsonObject:
+    return {ours: given.get(f"llm.token_count.{theirs}") for ours, theirs in _COUNTS.items()}
 
 
 @lru_cache(maxsize=16)  # nearly every call of an agent has the same tools

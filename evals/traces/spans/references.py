@@ -144,7 +144,7 @@ def events_by_position(spans: Sequence[SpanData], trace_id: str) -> list[Event]:
         return context
 
     for span in sorted(spans, key=lambda one: one.attributes.get(POSITION, 0)):
-        if _refers(span):
+        if _refers(span) and span.is_model_call:
             parts: list[EventRange] = []
             for start, end in as_list(span.get("input_ranges")):
                 parts += context_of(span.get("purpose"), start, end)

@@ -11,6 +11,7 @@ from evals.core.messages import Message
 from evals.traces.messages.genai import read_choices, read_entries, without_withheld
 from evals.traces.spans import conventions, openinference
 from evals.traces.spans.conventions import NAMES, TOOL_OPERATION, attributes, lookup
+from evals.traces.spans.documents import documents_in
 from evals.traces.values import as_list, numbered, parsed
 from evals.util.jsontext import JsonObject
 
@@ -48,6 +49,14 @@ class SpanData:
     @property
     def is_tool_call(self) -> bool:
         return bool(self.get("operation") == TOOL_OPERATION)
+
+    @property
+    def is_embedding(self) -> bool:
+        return bool(self.get("operation") == conventions.EMBEDDING_OPERATION)
+
+    @property
+    def is_retrieval(self) -> bool:
+        return bool(self.get("operation") == conventions.RETRIEVAL_OPERATION)
 
 
 class InputCache:
@@ -94,6 +103,10 @@ def read_span(
         entries = _input(values) or said
         sent, has_input = read_entries(entries), bool(entries)
     operation = _operation(values, has_messages=has_input or bool(choices))
+    if operation is None and any(name in conventions.RESULT_EVENTS for name, _ in events):
+        operation = conventions.RETRIEVAL_OPERATION
+    if operation == conventions.RETRIEVAL_OPERATION:
+        values |= attributes(documents=documents_in(values, events))
     if operation == TOOL_OPERATION:
         values |= _tool_attributes(values, said, choices)
         sent, choices = [], []

@@ -1,11 +1,12 @@
 """Building a whole trace from another tool's spans, with no more of an ending than they show."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from evals.core.events import AGENT, Event, Finish, Said
+from evals.core.events import AGENT, EMBEDDING, RETRIEVAL, Event, Finish, Said
 from evals.core.messages import Message
 from evals.core.trace import StopReason, Trace, stop_reason_of
 from evals.traces.builder import TraceBuilder, identity
@@ -78,7 +79,7 @@ def trace_of(nodes: Sequence[Node], root: SpanData | None) -> Trace | None:
     builder = TraceBuilder(events)
     for span in calls:
         events += events_of(span, builder)
-    if not events:
+    if all(event.purpose in (EMBEDDING, RETRIEVAL) for event in events):  # no agent ran
         return None
     events += builder.unanswered()
 
@@ -111,9 +112,21 @@ def _calls_in(nodes: Sequence[Node]) -> list[SpanData]:
     """Return each call once and in order, with all that any library's span records of it."""
     by_id = {node.id: node for node in nodes}
     calls = [node for node in nodes if node.is_call]
-    above = {node.id: list(_calls_above(node, by_id)) for node in calls}
+    above = {node.id: [one for one in _ancestors(node, by_id) if one.is_call] for node in calls}
     ordered = _in_order(_merge_duplicates(calls, above), above)
-    return list(_filled_from_next_request([node.data for node in ordered]))
+    filled = list(_filled_from_next_request([node.data for node in ordered]))
+    return list(heapq.merge(_retrieval_in(nodes, by_id), filled, key=lambda span: span.ended_at))
+
+
+def _retrieval_in(nodes: Sequence[Node], by_id: Mapping[str, Node]) -> list[SpanData]:
+    """List retrievals and embeddings by their ends. Of nested embeddings, the innermost counts."""
+    wrappers = set()
+    for node in nodes:
+        if node.data.is_embedding:
+            wrappers.update(one.id for one in _ancestors(node, by_id) if one.data.is_embedding)
+    kept = [node.data for node in nodes if node.id not in wrappers]
+    found = [span for span in kept if span.is_retrieval or span.is_embedding]
+    return sorted(found, key=lambda span: span.ended_at)
 
 
 def _merge_duplicates(calls: list[Node], above: CallsAbove) -> list[Node]:
@@ -157,13 +170,12 @@ def _in_order(calls: list[Node], above: CallsAbove) -> list[Node]:
     return sorted(calls, key=lambda node: ends[node.id])
 
 
-def _calls_above(node: Node, by_id: Mapping[str, Node]) -> Iterator[Node]:
+def _ancestors(node: Node, by_id: Mapping[str, Node]) -> Iterator[Node]:
     seen = {node.id}
     while node.parent_id in by_id and node.parent_id not in seen:
         node = by_id[node.parent_id]
         seen.add(node.id)
-        if node.is_call:
-            yield node
+        yield node
 
 
 def _is_alike(one: SpanData, other: SpanData) -> bool:
