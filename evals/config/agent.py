@@ -1,11 +1,21 @@
 """An agent's keys as they were written, and the changes that flags and suites make."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from evals.core.agent import NO_MODEL, OWN_AGENT_KEYS, Agent, ModelSettings, provider_of
+from evals.core.agent import (
+    KEYS_OF_A_MODEL,
+    KEYS_OF_A_PROVIDER,
+    NO_MODEL,
+    OWN_AGENT_KEYS,
+    Agent,
+    ModelSettings,
+    Role,
+    provider_of,
+)
 from evals.util.errors import InputError
 from evals.util.files import beside, read_text
 from evals.util.jsontext import JsonObject
@@ -14,12 +24,11 @@ from evals.util.origin import Origin
 from evals.util.text import encodable
 from evals.util.yamltext import parse_yaml, read_yaml
 
-_MODEL_KEYS = ("price", "vision")
-_PROVIDER_KEYS = (*_MODEL_KEYS, "base_url", "api", "api_key_env", "protocol", "transport")
 _ENDPOINT_KEYS = ("base_url", "api_key_env")
 FUNCTION_KEYS = ("tools", "entry", "environment", "output_schema")
 """The keys that take `file.py:function`, or from Python the function itself."""
 _REPLACES = {"prompt": "prompt_file", "prompt_file": "prompt"}
+_KEY_OF_A_ROLE = re.compile(r"roles\.([^.]+)\.(.+)")
 
 
 @dataclass(frozen=True)
@@ -53,21 +62,32 @@ class AgentConfig:
     def checked(self) -> Agent:
         return self.origin.validate(Agent, self.data)
 
-    def with_prompt_read(self) -> Self:
+    def with_prompts_read(self) -> Self:
         agent = self.checked()
-        with self.origin.at("prompt_file").blamed():
-            prompt = read_text(Path(agent.prompt_file)) if agent.prompt_file else agent.prompt
-        data = {key: value for key, value in self.data.items() if key != "prompt_file"}
-        return replace(self, data={**data, "prompt": encodable(prompt.strip())})
+        data = _with_prompt_read(self.data, agent, self.origin)
+        if agent.roles:
+            data["roles"] = {
+                name: _with_prompt_read(role.model_dump(), role, self.origin.at("roles", name))
+                for name, role in agent.roles.items()
+            }
+        return replace(self, data=data)
+
+    def role(self, name: str, origin: Origin) -> Self:
+        """Return a role's keys, to be changed like an agent's. `origin` is what asks for it."""
+        roles = self.data.get("roles")
+        keys = roles.get(name, {}) if isinstance(roles, dict) else {}
+        if not isinstance(keys, dict):
+            raise origin.error(f'the role "{name}" must be a mapping of keys to values.')
+        return replace(self, data=keys, origin=origin)
 
     def with_model(self, name: str, entry: ModelSettings | None, origin: Origin) -> Self:
         """Change the model, and drop the settings that belong to the old one, such as its key."""
         old = str(self.data.get("model", name))
         dropped: tuple[str, ...] = ()
         if entry or provider_of(name) != provider_of(old):
-            dropped = _PROVIDER_KEYS
+            dropped = KEYS_OF_A_PROVIDER
         elif name != old:
-            dropped = _MODEL_KEYS
+            dropped = KEYS_OF_A_MODEL
         new = entry.model_dump(exclude_unset=True) if entry else {"model": name}
         if "params" in new and isinstance(self.data.get("params"), dict):
             new["params"] = self.data["params"] | new["params"]
@@ -99,8 +119,24 @@ class AgentConfig:
         return replace(self, data=data, origin=self.origin.overridden(tuple(blamed_keys), origin))
 
 
+def split_role(dotted: str) -> tuple[str | None, str]:
+    """Split `roles.guard.model` into the role and its key. An agent's own key has no role."""
+    match = _KEY_OF_A_ROLE.fullmatch(dotted)
+    return (match[1], match[2]) if match else (None, dotted)
+
+
+def _with_prompt_read(data: JsonObject, settings: Agent | Role, origin: Origin) -> JsonObject:
+    with origin.at("prompt_file").blamed():
+        prompt = read_text(Path(settings.prompt_file)) if settings.prompt_file else settings.prompt
+    data = {key: value for key, value in data.items() if key != "prompt_file"}
+    return {**data, "prompt": encodable(prompt.strip())}
+
+
 def with_paths(key: str, value: Any, folder: Path) -> Any:
     """Make the paths in a key's value relative to the working directory, and not to `folder`."""
+    _, key = split_role(key)
+    if key.partition(".")[0] == "roles" and isinstance(value, dict):
+        return {name: with_paths(f"{key}.{name}", item, folder) for name, item in value.items()}
     match key, value:
         case ("prompt_file", str() | os.PathLike()) | ("search.folder" | "folder", str()):
             return str(beside(folder, value))
@@ -137,7 +173,8 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     key, separator, text = setting.partition("=")
     if not separator or not key.strip():
         raise InputError(f'--set takes KEY=VALUE, such as params.temperature=0, not "{setting}".')
-    is_prose = key in ("prompt", "name") or key.startswith("tool_descriptions.")
+    _, name = split_role(key)
+    is_prose = name in ("prompt", "name", "match") or name.startswith("tool_descriptions.")
     if is_prose and not (text == "null" or text.startswith(("'", '"'))):
         return key, text
     return key.strip(), parse_yaml(text, f"--set {key}").data

@@ -49,9 +49,11 @@ class Plan:
         for spec in self.specs:
             if spec.source:
                 names += spec.source.files
-                names.append(agent_from(spec.source.agent, self.suite).data.get("prompt_file"))
+                written = agent_from(spec.source.agent, self.suite).data
+                for keys in [written, *written.get("roles", {}).values()]:
+                    names.append(keys.get("prompt_file"))
                 changes = chain.from_iterable(spec.source.changes)
-                names += [value for key, value in changes if key == "prompt_file"]
+                names += [value for key, value in changes if key.endswith("prompt_file")]
         return {Path(name).resolve() for name in names if name}
 
 

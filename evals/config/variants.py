@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from evals.config.agent import AgentConfig, with_paths
+from evals.config.agent import AgentConfig, split_role, with_paths
 from evals.config.options import Selection
 from evals.config.stored import holds_credential
 from evals.config.suite import Suite
@@ -72,19 +72,34 @@ def combinations(axes: Sequence[Axis]) -> Iterator[tuple[list[Change], dict[str,
 
 
 def resolved(config: AgentConfig, groups: Sequence[Sequence[Change]], suite: Suite) -> AgentConfig:
-    """Make the changes group by group, then look up the user's model and read the prompt."""
-    for changes in groups:
+    """Make the changes group by group, then look up the user's model and read the prompts."""
+    for changes in [_models_named_by_roles(config, suite), *groups]:
         # The model goes first, as changing it drops settings that the other changes may set.
-        for change in sorted(changes, key=lambda change: change.key != "model"):
+        for change in sorted(changes, key=lambda change: split_role(change.key)[1] != "model"):
             config = _apply(config, change, suite)
     name = config.data.get("user_model")
     if isinstance(name, str) and name in suite.models:
         entry = suite.models[name].model_dump(exclude_unset=True)
         config = config.with_value("user_model", entry, suite.origin.at("models", name))
-    return config.with_prompt_read()
+    return config.with_prompts_read()
+
+
+def _models_named_by_roles(config: AgentConfig, suite: Suite) -> list[Change]:
+    """List a change for each role whose `model` is the name of one of the suite's."""
+    roles, changes = config.data.get("roles"), []
+    for name, role in roles.items() if isinstance(roles, dict) else ():
+        match role:
+            case {"model": str(model)} if model in suite.models:
+                origin = config.origin.at("roles", name)
+                changes.append(Change(f"roles.{name}.model", model, origin))
+    return changes
 
 
 def _apply(config: AgentConfig, change: Change, suite: Suite) -> AgentConfig:
+    name, key = split_role(change.key)
+    if name is not None:
+        role = _apply(config.role(name, change.origin), replace(change, key=key), suite)
+        return config.with_value(f"roles.{name}", role.data, change.origin)
     if change.key != "model" or not isinstance(change.value, str):
         return config.with_value(change.key, change.value, change.origin)
     entry = suite.models.get(change.value)
@@ -106,6 +121,12 @@ def _labels(axis: Axis) -> list[str]:
 
 
 def _short_label(change: Change) -> str:
+    role, key = split_role(change.key)
+    if role is not None:
+        label = _short_label(replace(change, key=key))
+        return label and f"{role}={label}"
+    if change.value is None and key in ("model", "prompt_file"):
+        return "default"
     if change.key == "model":
         return str(change.value).rpartition("/")[2]
     if change.key == "prompt_file":

@@ -9,8 +9,10 @@ from pydantic import (
     Field,
     JsonValue,
     PlainValidator,
+    SerializerFunctionWrapHandler,
     WithJsonSchema,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -42,6 +44,10 @@ _KEYS_OF_DRIVER = {
     "command": ("folder", "env"),
     "url": ("body", "answer", "messages", "token_env", "headers"),
 }
+
+KEYS_OF_A_MODEL = ("price", "vision")
+KEYS_OF_A_PROVIDER = (*KEYS_OF_A_MODEL, "base_url", "api", "api_key_env", "protocol", "transport")
+"""The keys that stop applying when the model, or its provider, is changed."""
 
 CREDENTIAL_PARAMS = ("api_key", "extra_headers")
 _NUMERIC_PARAMS = (
@@ -209,6 +215,46 @@ SchemaSource = Annotated[
 ]
 
 
+class Role(ModelSettings):
+    """One of the callers inside your own agent. A key that it lacks is taken from the agent."""
+
+    match: str = Field(pattern=r"\S")
+    """Text that stands in the role's system prompt or, if it has none, in its first message."""
+    model: str = Field(NO_MODEL, min_length=1)
+    """Default: the agent's. `none` keeps the model that the program asks for, even under `-m`."""
+    prompt: str = ""
+    """Replaces the role's system prompt."""
+    prompt_file: str | None = None
+    """A file that holds that prompt."""
+    tool_descriptions: dict[str, str] = {}
+    """Descriptions to use in place of the role's own, by `tool` or `tool.parameter`."""
+
+    def model_within(self, agent: ModelSettings) -> ModelSettings:
+        """Return the role's model, with those of the agent's keys that still apply to it."""
+        own = self.model_dump(include=set(ModelSettings.model_fields))
+        inherited = agent.model_dump(include=set(ModelSettings.model_fields))
+        name = own.get("model", agent.model)
+        dropped = set(KEYS_OF_A_MODEL) if name != agent.model else set()
+        shares_endpoint = agent.base_url and NO_MODEL in (name, agent.model)
+        has_moved = own.get("base_url", agent.base_url) != agent.base_url
+        if has_moved or (provider_of(name) != agent.provider and not shares_endpoint):
+            dropped.update(KEYS_OF_A_PROVIDER, CREDENTIAL_PARAMS)
+        keys = {key: value for key, value in inherited.items() if key not in dropped}
+        params = {key: value for key, value in agent.params.items() if key not in dropped}
+        return ModelSettings(**{**keys, **own, "params": params | self.params})
+
+    @model_serializer(mode="wrap")
+    def _only_given_keys(self, dump: SerializerFunctionWrapHandler) -> JsonObject:
+        """Leave the defaults out, or they would go before the agent's keys when read again."""
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
+
+    @model_validator(mode="after")
+    def _has_one_prompt(self) -> Self:
+        if self.prompt and self.prompt_file:
+            raise problem_at("prompt_file", 'give "prompt" or "prompt_file", not both.')
+        return self
+
+
 class Agent(ModelSettings):
     """The configuration under test. Its fields are the keys of an agent file."""
 
@@ -264,6 +310,8 @@ class Agent(ModelSettings):
     """Further headers for the `url`."""
     embeddings: Embeddings | None = None
     """For the embeddings that your own agent asks for at the gateway."""
+    roles: dict[str, Role] | None = None
+    """The callers inside your own agent, by name. A call belongs to the first that matches."""
     files: list[str] | None = None
     """Further files, folders or patterns that make up the agent, such as `prompts/**`."""
     environment: ToolSource | None = None
@@ -282,6 +330,15 @@ class Agent(ModelSettings):
     """Seconds for one tool call."""
     max_tool_output: int = Field(100_000, ge=100)
     """Characters of a tool's result that are kept; the cut is marked."""
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        """Every model that it may call: its own, its roles' and its simulated user's."""
+        found: list[ModelSettings] = [self]
+        found += [role.model_within(self) for role in (self.roles or {}).values()]
+        if self.user_model:
+            found.append(self.user_model)
+        return found
 
     @model_validator(mode="before")
     @classmethod
@@ -310,6 +367,8 @@ class Agent(ModelSettings):
                 raise problem_at(key, f'"{key}" is a part of our loop, which "{driver}" replaces.')
         if "embeddings" in given and not driver:
             raise problem_at("embeddings", 'our loop asks for no "embeddings". Remove the key.')
+        if self.roles and not driver:
+            raise problem_at("roles", '"roles" belong to an "entry", a "command" or a "url".')
         for key in ("tools", "mcp", "examples"):
             if key in given and driver in ("command", "url"):
                 raise problem_at(key, f'"{key}" cannot reach a "{driver}", which brings its own.')

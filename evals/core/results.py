@@ -197,11 +197,24 @@ class Totals:
 
 
 @dataclass(frozen=True, slots=True)
+class RoleTotals:
+    """The replies that one role of a user's own agent got in a run, summed."""
+
+    name: str
+    calls: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    models: str
+
+
+@dataclass(frozen=True, slots=True)
 class RunSummary:
     run: Run
     totals: Totals
     metrics: Mapping[str, float | None] = field(default_factory=dict)
     """Each metric and score's value, as a mean over the scored trials that have it."""
+    roles: Sequence[RoleTotals] = ()
 
     @property
     def complete(self) -> bool:

@@ -16,6 +16,7 @@ from evals.core.agent_sections import ToolEffect
 from evals.core.chat_format import read_written_chat
 from evals.core.messages import Message
 from evals.core.request import Frame, ToolSchema
+from evals.drivers.roles import LoadedRole
 from evals.models.embeddings import embedding_settings
 from evals.models.model import Model, ModelPool
 from evals.tools.builtin import BUILTIN_TOOLS
@@ -40,6 +41,7 @@ class LoadedAgent:
     """Whether it is an `entry`, a `command` or a `url`, and so has tools that we do not know."""
     environment: Callable[..., Any] | None = None
     output_schema: JsonObject | None = None
+    roles: Sequence[LoadedRole] = ()
     models: ModelPool | None = None
     """Has the models for its embeddings. Without it, they go where its other requests do."""
 
@@ -48,6 +50,14 @@ class LoadedAgent:
         if self.models is None:
             return self.model
         return self.models.get(embedding_settings(self.settings, maker))
+
+    def role_of(self, messages: Sequence[Message]) -> LoadedRole:
+        """Return the first role that a request matches, or else the agent's own settings."""
+        return next((role for role in self.roles if role.is_in(messages)), self.no_role)
+
+    @cached_property
+    def no_role(self) -> LoadedRole:
+        return LoadedRole(None, "", self.model, "", self.settings.tool_descriptions)
 
     @cached_property
     def frame(self) -> Frame:
@@ -105,9 +115,19 @@ def load_agent(config: AgentConfig, models: ModelPool, *, is_users_own: bool) ->
         environment = _load_environment(settings.environment, toolbox)
     with origin.at("output_schema").blamed():
         schema = _load_schema(settings.output_schema) if settings.output_schema else None
+    roles = _load_roles(settings, origin, models)
     return LoadedAgent(
-        settings, model, toolbox, user, is_users_own, environment, schema, models=models
+        settings, model, toolbox, user, is_users_own, environment, schema, roles, models
     )
+
+
+def _load_roles(agent: Agent, origin: Origin, models: ModelPool) -> list[LoadedRole]:
+    roles = []
+    for name, role in (agent.roles or {}).items():
+        model = load_model(role.model_within(agent), origin.at("roles", name), models)
+        descriptions = agent.tool_descriptions | role.tool_descriptions
+        roles.append(LoadedRole(name, role.match, model, role.prompt, descriptions))
+    return roles
 
 
 def _load_schema(source: SchemaSource) -> JsonObject:

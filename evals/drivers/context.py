@@ -50,11 +50,18 @@ class Context:
 
     async def _ask(self, messages: list[Message]) -> str:
         trial, supervisor = self._trial, self._supervisor
+        role = trial.agent.role_of(messages)
+        if role.prompt:
+            messages[messages.index(role.prompt_to_replace(messages))] = Message(
+                "system", role.prompt
+            )
         step = supervisor.take_step()
         try:
             new, spans = supervisor.history.place(messages, step - 1)
             await trial.journal.add(*new)
-            reply = await trial.ask_with(trial.agent.model.frame(), spans, step, AGENT)
+            reply = await trial.ask_with(
+                role.model.frame(), spans, step, AGENT, model=role.model, role=role.name
+            )
         finally:
             supervisor.end_step(step)
         if reply.message is None:

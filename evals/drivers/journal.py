@@ -146,6 +146,7 @@ class Journal:
         time_left: float = math.inf,
         raw: RawRequest | None = None,
         sent: JsonObject | None = None,
+        role: str | None = None,
     ) -> ModelCall:
         """Call a model, with retries. Every attempt is recorded, and the last is returned."""
         while recalled := self._recall(ModelCall):
@@ -155,7 +156,7 @@ class Journal:
         request = Request(frame, messages_in(self.events, context), self.repeat, raw)
         variables = with_session_ids(self.variables | self.credentials, request)
         blank = ModelCall(
-            step, name, frame, context, purpose=purpose, sent=sent, variables=variables
+            step, name, frame, context, purpose=purpose, sent=sent, variables=variables, role=role
         )
 
         async def keep(call: ModelCall) -> ModelCall:
@@ -168,7 +169,7 @@ class Journal:
         else:
             old = self._inherit(ModelCall, step, purpose)
         if old:
-            copy = replace(old, context=context, source=Source.FORK)
+            copy = replace(old, context=context, source=Source.FORK, role=role)
             copy = replace(copy, cost_usd=0, original_cost_usd=old.full_cost_usd)
             if raw:
                 copy = replace(copy, frame=frame, sent=sent)

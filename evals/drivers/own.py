@@ -14,6 +14,7 @@ from evals.core.request import Frame, Request
 from evals.core.trace import LIMITS, StopReason, Trace, TrialEnded, stop_reason_of
 from evals.drivers.answers import is_call
 from evals.drivers.driver import Driver, User
+from evals.drivers.roles import BarePrompt
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.models.protocols import native
@@ -64,6 +65,10 @@ class OwnAgentDriver(Driver):
 
         super().__init__(settings, origin)
         self._gateway = Gateway()
+        self._prompt = None
+        places_it_itself = "{prompt}" in repr((settings.command, settings.env, settings.body))
+        if settings.prompt and self.replaces_prompt and not places_it_itself:
+            self._prompt = BarePrompt(settings.prompt)
 
     @abstractmethod
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
@@ -74,9 +79,8 @@ class OwnAgentDriver(Driver):
 
         await self._gateway.start()
         await trial.journal.say(0, trial.input)
-        supervisor, settings = Supervisor(trial), self.settings
-        is_given = "{prompt}" in repr((settings.command, settings.env, settings.body))
-        calls = GatewayCalls(supervisor, settings.prompt if self.replaces_prompt else "", is_given)
+        supervisor = Supervisor(trial)
+        calls = GatewayCalls(supervisor, self._prompt)
         trial.state_source = "unseen"
         try:
             with self._gateway.serving(calls, supervisor.failed_calls) as url:

@@ -138,6 +138,7 @@ class LiveTrial:
         raw: RawRequest | None = None,
         sent: JsonObject | None = None,
         model: Model | None = None,
+        role: str | None = None,
     ) -> ModelCall:
         """Call the agent's model or this one, within the trial's limits on cost and tokens."""
         settings, model = self.agent.settings, model or self.agent.model
@@ -147,7 +148,7 @@ class LiveTrial:
         if settings.max_trial_tokens and self._tokens >= settings.max_trial_tokens:
             raise TrialEnded(StopReason.MAX_TRIAL_TOKENS)
         call = await self.journal.ask(
-            model, frame, context, step, purpose, self.time_left, raw, sent
+            model, frame, context, step, purpose, self.time_left, raw, sent, role
         )
         self.spend(call.duration_ms)
         self._tokens += (call.usage.input_tokens or 0) + (call.usage.output_tokens or 0)

@@ -23,7 +23,16 @@ from evals.util.jsontext import JsonObject
 from evals.util.text import listed
 
 # Anthropic binds a thought to all that came before it, of which these keys are a part.
-_BEFORE_A_REPLY = ("model", "prompt", "examples", "tools", "tool_descriptions", "protocol", "plan")
+_BEFORE_A_REPLY = (
+    "model",
+    "prompt",
+    "examples",
+    "tools",
+    "tool_descriptions",
+    "protocol",
+    "plan",
+    "roles",
+)
 
 
 def load_forks(

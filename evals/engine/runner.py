@@ -82,7 +82,8 @@ class TrialRunner:
 
     def profile(self) -> SpecProfile:
         agent, scorers = self._agent, self._scorers
-        models = (agent.model, agent.user_model, *scorers.models)
+        models = [agent.model, agent.user_model, *scorers.models]
+        models += [role.model for role in agent.roles]
         description = agent.as_json(self._driver.as_json())
         warnings = list(config_warnings(agent, self._spec.dataset, scorers.common))
         return SpecProfile(

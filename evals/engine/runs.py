@@ -1,33 +1,29 @@
 """Runs in progress: starting or reopening them, storing their trials, and ending them."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from evals.config.spec import RunSpec
-from evals.core.agent import NO_MODEL
 from evals.core.events import Event
-from evals.core.results import TO_SEE_CALLS, Run, RunKind, RunStatus, Status, Trial, Verdict
+from evals.core.results import Run, RunKind, RunStatus, Status, Trial, Verdict
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.drivers.driver import User
 from evals.drivers.journal import Journal
 from evals.engine.forking import parents_calls
+from evals.engine.naming import correct_name, name_roles_of
 from evals.engine.relay import Relay
 from evals.engine.runner import TrialJob, TrialResult
 from evals.engine.session import LoadedSpec, Session
 from evals.engine.spending import with_earlier_attempts
 from evals.store.changes import new_id, now
 from evals.store.locks import claim_run, release_run
-from evals.store.results import models_called, unjudged, was_sent
+from evals.store.results import unjudged
 from evals.tools.effects import HOW_TO_ALLOW, real_writes, tools_used
 from evals.util import git
 from evals.util.errors import InputError, StoreError, warn
 from evals.util.text import count, listed
-
-_PROMPT_KEYS = ("prompt", "prompt_file")
-_GATEWAY_KEYS = ("model", "params", "tool_descriptions")
 
 
 class ActiveRun:
@@ -238,46 +234,9 @@ class ActiveRun:
         else:
             status = RunStatus.INCOMPLETE
         note = None if self.is_complete or self._is_dropped else self.stopped
+        is_users_own = self._loaded.profile.driver.is_users_own
+        if is_users_own and not is_interrupted:
+            await name_roles_of(self._session, self.run)
         await self._session.writer.commit(lambda db: db.end_run(self.run.id, status, now(), note))
-        if self._loaded.profile.driver.is_users_own:
-            await _correct_name(self._session, self.run, self.spec)
-
-
-async def _correct_name(session: Session, run: Run, spec: RunSpec) -> None:
-    """Take out of the name and the model of a user's own agent what its calls did not use."""
-    called = models_called(session.reader, run)
-    if called is None:
-        return
-    unused = _unused_keys(session, run, called)
-    name = run.name
-    for key, label in spec.labels.items():
-        if key.partition(".")[0] in unused and run.kind is RunKind.RUN:
-            name = f"{name}/".replace(f"/{label}/", "/", 1).removesuffix("/")
-    if name != run.name:
-        taken = {other.name for other in session.reader.batch(run)}
-        plain, number = name, 1
-        while name in taken:
-            number += 1
-            name = f"{plain}-{number}"
-
-    model = run.agent["model"]
-    if called and model not in called:
-        model = next(iter(called))
-    elif not called and model != NO_MODEL:
-        model = "unknown"
-    await session.writer.commit(lambda db: db.relabel_run(run.id, name, model))
-
-
-def _unused_keys(session: Session, run: Run, called: Collection[str]) -> list[str]:
-    """List the agent's keys that had no effect on any call, and warn of them."""
-    model, prompt = run.agent["model"], run.agent["prompt"]
-    unused: list[str] = []
-    if model == NO_MODEL and not called:
-        unused += _GATEWAY_KEYS
-    if model != NO_MODEL and model not in called:
-        unused += _GATEWAY_KEYS
-        warn(f"{run.name}: no call reached {model}, so the run does not test it. {TO_SEE_CALLS}")
-    if prompt and not was_sent(session.reader, run, prompt):
-        unused += _PROMPT_KEYS
-        warn(f"{run.name}: no call that was seen held the prompt, so the run is no test of it.")
-    return unused
+        if is_users_own:
+            await correct_name(self._session, self.run, self.spec)

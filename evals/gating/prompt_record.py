@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import reduce
@@ -11,14 +11,13 @@ from evals.core.results import Run
 from evals.drivers.registry import driver_of
 from evals.gating.prompts import SentPrompt, TrialPrompts, prompts_of
 from evals.store.reader import Reader
+from evals.traces.roles import ONLY_ROLE
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.text import clip
 
 VARIES = "{…}"
 """Stands for any text, such as the documents that an agent puts into its prompt."""
 MOST_PROMPTS = 100
-ONLY_ROLE = "agent"
 
 _MOST_VARIANTS = 6
 _FEWEST_SHARED_WORDS = 4
@@ -96,22 +95,27 @@ def prompt_changes(recorded: PromptRecord, trials: Sequence[TrialPrompts]) -> li
         before = _nearest(after, missing, 0) or _nearest(after, recorded.prompts, _ALIKE)
         pairs.append((before, after))
     pairs = pairs or list(_swaps(recorded, trials))
-    return [_describe_change(before, after, recorded.prompts) for before, after in pairs]
+    return [_describe_change(_role_of(after, trials), before, after) for before, after in pairs]
 
 
 def changes_in_run(recorded: PromptRecord, reader: Reader, run: Run) -> list[PromptChange]:
     if driver_of(run.agent).is_users_own:
         return prompt_changes(recorded, read_prompts(reader, run))
     before, now = next(iter(recorded.prompts), None), prompt_of_loop(run.agent)
-    return [] if now in recorded.prompts else [_describe_change(before, now)]
+    return [] if now in recorded.prompts else [_describe_change(ONLY_ROLE, before, now)]
 
 
-def _describe_change(
-    before: SentPrompt | None, after: SentPrompt, recorded: Collection[SentPrompt] = ()
-) -> PromptChange:
-    """Name the role for its first words, unless the agent has one alone. Add tools that differ."""
-    roles = [prompt for prompt in recorded if not prompt.is_template]
-    role = ONLY_ROLE if before and len(roles) <= 1 else clip((before or after).text, 40)
+def _role_of(prompt: SentPrompt, trials: Sequence[TrialPrompts]) -> str:
+    """Name the role that sent a prompt, which may have gaps."""
+    for trial in trials:
+        for sent, role in trial.roles.items():
+            if role and sent.tools == prompt.tools and _fits(sent.text, prompt.text):
+                return role
+    return ONLY_ROLE
+
+
+def _describe_change(role: str, before: SentPrompt | None, after: SentPrompt) -> PromptChange:
+    """Give the two texts, each with the tools that the other lacks."""
     if before is None:
         return PromptChange(role, None, after.text)
     differing = set(before.tools) ^ set(after.tools)

@@ -21,6 +21,7 @@ from evals.drivers.journal import Journal
 from evals.drivers.loop import LoopDriver
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
+from evals.engine.naming import name_roles_of
 from evals.engine.session import Session
 from evals.interop.imported import NOT_RECORDED
 from evals.models.access import ModelAccess
@@ -149,6 +150,7 @@ class _Conversations:
             await supervisor.trial.journal.add(*supervisor.history.unanswered())
             await self._end(conversation)
         if self.all:
+            await name_roles_of(self._session, self._run)
             await self._session.writer.commit(
                 lambda db: db.end_run(self._run.id, RunStatus.COMPLETE, now(), None)
             )

@@ -13,6 +13,7 @@ from evals.present.blocks import Block, Cells, Line, Screen, Section, Table, nex
 from evals.present.documents import comparison_document
 from evals.present.figures import SuggestCommand
 from evals.present.ranking import LARGE_DIFFERENCE, RunNames, name_of, ranking_sections, run_names
+from evals.present.roles import roles_section
 from evals.present.runs import interruption_notes, means_section, problem_count, run_notes
 from evals.util.text import count, listed
 
@@ -85,6 +86,7 @@ def run_tables(comparison: Comparison, names: RunNames) -> list[Section]:
     return [
         [Table(["run"], quality_headers, quality)],
         means_section(summaries, [names[summary.run.id] for summary in summaries]),
+        roles_section(summaries),
         [Table(["run"], spend_headers, spend), Line(legend, "dim"), *run_notes(summaries)],
     ]
 

@@ -27,6 +27,8 @@ if TYPE_CHECKING:  # these import scipy, which a single run does without
     from evals.engine.session import LoadedSpec
     from evals.gating.gate import GateOutcome
 
+_SPEND = ("input_tokens", "output_tokens", "cost_usd")
+
 
 def attributes(record: object, *names: str) -> JsonObject:
     return {name: getattr(record, name) for name in names}
@@ -46,6 +48,7 @@ def run_entry(summary: RunSummary) -> JsonObject:
         "pass_hat_k": {str(k): chance for k, chance in pass_hat_k(totals.tallies).items()},
         "pass_at_k": {str(k): chance for k, chance in pass_at_k(totals.tallies).items()},
         "metrics": dict(summary.metrics),
+        "roles": [attributes(role, "name", "calls", *_SPEND) for role in summary.roles],
     }
 
 

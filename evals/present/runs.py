@@ -19,6 +19,7 @@ from evals.present import figures
 from evals.present.blocks import Cells, Line, Screen, Section, Table
 from evals.present.documents import attributes, runs_document
 from evals.present.results import Deletion
+from evals.present.roles import roles_section
 from evals.store.database import DEFAULT_PATH
 from evals.util.text import clip, count, listed
 
@@ -70,6 +71,7 @@ def results_section(summaries: Sequence[RunSummary]) -> Section:
         Table(["run"], ["pass rate", "steps", "tokens", "cost", "time", "errors", "limits"], rows),
         Line("Steps and time are averages per scored trial. Tokens and cost are totals.", "dim"),
         *means_section(summaries, names),
+        *roles_section(summaries),
         *run_notes(summaries),
     ]
 

@@ -106,6 +106,10 @@ class Changes:
     def relabel_run(self, run_id: str, name: str, model: str) -> None:
         self._execute("UPDATE runs SET name = ?, model = ? WHERE id = ?", (name, model, run_id))
 
+    def set_role(self, trial: int, positions: Iterable[int], role: str) -> None:
+        sql = "UPDATE _model_calls SET role = ? WHERE trial = ? AND position = ?"
+        self._db.executemany(sql, [(encodable(role), trial, position) for position in positions])
+
     def extend_run(self, run_id: str, at: str) -> None:
         """Mark a run complete after one more trial. Unlike `end_run`, this reads no trials."""
         sql = "UPDATE runs SET status = 'complete', finished_at = ? WHERE id = ?"

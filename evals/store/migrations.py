@@ -285,6 +285,9 @@ FROM _model_calls c JOIN _trials t ON t.id = trial
 _ROLES_AND_FAULTS = """
 ALTER TABLE _model_calls ADD COLUMN role TEXT;
 
+-- So that a run without roles is summed without reading its calls.
+CREATE INDEX _calls_of_roles ON _model_calls (trial) WHERE role IS NOT NULL;
+
 DROP VIEW model_calls;
 
 -- Replies that were taken over keep their counts for the limits, and add nothing to the totals.

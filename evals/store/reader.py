@@ -15,6 +15,7 @@ from evals.core.request import Frame
 from evals.core.results import (
     DURATION,
     DURATION_P95,
+    RoleTotals,
     Run,
     RunKind,
     RunStatus,
@@ -157,7 +158,8 @@ class Reader:
         [(_, p95)] = self.reduce(run, Reduction.DURATIONS)
         metrics = {"cost_usd": cost, "tokens": tokens, "steps": steps, DURATION: None}
         metrics |= {DURATION_P95: p95, **dict(self.reduce(run, Reduction.MEANS))}
-        return RunSummary(run, Totals(*values), metrics)
+        roles = [RoleTotals(*row) for row in self.reduce(run, Reduction.ROLES)]
+        return RunSummary(run, Totals(*values), metrics, roles)
 
     def values(self, run: Run, task_id: str, repeat: int) -> dict[str, float]:
         """Return a trial's duration, its metrics and its scores' values, where they are known."""

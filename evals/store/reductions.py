@@ -119,6 +119,16 @@ class Reduction(StrEnum):
     WHERE run_id = ?1 AND purpose = '{AGENT}' AND c.input_tokens IS NOT NULL
     GROUP BY c.step ORDER BY c.step"""
 
+    # In the order of the fields of `RoleTotals`.
+    ROLES = """
+    SELECT role, count(*),
+        iif(count(input_tokens) = count(*), sum(input_tokens), NULL),
+        iif(count(output_tokens) = count(*), sum(output_tokens), NULL),
+        iif(count(cost_usd) = count(*), sum(cost_usd), NULL),
+        replace(group_concat(DISTINCT model), ',', ', ')
+    FROM model_calls WHERE run_id = ?1 AND role IS NOT NULL AND finish IS NOT NULL
+    GROUP BY role ORDER BY role"""
+
     # With one max(), SQLite takes the bare columns from that row: the earliest primary finding.
     KINDS = f"""
     SELECT sum(is_primary) AS causes, count(DISTINCT trial) AS trials, task_id, repeat,

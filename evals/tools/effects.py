@@ -11,6 +11,7 @@ from functools import lru_cache
 from evals.core.agent_sections import ToolEffect
 from evals.core.events import Event, ModelCall, ToolCall
 from evals.core.task import Task
+from evals.traces.roles import is_handoff
 from evals.util.jsontext import JsonObject
 
 
@@ -30,8 +31,6 @@ WRITING = _words(
 )
 # Passing the conversation to a person changes no record.
 _HANDOVER = _words("human handoff handover escalate")
-_HANDOFF = re.compile(r"(transfer|hand_?off)(_back)?_to_(?!human)", re.IGNORECASE)
-_HANDOFF_ARGUMENTS = _words("agent agent_name reason summary context task task_description")
 
 
 HOW_TO_ALLOW = (
@@ -84,16 +83,6 @@ def guess_effect(name: str) -> ToolEffect | None:
         if word in WRITING:
             return "write"
     return None
-
-
-def is_handoff(name: str, arguments: Iterable[str]) -> bool:
-    """Return whether a call passes the conversation to another role of the same agent.
-
-    The names of its arguments tell `transfer_to_billing()` from `transfer_to_savings(amount=5)`.
-    """
-    if not _HANDOFF.match(name):
-        return False
-    return name_words(name)[-1] == "agent" or _HANDOFF_ARGUMENTS.issuperset(arguments)
 
 
 def hands_over(name: str) -> bool:

@@ -18,6 +18,7 @@ from evals.core.events import (
 )
 from evals.core.messages import Message, ToolRequest
 from evals.core.results import Finding, TrialRecord
+from evals.traces.roles import is_handoff
 from evals.util import jsontext
 from evals.util.reasoning import split_reasoning
 
@@ -30,6 +31,8 @@ class Step:
     findings: list[Finding]
     caller: int | None = None
     """For a sub-agent's step, the step after which the sub-agent began."""
+    role: str | None = None
+    """Who took the step, if the trial has several roles."""
 
     @property
     def reply(self) -> ModelCall | None:
@@ -89,36 +92,54 @@ def steps_of(record: TrialRecord) -> list[Step]:
     grouped: dict[int, list[Event]] = defaultdict(list)
     for number, event in zip(numbers, events, strict=True):
         grouped[last if event.purpose == JUDGE else number].append(event)
+    roles = {call.step: call.role for call in record.trace.model_calls if call.role}
+    if len(set(roles.values())) < 2:
+        roles = {}
     steps = []
     for number in sorted(grouped):
         findings = [finding for finding in record.findings if finding.step == number]
-        steps.append(Step(number, grouped[number], findings, callers.get(number)))
+        steps.append(
+            Step(number, grouped[number], findings, callers.get(number), roles.get(number))
+        )
     return steps
 
 
 def _replies_of_sub_agents(events: Sequence[Event]) -> Iterator[tuple[int, int]]:
     """Yield the position of each reply of a sub-agent, with the step that called the sub-agent.
 
-    A sub-agent's conversation begins while another is under way: that one waits for a tool's
-    result, or goes on later. An agent that writes its prompt anew for each step has none.
+    A sub-agent's conversation begins while a tool call of another runs. So a chain's later stage
+    is none, and nor is a guardrail that began beside the first call.
     """
-    results = {e.step: position for position, e in enumerate(events) if isinstance(e, ToolCall)}
+    results = {}
+    for position, event in enumerate(events):
+        if not isinstance(event, ToolCall) or is_handoff(event.name, event.arguments):
+            continue
+        if event.result is not None or event.error:
+            results[event.step] = position
 
     def end(replies: list[int]) -> int:
-        last = events[replies[-1]]
-        if last.message and last.message.requests:
-            return results.get(last.step, len(events))
-        return replies[-1]
+        return results.get(events[replies[-1]].step, replies[-1])
 
     under_way: list[list[int]] = []
     for replies in _conversations(events):
-        under_way = [other for other in under_way if end(other) > replies[0]]
-        if under_way:
-            main = under_way[0]
-            calling_reply = main[bisect_left(main, replies[0]) - 1]
-            for position in replies:
-                yield position, events[calling_reply].step
+        first = replies[0]
+        under_way = [other for other in under_way if end(other) > first]
+        for other in under_way:
+            calling = events[other[bisect_left(other, first) - 1]]
+            if results.get(calling.step, -1) > first and not _overlap(calling, events[first]):
+                yield from ((position, calling.step) for position in replies)
+                break
         under_way.append(replies)
+
+
+def _overlap(earlier: Event, later: Event) -> bool:
+    """Return whether a model call is known to have begun before another had its reply."""
+    match earlier, later:
+        case ModelCall(started_at=float(start), duration_ms=float(ms)), ModelCall(
+            started_at=float(then)
+        ):
+            return then < start + ms / 1000
+    return False
 
 
 def _conversations(events: Sequence[Event]) -> list[list[int]]:
@@ -174,6 +195,10 @@ def no_result(record: TrialRecord) -> str:
     if record.task.tools is not None:
         return "Recorded, and not run."
     return "No result came back."
+
+
+def call_label(call: ToolCall | ToolRequest) -> str:
+    return "handoff" if is_handoff(call.name, call.arguments) else "call"
 
 
 def call_text(call: ToolCall | ToolRequest) -> str:

@@ -78,6 +78,27 @@ def test_race(plain):
     assert [outcomes(raced, id) for id in raced.runs.id] == [outcomes(plain)] * 2
 
 
+def test_roles(plain, here, driver, provider):
+    role = {"match": "Be brief", "model": "openai/small", "prompt": "Be quick."}
+    drivers.add_keys(here, roles={"clerk": role})
+    if driver == "loop":
+        with pytest.raises(evals.InputError, match='"roles" belong to'):
+            evals.run()
+        return
+    results = evals.run(record="role tapes")
+    fork = evals.fork("last", "t0", step=STEPS)
+    assert {(seen.system, seen.body["model"]) for seen in provider.requests} == {
+        ("Be quick.", "small")
+    }
+    assert results.trials.status.tolist() == plain.trials.status.tolist()
+    assert outcome(fork, fork.runs.id[0], "t0") == outcomes(results)["t0"]
+    replayed = evals.run(replay="role tapes")
+    assert outcomes(replayed) == outcomes(results)
+    assert {*results.model_calls.role, *fork.model_calls.role, *replayed.model_calls.role} == {
+        "clerk"
+    }
+
+
 def test_gate_with_its_old_agent_in_a_checkout(plain, here, driver):
     evals.baseline(repeats=3)
     here.commit()

@@ -90,6 +90,25 @@ def mini_swe_agent(project):
     return agent, {"expected_state": {"done": True}}, "team.yaml"
 
 
+def test_one_role_of_a_team_changes_its_model_alone(here, provider):
+    agent, expected, _ = agents_sdk(here)
+    roles = {"guard": {"match": "You check for abuse"}}
+    here.agent(model=None, prompt=None, tools=None, env=QUIET, roles=roles, **agent)
+    calls = [{"name": "order_status"}]
+    here.tasks(*({"input": f"Order {n}?", "expected_calls": calls, **expected} for n in (1, 2)))
+    results = evals.run(settings={"roles.guard.model": "openai/small"})
+    assert (results.runs.passed[0], len(results.findings)) == (2, 0)
+    assert results.model_calls.groupby(["role", "model"]).size().to_dict() == {
+        ("guard", "openai/small"): 2,
+        ("route-requests", "gpt-4o-mini"): 2,
+        ("look-each-order", "gpt-4o-mini"): 4,
+    }
+    for seen in provider.requests:
+        assert (seen.body["model"] == "small") == ("You check" in json.dumps(seen.body))
+    shown = here.evals("trace", "last", results.trials.task_id[0]).out
+    assert ("handoff" in shown, "sub-agent" in shown) == (True, False)
+
+
 def copy_for_ci(project, history, name):
     """The project as a CI job would get it."""
     place = project.logs / name

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import yaml
+
 from tests.support.doubling import CLIENTS
 from tests.support.provider import call, say
 
@@ -109,6 +111,10 @@ def built_on(driver, project):
             yield project
         return
     yield project
+
+
+def add_keys(project, **keys):
+    project.write("agent.yaml", (project.path / "agent.yaml").read_text() + yaml.safe_dump(keys))
 
 
 def break_task(project, number):

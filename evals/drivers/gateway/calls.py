@@ -10,9 +10,10 @@ from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
 from evals.core.trace import StopReason, TrialEnded, stop_reason_of
 from evals.drivers.gateway.embeddings import ask_for_embedding
+from evals.drivers.roles import BarePrompt, LoadedRole
 from evals.drivers.supervisor import Supervisor
 from evals.models.wire import WIRES
-from evals.models.wire.format import BAD_SHAPE
+from evals.models.wire.format import BAD_SHAPE, Wire
 from evals.models.wire.stored import document_of, first_base, sent_json
 from evals.traces.tool_schemas import read_tools
 from evals.util import jsontext
@@ -24,15 +25,12 @@ _RECENT_EVENTS = 16
 
 
 class GatewayCalls:
-    def __init__(
-        self, supervisor: Supervisor, prompt: str = "", is_prompt_given: bool = False
-    ) -> None:
-        """`prompt` replaces the first system prompt, unless the agent was given it and uses it."""
+    def __init__(self, supervisor: Supervisor, prompt: BarePrompt | None = None) -> None:
         self.supervisor, self.model = supervisor, supervisor.trial.agent.model
         self.access = supervisor.trial.journal.access
         self._trial, self._settings = supervisor.trial, supervisor.trial.agent.settings
-        self._prompt, self._is_prompt_given = prompt, is_prompt_given
-        self._replaced: str | None = None
+        self._prompt = prompt
+        self._first_replaced: str | None = None
         self._bodies: dict[int, JsonObject] = {}
         self._known_items: dict[str, list[Any]] = {}
         self._frame = Frame()
@@ -40,19 +38,18 @@ class GatewayCalls:
 
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
         """Answer a request. Raises TrialEnded, or InputError for a body that is no request."""
-        try:
-            raw = self._with_settings(wire, raw)
-            messages = WIRES[wire].read_history(raw.whole or raw.body)
-            frame = self._frame_of(wire, raw.body)
-        except BAD_SHAPE as error:
-            path = WIRES[wire].path
-            raise InputError(f"This is no request to /v1/{path}: {describe(error)}") from error
-        return await self.supervisor.track(self._ask(frame, messages, raw))
+        return await self.supervisor.track(self._ask(wire, raw))
 
     async def embed(self, format: str, raw: RawRequest) -> ModelCall:
         return await self.supervisor.track(ask_for_embedding(self.supervisor, format, raw))
 
-    async def _ask(self, frame: Frame, messages: Sequence[Message], raw: RawRequest) -> ModelCall:
+    async def _ask(self, wire: str, raw: RawRequest) -> ModelCall:
+        try:
+            role, raw, messages = self._with_settings(WIRES[wire], raw)
+            frame = self._frame_of(wire, raw.body)
+        except BAD_SHAPE as error:
+            path = WIRES[wire].path
+            raise InputError(f"This is no request to /v1/{path}: {describe(error)}") from error
         supervisor, journal = self.supervisor, self._trial.journal
         new, context = supervisor.history.place(messages, supervisor.step)
         if new:
@@ -64,7 +61,9 @@ class GatewayCalls:
         step = supervisor.take_step(journal.step_in_parent(first, last))
         supervisor.failed_calls.begin(messages)
         try:
-            call = await self._trial.ask_with(frame, context, step, AGENT, raw, sent)
+            call = await self._trial.ask_with(
+                frame, context, step, AGENT, raw, sent, role.model, role.name
+            )
         finally:
             supervisor.end_step(step)
         if call.message is None:
@@ -77,27 +76,48 @@ class GatewayCalls:
             await self._count_tool_calls(call.message, step)
         return call
 
-    def _with_settings(self, wire: str, raw: RawRequest) -> RawRequest:
-        settings, body = self._settings, raw.body
-        if self._prompt and self._replaced is None:
-            history = WIRES[wire].read_history(body)
-            self._replaced = next((m.content for m in history if m.role == "system"), None)
-        if self._replaced and not (self._is_prompt_given and self._prompt in self._replaced):
-            body = WIRES[wire].with_system(body, self._replaced, self._prompt)
-        if settings.tool_descriptions and body.get("tools"):
-            body = WIRES[wire].with_descriptions(body, settings.tool_descriptions)
+    def _with_settings(
+        self, wire: Wire, raw: RawRequest
+    ) -> tuple[LoadedRole, RawRequest, list[Message]]:
+        """Return a request's role, the request with that role's settings, and its messages."""
+        body = raw.body
+        messages = wire.read_history(wire.written_out(body, self._known_items))
+        role = self._trial.agent.role_of(messages)
+        new_prompt = self._new_prompt(role, messages)
+        if new_prompt:
+            body = wire.with_system(body, *new_prompt)
+            messages = wire.read_history(wire.written_out(body, self._known_items))
+        if role.tool_descriptions and body.get("tools"):
+            body = wire.with_descriptions(body, role.tool_descriptions)
+        settings = role.model.settings
         if settings.model != NO_MODEL:
             body = {**body, "model": settings.model.partition("/")[2] or settings.model}
-        if params := {k: v for k, v in settings.request_params.items() if k in settings.params}:
-            body = WIRES[wire].with_params(body, _in_body(params))
+        params = {k: v for k, v in settings.request_params.items() if k in settings.params}
+        if params:
+            body = wire.with_params(body, _in_body(params))
         if settings.prompt_cache:
-            body = WIRES[wire].with_prompt_cache(body, raw.data or b"")
-        whole = WIRES[wire].written_out(body, self._known_items)
+            body = wire.with_prompt_cache(body, raw.data or b"")
+        holds_calls = self._settings.max_tool_calls is not None
+        return role, replace(self._with_body(wire, raw, body), holds_calls=holds_calls), messages
+
+    def _with_body(self, wire: Wire, raw: RawRequest, body: JsonObject) -> RawRequest:
+        whole = wire.written_out(body, self._known_items)
         data = raw.data if body is raw.body else None
-        raw = replace(raw, body=body, whole=None if whole is body else whole, data=data)
-        if settings.max_tool_calls is not None:
-            raw = replace(raw, holds_calls=True)
-        return raw
+        return replace(raw, body=body, whole=None if whole is body else whole, data=data)
+
+    def _new_prompt(self, role: LoadedRole, messages: Sequence[Message]) -> tuple[str, str] | None:
+        """Return the request's system prompt and the one to send in its place, if there is one."""
+        if role.prompt:
+            return role.prompt_to_replace(messages).content, role.prompt
+        if self._prompt is None:
+            return None
+        old = next((message.content for message in messages if message.role == "system"), None)
+        if not old:
+            return None
+        self._first_replaced = self._first_replaced or old
+        is_continued = any(message.role == "assistant" for message in messages)
+        self._prompt.check(old, self._first_replaced, is_continued)
+        return old, self._prompt.text
 
     def _frame_of(self, wire: str, body: JsonObject) -> Frame:
         params = {"tools": body["tools"]} if "tools" in body else {}

@@ -95,9 +95,8 @@ def _add_agent(needs: Needs, agent: Agent) -> None:
     if agent.model == NO_MODEL and not (agent.url or agent.base_url or agent.api_key_env):
         needs.variables.update(_USUAL_KEYS)
         needs.warnings.append(f"{agent.name} brings its own model, so set only the keys it uses.")
-    _add_model(needs, agent)
-    if agent.user_model:
-        _add_model(needs, agent.user_model)
+    for model in agent.models:
+        _add_model(needs, model)
     _add_service(needs, agent.url, agent.token_env)
     _add_command(needs, agent.command, agent.folder or ".")
     for server in agent.mcp:

@@ -13,7 +13,7 @@ from evals.core.results import Finding, Score, TrialRecord
 from evals.present import figures
 from evals.present.runs import shown_status
 from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
-from evals.traces.steps import Step, asides_of, call_text, no_result, steps_of
+from evals.traces.steps import Step, asides_of, call_label, call_text, no_result, steps_of
 from evals.util import jsontext
 from evals.util.text import clip
 
@@ -63,6 +63,8 @@ def _header(record: TrialRecord) -> RenderableType:
 
 def _step_header(step: Step) -> Text:
     header = text(f"Step {step.number}", "bold")
+    if step.role:
+        header.append(text(f"  {step.role}", "not bold magenta"))
     if step.caller is not None:
         header.append(f"  sub-agent of step {step.caller}", "not bold")
     call = step.reply
@@ -118,7 +120,7 @@ def _said_lines(message: Message, full: bool) -> Iterator[_Labelled]:
 
 
 def _tool_lines(call: ToolCall, full: bool, missing_result: str) -> Iterator[_Labelled]:
-    yield text("call", "cyan"), _body(call_text(call), full, "cyan")
+    yield text(call_label(call), "cyan"), _body(call_text(call), full, "cyan")
     if call.error is None and call.result is None and not call.images:
         yield text("result", "dim"), text(missing_result, "dim")
     elif call.error is None:

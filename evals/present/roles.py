@@ -1,0 +1,31 @@
+"""The table of what each role of a user's own agent spent."""
+
+from collections.abc import Sequence
+
+from evals.core.results import RunSummary
+from evals.present import figures
+from evals.present.blocks import Cells, Line, Section, Table
+
+_MOST_ROLES = 12
+
+
+def roles_section(summaries: Sequence[RunSummary]) -> Section:
+    """Tabulate the roles of each run that has several, the costliest first."""
+    rows: list[Cells] = []
+    left_out = 0
+    for summary in summaries:
+        if len(summary.roles) < 2:
+            continue
+        roles = sorted(summary.roles, key=lambda role: (-(role.cost_usd or 0), -role.calls))
+        left_out += len(roles[_MOST_ROLES:])
+        for role in roles[:_MOST_ROLES]:
+            run = Line(summary.run.name if role is roles[0] else "", "strong")
+            tokens = figures.tokens(role.input_tokens), figures.tokens(role.output_tokens)
+            spend = f"{role.calls:,}", *tokens, figures.money(role.cost_usd)
+            rows.append((run, role.name, role.models, *spend))
+    if not rows:
+        return []
+    table = Table(["run", "role", "model"], ["calls", "tokens in", "tokens out", "cost"], rows)
+    if left_out:
+        return [table, Line(f"{left_out:,} smaller roles are left out. --json has all.", "dim")]
+    return [table]
