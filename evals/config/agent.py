@@ -92,11 +92,22 @@ class AgentConfig:
         if "params" in new and isinstance(self.data.get("params"), dict):
             new["params"] = self.data["params"] | new["params"]
         config = replace(self, data={k: v for k, v in self.data.items() if k not in dropped})
+        if "base_url" in dropped and self.data.get("roles"):
+            new["roles"] = self._roles_with_their_endpoints()
         if "base_url" in dropped or provider_of(name) != "openai":
             new |= self._endpoint_of_embeddings()
         for key, value in new.items():
             config = config.with_value(key, value, origin.at(key))
         return config
+
+    def _roles_with_their_endpoints(self) -> JsonObject:
+        """Return the roles. One with a model of its own is given the endpoint that it has today."""
+        agent, roles = self.checked(), {}
+        for name, role in (agent.roles or {}).items():
+            roles[name] = role.model_dump()
+            if "model" in roles[name]:
+                roles[name] |= role.model_within(agent).model_dump(include={"api", *_ENDPOINT_KEYS})
+        return roles
 
     def _endpoint_of_embeddings(self) -> JsonObject:
         """Return the keys that keep an own agent's embeddings where they go with today's model."""

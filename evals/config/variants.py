@@ -74,14 +74,22 @@ def combinations(axes: Sequence[Axis]) -> Iterator[tuple[list[Change], dict[str,
 def resolved(config: AgentConfig, groups: Sequence[Sequence[Change]], suite: Suite) -> AgentConfig:
     """Make the changes group by group, then look up the user's model and read the prompts."""
     for changes in [_models_named_by_roles(config, suite), *groups]:
-        # The model goes first, as changing it drops settings that the other changes may set.
-        for change in sorted(changes, key=lambda change: split_role(change.key)[1] != "model"):
+        for change in sorted(changes, key=_order_of):
             config = _apply(config, change, suite)
     name = config.data.get("user_model")
     if isinstance(name, str) and name in suite.models:
         entry = suite.models[name].model_dump(exclude_unset=True)
         config = config.with_value("user_model", entry, suite.origin.at("models", name))
     return config.with_prompts_read()
+
+
+def _order_of(change: Change) -> tuple[bool, bool]:
+    """Put models first, as changing one drops settings that the other changes may set.
+
+    Those of roles go before the agent's, so that they keep the endpoint which it then drops.
+    """
+    role, key = split_role(change.key)
+    return key != "model", role is None
 
 
 def _models_named_by_roles(config: AgentConfig, suite: Suite) -> list[Change]:

@@ -59,8 +59,8 @@ def _check_addresses(old: Agent, now: Agent) -> None:
 
 def _keys_by_address(agent: Agent) -> dict[str, set[str]]:
     keys: dict[str, set[str]] = defaultdict(set)
-    for_embeddings = agent.embeddings and embedding_settings(agent, "openai")
-    for model in filter(None, [*agent.models, for_embeddings]):
+    for_embeddings = [embedding_settings(agent, "openai")] if agent.embeddings else []
+    for model in [*agent.models, *for_embeddings]:
         usual = "" if model.base_url else f"{model.provider.upper()}_API_KEY"
         keys[_address(model)].add(os.environ.get(model.api_key_env or usual, ""))
         keys[_address(model)].update(secrets_in({"url": model.base_url, "params": model.params}))

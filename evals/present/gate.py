@@ -13,6 +13,7 @@ from evals.present.blocks import Block, Cells, Code, Heading, Line, Screen, Sect
 from evals.present.comparison import mistakes_line
 from evals.present.documents import gate_document
 from evals.present.figures import SuggestCommand
+from evals.traces.roles import ONLY_ROLE
 from evals.util.text import clip, count, listed
 
 TO_GO_ON = "To go on, give the same command with --resume."

@@ -79,7 +79,7 @@ def name_roles(uses: Uses, declared: Iterable[str] = ()) -> dict[Opening, str]:
     telling = telling_sentences([[opening.text for opening in group] for group in groups])
     plain_names = [name_for(sentence) for sentence in telling]
     counts = Counter([*plain_names, *taken])
-    names = {}
+    names: dict[Opening, str] = {}
     for group, sentence, name in zip(groups, telling, plain_names, strict=True):
         if counts[name] > 1:
             name += "-" + jsontext.digest([sentence, group[0].tools])[:4]

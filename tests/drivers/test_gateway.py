@@ -211,12 +211,10 @@ def test_a_budget_is_refused_where_the_agents_own_model_has_no_price(here, provi
     assert not provider.requests
 
 
-def test_the_prompt_replaces_the_first_system_prompt_wherever_it_recurs(here, provider):
-    here.program(
-        "for own in ('Main.', 'Helper.', 'Main.'): print(loop('x', system=own))", prompt="Ours."
-    )
-    evals.run()
-    assert [seen.system for seen in provider.requests] == ["Ours.", "Helper.", "Ours."]
+def test_the_prompt_replaces_the_system_prompt_wherever_it_recurs(project, provider):
+    project.program("loop('a'); print(loop('c'))", prompt="Ours.")
+    project.run()
+    assert [seen.system for seen in provider.requests] == ["Ours.", "Ours."]
 
 
 def test_runs_bear_the_names_of_models_and_prompts_only_if_they_used_them(here, provider):

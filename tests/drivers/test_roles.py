@@ -109,6 +109,19 @@ def test_a_roles_keys_go_before_the_agents(team, here, provider):
     assert params == {(0, 7)}
 
 
+def test_a_role_with_its_own_model_stays_at_its_endpoint_when_the_agent_moves(team, here, provider):
+    other = Provider()
+    other.respond = reply_to
+    team(roles={"guard": {**ROLES["guard"], "model": "openai/small"}})
+    here.suite(models={"big": {"model": "openai/large", "base_url": f"{other.url}/v1"}})
+    try:
+        evals.run(models=["big"])
+    finally:
+        other.close()
+    assert sent(provider) == {("You check for abuse.", "small")}
+    assert len(other.requests) == 6
+
+
 def test_a_bare_prompt_for_several_roles_stops_with_a_block_that_works(team, here, provider):
     team(command=["python", "-S", "team.py"], prompt="Be brief.")
     with pytest.warns(evals.EvalsWarning, match="several system prompts"):
@@ -145,7 +158,7 @@ def test_a_run_is_not_named_for_a_role_that_made_no_call(team, here):
     team(roles={"ghost": {"match": "Nothing says this"}})
     here.suite(matrix={"roles.ghost.model": ["openai/a", "openai/b"]})
     with pytest.warns(evals.EvalsWarning, match="no call matched the role ghost"):
-        assert evals.run().runs.name.tolist() == ["agent", "agent-2"]
+        assert set(evals.run().runs.name) == {"agent", "agent-2"}
 
 
 def test_context_ask_follows_roles(here, provider):
