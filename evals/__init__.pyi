@@ -1,3 +1,4 @@
+from .commands.auditing import audit as audit
 from .commands.gating import baseline as baseline
 from .commands.gating import gate as gate
 from .commands.inspecting import bisect as bisect

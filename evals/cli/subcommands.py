@@ -109,6 +109,13 @@ def gate(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
         return evals.gate(suite, show=show, **options).exit_code
 
 
+def audit(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
+    """Find the tasks that cannot tell a good agent from a bad one. No model is called."""
+    from evals.present.audit import audit_screen
+
+    return out.show(audit_screen(evals.audit(suite, **options).audit))
+
+
 def chat(**options: Any) -> int:
     """Talk to an agent, watch its tool calls, and save the conversation as a task."""
     from evals.core.trace import BREAKDOWNS, StopReason
@@ -288,6 +295,6 @@ def prune(out: Output, **options: Any) -> int:
 
 
 COMMANDS: list[Callable[..., int | None]] = [
-    *(init, run, resume, runs, score, compare, report, trend, baseline, gate, trace, diagnose),
-    *(diff, fork, bisect, view, label, chat, capture, import_, export, delete, prune),
+    *(init, run, resume, runs, score, compare, report, trend, baseline, gate, audit, trace),
+    *(diagnose, diff, fork, bisect, view, label, chat, capture, import_, export, delete, prune),
 ]

@@ -17,6 +17,7 @@ from evals.util.errors import InputError
 PathLike = str | os.PathLike[str]
 
 _OF_A_SUITE = ("run", "baseline", "gate")
+_CHOOSING = (*_OF_A_SUITE, "audit")
 _IN_BULK = (*_OF_A_SUITE, "resume")
 _WITH_TRIALS = (*_IN_BULK, "fork", "bisect")
 _SPENDING = (*_WITH_TRIALS, "score", "diagnose")
@@ -29,7 +30,7 @@ _OUTPUT = ("-o", "--output")
 class Selection(Options):
     """What to run. Whatever is given here replaces that part of the suite."""
 
-    COMMANDS = _OF_A_SUITE
+    COMMANDS = _CHOOSING
 
     suite: PathLike | None = option(
         None,
@@ -47,31 +48,34 @@ class Selection(Options):
         "FILE",
         kind=Path,
         flags=("-d", "--dataset"),
-        commands=(*_OF_A_SUITE, "score", "import"),
+        commands=(*_CHOOSING, "score", "import"),
     )
     models: Sequence[str] = option(
         (),
         "A model, or one of the suite's; repeatable.",
         "NAME",
         flags=("-m", "--model"),
-        commands=(*_OF_A_SUITE, "fork", "bisect", "chat"),
+        commands=(*_CHOOSING, "fork", "bisect", "chat"),
     )
     prompts: Sequence[Path] = option(
         (),
         "A system prompt; repeatable.",
         "FILE",
         kind=Path,
-        commands=(*_OF_A_SUITE, "fork", "chat"),
+        commands=(*_CHOOSING, "fork", "chat"),
     )
     settings: Mapping[str, Any] = option(
         {},
         "Set an agent's key, as in params.temperature=0.",
         "KEY=VALUE",
         flags=("--set",),
-        commands=(*_WITH_TRIALS, "chat"),
+        commands=(*_WITH_TRIALS, "chat", "audit"),
     )
     scorers: Sequence[Any] = option(
-        (), "In place of the suite's.", commands=(*_WITH_TRIALS, "score"), is_python_only=True
+        (),
+        "In place of the suite's.",
+        commands=(*_WITH_TRIALS, "score", "audit"),
+        is_python_only=True,
     )
     repeats: int | None = option(
         None, "Trials of each task.", "N", kind=int, minimum=1, commands=(*_OF_A_SUITE, "fork")
@@ -126,7 +130,7 @@ class Execution(Options):
         "The database. Default: $EVALS_DB, else .evals/evals.db.",
         "PATH",
         kind=Path,
-        commands=(*_SPENDING, *_READING, *_STORING),
+        commands=(*_SPENDING, *_READING, *_STORING, "audit"),
     )
     progress: bool = option(
         True, "Show progress on stderr.", commands=(*_SPENDING, "import"), is_python_only=True

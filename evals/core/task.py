@@ -174,6 +174,8 @@ class Task(Settings):
     """The answer is JSON that holds these values."""
     tools: Annotated[list[TaskTool] | None, _JSON_DETAIL] = None
     """Offered in place of the agent's. The first reply's calls are recorded, and end the trial."""
+    offered_tools: Annotated[TextList | None, Key("list", is_detail=True)] = None
+    """The names of those of the agent's tools that this task offers. Default: all."""
     mocks: Annotated[list[Mock] | None, Key(is_detail=True)] = None
     """A matching call gets the mock's result, any other an error, and no real tool runs."""
     scorers: Annotated[list[JsonValue], Key("text_or_json")] = Field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,19 @@ class LoadedAgent:
 
     def frame_with(self, tools: Sequence[ToolSchema]) -> Frame:
         return self.model.frame(tools, self.output_schema)
+
+    def offering(self, names: Sequence[str] | None) -> "LoadedAgent":
+        """Return the agent with only these of its tools. None stands for all of them."""
+        if names is None:
+            return self
+        key = frozenset(names)
+        if key not in self._narrowed:
+            self._narrowed[key] = replace(self, toolbox=self.toolbox.only(key))
+        return self._narrowed[key]
+
+    @cached_property
+    def _narrowed(self) -> dict[frozenset[str], "LoadedAgent"]:
+        return {}
 
     @cached_property
     def opening(self) -> list[Message]:

@@ -28,7 +28,7 @@ from evals.util.waits import waiting_for
 
 class LiveTrial:
     def __init__(self, agent: LoadedAgent, task: Task, journal: Journal) -> None:
-        self.agent = agent
+        self.agent = agent = agent.offering(task.offered_tools)
         self.task = task
         self.journal = journal
         self.frame = agent.frame if task.tools is None else agent.frame_with(task.tool_schemas)

@@ -8,12 +8,13 @@ from evals.config.attachments import kind_of
 from evals.config.datasets.dataset import Dataset
 from evals.config.datasets.mocks import check_mocks
 from evals.core.agent import NO_MODEL
-from evals.core.task import EXPECTATIONS, Task
+from evals.core.task import Task
 from evals.drivers.agent import LoadedAgent
+from evals.engine.task_checks import task_warnings
 from evals.models.catalog import listing_of
 from evals.models.model import Model
 from evals.scoring.scorer import Scorer
-from evals.util.errors import InputError, suggest
+from evals.util.errors import InputError
 from evals.util.modules import load_function
 from evals.util.origin import Origin
 from evals.util.text import listed
@@ -28,37 +29,19 @@ def config_warnings(
 
     Raises InputError for one that cannot work.
     """
-    used: set[str] = set()
-    named: dict[str, str] = {}
     media: dict[str, str] = {}
+    has_user = False
     for task in dataset:
         media |= {kind_of(one.path): one.path for one in task.attachments}
-        used.update(key for key in task.model_fields_set if getattr(task, key))
-        if task.tools is None:
-            calls = (call.name for call in task.expected_calls or ())
-            named |= dict.fromkeys([*task.forbidden_tools, *calls], task.id)
-    these = f"tasks in {dataset.name}"
+        has_user |= task.user is not None
     yield from _of_mocks(agent, dataset)
     yield from _of_attachments(agent, media)
-    checked = {key for scorer in scorers for key in scorer.reads}
-    for key in EXPECTATIONS:
-        if key in used - checked:
-            yield f'{these} have "{key}", which no scorer checks. Add "default" to the scorers.'
-    tools = [schema.name for schema in agent.toolbox.schemas]
-    if tools and "tools" in used and not agent.is_users_own:
-        yield f"{these} bring their own tools, so the agent's are not offered."
-    if "user" in used and agent.user_model.name == NO_MODEL:
+    if has_user and agent.user_model.name == NO_MODEL:
         raise InputError(
-            f'{these} have a simulated user. Give the agent a "user_model" to play it.'
+            f"tasks in {dataset.name} have a simulated user. "
+            'Give the agent a "user_model" to play it.'
         )
-    if agent.is_users_own and "tools" in used:
-        yield f"{these} bring their own tools, which never reach your own agent."
-    for name, task_id in named.items():
-        if name not in tools and not agent.is_users_own:
-            yield (
-                f'task {task_id} names the tool "{name}", which {agent.settings.name} lacks. '
-                + suggest(name, tools)
-            )
+    yield from task_warnings(agent, dataset, scorers)
 
 
 def retirement_warnings(models: Iterable[Model]) -> Iterator[str]:
@@ -89,7 +72,6 @@ def _of_mocks(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
     own = {schema.name for schema in agent.toolbox.schemas}
     first: Task | None = None
     lacking: set[str] = set()
-    unreachable: list[str] = []
     for task in tasks:
         with Origin(f"task {task.id}").blamed():  # a stored task was not read from a dataset
             check_mocks(task)
@@ -102,8 +84,6 @@ def _of_mocks(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
                 f'task {task.id} has "mocks", which never change the environment of {name}, so '
                 'its "expected_state" cannot be checked. Use "expected_calls" in its place.'
             )
-        if task.expected_state and not any(mock.state_change for mock in task.mocks or ()):
-            unreachable.append(task.id)
     if first is None:
         return
     reason = _why_not_mockable(agent, lacking)
@@ -115,8 +95,6 @@ def _of_mocks(agent: LoadedAgent, tasks: Iterable[Task]) -> Iterator[str]:
         )
     if agent.settings.entry:
         yield f"mocks answer context.call alone. Whatever else {name} calls is real."
-    elif unreachable:
-        yield f'no mock has a "state_change" for the "expected_state" of {listed(unreachable)}.'
     if lacking:
         yield f"the tasks mock {listed(sorted(lacking))}, which {name} lacks and is not offered."
 

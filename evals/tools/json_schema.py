@@ -55,7 +55,7 @@ def check_arguments(arguments: JsonObject, tool: ToolSchema) -> None:
         return
     try:
         problems = violations(arguments, tool.parameters)
-        problems += violations(arguments, _declared_keys_only(tool.parameters))
+        problems += violations(arguments, declared_keys_only(tool.parameters))
     except Unresolvable:
         return
     except TimeoutError as error:
@@ -136,7 +136,7 @@ def _all_keys(value: Any) -> Iterator[str]:
             yield from _all_keys(item)
 
 
-def _declared_keys_only(schema: JsonObject) -> JsonObject:
+def declared_keys_only(schema: JsonObject) -> JsonObject:
     """Return a second schema, which refuses the keys that no part of this one names.
 
     It refuses nothing if this one lists no properties, or has its own rule for further keys.

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from evals.core.events import ToolCall, ToolErrorKind
@@ -31,6 +31,12 @@ class Toolbox:
             if self._tools.setdefault(tool.schema.name, tool) is not tool:
                 raise InputError(f'two tools are named "{tool.schema.name}". List each once.')
         self.schemas = _with_descriptions([tool.schema for tool in tools], descriptions)
+
+    def only(self, names: Collection[str]) -> "Toolbox":
+        """Return a toolbox with just these of the tools, described as they are here."""
+        narrowed = Toolbox([t for t in self.tools if t.schema.name in names], {}, self._max_output)
+        narrowed.schemas = tuple(schema for schema in self.schemas if schema.name in names)
+        return narrowed
 
     def mocked(self, mocks: Sequence[Mock], earlier: Sequence[ToolCall]) -> "Toolbox":
         """Return a toolbox with the same schemas, in which the mocks answer."""

@@ -35,7 +35,7 @@ def load_dataset(path: Path, layout: Layout | None = None, most: int | None = No
     """Read a dataset's file, or only its first `most` rows."""
     layout = layout or Layout()
     rows = islice(read_rows(path, layout), most)
-    return Dataset(path.stem, _tasks(path, rows, layout, path.parent), path.parent)
+    return _dataset(path.stem, path, rows, layout, path.parent)
 
 
 def read_rows(path: Path, layout: Layout) -> Iterator[DatasetRow]:
@@ -51,14 +51,26 @@ def dataset_of(tasks: Iterable[object]) -> Dataset:
     rows = (
         DatasetRow(task, Origin(f"task {number}"), file) for number, task in enumerate(tasks, 1)
     )
-    return Dataset("tasks", _tasks("the dataset", rows, Layout(), Path()))
+    return _dataset("tasks", "the dataset", rows, Layout(), Path())
+
+
+def _dataset(
+    name: str, source: Path | str, rows: Iterable[DatasetRow], layout: Layout, folder: Path
+) -> Dataset:
+    places: dict[str, str] = {}
+    dataset = Dataset(name, _tasks(source, rows, layout, folder, places), folder)
+    dataset.places = places
+    return dataset
 
 
 def _tasks(
-    source: Path | str, rows: Iterable[DatasetRow], layout: Layout, folder: Path
+    source: Path | str,
+    rows: Iterable[DatasetRow],
+    layout: Layout,
+    folder: Path,
+    places: dict[str, str],
 ) -> Iterator[Task]:
-    """Yield the rows' tasks. The problems of bad rows are gathered, and raised at the end."""
-    places: dict[str, str] = {}
+    """Yield the rows' tasks, and note their `places`. Bad rows' problems are raised at the end."""
     problems: list[str] = []
     checked_files: dict[str, Attachment] = {}
     for position, row in enumerate(rows, 1):

@@ -18,6 +18,8 @@ class Dataset:
         self.folder = folder
         """What paths in its tasks are relative to."""
         self.tags: set[str] = set()
+        self.places: dict[str, str] = {}
+        """Each task's file and line, by its id. Only a dataset as it was read has them."""
         self._first: list[Task] = []
         self._rest: Spool[Task] = Spool()
         for task in tasks:
