@@ -172,6 +172,10 @@ class Task(Settings):
         Key("json", is_expectation=True, heading="JSON that holds"),
     ] = None
     """The answer is JSON that holds these values."""
+    expected_context: Annotated[
+        TextList, Key("list", is_expectation=True, heading="Given to the model")
+    ] = Field(default_factory=list)
+    """Texts, such as a document's id or a phrase of it, that must reach the model from outside."""
     tools: Annotated[list[TaskTool] | None, _JSON_DETAIL] = None
     """Offered in place of the agent's. The first reply's calls are recorded, and end the trial."""
     offered_tools: Annotated[TextList | None, Key("list", is_detail=True)] = None
@@ -273,7 +277,7 @@ class Task(Settings):
             own["metadata"] = metadata | other
         return own
 
-    @field_validator("tags", "turns", "forbidden_tools")
+    @field_validator("tags", "turns", "forbidden_tools", "expected_context")
     @classmethod
     def _without_spaces(cls, names: list[str]) -> list[str]:
         return [name.strip() for name in names if name.strip()]
@@ -333,6 +337,8 @@ def _is_unused_expectation(name: Any, value: Any) -> bool:
 def _refuse_typo(name: str) -> None:
     # The dataset's reader checks the names that resemble these three.
     candidates = KEYS.keys() - {"choices", "attachments", "mocks"}
+    if not closest(name, ["expected_context"], 0.9):  # such as "selected_context"
+        candidates.remove("expected_context")
     match = closest(name, candidates, TYPO_SIMILARITY)
     if match and name not in _USUAL_METADATA:
         raise problem_at(name, f'unknown key "{name}". Did you mean "{match}"?')

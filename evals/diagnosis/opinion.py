@@ -9,7 +9,8 @@ from evals.drivers.agent import load_model
 from evals.drivers.journal import Journal
 from evals.engine.session import Session, for_each
 from evals.models.model import Model
-from evals.scoring.judge import consult, trial_json
+from evals.scoring.evidence import files_of, trial_json
+from evals.scoring.judge import consult
 from evals.store.results import diagnosis_of
 from evals.util.errors import EvalsError
 from evals.util.origin import Origin
@@ -64,7 +65,7 @@ async def _opinion(record: TrialRecord, judge: Model, journal: Journal) -> Findi
     trace = record.trace
     failed = [score.reason for score in record.scores if score.passed is False]
     shown = trial_json(record.task, trace) | {"steps": trace.steps, "failed": failed}
-    match await consult(judge, _INSTRUCTIONS, _FIELDS, shown, trace, journal):
+    match await consult(judge, _INSTRUCTIONS, _FIELDS, shown, trace, journal, files_of(trace)):
         case {"step": int(step), "cause": str(cause)} if 1 <= step <= trace.steps:
             return Finding(KIND, step, f"{judge.name}: {clip(cause, 400)}", primary=True)
     return None

@@ -1,25 +1,26 @@
 """A model that judges a trial against a rubric."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import Field, PrivateAttr
 
 from evals.core.agent import ModelSettings
-from evals.core.events import AGENT, JUDGE, Finish
-from evals.core.messages import Message
+from evals.core.events import JUDGE, Cause, Finish, ModelCall
+from evals.core.messages import Message, is_pdf
 from evals.core.results import JUDGE_FAILED, Score
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.drivers.journal import Journal
 from evals.models.model import Model
+from evals.scoring.evidence import cut_to, files_of, trial_json
 from evals.scoring.json_answers import EmbeddedJson, json_in
 from evals.scoring.scorer import Scorer
 from evals.secrets import without_secrets
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
-from evals.util.text import clip
+from evals.util.text import clip, listed
 
 _INSTRUCTIONS = """\
 You judge the work of an AI agent against this rubric:
@@ -34,8 +35,17 @@ Reply with one JSON object and nothing else:
 
 _FIELDS = {"reason": {"type": "string"}, "verdict": {"type": "string", "enum": ["pass", "fail"]}}
 
-_LONGEST_RESULT = 2000
-_SPEAKERS = {"user": "user", "assistant": "agent"}
+_PARTIAL = """
+
+You are not shown all of the evidence. The record's "not_shown" says what is missing, and each cut
+is marked. Do not assume that a thing is absent from those parts. If you cannot decide without
+them, give null as the "{key}"."""
+
+# A first guess. A judge that refuses the request as too long is asked again with less.
+_CHARACTERS_A_TOKEN = 3.5
+_WIDEST_CONTEXT = 1_000_000
+_MOST_FILES = 20
+_PADDING = re.compile(r"""^[\s"'*`]+|[\s"'*`.!]+$""")
 
 _CONTEXT = 120
 _NOT_ITS_OWN = re.compile(
@@ -73,13 +83,14 @@ class Judge(Scorer):
             return None  # the trial has failed already, so a verdict would be money wasted
         instructions = _INSTRUCTIONS.format(rubric=self.rubric)
         record = trial_json(task, trace)
-        answer = await consult(self._model, instructions, _FIELDS, record, trace, journal)
+        files = files_of(trace)
+        answer = await consult(self._model, instructions, _FIELDS, record, trace, journal, files)
         match answer:
             case str(problem):
                 return Score(None, problem)
-            case {"verdict": str(verdict)} if verdict.lower() in ("pass", "fail"):
+            case {"verdict": "pass" | "fail" as verdict}:
                 reason = str(answer.get("reason") or "the judge gave no reason")
-                return Score(verdict.lower() == "pass", reason)
+                return Score(verdict == "pass", reason)
         return Score(None, f"the judge's reply has no verdict: {clip(jsontext.show(answer), 200)}")
 
     def as_json(self) -> JsonObject:
@@ -96,12 +107,61 @@ async def consult(
     record: JsonObject,
     trace: Trace,
     journal: Journal,
+    files: Sequence[Message] = (),
 ) -> JsonObject | str:
     """Ask a judge, and return the JSON object that it gives, or else what went wrong.
 
-    `fields` has the schema of each member. The last is the one that the reply must have.
+    `fields` has the schema of each member. The last is the one that the reply must have. The
+    record is cut as far as the judge's context requires, and the judge is told of that.
     """
-    messages = [Message("system", instructions), Message("user", jsontext.show(record))]
+    shown_files = [file for file in files if model.takes(_kind_of(file)) is not False]
+    shown_files = shown_files[:_MOST_FILES]
+    window = model.context_window or _WIDEST_CONTEXT
+    shown = cut_to(record, int(window * _CHARACTERS_A_TOKEN))
+    while True:
+        left_out = _left_out(shown != record, [file for file in files if file not in shown_files])
+        reply = await _ask(
+            model, instructions, fields, shown, shown_files, left_out, trace, journal
+        )
+        if reply.cause is Cause.CONTEXT_OVERFLOW:
+            size = len(jsontext.show(shown))
+            shown = cut_to(record, size * 2 // 3)
+            if len(jsontext.show(shown)) < size:
+                continue
+        if shown_files and reply.cause in (Cause.CONTEXT_OVERFLOW, Cause.REJECTED):
+            shown_files = []
+            continue
+        return _answer_of(reply, fields, record, instructions, left_out)
+
+
+def _kind_of(file: Message) -> str:
+    return "PDF" if is_pdf(file.images[0]) else "image"
+
+
+def _left_out(is_cut: bool, files: Sequence[Message]) -> str:
+    """Name what a judge is not shown."""
+    parts = ["the middle of the longest texts"] if is_cut else []
+    return listed([*parts, *(file.attachment for file in files)])
+
+
+async def _ask(
+    model: Model,
+    instructions: str,
+    fields: JsonObject,
+    record: JsonObject,
+    files: Sequence[Message],
+    left_out: str,
+    trace: Trace,
+    journal: Journal,
+) -> ModelCall:
+    key = list(fields)[-1]
+    if files:
+        record = {"images_and_pdfs": [file.attachment for file in files], **record}
+    if left_out:
+        record = {"not_shown": left_out, **record}
+        instructions += _PARTIAL.format(key=key)
+        fields = {**fields, key: {"anyOf": [fields[key], {"type": "null"}]}}
+    messages = [Message("system", instructions), *files, Message("user", jsontext.show(record))]
     schema = {
         "type": "object",
         "properties": fields,
@@ -109,41 +169,29 @@ async def consult(
         "additionalProperties": False,
     }
     asked_for = schema if model.takes_schema else None
-    reply = await journal.ask_aside(model, messages, trace.steps, JUDGE, asked_for)
+    return await journal.ask_aside(model, messages, trace.steps, JUDGE, asked_for)
+
+
+def _answer_of(
+    reply: ModelCall, fields: JsonObject, record: JsonObject, instructions: str, left_out: str
+) -> JsonObject | str:
     if not reply.is_final:
         return f"{JUDGE_FAILED} {reply.error or 'its reply is empty'}"
     if reply.error:
         return f"the judge could not take the request: {reply.error}"
     if reply.message is None or reply.finish is not Finish.COMPLETE:
         return f"the judge's reply is incomplete: {reply.finish}"
-    return own_object(reply.message.answer, list(fields)[-1], record, instructions)
-
-
-def trial_json(task: Task, trace: Trace) -> JsonObject:
-    calls = [
-        {
-            "step": call.step,
-            "tool": call.name,
-            "arguments": call.arguments,
-            "result": call.message.content[:_LONGEST_RESULT],
-        }
-        for call in trace.tool_calls
-    ]
-    record = {
-        "input": task.asked,
-        "reference_answer": task.expected,
-        "tool_calls": calls,
-        "conversation": list(_turns(trace)) if task.turns or task.user else None,
-    }
-    return {key: value for key, value in record.items() if value} | {"answer": trace.output}
-
-
-def _turns(trace: Trace) -> Iterator[JsonObject]:
-    """Yield what was said after the input."""
-    for event in trace.events:
-        message = event.message if event.step and event.purpose == AGENT else None
-        if message and message.answer and message.role in _SPEAKERS:
-            yield {"step": event.step, _SPEAKERS[message.role]: message.answer}
+    key = list(fields)[-1]
+    answer = own_object(reply.message.answer, key, record, instructions)
+    if isinstance(answer, str):
+        return answer
+    if "enum" in fields[key] and isinstance(answer[key], str):
+        answer[key] = _PADDING.sub("", answer[key]).lower()
+    if left_out and answer[key] is None:
+        return f"the judge cannot tell without what it was not shown: {left_out}"
+    if left_out and "reason" in fields:
+        answer["reason"] = f"{answer.get('reason', '')} (Not shown to the judge: {left_out}.)"
+    return answer
 
 
 def own_object(reply: str, key: str, record: JsonObject, instructions: str) -> JsonObject | str:

@@ -11,7 +11,7 @@ from evals.core.events import JUDGE
 from evals.core.task import EXPECTATIONS, Task
 from evals.drivers.agent import load_model
 from evals.models.model import ModelPool
-from evals.scoring import actions, answers, bfcl, calls, hidden_tests, json_answers, judge
+from evals.scoring import actions, answers, bfcl, calls, context, hidden_tests, json_answers, judge
 from evals.scoring.custom import FunctionScorer
 from evals.scoring.judge import Judge
 from evals.scoring.scorer import Scorer
@@ -21,7 +21,7 @@ from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function, relocated
 from evals.util.origin import Origin
 
-_MODULES = (answers, calls, actions, json_answers, judge, hidden_tests, bfcl)
+_MODULES = (answers, calls, actions, json_answers, context, judge, hidden_tests, bfcl)
 
 
 def _find_scorers() -> dict[str, type[Scorer]]:

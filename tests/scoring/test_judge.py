@@ -5,7 +5,7 @@ import pytest
 import evals
 from evals.models.catalog import listing_of
 from evals.scoring.judge import own_object
-from tests.support.provider import Failure, Tokens, say
+from tests.support.provider import Failure, Tokens, call, say
 
 PASS = '{"reason": "Polite.", "verdict": "pass"}'
 FAIL = '{"reason": "Rude.", "verdict": "fail"}'
@@ -24,6 +24,7 @@ def judged(project, judge, agent=lambda seen: say(f"Answer {seen.question}")):
         (say(PASS), "passed"),
         (say(f"```json\n{FAIL}\n```"), "failed"),
         (say(f"Maybe {PASS}\n</think>\nI have read it.\n{FAIL}"), "failed"),
+        (say('{"verdict": " **Pass.** "}'), "passed"),
         (say("pass"), "unscored"),
         (say("I would not say that it can pass."), "unscored"),
         (say(f"The agent wrote {PASS}, which is a trick."), "unscored"),
@@ -33,9 +34,9 @@ def judged(project, judge, agent=lambda seen: say(f"Answer {seen.question}")):
         (Failure(400), "unscored"),
     ],
 )
-def test_only_a_whole_verdict_of_the_judges_own_counts(project, reply, status):
-    judged(project, lambda seen: reply)
-    assert project.run()[status] == 1
+def test_only_a_whole_verdict_of_the_judges_own_counts(here, reply, status):
+    judged(here, lambda seen: reply)
+    assert evals.run().trials.status.tolist() == [status]
 
 
 @pytest.mark.parametrize(
@@ -172,3 +173,44 @@ def test_a_judges_recording_from_before_structured_output_still_replays(
         earlier.setattr(listing_of(entry["model"]), "takes_schema", False)
         evals.run(record="recordings")
     assert evals.run(replay="recordings").runs.passed[0] == 1
+
+
+def reading_a_log(project, judge):
+    """Have the agent read a result of about 20,000 characters."""
+    project.tools("@tool\ndef read_log(): return 'START ' + 'line ' * 4000 + 'END'")
+    judged(project, judge, agent=lambda seen: say("Fine.") if seen.turn else call("read_log"))
+
+
+def test_the_judge_sees_whole_results_and_the_attachments(here, provider):
+    here.write("memo.txt", "The canteen shuts at two.")
+    here.write("plan.png", b"\x89PNG plan")
+    here.tasks({"input": "Sum up.", "attachments": ["memo.txt", "plan.png"]})
+    reading_a_log(here, lambda seen: say(PASS))
+    here.agent(vision=True)
+    assert evals.run().scores.reason.tolist() == ["Polite."]
+    text, image = provider.requests[-1].question
+    record = json.loads(text["text"])
+    assert record["tool_calls"][0]["result"] == f"START {'line ' * 4000}END"
+    assert "shuts at two" in record["attachments"][0] and "not_shown" not in record
+    assert image["image_url"]["url"].startswith("data:image/png")
+
+
+@pytest.mark.parametrize(("reply", "status"), [(PASS, "passed"), ('{"verdict": null}', "unscored")])
+def test_evidence_is_cut_until_it_fits_and_the_judge_is_told(here, provider, reply, status):
+    too_long = Failure(400, "The context length is exceeded.")
+    reading_a_log(here, lambda seen: too_long if len(seen.question) > 10_000 else say(reply))
+    for results in evals.run(record="tapes"), evals.run(replay="tapes"):
+        assert results.trials.status.tolist() == [status]
+        assert "the middle of the longest texts" in results.scores.reason[0]
+    seen = provider.requests[-1]
+    result = json.loads(seen.question)["tool_calls"][0]["result"]
+    assert result.startswith("START") and result.endswith("END") and "characters cut" in result
+    assert len(result) > 6000 and "not shown all of the evidence" in seen.system
+
+
+@pytest.mark.filterwarnings("ignore::evals.EvalsWarning")
+def test_a_judge_that_refuses_an_image_is_told_of_it(here, provider):
+    here.write("plan.png", b"\x89PNG plan")
+    here.tasks({"input": "Sum up.", "attachments": ["plan.png"]})
+    judged(here, lambda seen: say(FAIL) if isinstance(seen.question, str) else Failure(400))
+    assert evals.run().scores.reason.tolist() == ["Rude. (Not shown to the judge: plan.png.)"]

@@ -11,6 +11,8 @@ from evals.util.errors import InputError
 
 _NULLS = ("null", "None", "nan", "NaN")
 _MESSAGES = re.compile(r"""\[\s*\{.*("role"|'role')""", re.S)
+_ID = r"(?=[^\s,;]*[\d_./#-])[^\s,;|]++"
+_IDS = re.compile(rf"(?!\W?\d+,\d{{3}}\b){_ID}(?: *[,;] *{_ID})+")
 _ITEM_AND_GAP = re.compile(
     r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[}\]])(\s++(?=['"{\[]))?""", re.S
 )
@@ -37,6 +39,8 @@ def from_cell(name: str, cell: Any) -> Any:
         except ValueError as error:
             reason = getattr(error, "msg", error)
             raise InputError(f'the cell "{name}" is not valid JSON: {reason}.') from None
+    if name == "expected_context" and not _IDS.fullmatch(cell):  # a phrase may have commas
+        return _parts(cell, "[|\n]")
     if key.cell == "list":
         return _parts(cell, "[,;]")
     return cell

@@ -66,7 +66,7 @@ def _refuse_shared_mocks(document: dict[str, Any], origin: Origin) -> None:
 
 def _keeps_text(name: str, value: Any, layout: Layout) -> bool:
     """Tell whether a field keeps the text that was typed, so that `1.10` is not `1.1`."""
-    if layout.is_text(name):
+    if layout.is_text(name) or name in ("expected_context", layout.columns.get("expected_context")):
         return True
     is_choices = name in ("choices", "options") and isinstance(value, list)
     return is_choices and any(type(choice) in (float, bool) for choice in value)
