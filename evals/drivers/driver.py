@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import ClassVar
 
 from evals.config.agent import FUNCTION_KEYS
@@ -10,6 +11,7 @@ from evals.core.agent import Agent
 from evals.core.events import USER
 from evals.core.messages import Message
 from evals.core.trace import StopReason, Trace, TrialEnded
+from evals.drivers.sign_off import DONE, last_words, may_be_thanks, must_be_heard
 from evals.drivers.trial import LiveTrial
 from evals.secrets import SHOW, listed_variables, secrets_in, secrets_in_variables
 from evals.util.jsontext import JsonObject
@@ -18,7 +20,7 @@ from evals.util.origin import Origin
 User = Callable[[int, str], Awaitable[str | None]]
 """From the step and the agent's answer to the next message; None ends the conversation."""
 
-DONE = "###DONE###"
+_AFTER_A_GOODBYE = (StopReason.ANSWERED, StopReason.EMPTY_REPLY, StopReason.MAX_STEPS)
 
 _USER_ROLE = """\
 You play a person who is talking to an assistant. Your goal:
@@ -75,12 +77,15 @@ class TaskUser:
         self._script = iter(trial.task.turns)
         self._turns = 0
         self._start: int | None = None
+        self._has_left = False
+        self._before_thanks: tuple[int, str] | None = None
+        """The step and the answer before last words that may have been mere thanks."""
 
     async def speak(self, step: int, answer: str) -> str | None:
         if scripted := next(self._script, None):
             return scripted
         task, journal, model = self._trial.task, self._trial.journal, self._trial.agent.user_model
-        if task.user is None or self._turns == task.user.max_turns:
+        if task.user is None or self._has_left or self._turns == task.user.max_turns:
             return None
         self._turns += 1
         messages = [Message("user", answer)]
@@ -94,4 +99,21 @@ class TaskUser:
         if not (reply.message and reply.is_final):
             problem = reply.error or "no reply"
             raise TrialEnded(StopReason.ERROR, f"The simulated user failed: {problem}")
-        return None if DONE in reply.message.answer else reply.message.answer.strip()
+        words = last_words(reply.message.answer)
+        if words is None:
+            return reply.message.answer.strip()
+        self._has_left = True
+        if not must_be_heard(words, answer):
+            return None
+        if may_be_thanks(words, answer):
+            self._before_thanks = (step, answer)
+        return words
+
+    def without_goodbye(self, trace: Trace) -> Trace:
+        """Keep the earlier answer, if the agent did nothing on what may have been mere thanks."""
+        if self._before_thanks is None or trace.stop_reason not in _AFTER_A_GOODBYE:
+            return trace
+        step, answer = self._before_thanks
+        if any(call.step > step for call in trace.tool_calls):
+            return trace
+        return replace(trace, stop_reason=StopReason.ANSWERED, output=answer)

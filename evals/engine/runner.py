@@ -114,7 +114,9 @@ class TrialRunner:
                 if record:
                     trace = record.trace
                 else:
-                    trace = await self._act(trial, world, user or TaskUser(trial).speak)
+                    task_user = TaskUser(trial)
+                    trace = await self._act(trial, world, user or task_user.speak)
+                    trace = task_user.without_goodbye(trace)
                 journal.catch_up()
                 if trace.stop_reason is not StopReason.BUDGET:
                     scorers = self._scorers.of(task)

@@ -12,7 +12,7 @@ from evals.core.request import Frame, Request
 from evals.core.results import RunKind, Status, TrialRecord
 from evals.core.task import EXPECTATIONS, Task
 from evals.core.trace import StopReason, Trace
-from evals.drivers.driver import DONE
+from evals.drivers.sign_off import last_words
 from evals.interop.imported import NOT_RECORDED
 from evals.models.protocols import native
 from evals.review.labels import UNFINISHED, Label, TrialId
@@ -207,7 +207,10 @@ def _conversation_of(record: TrialRecord) -> JsonObject:
     user_calls = (call for call in trace.model_calls if call.purpose == USER)
     played = [call.message.answer.strip() for call in user_calls if call.message]
     if played:
-        turns = [*task.turns, *(turn for turn in played if turn and DONE not in turn)]
+        turns = [*task.turns, *(turn for turn in played if turn and last_words(turn) is None)]
+        said_last = [m.content for m in trace.messages if m.role == "user"][-1:]
+        if said_last == [last_words(played[-1])]:  # the agent heard them
+            turns += said_last
         if trace.stop_reason is StopReason.ANSWERED:
             return {"turns": turns, "user": None}
         return {"turns": turns}
