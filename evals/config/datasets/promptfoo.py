@@ -11,6 +11,8 @@ from evals.util.jsontext import JsonObject
 _COLUMN = re.compile(r"__expected\d*", re.I)
 _ASSERTION = re.compile(r"(not-)?([a-z]+(?:-[a-z0-9]+)*)(?:\(([\d.]+)\))?(?::\s*(.*))?", re.S)
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_FILE = "file://"
+_FILE_IN_ASSERTION = re.compile(rf"""(?:^|[:,])[\s"']*{_FILE}""", re.I)
 _RUBRICS = ("llm-rubric", "grade", "model-graded-closedqa")
 # Any other text before a colon, as in "note: fine", is part of a plain expected answer.
 _CANNOT_RUN = re.compile(
@@ -60,8 +62,8 @@ def as_row(test: JsonObject, layout: Layout) -> JsonObject:
     for number, assertion in enumerate(filter(None, assertions), 1):
         row[f"__expected{number}"] = _as_cell(assertion)
     for name, value in row.items():
-        if "file://" in str(value):
-            raise InputError(f'promptfoo would load a file for "{name}". Put its text there.')
+        if _FILE in str(value):
+            raise _would_load(name)
     about = {name: test[name] for name in ("description", "options") if test.get(name)}
     if "transform" in str(about.get("options")):
         raise InputError('promptfoo\'s "transform" cannot be run here. Remove it.')
@@ -84,6 +86,10 @@ def _as_cell(assertion: Any) -> str:
     return cell
 
 
+def _would_load(name: str) -> InputError:
+    return InputError(f'promptfoo would load a file for "{name}". Put its text there.')
+
+
 def _cannot_run(assertion: str, name: str) -> InputError:
     return InputError(
         f'the promptfoo assertion "{assertion}" ({name}) cannot be run here. '
@@ -99,6 +105,9 @@ def task_data(row: JsonObject) -> JsonObject:
         lines = [f"{name}: {value}" for name, value in variables.items()]
         text = "\n".join(lines if len(lines) > 1 else variables.values())
         data = {"id": data.get("id"), "input": text}
+    for name, value in variables.items():
+        if value.startswith(_FILE) and value in str(data["input"]):
+            raise _would_load(name)
     names = dict.fromkeys(("question", "prompt", "query"), str(data["input"])) | variables
     metadata: JsonObject = {} if "input" in variables else dict(variables)
     scorers = []
@@ -123,6 +132,8 @@ def _scorer(cell: str, variables: dict[str, str]) -> Any:
     def filled(text: str) -> str:
         return _VARIABLE.sub(lambda match: variables.get(match[1], match[0]), text)
 
+    if _FILE_IN_ASSERTION.search(filled(cell)):
+        raise _would_load(cell)
     match = _ASSERTION.fullmatch(cell)
     if not match:
         return {"exact": filled(cell)}

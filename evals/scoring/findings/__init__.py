@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from evals.core.results import Finding
-from evals.scoring.findings import claims, expected_calls, tool_use, wrong_answers
+from evals.scoring.findings import (
+    claims,
+    coding,
+    expected_calls,
+    retrieval,
+    tool_use,
+    wrong_answers,
+)
 from evals.scoring.findings.facts import MAX_PER_KIND, Candidate, Facts
 
 RULES = (
@@ -14,8 +21,12 @@ RULES = (
     expected_calls.unmet_calls,
     tool_use.repeated_calls,
     claims.invented_identifiers,
+    coding.coding_mistakes,
     claims.false_claims,
     claims.negated_matches,
+    retrieval.missing_context,
+    retrieval.answer_in_documents,
+    retrieval.ungrounded_answers,
     wrong_answers.wrong_answers,
     wrong_answers.unsaid_outputs,
     tool_use.exhausted_steps,
@@ -28,6 +39,8 @@ KINDS = (
     *("user_fault", "task_fault"),
     *("unknown_tool", "malformed_arguments", "invalid_arguments", "repeated_call"),
     *("retried_unchanged", "false_claim", "invented_identifier", "steps_exhausted", "no_answer"),
+    *("missing_context", "unused_context", "ungrounded_answer"),
+    *("false_success", "untested_edit", "edited_tests"),
     *("judge_opinion", "bisected"),
 )
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from evals.core.events import AGENT, Event, ModelCall, ToolCall
+from evals.core.events import AGENT, RETRIEVAL, Event, ModelCall, ToolCall
 from evals.core.results import Finding
 from evals.scoring.findings.facts import MAX_PER_KIND, Candidate, Facts, at_call
 from evals.scoring.findings.passages import leaves
@@ -57,6 +57,8 @@ def invented_identifiers(facts: Facts) -> Iterator[Candidate]:
 
     They are decisive only without expected calls, which say more exactly what was wrong.
     """
+    if facts.trace.gaps:  # an id may have come from what was not read
+        return
     events = facts.trace.events
     calls = [(index, event) for index, event in enumerate(events) if isinstance(event, ToolCall)]
     told = _ModelInput(events)
@@ -80,6 +82,8 @@ def invented_identifiers(facts: Facts) -> Iterator[Candidate]:
 
 def false_claims(facts: Facts) -> Iterator[Candidate]:
     """Find replies that report a change which no tool call made."""
+    if facts.trace.gaps:  # the change may be what was not read
+        return
     told = _ModelInput(facts.trace.events, without_prompt=True)
     for index, event in enumerate(facts.trace.events):
         if not isinstance(event, ModelCall) or event.purpose != AGENT:
@@ -133,7 +137,7 @@ def _told(event: Event) -> str:
         return (event.result or "").lower()
     if isinstance(event, ModelCall):
         return event.frame.stored.lower() if event.step == 1 else ""
-    return event.message.content.lower() if event.purpose == AGENT else ""
+    return event.message.content.lower() if event.purpose in (AGENT, RETRIEVAL) else ""
 
 
 def _action(participle: str) -> str | None:

@@ -15,6 +15,7 @@ from evals.scoring.findings.facts import Candidate, Facts, at_call
 from evals.scoring.findings.giving_up import Stops
 from evals.scoring.findings.sources import blame_user_or_task, source_of_arguments
 from evals.scoring.made_calls import MadeCalls
+from evals.tools.effects import is_handoff
 from evals.util.jsontext import preview
 
 
@@ -53,6 +54,8 @@ def _unmet_calls(expected: list[ExpectedCall], facts: Facts) -> Iterator[Candida
         for wanted in missing:
             yield _missing_call(wanted, stops, facts)
     for call in extra:
+        if facts.hands_off(call):
+            continue
         if facts.wrote(call) or (call.ran and facts.failed_mode in ("exact", "subset")):
             detail = f"{call.name} {preview(call.arguments)} was not expected"
             yield at_call(call, "needless_call", detail, decisive=True)
@@ -102,6 +105,8 @@ def _other_tool(expected: ExpectedCall, extra: list[ToolCall], facts: Facts) -> 
     def could_replace(call: ToolCall) -> bool:
         if not call.name or call.name == expected.name:
             return False
+        if facts.hands_off(call):  # it can only be to the wrong role
+            return bool(facts.failed_mode) and is_handoff(expected.name, expected.arguments)
         if facts.wrote(call):
             return True
         is_last = call is facts.trace.tool_calls[-1]

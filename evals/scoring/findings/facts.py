@@ -11,7 +11,7 @@ from evals.core.task import CallsMode, Task
 from evals.core.trace import Trace
 from evals.scoring.findings.passages import Passage, normalized, passages_of
 from evals.scoring.made_calls import MadeCalls
-from evals.tools.effects import guess_effect
+from evals.tools.effects import guess_effect, is_handoff
 
 MAX_PER_KIND = 20
 
@@ -86,7 +86,12 @@ class Facts:
         return "write" if name in self._changed_state else guess_effect(name)
 
     def wrote(self, call: ToolCall) -> bool:
-        return call.error is None and self.effect(call.name) == "write"
+        return call.error is None and self.effect(call.name) == "write" and not self.hands_off(call)
+
+    def hands_off(self, call: ToolCall) -> bool:
+        """Return whether the call only passes the conversation to another role."""
+        is_declared = self.declared_effects.get(call.name) == "write" or call.state_change
+        return not is_declared and is_handoff(call.name, call.arguments)
 
     def recovered(self, position: int, name: str | None) -> bool:
         """Return whether a later call succeeded: of the named tool, or of any."""

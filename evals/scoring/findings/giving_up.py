@@ -108,5 +108,5 @@ def _find_stops(facts: Facts) -> Iterator[Stop]:
             elif claims_change(sentence):
                 yield Stop(call.step, "claimed success", sentence, call.step in falsely_claimed)
     for one in facts.trace.tool_calls:
-        if hands_over(one.name):
+        if hands_over(one.name) and not facts.hands_off(one):
             yield Stop(one.step, f"handed over with {one.name}")

@@ -32,6 +32,8 @@ def repeated_calls(facts: Facts) -> Iterator[Candidate]:
     hit_limit = facts.trace.stop_reason in LIMITS
     seen: dict[tuple[str, str, str | None, str | None], int] = {}
     for position, call in enumerate(calls):
+        if facts.hands_off(call) and not hit_limit:  # a team may go back to a role
+            continue
         key = (call.name, _arguments_key(call, facts), call.result, call.error)
         if call.state_change or (key not in seen and facts.wrote(call)):
             seen.clear()
