@@ -128,10 +128,11 @@ def _files_in_commands(agent: Agent) -> Iterator[Path]:
     """Find the project's files that a command or its variables name, as in `-c team.yaml`."""
     programs = [(server.command or [], server.folder) for server in agent.mcp]
     programs.append(([*(agent.command or ()), *(agent.env or {}).values()], agent.folder or "."))
+    answer_file = Path(os.path.abspath(Path(agent.folder or ".", agent.answer_file or "")))
     for words, folder in programs:
         for word in words:
             path = Path(os.path.abspath(Path(folder, word.rpartition("=")[2])))
-            if os.path.isfile(path) and _belongs_to_project(path):
+            if os.path.isfile(path) and path != answer_file and _belongs_to_project(path):
                 yield path
 
 

@@ -29,7 +29,7 @@ from evals.core.agent_sections import (
 from evals.core.chat_format import read_chat_message
 from evals.core.events import Usage
 from evals.core.settings import Settings, problem_at
-from evals.util import jsontext
+from evals.util import jsontext, patterns
 from evals.util.jsontext import JsonObject
 
 ProtocolName = Literal["native", "text", "completion"]
@@ -41,9 +41,10 @@ NO_MODEL = "none"
 """The model of a user's own agent that brings its own."""
 OWN_AGENT_KEYS = ("entry", "command", "url")
 _KEYS_OF_DRIVER = {
-    "command": ("folder", "env"),
-    "url": ("body", "answer", "messages", "token_env", "headers"),
+    "command": ("folder", "env", "answer_file"),
+    "url": ("body", "messages", "token_env", "headers"),
 }
+_KEYS_OF_OWN_AGENTS = ("answer", "answer_pattern", "tool_error_pattern")
 
 KEYS_OF_A_MODEL = ("price", "vision")
 KEYS_OF_A_PROVIDER = (*KEYS_OF_A_MODEL, "base_url", "api", "api_key_env", "protocol", "transport")
@@ -301,7 +302,13 @@ class Agent(ModelSettings):
     body: dict[str, JsonValue] | None = None
     """What is sent to the `url`. Default: `{input: "{input}"}`."""
     answer: str | None = None
-    """A dotted path to the answer in the service's response. Default: all of the response."""
+    """A dotted path to the answer in the JSON that your own agent returns or prints."""
+    answer_pattern: str | None = None
+    """A regular expression whose last match in the output, or its first group, is the answer."""
+    answer_file: str | None = None
+    """A file that the `command` writes its answer to. It may hold `{trial}` and variables."""
+    tool_error_pattern: str | None = None
+    """A regular expression that marks a result of your own agent's tools as a failure."""
     messages: str | None = None
     """A dotted path to the service's own list of messages, which becomes the trace."""
     token_env: str | None = None
@@ -352,6 +359,20 @@ class Agent(ModelSettings):
         for message in examples:
             read_chat_message(message)
         return examples
+
+    @field_validator("answer_pattern", "tool_error_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        return pattern and patterns.checked(pattern)
+
+    @model_validator(mode="after")
+    def _has_program_to_read(self) -> Self:
+        is_own = any(getattr(self, key) for key in OWN_AGENT_KEYS)
+        for key in _KEYS_OF_OWN_AGENTS:
+            if getattr(self, key) and not is_own:
+                owners = 'a "command", a "url" or an "entry"'
+                raise problem_at(key, f'"{key}" belongs to an agent with {owners}.')
+        return self
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

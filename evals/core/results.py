@@ -20,6 +20,8 @@ BUILT_IN_METRICS = (*MEASURES.values(), DURATION, DURATION_P95)
 TO_SEE_CALLS = "Give its client the gateway: $EVALS_BASE_URL, {base_url} or context.base_url."
 JUDGE_FAILED = "the judge failed:"
 """Starts the reason of a score that asking the judge again could mend."""
+NOT_SEEN = "not seen:"
+"""Starts the reason of a score that has no verdict because of what the trace does not show."""
 
 
 class Status(StrEnum):
@@ -62,6 +64,10 @@ class Score:
     @property
     def awaits_judge(self) -> bool:
         return self.passed is None and self.reason.startswith(JUDGE_FAILED)
+
+    @property
+    def is_unseen(self) -> bool:
+        return self.passed is None and self.reason.startswith(NOT_SEEN)
 
 
 @dataclass(frozen=True, slots=True)

@@ -123,6 +123,10 @@ class Trace:
     """`snapshot` if the state was read at the end, and `unseen` if a program keeps its own."""
     is_bad_setup: bool = False
     """Whether the error lies in the agent's settings, so that other trials would meet it too."""
+    log: str | None = None
+    """What a user's own agent gave in place of an answer, if that is plainly its log."""
+    our_tools: tuple[str, ...] | None = None
+    """For a user's own agent, the tools that we run for it. Others we see only from outside."""
 
     @cached_property
     def shows_steps(self) -> bool:
@@ -137,6 +141,13 @@ class Trace:
     @property
     def shows_calls(self) -> bool:
         return self.shows_steps or bool(self.tool_calls)
+
+    @property
+    def own_answer(self) -> str | None:
+        """The answer, where a program gave another one than its model's last reply."""
+        replies = [call.message for call in self._replies if call.purpose == AGENT]
+        last = replies[-1].answer if replies and replies[-1] else ""
+        return self.output if self.output and self.output.strip() != last.strip() else None
 
     @cached_property
     def gaps(self) -> list[str]:

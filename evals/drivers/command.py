@@ -8,10 +8,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from evals.config.code import is_code
 from evals.core.agent import Agent
 from evals.core.trace import StopReason, TrialEnded
+from evals.drivers.driver import User
+from evals.drivers.output import last_line
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver, with_values
 from evals.secrets import hide_in_error
 from evals.secrets.credentials import SHORTEST_HIDDEN_EVERYWHERE
@@ -23,7 +26,12 @@ from evals.util.text import encodable
 
 MAX_OUTPUT_BYTES = 2**20
 _STDERR_KEPT = 4000
+_LOG_KEPT = 32 * 2**20
+"""Of the output's end, where a key says how to find the answer in it."""
 _DRAIN_SECONDS = 1
+
+_answer_files: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+"""Trials that share an answer file take turns, or one would read another's answer."""
 
 
 class CommandDriver(OwnAgentDriver):
@@ -39,6 +47,13 @@ class CommandDriver(OwnAgentDriver):
             if is_code(script) and " " not in script:
                 require_file(Path(settings.folder or ".", script))
 
+    async def converse(self, conversation: Conversation, user: User) -> str:
+        answer_file = self._answer_file(conversation)
+        if answer_file is None:
+            return await super().converse(conversation, user)
+        async with _answer_files.setdefault(answer_file.resolve(), asyncio.Lock()):
+            return await super().converse(conversation, user)
+
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         values = conversation.values(said)
         env = client_environment(self.settings, conversation.base_url, conversation.id)
@@ -47,16 +62,47 @@ class CommandDriver(OwnAgentDriver):
         arguments = [with_values(word, values) for word in self._arguments]
         takes_argument = any("{input}" in word for word in self._arguments)
         stdin = b"" if takes_argument else encodable(values["input"]).encode()
-        child = _Child()
+        answer_file = self._answer_file(conversation)
+        version_before = _version_of(answer_file)
+        child = _Child(keeps_end=self.has_answer_key)
         conversation.trial.stack.push_async_callback(child.end)
         code = await child.run([self._program, *arguments], self._folder, env, stdin)
-        if len(child.stdout) > MAX_OUTPUT_BYTES:
+        if child.printed_too_much:
             raise Crashed(f"The command printed over {MAX_OUTPUT_BYTES >> 20} MB.")
         if code:
-            how = f"exited with {code}" if code > 0 else f"was ended by the signal {-code}"
-            stderr = hide_in_error(child.stderr.decode(errors="replace"), self.secrets)
-            raise Crashed(f"The command {how}.\n{stderr}".strip())
-        return child.stdout.decode(errors="replace").strip()
+            said_last = child.stderr.strip() or child.stdout[-_STDERR_KEPT:]
+            raise _crash(code, hide_in_error(said_last.decode(errors="replace"), self.secrets))
+        if answer_file is None:
+            return child.stdout.decode(errors="replace").strip()
+        if _version_of(answer_file) in (None, version_before):
+            problem = f'The command did not write its "answer_file", {self.settings.answer_file}.'
+            raise TrialEnded(StopReason.EMPTY_REPLY, problem)
+        if answer_file.stat().st_size > _LOG_KEPT:
+            raise Crashed(f'The command wrote over {_LOG_KEPT >> 20} MB to its "answer_file".')
+        return answer_file.read_text("utf-8-sig", errors="replace").strip()
+
+    def _answer_file(self, conversation: Conversation) -> Path | None:
+        if not self.settings.answer_file:
+            return None
+        values = conversation.values("")
+        del values["input"], values["prompt"]  # a text is no part of a path
+        return Path(self._folder, with_values(self.settings.answer_file, values))
+
+
+def _version_of(path: Path | None) -> tuple[int, ...] | None:
+    """Return what changes when a file is written, so that no earlier answer is read again."""
+    if path is None or not os.path.isfile(path):
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _crash(code: int, output: str) -> Crashed:
+    """Describe a crash. Its last line comes first, for the views that show only the start."""
+    how = f"exited with {code}" if code > 0 else f"was ended by the signal {-code}"
+    line = last_line(output)
+    whole = "" if output.strip() == line else output
+    return Crashed(f"The command {how}. {line}\n{whole}".strip())
 
 
 def find_program(name: str, folder: str, path: str | None = None) -> str:
@@ -99,8 +145,11 @@ def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, 
 class _Child(asyncio.SubprocessProtocol):
     """One turn's program. Its process group ends with it, and what it detached ends at `end`."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_end: bool) -> None:
+        """With `keeps_end`, a long output loses its start. Without, it ends the program."""
         self.stdout, self.stderr = bytearray(), b""
+        self.printed_too_much = False
+        self._keeps_end = keeps_end
         self._transport: Any = None
         self._open_outputs = {1, 2}
         self._report = ""
@@ -166,9 +215,11 @@ class _Child(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self.stderr = (self.stderr + data)[-_STDERR_KEPT:]
-        elif len(self.stdout) <= MAX_OUTPUT_BYTES:
-            self.stdout += data
-        if len(self.stdout) > MAX_OUTPUT_BYTES:
+            return
+        self.stdout += data
+        del self.stdout[:-_LOG_KEPT]
+        if len(self.stdout) > MAX_OUTPUT_BYTES and not self._keeps_end:
+            self.printed_too_much = True
             self._finished.set()
 
     def pipe_connection_lost(self, fd: int, error: Exception | None) -> None:

@@ -4,7 +4,7 @@ import re
 import secrets
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from evals.core.agent import Agent
@@ -14,6 +14,8 @@ from evals.core.request import Frame, Request
 from evals.core.trace import LIMITS, StopReason, Trace, TrialEnded, stop_reason_of
 from evals.drivers.answers import is_call
 from evals.drivers.driver import Driver, User
+from evals.drivers.logs import is_log
+from evals.drivers.output import answer_in
 from evals.drivers.roles import BarePrompt
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
@@ -70,9 +72,14 @@ class OwnAgentDriver(Driver):
         if settings.prompt and self.replaces_prompt and not places_it_itself:
             self._prompt = BarePrompt(settings.prompt)
 
+    @property
+    def has_answer_key(self) -> bool:
+        settings = self.settings
+        return bool(settings.answer or settings.answer_pattern or settings.answer_file)
+
     @abstractmethod
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
-        """Return the agent's answer. Raises Crashed or TrialEnded."""
+        """Return the output that holds the agent's answer. Raises Crashed or TrialEnded."""
 
     async def run(self, trial: LiveTrial, user: User) -> Trace:
         from evals.drivers.gateway.calls import GatewayCalls
@@ -94,7 +101,12 @@ class OwnAgentDriver(Driver):
         finally:  # a thread that is left over must not go on spending
             supervisor.ended = supervisor.ended or TrialEnded(StopReason.TIMEOUT)
         await trial.journal.add(*supervisor.history.unanswered())
-        return trial.end(StopReason.ANSWERED if answer.strip() else StopReason.EMPTY_REPLY, answer)
+        if not answer.strip():
+            return trial.end(StopReason.EMPTY_REPLY, answer)
+        trace = trial.end(StopReason.ANSWERED, answer)
+        if not self.has_answer_key and is_log(answer, trace):
+            return replace(trace, output=None, log=answer)
+        return trace
 
     async def converse(self, conversation: Conversation, user: User) -> str:
         """Take turns with the user, and return the last answer."""
@@ -125,7 +137,7 @@ class OwnAgentDriver(Driver):
         failed_calls.clear()
         try:
             with waiting_for("the agent's own program"):
-                answer = await supervisor.wait_for(self.take_turn(conversation, said))
+                output = await supervisor.wait_for(self.take_turn(conversation, said))
         except Crashed as crash:
             if failed := failed_calls.worst:
                 raise TrialEnded(stop_reason_of(failed), failed.error) from crash
@@ -135,13 +147,18 @@ class OwnAgentDriver(Driver):
                 raise TrialEnded(StopReason.ERROR, problem) from crash
             raise TrialEnded(StopReason.CRASHED, problem) from crash
         except TrialEnded as ending:
-            if ending.stop_reason in LIMITS and (failed := failed_calls.outage):
+            may_be_its_effect = ending.stop_reason in (*LIMITS, StopReason.EMPTY_REPLY)
+            if may_be_its_effect and (failed := failed_calls.outage):
                 raise TrialEnded(stop_reason_of(failed), failed.error) from ending
             raise
         failed = failed_calls.worst
         if failed and not failed.is_final:
             raise TrialEnded(stop_reason_of(failed), failed.error)
-        return encodable(answer)
+        try:
+            return encodable(answer_in(output, self.settings))
+        except TrialEnded as ending:
+            ending.error = hide_in_error(ending.error or "", self.secrets)
+            raise
 
 
 def with_values(template: str, values: Mapping[str, str]) -> str:

@@ -25,7 +25,7 @@ _GRACE_SECONDS = 2
 class Supervisor:
     def __init__(self, trial: LiveTrial) -> None:
         self.trial = trial
-        self.history = TraceBuilder(trial.journal.events)
+        self.history = TraceBuilder(trial.journal.events, trial.agent.settings.tool_error_pattern)
         self.watch = Stopwatch()
         self.ended: TrialEnded | None = None
         """Once set, no further call is made, even for an agent that swallows the error."""

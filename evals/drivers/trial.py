@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evals.core.events import AGENT, Cause, EventRange, Finish, ModelCall, ToolCall, ToolErrorKind
 from evals.core.messages import Message, ToolRequest
@@ -104,9 +105,12 @@ class LiveTrial:
 
     def end(self, reason: StopReason, output: str | None = None, error: str | None = None) -> Trace:
         events = tuple(self.journal.events)
-        return Trace(
+        trace = Trace(
             events, reason, output, self.state, error, self._milliseconds, self.state_source
         )
+        if not self.agent.is_users_own:
+            return trace
+        return replace(trace, our_tools=tuple(tool.name for tool in self.agent.toolbox.schemas))
 
     def _toolbox(self) -> Toolbox:
         if self.task.mocks is None:

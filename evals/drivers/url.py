@@ -11,6 +11,7 @@ from evals.core.agent import Agent
 from evals.core.events import Cause, ModelCall
 from evals.core.request import Frame
 from evals.core.trace import BadSetup, StopReason, TrialEnded
+from evals.drivers.output import last_line, value_at
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver, with_values
 from evals.drivers.supervisor import Supervisor
 from evals.models.failures import (
@@ -24,7 +25,6 @@ from evals.models.wire.format import BAD_SHAPE
 from evals.secrets import hide_in_error, secrets_in
 from evals.traces.messages.chat import read_messages
 from evals.util import jsontext
-from evals.util.errors import suggest
 from evals.util.jsontext import preview
 from evals.util.origin import Origin
 from evals.util.text import clip
@@ -64,18 +64,13 @@ class UrlDriver(OwnAgentDriver):
         values = conversation.values(said)
         body = _with_values(template, values, said)
         text = await self._post(body, values, conversation.supervisor)
-        if not (self.settings.answer or self.settings.messages):
-            return text
-        try:
-            document = jsontext.parse(text)
-        except ValueError:
-            raise BadSetup(f"The service's response is not JSON: {clip(text, 200)}") from None
         if path := self.settings.messages:
-            await _take_messages(_value_at(document, path, "messages"), conversation.supervisor)
-        answer = _value_at(document, self.settings.answer or "", "answer")
-        if answer is None:
-            return ""
-        return answer if isinstance(answer, str) else jsontext.show(answer)
+            try:
+                document = jsontext.parse(text)
+            except ValueError:
+                raise BadSetup(f"The service's response is not JSON: {clip(text, 200)}") from None
+            await _take_messages(value_at(document, path, "messages"), conversation.supervisor)
+        return text
 
     async def _post(self, body: Any, values: Mapping[str, str], supervisor: Supervisor) -> str:
         """Send a turn, and send it again only if it never reached the agent.
@@ -133,6 +128,8 @@ class UrlDriver(OwnAgentDriver):
         problem = f"HTTP {status}: {clip(text, 300)}"
         if status == 500:  # the agent's own exception; the other 5xx come from what is before it
             self._retry_policy.answered(time.time())
+            if last_line(text) not in problem:
+                problem += f"\n{last_line(text)}"
             raise Crashed(hide_in_error(f"The service failed: {problem}", self.secrets))
         wait = seconds_to_wait(response.headers.get("Retry-After"))
         if was_turned_away(status, wait):
@@ -149,21 +146,6 @@ def _with_values(template: Any, values: Mapping[str, str], said: Input) -> Any:
     if template == "{input}":  # a list of messages stays one
         return said
     return with_values(template, values) if isinstance(template, str) else template
-
-
-def _value_at(document: Any, path: str, setting: str) -> Any:
-    for key in filter(None, path.split(".")):
-        try:
-            document = document[int(key) if isinstance(document, list) else key]
-        except (LookupError, TypeError, ValueError):
-            if isinstance(document, dict):
-                hint = suggest(key, document)
-            else:
-                hint = f"It has {preview(document)}."
-            raise BadSetup(
-                f'"{setting}: {path}" finds no "{key}" in the response. {hint}'
-            ) from None
-    return document
 
 
 async def _take_messages(listed: Any, supervisor: Supervisor) -> None:

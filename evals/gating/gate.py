@@ -12,7 +12,7 @@ from evals.config.options import GateOptions
 from evals.config.plan import Plan
 from evals.config.spec import RunSpec
 from evals.core.events import total
-from evals.core.results import Run, RunKind, Status, Trial, TrialRecord
+from evals.core.results import Run, RunKind, Score, Status, Trial, TrialRecord
 from evals.core.trace import Trace
 from evals.engine.resuming import (
     changes_since,
@@ -176,10 +176,15 @@ class _Gathering:
             if trial := run.finished(one.task_id, one.repeat):
                 progress.planned -= 1
                 values = self.session.reader.values(run.run, one.task_id, one.repeat)
-                sample = _sample_of(trial, trial.status, values)
+                scores: Sequence[Score] = ()
+                if trial.status is Status.UNSCORED:
+                    scores = self.session.reader.record(run.run, one.task_id, one.repeat).scores
+                sample = _sample_of(trial, trial.status, values, scores)
             elif ended := await run.attempt(tasks[one.task_id], one.repeat):
                 trace, verdict = ended
-                sample = _sample_of(trace, verdict.status, values_of(trace, verdict))
+                sample = _sample_of(
+                    trace, verdict.status, values_of(trace, verdict), verdict.scores
+                )
             self.samples[one] = sample
 
         progress.planned += len(wanted)
@@ -214,10 +219,14 @@ def _cause(record: TrialRecord) -> tuple[str, str]:
     return "", ""
 
 
-def _sample_of(spent: Trial | Trace, status: Status, values: Mapping[str, float]) -> Sample:
+def _sample_of(
+    spent: Trial | Trace, status: Status, values: Mapping[str, float], scores: Sequence[Score]
+) -> Sample:
     tokens = total([spent.input_tokens, spent.output_tokens])
     spend = {"steps": spent.steps, "tokens": tokens, "cost_usd": spent.cost_usd}
-    return Sample(status, {**values, **{k: v for k, v in spend.items() if v is not None}})
+    known = {name: value for name, value in spend.items() if value is not None}
+    unseen = next((score.reason for score in scores if score.is_unseen), None)
+    return Sample(status, {**values, **known}, unseen if status is Status.UNSCORED else None)
 
 
 def _old_agent(
@@ -260,10 +269,13 @@ def _gated(
         before = baseline.tasks.get(id)
         if before and before.digest == digest and before.scored:
             comparable[id] = before
+    others = [id for id in digests if id not in comparable]
+    if not rules.min_pass_rate:  # but a task that had no verdict must not drop out of sight
+        others = [id for id in others if id in baseline.tasks and not baseline.tasks[id].scored]
     evidence = Evidence(
         comparable,
         rules,
-        others=[id for id in digests if id not in comparable] if rules.min_pass_rate else [],
+        others=others,
         protected=[task.id for task in spec.dataset if set(task.tags) & set(rules.protected_tags)],
         repeats=repeats,
         thorough=options.thorough,

@@ -21,6 +21,8 @@ class Sample:
     status: Status
     values: Mapping[str, float] = field(default_factory=dict)
     """Its metrics by name, the built-in ones included. An unknown one is absent."""
+    unseen: str | None = None
+    """Why it is unscored, if that is for something that its trace does not show."""
 
     @property
     def scored(self) -> bool:

@@ -161,6 +161,10 @@ def _unknowns(evidence: Evidence) -> Iterator[str]:
         yield "no trial was scored"
     elif undecided := evidence.undecided():
         yield f"too few trials were scored to tell whether these broke: {listed(undecided)}"
+    unseen = {id: one.unseen for id in new for one in new[id].all if one.unseen}
+    if unseen:
+        first = next(iter(unseen.values()))
+        yield f"checks have no verdict in {listed(list(unseen))} ({first.rstrip('.')})"
     added = [id for id in evidence.protected if id not in baseline]
     if added:
         yield f"protected tasks have no baseline to compare with: {listed(added)}"

@@ -42,6 +42,8 @@ def ending_of(record: TrialRecord) -> JsonObject:
         "task": record.task.as_json(),
         "state": trace.state,
         "state_source": trace.state_source,
+        "log": trace.log,
+        "our_tools": trace.our_tools,
         "scores": [asdict(score) for score in record.scores],
         "metrics": dict(record.metrics),
     }
@@ -127,6 +129,8 @@ def exported_trial(ending: JsonObject, events: Sequence[Event]) -> ImportedTrial
         reason = StopReason.ERROR  # it was still running
     outcome = {key: ending[key] for key in ("output", "state", "error", "duration_ms")}
     source = ending.get("state_source", "tools")
+    if ending.get("our_tools") is not None:
+        outcome |= {"log": ending["log"], "our_tools": tuple(ending["our_tools"])}
     trace = Trace(tuple(events), reason, state_source=source, **outcome)
     scores = [Score(**score) for score in ending["scores"]]
     scores += [Metric(name=k, value=float(v)) for k, v in ending.get("metrics", {}).items()]

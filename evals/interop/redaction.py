@@ -22,6 +22,7 @@ Record = TypeVar("Record")
 _STRUCTURAL = {
     *("role", "purpose", "name", "tool", "model", "kind", "protocol", "run_id", "stop_reason"),
     *("state_source", "labelled_at", "label", "images", "digest", "calls_mode", "forbidden_tools"),
+    "our_tools",
 }
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?|-?\d[\d.eE+-]*+')
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")

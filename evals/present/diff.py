@@ -35,7 +35,8 @@ def diff_screen(diff: TraceDiff) -> Screen:
 
 def divergence(diff: TraceDiff) -> Heading:
     if not (diff.a.trace.shows_calls and diff.b.trace.shows_calls):
-        answers = "the same" if diff.a.trace.output == diff.b.trace.output else "different"
+        a, b = diff.a.trace, diff.b.trace
+        answers = "the same" if (a.output, a.log) == (b.output, b.log) else "different"
         return Heading(f"The steps of at least one trial were not seen. The answers are {answers}.")
     if diff.divergence and diff.kind:
         return Heading(_HEADLINES[diff.kind].format(place(diff.divergence)))

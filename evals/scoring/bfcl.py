@@ -26,6 +26,7 @@ _TYPES: dict[str, type] = {
     "tuple": list,
     "dict": dict,
 }
+_OF_ABSENCE = ("missing_call", "answered_without_looking")
 
 
 class Bfcl(Scorer):
@@ -43,6 +44,11 @@ class Bfcl(Scorer):
         if finding:
             return Score(False, finding.detail)
         return Score(True, "the calls pass BFCL's checks")
+
+    def is_certain(self, task: Task, trace: Trace, score: Score) -> bool:
+        if score.passed:
+            return self.expect == "any_call"
+        return any(one.kind not in _OF_ABSENCE for one in self.findings(task, trace))
 
     def findings(self, task: Task, trace: Trace) -> Iterator[Finding]:
         calls = trace.tool_calls

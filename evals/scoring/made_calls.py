@@ -1,23 +1,33 @@
 """Pairing the calls that were made with the expected ones, by the schemas that the model saw."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby
+from typing import Literal
 
 from evals.core.events import OUTSIDE_PURPOSES, ToolCall
 from evals.core.request import ToolSchema
 from evals.core.task import ExpectedCall, Task
-from evals.core.trace import Trace
+from evals.core.trace import StopReason, Trace
 from evals.tools.matching import assign, mismatches
+from evals.util import jsontext
 from evals.util.shapes import Shape
-from evals.util.text import clip
+from evals.util.text import clip, words_of
+
+Counted = Literal["all", "not crashed", "confirmed"]
+"""Which calls of an agent's own tools can stand for an expected one."""
+
+_ANSWER_TOOL = re.compile(r"final_(answer|result|output|response)", re.IGNORECASE)
+_CLASS_NAME = re.compile(r"^\w+\(")
 
 
 class MadeCalls:
     """A trial's tool calls. Scorers and findings both match them here, so that they agree."""
 
-    def __init__(self, task: Task, trace: Trace) -> None:
+    def __init__(self, task: Task, trace: Trace, counted: Counted = "not crashed") -> None:
         self.calls = trace.tool_calls
+        self._counted = counted
         self._task, self._trace = task, trace
         self._shapes: dict[tuple[str, int], Shape] = {}
 
@@ -39,7 +49,17 @@ class MadeCalls:
             yield f"{clip(path)} is not allowed by the tool's schema"
 
     def fits(self, expected: ExpectedCall, call: ToolCall) -> bool:
-        return call.ran and expected.name == call.name and not any(self.problems(expected, call))
+        if not (expected.name == call.name and self._counts(call)):
+            return False
+        return not any(self.problems(expected, call))
+
+    def has_crashed(self, call: ToolCall) -> bool:
+        return call.ran and call.error is not None and self._is_agents_own(call)
+
+    def is_unconfirmed(self, call: ToolCall) -> bool:
+        """Return whether nothing shows that it ran: no result, no span, and no answer in it."""
+        has_outcome = call.result is not None or call.error is not None or call.started_at
+        return not has_outcome and self._is_agents_own(call) and not _is_answer(call, self._trace)
 
     def pair_up(self, expected: Sequence[ExpectedCall]) -> dict[int, int]:
         """Pair as many expected calls as possible with made ones, by position, in any order.
@@ -72,9 +92,36 @@ class MadeCalls:
                 return wanted, expected[index - 1]
         return None
 
+    def _counts(self, call: ToolCall) -> bool:
+        if not call.ran or (self._counted != "all" and self.has_crashed(call)):
+            return False
+        return not (self._counted == "confirmed" and self.is_unconfirmed(call))
+
+    def _is_agents_own(self, call: ToolCall) -> bool:
+        ours = self._trace.our_tools
+        return ours is not None and call.name not in ours and self._task.tools is None
+
     @cached_property
     def _offers(self) -> list[tuple[int, Sequence[ToolSchema]]]:
         """The step and the tools, for each time that the offered tools changed."""
         asked = [call for call in self._trace.model_calls if call.purpose not in OUTSIDE_PURPOSES]
         groups = groupby(asked, key=lambda call: call.frame.tools)
         return [(min(call.step for call in calls), tools) for tools, calls in groups]
+
+
+def _is_answer(call: ToolCall, trace: Trace) -> bool:
+    """Return whether the agent gave its answer by this call, so that no result was due.
+
+    The output is then the call's arguments, or one of them, with no words of its own.
+    """
+    if trace.stop_reason is not StopReason.ANSWERED:
+        return False
+    if _ANSWER_TOOL.match(call.name):
+        return True
+    if trace.log is not None:
+        return False
+    output = words_of(_CLASS_NAME.sub("", trace.output or ""))
+    written = words_of(f"{call.name} {jsontext.show(call.arguments)}")
+    values = [words_of(jsontext.show(value)) for value in call.arguments.values()]
+    has_value = any(value in output for value in values or [words_of(call.name)])
+    return has_value and set(output.split()) <= set(written.split())

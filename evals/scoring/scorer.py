@@ -46,6 +46,10 @@ class Scorer(Settings):
         """Score a trial. Scorers that wait for something override this in place of `score`."""
         return self.score(task, trace)
 
+    def is_certain(self, task: Task, trace: Trace, score: Score) -> bool:
+        """Return whether its score would stand, whatever further calls the trace may lack."""
+        return False
+
     def is_settled_by(self, score: Score) -> bool:
         """Return whether this stored score is all that it gave, so that it need not run again."""
         return score.name == self.label

@@ -15,6 +15,7 @@ from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, To
 from evals.scoring.findings import apply_rules
 from evals.scoring.findings.facts import Facts
 from evals.scoring.scorer import Scorer
+from evals.scoring.unseen import ANSWER_IS_LOG, TraceWithoutAnswer, may_act_unseen, why_unseen
 from evals.util.errors import StoreError, describe
 from evals.util.text import clip
 from evals.util.waits import waiting_for
@@ -119,19 +120,22 @@ def status_of(scores: Sequence[Score]) -> Status:
 
 
 async def _scores(scorer: Scorer, task: Task, trace: Trace, journal: Journal) -> list[Score]:
+    shown = trace if trace.log is None else TraceWithoutAnswer.of(trace)
+    problem, found = None, None
     try:
         with waiting_for(f"the scorer {scorer.label}"):
-            found = await scorer.apply(task, trace, journal)
+            found = await scorer.apply(task, shown, journal)
     except (StoreError, TrialEnded):
         raise
     except Exception as error:
-        return [Score(None, f"the scorer raised {clip(describe(error), 300)}", name=scorer.label)]
-    if not found:
-        return []
-    unseen = _why_unseen(scorer, trace)
-    if unseen:
-        return [Score(None, unseen, name=scorer.label)]
-    return [replace(found, name=scorer.label)] if isinstance(found, Score) else found
+        problem = f"the scorer raised {clip(describe(error), 300)}"
+    if isinstance(shown, TraceWithoutAnswer) and shown.was_asked:
+        problem = ANSWER_IS_LOG
+    elif found:
+        problem = why_unseen(scorer, task, trace, found if isinstance(found, Score) else None)
+    if problem:
+        return [Score(None, problem, name=scorer.label)]
+    return [replace(found, name=scorer.label)] if isinstance(found, Score) else found or []
 
 
 def _with_unique_name(score: Score, scorer: Scorer, taken: set[str]) -> Score:
@@ -142,17 +146,6 @@ def _with_unique_name(score: Score, scorer: Scorer, taken: set[str]) -> Score:
     return replace(score, name=f"{scorer.label}.{score.name}")
 
 
-def _why_unseen(scorer: Scorer, trace: Trace) -> str | None:
-    """Say what the scorer needs and the trace does not show, if anything."""
-    if scorer.needs == "state" and trace.state_source == "unseen":
-        return 'the final state was not seen. That takes an "environment" whose snapshot works.'
-    lacks_calls = scorer.needs == "calls" and not trace.shows_calls
-    lacks_steps = scorer.needs == "steps" and not trace.shows_steps
-    if lacks_calls or lacks_steps:
-        return f"no model call of the agent was seen. {results.TO_SEE_CALLS}"
-    return None
-
-
 def _findings(
     task: Task,
     trace: Trace,
@@ -161,7 +154,8 @@ def _findings(
     status: Status,
 ) -> tuple[Finding, ...]:
     """Tell the rules what the failing scorers were checking, and return their findings."""
-    if not trace.shows_calls:
+    is_partial = bool(trace.gaps) and not any(scorer.needs == "calls" for scorer in failing)
+    if is_partial or not trace.shows_calls or may_act_unseen(task, trace):
         task = task.model_copy(update={"expected_calls": None})
     forbidden = list(task.forbidden_tools)
     from_scorers: list[Finding] = []

@@ -60,7 +60,7 @@ SET position = position - (SELECT restarts << 24 FROM _trials WHERE id = ?1)
 WHERE trial = ?1 AND position >= 0"""
 _END_TRIAL = """
 UPDATE _trials SET status = ?, stop_reason = ?, output = ?, error = ?, duration_ms = ?,
-    unseen = ?, state = ?
+    unseen = ?, state = ?, log = ?, our_tools = ?
 WHERE id = ?"""
 
 
@@ -176,7 +176,9 @@ class Changes:
     def end_trial(self, trial: int, trace: Trace, verdict: Verdict) -> None:
         ending = (trace.stop_reason, trace.output, trace.error, trace.duration_ms)
         unseen = not trace.shows_steps and verdict.status not in (Status.ERROR, Status.RUNNING)
-        self._execute(_END_TRIAL, (verdict.status, *ending, unseen, codec.state_text(trace), trial))
+        our_tools = None if trace.our_tools is None else jsontext.compact(trace.our_tools)
+        world = (codec.state_text(trace), trace.log, our_tools)
+        self._execute(_END_TRIAL, (verdict.status, *ending, unseen, *world, trial))
         for position, score in enumerate(verdict.scores):
             values = (score.name, score.passed, score.value, score.reason)
             self._execute(_INSERT_SCORE, (trial, position, *values))

@@ -133,6 +133,10 @@ def read_state(
         return {}, "unseen"
 
 
+def read_names(stored: str | None) -> tuple[str, ...] | None:
+    return None if stored is None else tuple(json.loads(stored))
+
+
 def read_finding(row: Any) -> Finding:
     primary = bool(row["is_primary"])
     return Finding(row["kind"], row["step"], row["detail"], row["tool"], row["expected"], primary)

@@ -288,6 +288,18 @@ ALTER TABLE _model_calls ADD COLUMN role TEXT;
 -- So that a run without roles is summed without reading its calls.
 CREATE INDEX _calls_of_roles ON _model_calls (trial) WHERE role IS NOT NULL;
 
+ALTER TABLE _trials ADD COLUMN log TEXT;
+
+ALTER TABLE _trials ADD COLUMN our_tools TEXT;
+
+UPDATE _trials SET our_tools = (
+    SELECT json_group_array(json_extract(tool.value, '$.name'))
+    FROM runs, json_each(runs.agent, '$.tools') tool WHERE runs.id = run_id
+) WHERE run_id IN (
+    SELECT runs.id FROM runs, json_each(runs.agent) setting
+    WHERE setting.key IN ('entry', 'command', 'url') AND setting.value IS NOT NULL
+);
+
 DROP VIEW model_calls;
 
 -- Replies that were taken over keep their counts for the limits, and add nothing to the totals.

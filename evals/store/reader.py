@@ -235,7 +235,8 @@ class Reader:
         state, source = codec.read_state(task, events, row["state"])
         reason = row["stop_reason"] and StopReason(row["stop_reason"])
         output, error, duration_ms = row["output"], row["error"], row["duration_ms"]
-        trace = Trace(events, reason, output, state, error, duration_ms, source)
+        own = {"log": row["log"], "our_tools": codec.read_names(row["our_tools"])}
+        trace = Trace(events, reason, output, state, error, duration_ms, source, **own)
         scores = tuple(map(read_score, self._of_trial("_scores", row["id"])))
         findings = tuple(map(read_finding, self._of_trial("_findings", row["id"])))
         metrics = dict(self.query("SELECT name, value FROM _metrics WHERE trial = ?", row["id"]))

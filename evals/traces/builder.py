@@ -4,7 +4,6 @@ It finds the messages that a request repeats among the events so far, and pairs 
 result with the call that it answers.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -21,10 +20,10 @@ from evals.core.events import (
 )
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, ToolSchema
+from evals.traces.tool_errors import as_error, reads_as_failure
 from evals.util import jsontext
 
 UNKNOWN_MODEL = "unknown"
-_ERROR = re.compile(r"Error\b:?\s*")
 
 
 @dataclass(eq=False)
@@ -43,8 +42,9 @@ class _Requested:
 class TraceBuilder:
     """Follows a growing list of events. What a method returns must be appended to it at once."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[Event], error_pattern: str | None = None) -> None:
         self.events = events
+        self._error_pattern = error_pattern
         self._indexed = 0
         self._positions: dict[object, list[int]] = {}
         self._requested: dict[int, list[_Requested]] = {}  # by the position of their reply
@@ -109,6 +109,8 @@ class TraceBuilder:
         if not candidates:
             return None
         call = max(candidates, key=lambda one: one.step)  # ids get reused
+        if failed is None:
+            failed = reads_as_failure(result.content, self._error_pattern)
         return self._close(call, _tool_call(call.step, call.request, result, failed))
 
     def expect(self, step: int, requests: Iterable[ToolRequest]) -> None:
@@ -148,12 +150,13 @@ class TraceBuilder:
 
     def _close_from_request(self, call: _Requested, result: Message) -> ToolCall:
         request = replace(call.request, id=result.call_id or call.request.id)
-        event = _tool_call(call.step, request, result)
+        failed = reads_as_failure(result.content, self._error_pattern)
+        event = _tool_call(call.step, request, result, failed)
         is_offered = not call.offered or any(tool.name == event.name for tool in call.offered)
         if not is_offered and not request.problem:
             error = event.error or event.result
             event = replace(event, result=None, error=error, fault=ToolErrorKind.UNKNOWN_TOOL)
-        call.answered_at, call.result, call.is_from_request = self._indexed, event.message, True
+        call.answered_at, call.result, call.is_from_request = self._indexed, result, True
         self._waiting.remove(call)
         self._indexed += 1  # later requests find it through its call, not by its id
         return event
@@ -220,18 +223,14 @@ def _best_match(call: ToolCall, among: Iterable[_Requested]) -> _Requested | Non
 
 
 def _tool_call(
-    step: int, request: ToolRequest, result: Message | None, failed: bool | None = None
+    step: int, request: ToolRequest, result: Message | None, failed: bool = False
 ) -> ToolCall:
-    """Make a call's event. If nothing says whether it `failed`, a leading "Error" does."""
     text, images = (result.content, result.images) if result else (None, ())
     error, kind = None, None
-    prefix = _ERROR.match(text or "")
     if request.problem:
         text, error, kind = None, text or request.problem, ToolErrorKind.MALFORMED_ARGUMENTS
-    elif prefix and failed is not False:
-        text, error, kind = None, prefix.string[prefix.end() :], ToolErrorKind.FAILED
     elif failed:
-        text, error, kind = None, text, ToolErrorKind.FAILED
+        text, error, kind = None, as_error(text or ""), ToolErrorKind.FAILED
     return ToolCall(
         step, request.id, request.name, request.arguments, request.raw, text, error, kind, images
     )

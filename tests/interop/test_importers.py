@@ -114,7 +114,7 @@ def test_claude_codes_lines_are_one_reply_even_with_a_result_between():
         line("user", result("b", is_error=True)),
     )
     assert (trial.task.input, trial.trace.steps, trial.trace.output_tokens) == ("Go.", 1, 9)
-    assert calls(trial) == [(1, "a", "Error log", None), (1, "b", None, "log")]
+    assert calls(trial) == [(1, "a", "Error log", None), (1, "b", None, "Error log")]
     assert trial.trace.stop_reason is None
 
 

@@ -15,7 +15,6 @@ from evals.present.runs import shown_status
 from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
 from evals.traces.steps import Step, asides_of, call_label, call_text, no_result, steps_of
 from evals.util import jsontext
-from evals.util.text import clip
 
 _SHOWN_CHARACTERS = 600
 _SHOWN_LINES = 12
@@ -35,7 +34,7 @@ def trace_view(record: TrialRecord, full: bool = False) -> RenderableType:
             lines.append((text("asked for", "cyan"), _body(call_text(request), full)))
         grid = _grid(lines + [_finding_line(finding) for finding in step.findings])
         steps.append(Group(_step_header(step), grid) if step.number else grid)
-    return paragraphs(_header(record), *steps, _verdict(record))
+    return paragraphs(_header(record), *steps, _verdict(record, full))
 
 
 def _in_reading_order(step: Step, record: TrialRecord) -> list[Event]:
@@ -139,10 +138,15 @@ def _finding_line(finding: Finding) -> _Labelled:
     return text(label, style), text(f"{finding.kind}: {finding.detail}", style)
 
 
-def _verdict(record: TrialRecord) -> RenderableType:
-    lines = [(text("stopped", "dim"), text(record.trace.stop_reason or "not yet"))]
-    if record.trace.error:
-        lines.append((text("error", "yellow"), text(clip(record.trace.error, 600), "yellow")))
+def _verdict(record: TrialRecord, full: bool) -> RenderableType:
+    trace, lines = record.trace, []
+    if trace.own_answer:
+        lines.append((text("answer", "green"), _body(trace.own_answer, full)))
+    if trace.log:
+        lines.append((text("log", "dim"), _body(trace.log, full, "dim")))
+    lines.append((text("stopped", "dim"), text(trace.stop_reason or "not yet")))
+    if trace.error:
+        lines.append((text("error", "yellow"), _body(trace.error, full, "yellow")))
     lines += map(_score_line, record.scores)
     lines += ((text("metric", "dim"), text(f"{k}: {v:g}")) for k, v in record.metrics.items())
     return _grid(lines)

@@ -40,7 +40,8 @@ def _unmet_calls(expected: list[ExpectedCall], facts: Facts) -> Iterator[Candida
     if missing and is_answered and not facts.trace.tool_calls:
         yield _no_call_at_all(missing[0], stops, facts)
     # An extra call may have been meant as a missing one. Each such pair is one mistake.
-    for find, explain in (_same_tool, _wrong_argument), (_other_tool, _wrong_tool):
+    pairings = (_crashed, _failed_call), (_same_tool, _wrong_argument), (_other_tool, _wrong_tool)
+    for find, explain in pairings:
         for wanted in list(missing):
             call = find(wanted, extra, facts)
             if call:
@@ -69,6 +70,17 @@ def _no_call_at_all(expected: ExpectedCall, stops: Stops | None, facts: Facts) -
     detail = f"answered without calling any tool; expected {expected.name}"
     finding = Finding("answered_without_looking", step, detail, None, expected.name)
     return Candidate(finding, decisive=not (stops and stops.user_left(expected)))
+
+
+def _crashed(expected: ExpectedCall, extra: list[ToolCall], facts: Facts) -> ToolCall | None:
+    """Find the extra call that would be the expected one, had it not crashed."""
+    calls = [call for call in extra if call.name == expected.name and facts.made.has_crashed(call)]
+    return next((call for call in calls if not any(facts.made.problems(expected, call))), None)
+
+
+def _failed_call(expected: ExpectedCall, call: ToolCall, facts: Facts) -> Iterator[Candidate]:
+    detail = f"{call.name} was called as expected, and failed: {preview(call.error)}"
+    yield at_call(call, "missing_call", detail, decisive=True, expected=expected.name)
 
 
 def _same_tool(expected: ExpectedCall, extra: list[ToolCall], facts: Facts) -> ToolCall | None:

@@ -135,7 +135,7 @@ def _read_result(part: Mapping[str, Any]) -> Message:
             content = read_parts(inner, name_unknown=True)
             result, images = "\n".join(content.texts), content.images
     text = as_text(result)
-    if has_failed and not text.startswith("Error"):
+    if has_failed and not text.startswith("Error:"):
         text = f"Error: {text}"
     return Message("tool", text, tuple(images), call_id=call_id_of(part))
 
