@@ -20,6 +20,9 @@ PROVIDER_FIELDS = (
     "extra_content",
 )
 
+ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
+"""Where a call has its arguments: in OpenAI's format, LangChain's, Anthropic's and Llama's."""
+
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -78,10 +81,11 @@ def _read_request(call: Any) -> ToolRequest:
     if not isinstance(call, dict):
         call = {}
     function = call["function"] if isinstance(call.get("function"), dict) else call
+    given = (function[key] for key in ARGUMENT_KEYS if function.get(key) is not None)
     return ToolRequest.read(
         id=str(call.get("id") or ""),
         name=str(function.get("name") or ""),
-        given=function.get("arguments"),
+        given=next(given, None),
         extra=provider_fields(call),
     )
 

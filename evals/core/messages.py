@@ -57,6 +57,10 @@ class Message:
     """How many characters at the start the provider marks as remarks on the way to an answer."""
     attachment: str = ""
     """The name of the task's file that this message holds."""
+    results: tuple["Message", ...] = ()
+    """In a reply, the results of the tools that the provider ran itself."""
+    gaps: tuple[str, ...] = ()
+    """What a reply held that could not be read. It makes the trace partial."""
 
     @property
     def answer(self) -> str:
@@ -86,13 +90,17 @@ class Message:
         data = _filled(self)
         if self.requests:
             data["requests"] = [_filled(request) for request in self.requests]
+        if self.results:
+            data["results"] = [result.as_json() for result in self.results]
         return data
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
         blank = {"id": "", "name": "", "arguments": {}, "raw": ""}
         requests = tuple(ToolRequest(**blank | request) for request in data.get("requests", ()))
-        return cls(**{**data, "images": tuple(data.get("images", ())), "requests": requests})
+        results = tuple(map(cls.from_json, data.get("results", ())))
+        texts = {name: tuple(data.get(name, ())) for name in ("images", "gaps")}
+        return cls(**{**data, **texts, "requests": requests, "results": results})
 
 
 def reasoning_in(extra: JsonObject) -> str:

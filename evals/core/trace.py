@@ -152,7 +152,15 @@ class Trace:
     @cached_property
     def gaps(self) -> list[str]:
         """What happened and could not be read. A trace that has any is partial."""
-        return [e.message.content for e in self.events if e.purpose == GAP and e.message]
+        reasons: list[str] = []
+        for event in self.events:
+            if isinstance(event, ToolCall) or event.purpose in OUTSIDE_PURPOSES:
+                continue
+            if event.message and event.purpose == GAP:
+                reasons.append(event.message.content)
+            elif event.message:
+                reasons += event.message.gaps
+        return reasons
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:

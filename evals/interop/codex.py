@@ -8,7 +8,9 @@ from evals.core.events import SUMMARISER, total
 from evals.core.task import Task
 from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats, trial_from
 from evals.traces.messages.chat import message_of
-from evals.traces.messages.responses import is_of_a_reply, read_reply_items, read_result_item
+from evals.traces.messages.kinds import MARKS, is_result
+from evals.traces.messages.parts import read_result
+from evals.traces.messages.responses import is_of_a_reply, read_reply_items
 from evals.traces.transcript import Transcript
 from evals.traces.usage import UsageNames, read_usage
 from evals.traces.values import unix_time, whole_number
@@ -97,7 +99,7 @@ def _trial(lines: list[_Line]) -> ImportedTrial:
                 if item.get("role") and item.get("content"):
                     transcript.say(message_of(item["role"], item["content"]), is_turn=False)
         elif _is_result(entry.payload):
-            transcript.result(read_result_item(entry.payload))
+            transcript.result(read_result(entry.payload))
         else:
             message = message_of(entry.payload["role"], entry.payload.get("content"))
             transcript.say(message, is_turn=not message.content.lstrip().startswith(_NOT_TYPED))
@@ -136,7 +138,7 @@ def _with_whole_replies(lines: list[_Line]) -> list[_Line | _Reply]:
                 entries.append(_Reply(model, line.at, unassigned))
             entries.append(line)
             unassigned, is_open = [], False
-        elif line.kind != "response_item":
+        elif line.kind != "response_item" or item.get("type") in MARKS:
             continue
         elif is_of_a_reply(item):
             if reply is None or not is_open:
@@ -181,4 +183,4 @@ def _add_reply(transcript: Transcript, reply: _Reply) -> None:
 
 
 def _is_result(item: JsonObject) -> bool:
-    return str(item.get("type")).endswith("_output")
+    return is_result(str(item.get("type")))

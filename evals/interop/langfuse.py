@@ -138,9 +138,6 @@ def _tool_call(observation: JsonObject) -> JsonObject:
     given, result = _attributes(observation), _unwrapped(observation.get("output"))
     sent = openinference.arguments_in(_unwrapped(observation.get("input")))
     own = {"tool": observation.get("name"), "signature": sent, "result": result}
-    match result:
-        case {"type": "tool", "content": content, "tool_call_id": id}:  # LangChain's message
-            own |= {"result": content, "call_id": id}
     lacking = {what: value for what, value in own.items() if lookup(given, what) is None}
     return given | attributes(operation=TOOL_OPERATION, **lacking)
 

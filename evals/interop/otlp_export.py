@@ -14,6 +14,7 @@ from evals.core.results import TrialRecord
 from evals.interop.otlp import TRIAL
 from evals.interop.own import ending_of, review_of
 from evals.review.labels import Label, TrialId
+from evals.traces.messages import kinds
 from evals.traces.spans.conventions import (
     AGENT_OPERATION,
     EMBEDDING_OPERATION,
@@ -164,6 +165,7 @@ def _message(message: Message) -> JsonObject:
         {"type": "tool_call", "id": r.id, "name": r.name, "arguments": r.arguments}
         for r in message.requests
     ]
+    parts += [{"type": kinds.GAP, "content": reason} for reason in message.gaps]
     return {"role": message.role, "parts": parts}
 
 

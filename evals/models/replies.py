@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 
 from evals.core.chat_format import read_chat_message
 from evals.core.events import Finish, Usage
-from evals.core.messages import Message, ToolRequest
+from evals.core.messages import Message, ToolRequest, as_written
 from evals.core.request import Frame
 from evals.models.failures import ModelError
 from evals.models.protocols import PROTOCOLS
 from evals.models.protocols.written_calls import find_calls
+from evals.traces.messages.chat import with_content, with_tool_calls
+from evals.traces.messages.parts import read_parts
 from evals.traces.usage import read_reply_usage
 from evals.util.jsontext import JsonObject
-from evals.util.text import encodable
+from evals.util.text import clip, encodable
 
 COMMENTARY = "evals_commentary"
 """The key of a choice under which a transport gives `Message.commentary`."""
+GAPS = "evals_gaps"
+"""The same for `Message.gaps`: what the provider's response held and a completion cannot."""
 _CUT_OFF = "The reply reached its token limit before the arguments. Make the call again."
 
 
@@ -36,19 +40,50 @@ def read_reply(completion: JsonObject, frame: Frame) -> Reply:
             data, refusal = {"content": text}, ""
         case _:
             return Reply(None, Finish.NO_CHOICES, usage)
-    message = read_chat_message({**data, "role": "assistant"})
+    message = _read_message(data)
+    if choice.get(GAPS):
+        message = replace(message, gaps=(*message.gaps, *map(str, choice[GAPS])))
     commentary = choice.get(COMMENTARY)
     if isinstance(commentary, int):
         message = replace(message, commentary=commentary)
     reason = choice.get("finish_reason")
     if refusal or reason in ("content_filter", "refusal"):
-        said = Message("assistant", message.content or refusal, extra=message.extra)
+        said = Message(
+            "assistant", message.content or refusal, extra=message.extra, gaps=message.gaps
+        )
         return Reply(said, Finish.REFUSAL, usage)
     if frame.tools or frame.protocol == "completion":
         message = PROTOCOLS[frame.protocol].decode(message, frame.tools)
     cut = reason in ("length", "max_tokens", "model_length")
     finish = Finish.LENGTH if cut else Finish.COMPLETE
     return Reply(_with_usable_requests(message, cut), finish, usage)
+
+
+def read_every_choice(completion: JsonObject) -> Reply:
+    """Read a reply that goes whole to a user's own agent, which may run the calls of any choice."""
+    reply = read_reply(completion, Frame())
+    if reply.message is None:
+        return reply
+    first, *later = completion["choices"]
+    if not (later or reply.finish is Finish.REFUSAL):
+        return reply
+    messages = [_read_message(choice.get("message") or {}) for choice in (first, *later)]
+    requests = tuple(request for message in messages for request in message.requests)
+    gaps = reply.message.gaps + tuple(gap for message in messages[1:] for gap in message.gaps)
+    message = replace(reply.message, requests=requests, gaps=gaps)
+    return replace(reply, message=_with_usable_requests(message, cut=False))
+
+
+def for_our_loop(message: Message) -> tuple[list[ToolRequest], list[str]]:
+    """Return the calls that are ours to run, and the gaps. A call that the provider ran is one."""
+    hosted = {result.call_id for result in message.results}
+    requests, gaps = [], list(message.gaps)
+    for request in message.requests:
+        if request.id in hosted:
+            gaps.append(f"The provider ran {request.name} itself: {clip(request.raw, 300)}")
+        else:
+            requests.append(request)
+    return requests, gaps
 
 
 def refused_call(failure: ModelError, frame: Frame) -> Reply:
@@ -75,6 +110,21 @@ def reported_cost(document: JsonObject) -> float | None:
         case _:
             return None
     return float(cost) if 0 <= cost < 1e9 else None
+
+
+def _read_message(data: JsonObject) -> Message:
+    """Read a choice's message. Thoughts among its parts stay out of `extra`, which is sent back."""
+    data = {**with_tool_calls(data), "role": "assistant"}
+    if isinstance(data.get("content"), list):
+        content = read_parts(data["content"])
+        message = read_chat_message({**data, "content": "\n".join(content.texts)})
+        message = with_content(message, content)
+    else:
+        message = read_chat_message(data)
+    if data.get("executed_tools"):  # Groq's, which it runs itself
+        ran = clip(as_written(data["executed_tools"]), 300)
+        message = replace(message, gaps=(*message.gaps, f"The provider ran tools itself: {ran}"))
+    return message
 
 
 def _without_refusal(data: JsonObject) -> tuple[JsonObject, str]:

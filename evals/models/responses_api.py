@@ -4,7 +4,7 @@ from typing import Any
 
 from evals.core.events import Finish
 from evals.models.protocols.call_forms import CLOSE
-from evals.models.replies import COMMENTARY
+from evals.models.replies import COMMENTARY, GAPS, for_our_loop
 from evals.models.wire import responses
 from evals.util.errors import warn
 from evals.util.jsontext import JsonObject
@@ -72,10 +72,11 @@ def chat_completion(response: JsonObject) -> JsonObject:
     message = {"role": "assistant", "content": text, **reply.message.extra}
     message |= _fields_to_send_back(response["output"], text, commentary)
     reason = "stop"
-    if reply.message.requests:
+    requests, gaps = for_our_loop(reply.message)
+    if requests:
         reason = "tool_calls"
         message["tool_calls"] = []
-    for call in reply.message.requests:
+    for call in requests:
         function = {"name": call.name, "arguments": call.raw}
         message["tool_calls"].append({"id": call.id, "type": "function", "function": function})
     if reply.finish is Finish.REFUSAL:
@@ -83,6 +84,8 @@ def chat_completion(response: JsonObject) -> JsonObject:
     elif reply.finish is Finish.LENGTH or response.get("status") == "incomplete":
         reason = "length"
     choice = {"index": 0, "message": message, "finish_reason": reason}
+    if gaps:
+        choice[GAPS] = gaps
     return {**completion, "choices": [{**choice, COMMENTARY: commentary}]}
 
 

@@ -197,6 +197,7 @@ class Swap:
             commentary=len(self.text(message.content[: message.commentary])),
             written=self.text(message.written),
             requests=tuple(map(self._tool_request, message.requests)),
+            results=tuple(map(self.message, message.results)),
             document=document,
         )
 

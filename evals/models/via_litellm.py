@@ -19,9 +19,12 @@ from evals.core.agent_sections import SearchSettings
 from evals.core.events import Cause, Usage
 from evals.core.trace import StopReason, TrialEnded
 from evals.models.failures import ModelError, failure_within, http_failure
-from evals.models.replies import COMMENTARY
+from evals.models.replies import COMMENTARY, GAPS, for_our_loop
 from evals.models.transport import Endpoint, OnProgress, Response, Transport, missing_key
 from evals.secrets import hide_in_error
+from evals.traces.messages.chat import message_of
+from evals.traces.messages.responses import read_reply_items
+from evals.traces.values import parsed
 from evals.util.errors import InputError, describe, warn
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
@@ -123,6 +126,15 @@ class _ResponseLog:
         if details.get("log_event_type") == "post_api_call":
             self.text = str(details.get("original_response"))
 
+    def gaps(self) -> list[str]:
+        """List the blocks or items of the response that litellm would drop unseen."""
+        match parsed(self.text):
+            case {"type": "message", "content": list(blocks)}:
+                return for_our_loop(message_of("assistant", blocks))[1]
+            case {"object": "response", "output": list(items)}:
+                return for_our_loop(read_reply_items(items))[1]
+        return []
+
     def completion_with_calls(self) -> JsonObject | None:
         with contextlib.suppress(ValueError, RecursionError):
             match json.loads(self.text):
@@ -178,6 +190,9 @@ class LitellmTransport(Transport):
         if _INVENTED_TOOL in log.text and (original := log.completion_with_calls()):
             return Response(original, cost)
         completion = _with_commentary(response.model_dump(warnings=False))
+        gaps = log.gaps()
+        if gaps and completion.get("choices"):
+            completion["choices"][0][GAPS] = gaps
         if request["model"].startswith("anthropic/") and completion.get("usage"):
             completion["usage"]["completion_tokens_details"] = None  # litellm's own estimate
         return Response(completion, cost)

@@ -17,10 +17,12 @@ from evals.core.events import (
     Said,
     ToolCall,
     ToolErrorKind,
+    gap,
 )
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, ToolSchema
 from evals.traces.tool_errors import as_error, reads_as_failure
+from evals.traces.tool_schemas import is_offered
 from evals.util import jsontext
 
 UNKNOWN_MODEL = "unknown"
@@ -49,6 +51,8 @@ class TraceBuilder:
         self._positions: dict[object, list[int]] = {}
         self._requested: dict[int, list[_Requested]] = {}  # by the position of their reply
         self._waiting: list[_Requested] = []
+        self._hosted: list[tuple[_Requested, Message]] = []
+        self._gaps: list[Event] = []
 
     def place(
         self, messages: Sequence[Message], step: int, purpose: str = AGENT, replies: bool = False
@@ -57,8 +61,7 @@ class TraceBuilder:
 
         With `replies`, a new message of the assistant is a model's reply, not part of the prompt.
         """
-        self._catch_up()
-        new: list[Event] = []
+        new = self.hosted()
         ranges: list[EventRange] = []
         used: Counter[object] = Counter()
         last_calls: list[tuple[str, _Requested]] = []
@@ -83,6 +86,20 @@ class TraceBuilder:
             else:
                 ranges.append((position, position + 1))
         return new, tuple(ranges)
+
+    def hosted(self) -> list[Event]:
+        """Add the calls that the provider ran itself, whose results came inside its replies."""
+        self._catch_up()
+        new: list[Event] = []
+        for call, result in self._hosted:
+            if call in self._waiting:  # a stored trace has it already
+                event = _tool_call(
+                    call.step, call.request, result, reads_as_failure(result.content)
+                )
+                new.append(self._close(call, event))
+        new += map(self._index, self._gaps)
+        self._hosted, self._gaps = [], []
+        return new
 
     def observed(self, call: ToolCall) -> list[Event]:
         """Add a call that was seen running, unless its result is in the trace already."""
@@ -120,9 +137,10 @@ class TraceBuilder:
 
     def unanswered(self) -> list[Event]:
         """Add the calls whose results never came back, with no result."""
-        self._catch_up()
-        waiting = list(self._waiting)
-        return [self._close(one, _tool_call(one.step, one.request, None)) for one in waiting]
+        new = self.hosted()
+        for one in list(self._waiting):
+            new.append(self._close(one, _tool_call(one.step, one.request, None)))
+        return new
 
     def _catch_up(self) -> None:
         for event in self.events[self._indexed :]:
@@ -140,7 +158,24 @@ class TraceBuilder:
             calls = [_Requested(event.step, one, event.frame.tools) for one in message.requests]
             self._requested[position] = calls
             self._waiting += calls
+        if isinstance(event, ModelCall) and event.purpose == AGENT and message:
+            for result in message.results:
+                self._note_hosted(event.step, result)
         return event
+
+    def _note_hosted(self, step: int, result: Message) -> None:
+        """Find a hosted result's call. One that needed approval was also in an earlier reply."""
+        taken = [call for call, _ in self._hosted]
+        calls = [c for c in self._waiting if c.request.id == result.call_id and c not in taken]
+        if not calls:
+            reason = f"A reply holds the result of a call that was not seen ({result.call_id})."
+            self._gaps.append(gap(step, reason))
+            return
+        call = max(calls, key=lambda one: one.step)
+        for earlier in calls:
+            if earlier.step < call.step and earlier.request.name == call.request.name:
+                self._waiting.remove(earlier)
+        self._hosted.append((call, result))
 
     def _close(self, call: _Requested, event: ToolCall) -> ToolCall:
         call.answered_at, call.result = self._indexed, event.message
@@ -152,8 +187,7 @@ class TraceBuilder:
         request = replace(call.request, id=result.call_id or call.request.id)
         failed = reads_as_failure(result.content, self._error_pattern)
         event = _tool_call(call.step, request, result, failed)
-        is_offered = not call.offered or any(tool.name == event.name for tool in call.offered)
-        if not is_offered and not request.problem:
+        if not is_offered(event.name, call.offered) and not request.problem:
             error = event.error or event.result
             event = replace(event, result=None, error=error, fault=ToolErrorKind.UNKNOWN_TOOL)
         call.answered_at, call.result, call.is_from_request = self._indexed, result, True

@@ -188,6 +188,8 @@ def asides_of(message: Message) -> Iterator[tuple[str, str]]:
     commentary = message.content[: message.commentary].strip()
     if commentary:
         yield "commentary", commentary
+    for reason in message.gaps:
+        yield "not read", reason
 
 
 def no_result(record: TrialRecord) -> str:

@@ -36,6 +36,7 @@ class Transcript:
         self.steps += 1
         fields.setdefault("finish", Finish.COMPLETE)
         self._add_call(self.steps, model, message=message, usage=usage, **fields)
+        self.events += self._builder.hosted()
         self._output = message.content or self._output
 
     def fail(self, error: str) -> None:

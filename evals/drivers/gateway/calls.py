@@ -15,7 +15,7 @@ from evals.drivers.supervisor import Supervisor
 from evals.models.wire import WIRES
 from evals.models.wire.format import BAD_SHAPE, Wire
 from evals.models.wire.stored import document_of, first_base, sent_json
-from evals.traces.tool_schemas import read_tools
+from evals.traces.tool_schemas import read_tools, tools_added
 from evals.util import jsontext
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
@@ -34,6 +34,7 @@ class GatewayCalls:
         self._bodies: dict[int, JsonObject] = {}
         self._known_items: dict[str, list[Any]] = {}
         self._frame = Frame()
+        self._tools: list[JsonObject] = []
         self._requested = 0
 
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
@@ -46,7 +47,7 @@ class GatewayCalls:
     async def _ask(self, wire: str, raw: RawRequest) -> ModelCall:
         try:
             role, raw, messages = self._with_settings(WIRES[wire], raw)
-            frame = self._frame_of(wire, raw.body)
+            frame = self._frame_of(wire, raw.whole or raw.body)
         except BAD_SHAPE as error:
             path = WIRES[wire].path
             raise InputError(f"This is no request to /v1/{path}: {describe(error)}") from error
@@ -87,7 +88,7 @@ class GatewayCalls:
         if new_prompt:
             body = wire.with_system(body, *new_prompt)
             messages = wire.read_history(wire.written_out(body, self._known_items))
-        if role.tool_descriptions and body.get("tools"):
+        if role.tool_descriptions and (body.get("tools") or tools_added(body)):
             body = wire.with_descriptions(body, role.tool_descriptions)
         settings = role.model.settings
         if settings.model != NO_MODEL:
@@ -121,8 +122,9 @@ class GatewayCalls:
 
     def _frame_of(self, wire: str, body: JsonObject) -> Frame:
         params = {"tools": body["tools"]} if "tools" in body else {}
-        if (self._frame.protocol, self._frame.params) != (wire, params):
-            self._frame = Frame(wire, read_tools(WIRES[wire].tools_in(body)), params)
+        tools = [*WIRES[wire].tools_in(body), *tools_added(body)]
+        if (self._frame.protocol, self._frame.params, self._tools) != (wire, params, tools):
+            self._frame, self._tools = Frame(wire, read_tools(tools), params), tools
         return self._frame
 
     def _as_stored(

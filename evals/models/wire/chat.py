@@ -6,10 +6,9 @@ from itertools import chain
 from typing import Any
 
 from evals.core.messages import Message
-from evals.core.request import Frame
-from evals.models.replies import Reply, read_reply
+from evals.models.replies import Reply, read_every_choice
 from evals.models.wire.format import OPENAI, Wire, replace_system, set_content, write_event
-from evals.traces.messages.chat import read_messages, with_tool_calls
+from evals.traces.messages.chat import read_messages
 from evals.util.jsontext import JsonObject
 
 PATH = "chat/completions"
@@ -25,10 +24,7 @@ def with_system(body: JsonObject, old: str, new: str) -> JsonObject:
 
 
 def read_response(document: JsonObject) -> Reply:
-    match document.get("choices"):
-        case [{"message": dict(message)} as choice, *_]:
-            document = {**document, "choices": [{**choice, "message": with_tool_calls(message)}]}
-    return read_reply(document, Frame())
+    return read_every_choice(document)
 
 
 def is_last(event: JsonObject) -> bool:

@@ -13,7 +13,7 @@ from evals.core.messages import Message
 from evals.models.replies import Reply
 from evals.models.transport import TOKEN_LIMIT_KEYS
 from evals.traces.messages.parts import text_of
-from evals.traces.tool_schemas import definition_of, parameters_of
+from evals.traces.tool_schemas import definitions_in, parameters_of, tools_added
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -105,8 +105,11 @@ class Wire:
 
     def with_descriptions(self, body: JsonObject, descriptions: Mapping[str, str]) -> JsonObject:
         """Replace the descriptions that are given by `tool` or `tool.parameter`."""
-        body = {**body, "tools": copy.deepcopy(body["tools"])}
-        for tool in map(definition_of, self.tools_in(body)):
+        if tools_added(body):
+            body = copy.deepcopy(body)
+        else:
+            body = {**body, "tools": copy.deepcopy(body["tools"])}
+        for tool in definitions_in([*self.tools_in(body), *tools_added(body)]):
             name = str(tool.get("name"))
             if name in descriptions:
                 tool["description"] = descriptions[name]

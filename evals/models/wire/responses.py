@@ -16,8 +16,9 @@ from evals.models.wire.format import (
     with_text,
     write_event,
 )
+from evals.traces.messages.calls import call_id_of
 from evals.traces.messages.parts import text_of
-from evals.traces.messages.responses import read_items, read_reply_items, read_result_item
+from evals.traces.messages.responses import read_items, read_reply_items
 from evals.traces.usage import RESPONSES, read_reply_usage
 from evals.traces.values import read_finish
 from evals.util.jsontext import JsonObject
@@ -93,7 +94,7 @@ def has_call(event: JsonObject) -> bool:
 def results_in(body: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
     for item in items_of(body):
         if str(item.get("type")).endswith("_call_output"):
-            yield read_result_item(item).call_id, item
+            yield call_id_of(item), item
 
 
 def set_result(item: JsonObject, text: str) -> None:

@@ -81,6 +81,8 @@ def _texts(message: Message) -> Iterator[str]:
     for request in message.requests:
         yield request.raw
         yield from _strings(request.arguments.values())
+    for result in message.results:
+        yield from _texts(result)
 
 
 def _strings(values: Iterable[Any]) -> Iterator[str]:

@@ -5,7 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from evals.core.messages import Message, Role
-from evals.traces.messages.parts import CALLS, RESULTS, call_id_of, is_part, read_parts
+from evals.traces.messages import kinds
+from evals.traces.messages.calls import call_id_of
+from evals.traces.messages.kinds import is_part
+from evals.traces.messages.parts import as_failure, is_failure, read_parts
 from evals.traces.values import as_list, as_text, first_of, numbered, parsed, under
 
 WITHHELD = ("__REDACTED__", "redacted-by-litellm")
@@ -24,26 +27,40 @@ _ROLES: dict[str, Role] = {
 
 def read_entries(entries: Iterable[Any], default_role: str = "user") -> list[Message]:
     """Read a list of messages. One whose content was not recorded is left out."""
-    messages = []
+    messages: list[Message] = []
     for entry in entries:
-        if isinstance(entry, Mapping):
-            messages += _read_entry(entry, default_role)
+        if not isinstance(entry, Mapping):
+            continue
+        for message in _read_entry(entry, default_role):
+            if messages and _is_same_reply(messages[-1], message):
+                message = _joined(messages.pop(), message)
+            messages.append(message)
     return messages
 
 
 def read_choices(choices: list[Any]) -> Message | None:
-    """Read the first choice. Some libraries list its reasoning before it, as a message."""
-    reasoning = None
-    for message in read_entries(map(_message_in, choices), "assistant"):
-        if message.role == "tool":  # of a tool that the provider ran
-            continue
-        if message.extra and not (message.content or message.requests):
-            reasoning = message
-        elif reasoning and not message.extra:
-            return replace(message, role="assistant", extra=reasoning.extra)
-        else:
-            return replace(message, role="assistant")
-    return reasoning
+    """Read a reply: the first text of any choice, and the calls of all, as the agent got them."""
+    reply = None
+    for choice in map(_message_in, choices):
+        for message in read_entries([choice], "assistant"):
+            if message.role == "tool":  # of a tool that the provider ran
+                message = Message("assistant", results=(message,))
+            elif reply and reply.content:
+                message = replace(message, content="", extra={})
+            reply = _joined(reply, message) if reply else replace(message, role="assistant")
+    return reply
+
+
+def _joined(first: Message, second: Message) -> Message:
+    """Join two pieces of one reply."""
+    return Message(
+        "assistant",
+        "\n".join(filter(None, [first.content, second.content])),
+        requests=first.requests + second.requests,
+        extra=first.extra or second.extra,
+        results=first.results + second.results,
+        gaps=first.gaps + second.gaps,
+    )
 
 
 def without_withheld(fields: Any) -> Any:
@@ -52,19 +69,50 @@ def without_withheld(fields: Any) -> Any:
     return {key: value for key, value in fields.items() if value not in WITHHELD}
 
 
+def _is_same_reply(earlier: Message, later: Message) -> bool:
+    """Tell the items of one reply, which Responses lists one by one, from two replies."""
+    if not earlier.role == later.role == "assistant":
+        return False
+    return bool(earlier.requests or later.requests or not (earlier.content and later.content))
+
+
 def _read_entry(entry: Mapping[str, Any], default_role: str) -> list[Message]:
     role = _ROLES.get(str(entry.get("role") or default_role).lower(), "user")
-    content = read_parts(map(without_withheld, _parts_of(entry)))
+    if _is_item(entry):
+        role, parts = "assistant", [entry]
+    else:
+        parts = _parts_of(entry)
+    content = read_parts(map(without_withheld, parts))
     text = "\n".join(filter(None, content.texts))
     if role == "tool":
         result = text if content.texts else entry.get("content")
         if content.results or result is None:
             return content.results
-        return [Message("tool", as_text(result), call_id=call_id_of(entry))]
-    if not (content.texts or content.thoughts or content.requests):
+        text = as_failure(as_text(result)) if is_failure(entry) else as_text(result)
+        return [Message("tool", text, call_id=call_id_of(entry))]
+    gaps = tuple(content.gaps) if role == "assistant" else ()
+    if not (content.texts or content.thoughts or content.requests or gaps):
         return content.results
-    extra = {"reasoning_content": "\n".join(content.thoughts)} if content.thoughts else {}
-    return [*content.results, Message(role, text, requests=tuple(content.requests), extra=extra)]
+    asked = {request.id for request in content.requests}
+    message = Message(
+        role,
+        text,
+        requests=tuple(content.requests),
+        extra={"reasoning_content": "\n".join(content.thoughts)} if content.thoughts else {},
+        results=tuple(result for result in content.results if result.call_id in asked),
+        gaps=gaps,
+    )
+    return [*(result for result in content.results if result.call_id not in asked), message]
+
+
+def _is_item(entry: Mapping[str, Any]) -> bool:
+    """Tell an item of the Responses API that is no message."""
+    kind = entry.get("type")
+    if not isinstance(kind, str) or kind == "message":
+        return False
+    if kinds.is_call(kind) or kinds.is_result(kind) or kind in kinds.THOUGHTS | kinds.MARKS:
+        return True
+    return all(entry.get(key) is None for key in ("role", "content", "parts", "tool_calls"))
 
 
 def _message_in(choice: Any) -> Any:
@@ -81,19 +129,26 @@ def _message_in(choice: Any) -> Any:
 
 def _parts_of(entry: Mapping[str, Any]) -> list[Any]:
     """List all that a message holds as parts: its reasoning, its content and its calls."""
-    if entry.get("type") in (*CALLS, *RESULTS):  # an item of the Responses API
-        return [entry]
     parts = as_list(entry.get("parts"))
     if parts and entry.keys() <= {"role", "parts", "finish_reason", "id"}:
         return parts
     entry = without_withheld(entry)
     calls = as_list(entry.get("tool_calls")) or numbered(entry, "tool_calls")
     calls += as_list(entry.get("function_call") or under(entry, "function_call") or None)
+    calls += as_list(entry.get("invalid_tool_calls"))
+    calls = [call for call in calls if isinstance(call, Mapping)]
+    parts = parts or _content_parts(first_of(entry, "content", "refusal"))
+    listed = set(map(call_id_of, calls)) - {""}
     return [
         {"type": "reasoning", "text": first_of(entry, "reasoning_content", "reasoning")},
-        *(parts or _content_parts(first_of(entry, "content", "refusal"))),
-        *({**call, "type": "tool_call"} for call in calls if isinstance(call, Mapping)),
+        *(part for part in parts if not (is_part(part) and _is_listed(part, listed))),
+        *({**call, "type": "tool_call"} for call in calls),
     ]
+
+
+def _is_listed(part: Mapping[str, Any], ids: set[str]) -> bool:
+    """Tell whether a part is a call that `tool_calls` has too, as LangChain writes them."""
+    return part.get("type") in kinds.CALLS and call_id_of(part) in ids
 
 
 def _content_parts(content: Any) -> list[Any]:
@@ -101,9 +156,13 @@ def _content_parts(content: Any) -> list[Any]:
     parts = parsed(content)
     if isinstance(parts, list | tuple) and parts:
         if isinstance(content, str):
-            are_parts = all(map(is_part, parts))
+            are_parts = any(map(is_part, parts)) and all(map(_has_type, parts))
         else:
             are_parts = any(isinstance(part, str) or is_part(part) for part in parts)
         if are_parts:
             return list(parts)
     return [{"type": "text", "text": content}]
+
+
+def _has_type(part: Any) -> bool:
+    return is_part(part) or (isinstance(part, Mapping) and "type" in part)

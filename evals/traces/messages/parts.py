@@ -1,28 +1,28 @@
-"""The one reader of the parts of a message's content, in any provider's or library's spelling."""
+"""The one reader of the parts of a message's content, in any provider's or library's spelling.
+
+Whatever is not known to be text, reasoning or a file is kept: as a call, a result or a gap.
+"""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evals.core.chat_format import provider_fields
 from evals.core.messages import Message, ToolRequest
-from evals.traces.values import as_text, first_of, under
+from evals.traces.messages import kinds
+from evals.traces.messages.calls import call_id_of, read_request
+from evals.traces.values import as_text, first_of
+from evals.util.text import clip
 
-_TEXTS = ("text", "input_text", "output_text", "refusal")
-_THOUGHTS = ("reasoning", "thinking")
-_MEDIA = ("image", "image_url", "input_image", "document", "redacted_thinking")
-CALLS = ("tool_call", "tool-call", "tool_use", "function_call")
-RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
-
-# Bedrock and Gemini give a part no type, and put it under one of these keys.
-_TYPES_BY_KEY = {
-    "toolUse": "tool_call",
-    "function_call": "tool_call",
-    "toolResult": "tool_call_response",
-    "function_response": "tool_call_response",
-    "reasoningContent": "reasoning",
-}
-_ID_KEYS = ("tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "id")
+_RESULT_KEYS = (
+    *("response", "result", "output", "content"),
+    *("results", "outputs", "tools", "server_tool_call_response"),
+)
+_HOLD_ONLY_PARTS = (
+    *("tool_result", "mcp_tool_result"),
+    *("function_call_output", "custom_tool_call_output"),
+)
+_FAILED = ("error", "failed", "OUTCOME_FAILED", "OUTCOME_DEADLINE_EXCEEDED")
+_SHOWN_CHARACTERS = 300
 
 
 @dataclass(slots=True)
@@ -34,76 +34,133 @@ class Content:
     images: list[str] = field(default_factory=list)
     requests: list[ToolRequest] = field(default_factory=list)
     results: list[Message] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
 
 
-def read_parts(parts: Iterable[Any], name_unknown: bool = False) -> Content:
-    """Sort parts by kind. With `name_unknown`, a part of any other type is the text `[type]`."""
+def read_parts(parts: Iterable[Any], is_input: bool = False) -> Content:
+    """Sort parts by kind. In a model's input, a file or an unknown part is the text `[type]`."""
     content = Content()
-    for part in map(_typed, parts):
+    for part in map(kinds.typed, parts):
         kind = str(part["type"])
-        if not _add_known(content, part, kind) and name_unknown:
-            content.texts.append(f"[{kind}]")
+        if kind in kinds.TEXTS:
+            text = first_of(part, "text", "content", "refusal")
+            if text is not None:
+                content.texts.append(as_text(text))
+        elif kind in kinds.THOUGHTS:
+            _add_thought(content, part)
+        elif kinds.is_result(kind):
+            _add_result(content, part)
+        elif kinds.is_call(kind):
+            _add_call(content, part)
+        elif kind == kinds.GAP:
+            content.gaps.append(as_text(part.get("content")))
+        elif kind not in kinds.MARKS:
+            _add_other(content, part, is_input)
     return content
 
 
 def text_of(content: Any) -> str:
     """Return the text of a message's content, which may be a list of parts."""
     if isinstance(content, list):
-        return "\n".join(read_parts(content, name_unknown=True).texts)
+        return "\n".join(read_parts(content, is_input=True).texts)
     return as_text(content)
 
 
-def is_part(value: Any) -> bool:
-    """Tell a part of a message from other JSON, such as an answer."""
-    match value:
-        case {"type": kind} if kind in _TEXTS:
-            return not value.keys().isdisjoint(("text", "content", "refusal"))
-        case {"type": kind}:
-            return kind in (*_THOUGHTS, *CALLS, *RESULTS, *_MEDIA)
-        case {**keys} if len(keys) == 1:
-            return keys.keys() <= {"text", *_TYPES_BY_KEY}
-    return False
+def read_result(part: Mapping[str, Any]) -> Message:
+    """Read what a tool returned. The text of a failure starts with "Error: "."""
+    result = first_of(part, *_RESULT_KEYS)
+    has_failed = is_failure(part)
+    images: list[str] = []
+    match result:
+        case {"type": "text" | "json" | "error-text" | "error-json" as kind, "value": value}:
+            result, has_failed = value, kind.startswith("error")
+        case {"type": str(kind)} if kind.endswith("_result_error"):
+            has_failed = True
+        case {"error": error} if error and part["type"] == "function_response":  # Gemini's way
+            result, has_failed = error, True
+        case {"type": "computer_screenshot"}:
+            result, images = None, read_parts([result]).images
+        case str(data) if part["type"] == "image_generation_call":
+            format = part.get("output_format") or "png"
+            result, images = None, [f"data:image/{format};base64,{data}"]
+        case [*inner] if _are_result_parts(inner, part["type"]):
+            content = read_parts(inner, is_input=True)
+            result, images = "\n".join(content.texts), content.images
+        case [*inner] if part["type"] == "web_search_tool_result":
+            result = list(map(_without_encrypted, inner))
+    text = as_text(result)
+    if has_failed:
+        text = as_failure(text or as_text(part.get("error") or part.get("reason")))
+    return Message("tool", text, tuple(images), call_id=call_id_of(part))
 
 
-def call_id_of(data: Mapping[str, Any]) -> str:
-    return str(first_of(data, *_ID_KEYS) or "")
+def is_failure(result: Mapping[str, Any]) -> bool:
+    """Tell whether a result is marked as a failure, under any of the usual keys."""
+    if result.get("is_error") or result.get("isError") or result.get("error"):
+        return True
+    return first_of(result, "status", "outcome") in _FAILED or result.get("approve") is False
 
 
-def _add_known(content: Content, part: Mapping[str, Any], kind: str) -> bool:
-    """Add a part to the content, and return whether it is of a kind that we know."""
-    text = first_of(part, "text", "content", "thinking", "refusal")
-    if kind in _TEXTS and text is not None:
-        content.texts.append(as_text(text))
-    elif kind in RESULTS:
-        content.results.append(_read_result(part))
-    elif kind in CALLS or kind.endswith("tool_use"):
-        content.requests.append(_read_request(part))
-    elif kind in _THOUGHTS:
-        if text:
-            content.thoughts.append(text_of(text))
-    elif isinstance(part.get("text"), str):
-        content.texts.append(as_text(text))
-    elif url := _image_url(part):
-        content.images.append(url)
-    elif kind not in _TEXTS:
+def as_failure(text: str) -> str:
+    return text if text.startswith("Error:") else f"Error: {text}"
+
+
+def _add_thought(content: Content, part: Mapping[str, Any]) -> None:
+    texts = [part.get("summary"), first_of(part, "text", "content", "thinking", "reasoning")]
+    thought = "\n".join(filter(None, map(text_of, texts)))
+    if thought:
+        content.thoughts.append(thought)
+
+
+def _add_call(content: Content, part: Mapping[str, Any]) -> None:
+    request = read_request(part)
+    content.requests.append(request)
+    if _holds_its_result(part):
+        _add_result(content, {**part, "call_id": request.id})
+
+
+def _holds_its_result(call: Mapping[str, Any]) -> bool:
+    """Tell a call that the provider has run. It has no `call_id` by which a client would answer."""
+    if call.get("call_id") or call["type"] in ("function_call", "tool_search_call"):
         return False
-    return True
+    if first_of(call, "result", "results", "output", "outputs", "error") is not None:
+        return True
+    return call["type"] not in kinds.CALLS and call.get("status") in ("completed", "failed")
 
 
-def _typed(part: Any) -> Mapping[str, Any]:
-    """Give a part a `type` if it has none."""
-    if not isinstance(part, Mapping):
-        return {"type": "text", "text": part}
-    if "type" in part:
-        return part
-    for key, kind in _TYPES_BY_KEY.items():
-        inner = part.get(key)
-        if isinstance(inner, Mapping):
-            thought = inner.get("reasoningText")
-            return {**(thought if isinstance(thought, Mapping) else inner), "type": kind}
-    if "image_url" in part:
-        return {**part, "type": "image_url"}
-    return {**part, "type": "reasoning" if part.get("thought") else "text"}
+def _add_result(content: Content, part: Mapping[str, Any]) -> None:
+    if part.get("approve"):  # the call's own item follows
+        return
+    result = read_result(part)
+    is_unnamed = part["type"] == "tool_search_output" and not part.get("call_id")
+    if content.requests and (is_unnamed or not result.call_id):  # it follows its call
+        last = content.requests.pop()
+        id = last.id or f"{last.name}_{len(content.requests) + 1}"
+        content.requests.append(replace(last, id=id))
+        result = replace(result, call_id=id)
+    content.results.append(result)
+
+
+def _add_other(content: Content, part: Mapping[str, Any], is_input: bool) -> None:
+    kind, url = str(part["type"]), _image_url(part)
+    if isinstance(part.get("text"), str):
+        content.texts.append(as_text(part["text"]))
+    elif url:
+        content.images.append(url)
+    elif is_input:
+        content.texts.append(_document_text(part) or f"[{kind}]")
+    if kind not in kinds.MEDIA and not is_input:
+        shown = clip(as_text(dict(part)), _SHOWN_CHARACTERS)
+        content.gaps.append(f'A reply holds a part of the unknown type "{kind}": {shown}')
+
+
+def _document_text(part: Mapping[str, Any]) -> str:
+    match part:
+        case {"type": "search_result", "source": source, "content": list(inner)}:
+            return f"[{source}]\n{text_of(inner)}"
+        case {"source": {"type": "text", "data": inner} | {"type": "content", "content": inner}}:
+            return text_of(inner)
+    return ""
 
 
 def _image_url(part: Mapping[str, Any]) -> str | None:
@@ -115,33 +172,14 @@ def _image_url(part: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _read_request(part: Mapping[str, Any]) -> ToolRequest:
-    function = part.get("function")
-    if not isinstance(function, Mapping):
-        function = under(part, "function") or part
-    name = first_of(function, "name", "toolName")
-    arguments = first_of(function, "arguments", "input", "args")
-    return ToolRequest.read(call_id_of(part), str(name or ""), arguments, provider_fields(part))
-
-
-def _read_result(part: Mapping[str, Any]) -> Message:
-    result = first_of(part, "response", "result", "output", "content")
-    has_failed = part.get("is_error") or part.get("isError") or part.get("status") == "error"
-    images: list[str] = []
-    match result:
-        case {"type": "text" | "json" | "error-text" | "error-json" as kind, "value": value}:
-            result, has_failed = value, kind.startswith("error")
-        case [*inner] if _are_result_parts(inner, part["type"]):
-            content = read_parts(inner, name_unknown=True)
-            result, images = "\n".join(content.texts), content.images
-    text = as_text(result)
-    if has_failed and not text.startswith("Error:"):
-        text = f"Error: {text}"
-    return Message("tool", text, tuple(images), call_id=call_id_of(part))
-
-
 def _are_result_parts(items: list[Any], kind: str) -> bool:
-    """Tell a list of parts from a list that the tool returned. Anthropic allows only parts."""
-    if kind == "tool_result" and all(isinstance(one, dict) and "type" in one for one in items):
+    """Tell a list of parts from a list that the tool returned. Some formats allow only parts."""
+    if kind in _HOLD_ONLY_PARTS and all(isinstance(one, dict) and "type" in one for one in items):
         return True
-    return bool(items) and all(is_part(item) and "text" in item for item in items)
+    return bool(items) and all(kinds.is_part(item) and "text" in item for item in items)
+
+
+def _without_encrypted(hit: Any) -> Any:
+    if not isinstance(hit, Mapping):
+        return hit
+    return {key: value for key, value in hit.items() if key != "encrypted_content"}

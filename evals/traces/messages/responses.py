@@ -1,70 +1,69 @@
 """Items of OpenAI's Responses, where one reply is several items. Codex logs them too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
+from typing import Any
 
-from evals.core.messages import Message, ToolRequest
-from evals.traces.messages.chat import message_of, read_message
-from evals.traces.messages.parts import text_of
+from evals.core.messages import Message
+from evals.traces.messages import kinds
+from evals.traces.messages.chat import read_message
+from evals.traces.messages.parts import read_parts
 from evals.util.jsontext import JsonObject
+
+_RESULTS_OF_THE_PROVIDER = ("program_output", "multi_agent_call_output", "clock_call_output")
 
 
 def read_items(items: Iterable[JsonObject]) -> list[Message]:
     messages = []
-    for is_reply, neighbours in groupby(items, key=is_of_a_reply):
+    said_or_done = (item for item in items if item.get("type") not in kinds.MARKS)
+    for is_reply, neighbours in groupby(said_or_done, key=is_of_a_reply):
         if is_reply:
             messages.append(read_reply_items(neighbours))
             continue
         for item in neighbours:
-            if str(item.get("type")).endswith("_call_output"):
-                messages.append(read_result_item(item))
-            elif "role" in item:
+            if "role" in item:
                 messages += read_message(item)
+            else:
+                messages += read_parts([item]).results
     return messages
 
 
 def read_reply_items(items: Iterable[JsonObject]) -> Message:
     """Join the items that one model call wrote into one message."""
-    texts, thoughts, requests = [], [], []
+    parts: list[Any] = []
     commentary = 0
     for item in items:
-        if item.get("type") == "reasoning":
-            thoughts.append(text_of([*(item.get("summary") or ()), *(item.get("content") or ())]))
-        elif _is_call(item):
-            requests.append(_read_call(item))
-        else:
-            texts.append(text_of(item.get("content")))
-            if item.get("phase") == "commentary":
-                commentary = len(_lines(texts)) + 1
-    extra = {"reasoning_content": _lines(thoughts)} if any(thoughts) else {}
+        parts += parts_of_item(item)
+        if item.get("phase") == "commentary":
+            commentary = len(_lines(read_parts(parts).texts)) + 1
+    content = read_parts(parts)
     return Message(
-        "assistant", _lines(texts), requests=tuple(requests), extra=extra, commentary=commentary
+        "assistant",
+        _lines(content.texts),
+        requests=tuple(content.requests),
+        extra={"reasoning_content": _lines(content.thoughts)} if content.thoughts else {},
+        commentary=commentary,
+        results=tuple(content.results),
+        gaps=tuple(content.gaps),
     )
 
 
-def read_result_item(item: JsonObject) -> Message:
-    return message_of("tool", item.get("output", item.get("tools")), item.get("call_id"))
+def parts_of_item(item: Mapping[str, Any]) -> list[Any]:
+    """Return a message's parts. Any other item is a part itself."""
+    if item.get("type") not in (None, "message"):
+        return [item]
+    content = item.get("content")
+    return content if isinstance(content, list) else [content]
 
 
 def is_of_a_reply(item: JsonObject) -> bool:
-    return item.get("role") == "assistant" or item.get("type") == "reasoning" or _is_call(item)
-
-
-def _is_call(item: JsonObject) -> bool:
-    return str(item.get("type")).endswith("_call")
-
-
-def _read_call(item: JsonObject) -> ToolRequest:
-    """Read a call of a function, a custom tool (free text) or a built-in one (an action)."""
-    if "arguments" in item:
-        arguments = item["arguments"]
-    elif "input" in item:
-        arguments = {"input": item["input"]}
-    else:
-        arguments = item.get("action")
-    id = item.get("call_id") or item.get("id") or ""
-    name = item.get("name") or item["type"].removesuffix("_call")
-    return ToolRequest.read(str(id), name, arguments)
+    """Tell whether the model or its provider wrote an item. One of an unknown type counts."""
+    kind = item.get("type")
+    if "role" in item:
+        return bool(item["role"] == "assistant")
+    if kinds.is_result(str(kind)):
+        return kind in _RESULTS_OF_THE_PROVIDER or item.get("execution") == "server"
+    return kind is not None and kind not in kinds.MARKS
 
 
 def _lines(texts: list[str]) -> str:

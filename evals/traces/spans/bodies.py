@@ -1,9 +1,11 @@
 """Rewriting a model call's whole request and response, as SDKs record them, as GenAI attributes."""
 
-from collections.abc import Mapping
 from typing import Any
 
+from evals.traces.messages.kinds import is_call
+from evals.traces.messages.responses import parts_of_item
 from evals.traces.spans.conventions import attributes
+from evals.traces.tool_schemas import definitions_in
 from evals.traces.values import as_list, parsed
 from evals.util.jsontext import JsonObject
 
@@ -25,10 +27,10 @@ def attributes_of(request: Any, response: Any) -> JsonObject:
     finish = answered.get("finish_reason") or answered.get("stop_reason")
     return attributes(
         instructions=instructions,
-        input=_with_calls_joined(messages) or None,
+        input=messages or None,
         output=_choices_in(response) or None,
         finish=finish or (answered.get("incomplete_details") or {}).get("reason"),
-        tools=_functions_in(tools) or None,
+        tools=list(definitions_in(map(parsed, tools))) or None,
     )
 
 
@@ -53,14 +55,18 @@ def _choices_in(response: Any) -> list[JsonObject]:
     match response:
         case {"choices": [dict(), *_] as choices}:
             return list(choices)
-        case {"candidates": [inner, *_]} | {"content": {"parts": _} as inner}:
+        case {"candidates": [*candidates]}:
+            return [choice for one in candidates for choice in _choices_in(one)]
+        case {"content": {"parts": _} as inner}:
             return _choices_in(inner)
         case {"output": [*items], "object": "response"}:
-            return _choices_in(items)
+            return [as_one_message(items)]
         case [{"type": "text" | "thinking" | "tool_use"}, *_]:
             return [{"role": "assistant", "content": response}]
-        case [{"role": _} | {"type": "reasoning" | "function_call" | "message"}, *_]:
-            return _with_calls_joined([_as_message(entry) for entry in response])
+        case [{"type": str(kind)}, *_] if kind in ("reasoning", "message") or is_call(kind):
+            return [as_one_message(response)]
+        case [{"role": _}, *_]:
+            return [_as_message(entry) for entry in response]
         case (
             {"role": "assistant" | "model"}
             | {"type": "ai" | "function_call"}
@@ -71,26 +77,19 @@ def _choices_in(response: Any) -> list[JsonObject]:
     return [{"role": "assistant", "content": response}] if response else []
 
 
+def as_one_message(items: list[Any]) -> JsonObject:
+    """Join the items of a reply of the Responses API."""
+    parts = []
+    for item in items:
+        parts += parts_of_item(item) if isinstance(item, dict) else [item]
+    return {"role": "assistant", "parts": parts}
+
+
 def _as_message(entry: JsonObject) -> JsonObject:
     """Add `role` and `tool_calls`, which LangChain has in `type` and `additional_kwargs`."""
     calls = entry.get("tool_calls") or (entry.get("additional_kwargs") or {}).get("tool_calls")
-    role = entry.get("role") or entry.get("type")
-    if entry.get("type") in ("function_call", "reasoning"):
-        role = "assistant"
+    role = entry.get("role") or (entry.get("type") if "content" in entry else None)
     return {**entry, "role": role, "tool_calls": calls}
-
-
-def _with_calls_joined(entries: list[JsonObject]) -> list[JsonObject]:
-    """Move the calls that the Responses API lists as items into the reply before them."""
-    joined: list[JsonObject] = []
-    for entry in entries:
-        if entry.get("type") == "function_call":
-            follows_reply = joined and joined[-1].get("role") == "assistant"
-            reply = joined.pop() if follows_reply else {"role": "assistant"}
-            joined.append({**reply, "tool_calls": [*as_list(reply.get("tool_calls")), entry]})
-        elif entry.get("type") != "reasoning":
-            joined.append(entry)
-    return joined
 
 
 def _holds_schema(entry: JsonObject) -> bool:
@@ -99,12 +98,3 @@ def _holds_schema(entry: JsonObject) -> bool:
         return False
     content = _as_object(parsed(entry.get("content")))
     return "function" in content or "input_schema" in content
-
-
-def _functions_in(tools: list[Any]) -> list[Any]:
-    """List the functions, of which Gemini has several in one tool."""
-    functions = []
-    for tool in map(parsed, tools):
-        if isinstance(tool, Mapping):
-            functions += as_list(tool.get("function_declarations", tool))
-    return functions

@@ -65,6 +65,7 @@ NAMES = {
         "gcp.vertex.agent.tool_response",
         "traceloop.entity.output",
     ),
+    "error": ("error.type",),
     "documents": ("gen_ai.retrieval.documents",),
     "retriever_output": ("gen_ai.task.output", "traceloop.entity.output", "output.value"),
     "input_tokens": (

@@ -26,7 +26,7 @@ from evals.traces.builder import UNKNOWN_MODEL, TraceBuilder
 from evals.traces.spans.conventions import NAMES, USAGE_NAMES
 from evals.traces.spans.documents import documents_text
 from evals.traces.spans.span_data import SpanData
-from evals.traces.tool_schemas import definition_of, read_tools
+from evals.traces.tool_schemas import read_tools
 from evals.traces.usage import read_usage
 from evals.traces.values import as_list, as_text, numbered, read_finish, whole_number
 
@@ -38,7 +38,8 @@ def events_of(span: SpanData, builder: TraceBuilder) -> list[Event]:
     step = _last_step(builder.events)
     own_step = whole_number(span.get("step"))
     if span.is_tool_call:
-        return builder.observed(_tool_call(span, own_step or max(step, 1), builder.events))
+        call = _tool_call(span, own_step or max(step, 1), builder.events)
+        return [*builder.hosted(), *builder.observed(call)]
     if span.is_model_call:
         purpose = span.get("purpose") or AGENT
         new, context = builder.place(span.sent, step, purpose)
@@ -119,8 +120,8 @@ def _frame_of_text(text: str) -> Frame:
 
 
 def _frame_of(tools: list[Any]) -> Frame:
-    named = [tool for tool in tools if isinstance(tool, dict) and "name" in definition_of(tool)]
-    return Frame(tools=read_tools(named)) if named else _NO_TOOLS
+    named = tuple(tool for tool in read_tools(tools) if tool.name not in ("", "function"))
+    return Frame(tools=named) if named else _NO_TOOLS
 
 
 def _request(span: SpanData) -> ToolRequest:

@@ -9,10 +9,11 @@ from pydantic_core import from_json
 
 from evals.core.messages import Message
 from evals.traces.messages.genai import read_choices, read_entries, without_withheld
+from evals.traces.messages.parts import is_failure, text_of
 from evals.traces.spans import conventions, openinference
 from evals.traces.spans.conventions import NAMES, TOOL_OPERATION, attributes, lookup
 from evals.traces.spans.documents import documents_in
-from evals.traces.values import as_list, numbered, parsed
+from evals.traces.values import as_list, as_text, numbered, parsed
 from evals.util.jsontext import JsonObject
 
 SpanEvent = tuple[str, Mapping[str, Any]]
@@ -110,6 +111,8 @@ def read_span(
     if operation == TOOL_OPERATION:
         values |= _tool_attributes(values, said, choices)
         sent, choices = [], []
+        if error is None and lookup(values, "error"):
+            error = as_text(lookup(values, "result") or lookup(values, "error"))
     instructions = [one for one in _instructions(values) if one.content and one not in sent]
     reply = read_choices(choices)
     return SpanData(
@@ -250,7 +253,28 @@ def _tool_attributes(values: JsonObject, said: list[Any], choices: list[Any]) ->
                 pass
     if result is None and (reply := read_choices(choices)):
         result = reply.content
-    return attributes(arguments=arguments, result=result)
+    match parsed(arguments):
+        case {"type": "tool_call", "name": _, "args": dict(inner)}:  # LangChain's whole call
+            arguments = inner
+    message = _langchains_message(parsed(result))
+    if message is None:
+        return attributes(arguments=arguments, result=result)
+    return attributes(
+        arguments=arguments,
+        result=text_of(message.get("content")),
+        call_id=lookup(values, "call_id") or message.get("tool_call_id"),
+        error="tool_error" if is_failure(message) else None,
+    )
+
+
+def _langchains_message(result: Any) -> Mapping[str, Any] | None:
+    """Find the message in which LangChain wraps a tool's result and says whether it failed."""
+    match result:
+        case {"content": _, "tool_call_id": _}:
+            return dict(result)
+        case {"type": "tool", "data": inner} | {"lc": _, "kwargs": inner} | {"output": inner}:
+            return _langchains_message(inner)
+    return None
 
 
 def _is_clipped(reply: str, given: Mapping[str, Any], events: list[SpanEvent]) -> bool:
