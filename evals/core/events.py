@@ -52,6 +52,8 @@ class Cause(StrEnum):
     """No later request can succeed either: a rejected key, an unknown model, no credit."""
     REJECTED = "rejected"
     """Something is wrong with this request alone."""
+    UNTRANSLATABLE = "untranslatable"
+    """We did not send it, as the model's format has no place for a part of it."""
     CONTEXT_OVERFLOW = "context_overflow"
     REFUSAL = "refusal"
     BAD_CALL = "bad_call"

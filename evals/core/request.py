@@ -58,6 +58,8 @@ class RawRequest:
     """The body as it came, unless it was changed."""
     query: str = ""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    api_version: str = ""
+    """The version that the client's URL names, such as Gemini's `v1beta`."""
     holds_calls: bool = False
     """Whether the reply's tool calls are kept from the client until the trial has accepted them."""
 

@@ -40,6 +40,20 @@ class FailedCalls:
 
     def __init__(self) -> None:
         self._unresolved: list[_Failure] = []
+        self._refusal: str | None = None
+        self._refused_transport: str | None = None
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the gateway itself refused a request, if it did."""
+        return self._refusal or self._refused_transport
+
+    def refuse(self, reason: str, has_fallback: bool) -> None:
+        """Note the gateway's own refusal. Only one that has a fallback is resolved, by any call."""
+        if has_fallback:
+            self._refused_transport = reason
+        else:
+            self._refusal = self._refusal or reason
 
     @property
     def worst(self) -> ModelCall | None:
@@ -53,6 +67,7 @@ class FailedCalls:
 
     def begin(self, messages: Sequence[Message], at: float | None = None) -> None:
         """Note a new request, which takes the place of one failed request that it repeats."""
+        self._refused_transport = None
         if not self._unresolved:
             return
         asked = [identity(message) for message in messages]

@@ -100,6 +100,7 @@ class OwnAgentDriver(Driver):
             raise
         finally:  # a thread that is left over must not go on spending
             supervisor.ended = supervisor.ended or TrialEnded(StopReason.TIMEOUT)
+            trial.refusal = supervisor.failed_calls.refusal
         await trial.journal.add(*supervisor.history.unanswered())
         if not answer.strip():
             return trial.end(StopReason.EMPTY_REPLY, answer)

@@ -40,6 +40,8 @@ class LiveTrial:
         self.state = task.state
         self.state_source: StateSource = "tools"
         self.environment = Environment()
+        self.refusal: str | None = None
+        """Why the gateway refused a request. A failure is then not the agent's."""
         self.tool_calls = 0
         self.opening_end = 0
         self.kept: list[EventRange] = []

@@ -129,7 +129,11 @@ class TrialRunner:
             return trial.end(StopReason.BUDGET), Verdict(Status.RUNNING)
         if world and world.failures:
             trace = await self._with_failures_of(world, trial, trace)
-        return trace, verdict_of(task, trace, scoring, self._agent.effects)
+        verdict = verdict_of(task, trace, scoring, self._agent.effects)
+        if trial.refusal and verdict.status is Status.FAILED:
+            problem = f"The agent failed after evals refused one of its requests. {trial.refusal}"
+            return trial.end(StopReason.ERROR, trace.output, problem), Verdict(Status.ERROR)
+        return trace, verdict
 
     async def close(self) -> None:
         await self._driver.close()

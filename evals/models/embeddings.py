@@ -10,6 +10,7 @@ from evals.core.messages import Message
 from evals.core.request import RawRequest
 from evals.models.failures import failure_within, http_failure
 from evals.models.replies import Reply, reported_cost
+from evals.traces.messages.gemini import contents_of, read_said
 from evals.traces.usage import UsageNames, read_reply_usage
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -42,6 +43,16 @@ def _openai_inputs(body: JsonObject) -> list[Any]:
     return [given]
 
 
+def _gemini_inputs(body: JsonObject) -> list[Any]:
+    requests = body.get("requests") or [body]
+    return [read_said("user", contents_of(request["content"])).content for request in requests]
+
+
+def _gemini_path(body: JsonObject) -> str:
+    method = "batchEmbedContents" if "requests" in body else "embedContent"
+    return f"models/{body['model']}:{method}"
+
+
 FORMATS = {
     "embeddings": EmbeddingFormat(
         path="embeddings",
@@ -49,6 +60,13 @@ FORMATS = {
         write_path=lambda body: "embeddings",
         read_inputs=_openai_inputs,
         read_usage=lambda document: document.get("usage"),
+    ),
+    "gemini-embeddings": EmbeddingFormat(
+        path=r"models/(?P<model>\w[\w.@-]*):(?:embedContent|batchEmbedContents)",
+        maker="gemini",
+        write_path=_gemini_path,
+        read_inputs=_gemini_inputs,
+        read_usage=lambda document: document.get("usageMetadata"),
     ),
 }
 """By the name that a call's frame has as its protocol."""

@@ -73,14 +73,16 @@ _RULES = (
         _ANY,
         r"insufficient_quota|credit balance is too low|insufficient (?:credits|balance)"
         r"|spend_limit_reached|reached your [\w ]{0,20}API usage limits|billing_hard_limit"
-        r"|budget has been exceeded",
+        r"|budget has been exceeded|credit_balance_exhausted|billing_not_active"
+        r"|(?:spend_limit|usage_limit|session_budget)_exceeded|usage_limit_reached"
+        r"|exceeded its [\w ]{0,20}spending cap|credits are depleted",
         _NO_CREDIT,
     ),
     _Rule(
         Cause.BAD_CALL,
         _ANY,
         r"tool_use_failed|tool call validation failed|MALFORMED_FUNCTION_CALL"
-        r"|error parsing tool call",
+        r"|error parsing tool call|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS",
     ),
     _Rule(  # in the words of Ollama, OpenRouter, llama.cpp (with status 500) and vLLM
         Cause.FATAL,
@@ -107,7 +109,8 @@ _RULES = (
         Cause.REFUSAL,
         _CLIENT,
         r"content[ _]?(?:policy|filter|management)|(?:input|prompt) was flagged|flagged_input"
-        r"|data_inspection_failed|content exists risk|content violates usage guidelines",
+        r"|data_inspection_failed|content exists risk|content violates usage guidelines"
+        r"|(?:bio|cyber|misalignment|usage)_policy",
     ),
     _Rule(
         Cause.FATAL,
@@ -116,6 +119,7 @@ _RULES = (
         rf"|\b({_SAMPLING})\W{{1,3}}(?:is deprecated|is not supported|{_REFUSES})",
         REFUSED_PARAM,
     ),
+    _Rule(Cause.FATAL, _CLIENT, r"data_residency_mismatch", "The key is for another region"),
     _Rule(Cause.FATAL, (401, 403), "", _BAD_KEY),
     _Rule(
         Cause.FATAL,
@@ -136,7 +140,22 @@ _RULES = (
 _BROKEN_OFF = {
     **dict.fromkeys(("error", "network_error", "malformed_response", "abort"), 502),
     "insufficient_system_resource": 503,
-    "malformed_function_call": 400,
+    **dict.fromkeys(
+        ("malformed_function_call", "unexpected_tool_call", "too_many_tool_calls"), 400
+    ),
+    **dict.fromkeys(("other", "image_other", "no_image"), 502),
+    "missing_thought_signature": 400,
+    "pup_limited_disabled": 403,
+}
+# An error inside a stream has a code or a type in place of a status. The first that fits decides.
+_STATUS_OF_CODE = {
+    r"rate_limit|flex_unavailable": 429,
+    r"server_error|internal_error|api_error|overloaded|timeout|connection_failed": 502,
+    r"authentication_error|permission_error": 401,
+    r"billing_error": 402,
+    r"\b(?:not_found_error|resource_not_found)": 404,
+    r"\bconflict_error": 409,
+    r"invalid_|image|request_too_large|max_output_tokens|memory_": 400,
 }
 _DELAY_IN_BODY = re.compile(r"""retryDelay\W{1,6}([\d.]+)s""")  # Gemini's
 
@@ -178,16 +197,21 @@ def _classify(status: int, text: str) -> tuple[Cause, str]:
 def failure_within(document: JsonObject) -> ModelError | None:
     """Find a failure in a response with the status 200, which is how a stream reports one."""
     choice: JsonObject = {}
-    match document.get("choices"):
+    match document.get("choices") or document.get("candidates"):
         case [dict(first), *_]:
             choice = first
     fields = choice.get("provider_specific_fields") or {}  # litellm calls such an end "stop"
-    reason = str(fields.get("native_finish_reason") or choice.get("finish_reason"))
+    given = choice.get("finish_reason") or choice.get("finishReason")
+    reason = str(fields.get("native_finish_reason") or given)
     error = document.get("error") or choice.get("error") or fields.get("error")
     if not error and reason.lower() not in _BROKEN_OFF:
         return None
-    status = _status_in(error) or _BROKEN_OFF.get(reason.lower(), 502)
-    return http_failure(status, json.dumps({"error": error or f"The reply broke off: {reason}"}))
+    body = json.dumps({"error": error or f"The reply broke off: {reason}"})
+    status = _status_in(error) or _BROKEN_OFF.get(reason.lower())
+    if status:
+        return http_failure(status, body)
+    by_its_words = http_failure(400, body)
+    return http_failure(502, body) if by_its_words.cause is Cause.REJECTED else by_its_words
 
 
 def _status_in(error: object) -> int | None:
@@ -196,8 +220,11 @@ def _status_in(error: object) -> int | None:
     for code in (error.get("status_code"), error.get("code")):
         if isinstance(code, int) and 400 <= code < 600:
             return code
-    kind = f"{error.get('type')} {error.get('code')}"
-    return 400 if "invalid_" in kind or "context_length_exceeded" in kind else None
+    for name in (error.get("code"), error.get("type")):
+        for pattern, status in _STATUS_OF_CODE.items():
+            if re.search(pattern, str(name)):
+                return status
+    return None
 
 
 def _document_in(body: str) -> object:

@@ -1,5 +1,6 @@
 """Sending on the requests of a user's own agent: as they are, or translated for another format."""
 
+import asyncio
 import functools
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -26,7 +27,7 @@ from evals.models.replies import Reply, reported_cost
 from evals.models.translation import translated
 from evals.models.transport import Endpoint, OnProgress, Transport
 from evals.models.wire import MAKERS, WIRES
-from evals.models.wire.format import BAD_SHAPE, EVENT_ENDINGS, Maker, Wire, read_event
+from evals.models.wire.format import API_VERSION, BAD_SHAPE, EVENT_ENDINGS, Maker, Wire, read_event
 from evals.models.wire.stored import with_document
 from evals.util import jsontext
 from evals.util.errors import describe
@@ -38,6 +39,7 @@ _HOP_BY_HOP_HEADERS = {
     *("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization", "upgrade"),
     *("content-length", "transfer-encoding", "content-encoding", "accept-encoding", "expect"),
 }
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 2.0
 
 
 class Outlet(Protocol):
@@ -45,6 +47,9 @@ class Outlet(Protocol):
 
     @property
     def has_begun(self) -> bool: ...
+
+    def despite_failure(self) -> bytes:
+        """Return all of the response that the client gets if the call fails."""
 
     def expect(self, status: int, headers: Mapping[str, str]) -> None: ...
 
@@ -64,7 +69,7 @@ def passes_as_it_is(settings: ModelSettings, wire: str) -> bool:
     if settings.tool_protocol != "native" or settings.transport:
         return False
     if settings.provider == "openai" and (settings.base_url or settings.api):
-        return wire == (settings.api or "chat")
+        return wire.partition("/")[0] == (settings.api or "chat")
     return settings.provider == WIRES[wire].maker.name
 
 
@@ -94,14 +99,14 @@ class Forwarder:
             if passes_as_it_is(self._settings, name):
                 document = await self._pass_on(wire, raw, on_progress)
                 cost = reported_cost(document)
-                if failure := failure_within(document):
-                    if "usage" in document:
-                        failure.usage = wire.read_response(document).usage
-                    raise failure
             else:
                 document, cost = await translated(
                     self._settings, self._transport, name, raw.whole or raw.body, on_progress
                 )
+            if failure := failure_within(document):
+                if "usage" in document or "usageMetadata" in document:
+                    failure.usage = wire.read_response(document).usage
+                raise failure
             reply = wire.read_response(document)
             message = reply.message and with_document(reply.message, document, raw.body)
         except BAD_SHAPE as error:
@@ -114,25 +119,50 @@ class Forwarder:
     ) -> tuple[int, dict[str, str], bytes]:
         """Send on a request that is no step, such as a list of models. Raises ModelError."""
         with connection_errors():
-            async with self._request(MAKERS[maker], method, path, raw, raw.data) as response:
+            async with self._request(MAKERS[maker], method, path, raw) as response:
                 return response.status, _end_to_end(response.headers), await read_body(response)
 
     async def _pass_on(self, wire: Wire, raw: RawRequest, on_progress: OnProgress) -> JsonObject:
-        body, data, out = raw.body, raw.data, outlet.get()
+        body, data = raw.body, raw.data
         if self._settings.model != NO_MODEL:
             body = wire.with_usage(body)
         adds_usage = body is not raw.body
         if adds_usage:
             data = None
         path, body = wire.write_path(body) if wire.write_path else (wire.path, body)
+        data = data or jsontext.compact(body).encode()
+        document = await self._fetch(
+            wire, "POST", path, replace(raw, data=data), on_progress, adds_usage
+        )
+        # The reply of a background request must reach the trace before it reaches the client.
+        wait = _FIRST_POLL_SECONDS
+        while body.get("background") and (poll_path := wire.poll_path(document)):
+            on_progress()
+            await asyncio.sleep(wait)
+            wait = min(2 * wait, _LONGEST_POLL_SECONDS)
+            document = await self._fetch(
+                wire, "GET", poll_path, replace(raw, data=None), on_progress
+            )
+        return document
+
+    async def _fetch(
+        self,
+        wire: Wire,
+        method: str,
+        path: str,
+        raw: RawRequest,
+        on_progress: OnProgress,
+        hides_usage: bool = False,
+    ) -> JsonObject:
+        """Make one request, give its response to the outlet, and return it as a document."""
+        out = outlet.get()
         with connection_errors():
-            data = data or jsontext.compact(body).encode()
-            async with self._request(wire.maker, "POST", path, raw, data) as response:
+            async with self._request(wire.maker, method, path, raw) as response:
                 if out:
                     out.expect(response.status, _end_to_end(response.headers))
                 if is_stream(response):
                     parts = read_stream(response, on_progress)
-                    events = await _relay_stream(parts, wire, out, adds_usage, raw.holds_calls)
+                    events = await _relay_stream(parts, wire, out, hides_usage, raw.holds_calls)
                     return readable(lambda: wire.assemble(events))
                 content = await read_body(response)
         if out:
@@ -142,17 +172,16 @@ class Forwarder:
             raise http_failure(response.status, text, response.headers.get("Retry-After"))
         return readable(lambda: jsontext.parse_unchanged(content))
 
-    def _request(
-        self, maker: Maker, method: str, path: str, raw: RawRequest, data: bytes | None
-    ) -> Any:
+    def _request(self, maker: Maker, method: str, path: str, raw: RawRequest) -> Any:
         usual = filter(None, map(os.environ.get, maker.url_variables))
-        url = _url(self._endpoint.url or next(usual, maker.url), maker, path, raw.query)
+        base_url = self._endpoint.url or next(usual, maker.url)
+        url = _url(base_url, maker, raw.api_version, path, raw.query)
         headers = {k: v for k, v in _end_to_end(raw.headers).items() if k not in _KEY_HEADERS}
         headers |= self._credentials(maker, raw.headers) | _end_to_end(self._endpoint.headers)
         if maker.name not in self._clients:
             self._clients[maker.name] = open_client(url)
         client = self._clients[maker.name]
-        return client.request(method, url, data=data, headers=headers, allow_redirects=False)
+        return client.request(method, url, data=raw.data, headers=headers, allow_redirects=False)
 
     def _credentials(self, maker: Maker, given: Mapping[str, str]) -> dict[str, str]:
         """A `base_url` gets the key that is named for it, or one that the agent holds itself."""
@@ -172,9 +201,11 @@ class Forwarder:
 
 
 @functools.lru_cache(maxsize=64)
-def _url(base_url: str, maker: Maker, path: str, query: str) -> URL:
+def _url(base_url: str, maker: Maker, version: str, path: str, query: str) -> URL:
     base = URL(base_url)
     prefix = maker.api_root(base.raw_path.rstrip("/"))
+    if version:
+        prefix = API_VERSION.sub(f"/{version}", prefix)
     query = "&".join(filter(None, [base.raw_query_string, query]))
     url = f"{base.origin()}{prefix}/{path}"
     return URL(f"{url}?{query}" if query else url, encoded=True)

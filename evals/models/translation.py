@@ -34,6 +34,9 @@ async def translated(
     on_progress: OnProgress,
 ) -> tuple[JsonObject, float | None]:
     """Ask the model. Return its response in the request's format, and the reported cost."""
+    lost = WIRES[name].lost_in_translation(body, settings.model)
+    if lost:
+        raise ModelError(Cause.UNTRANSLATABLE, _why_refused(lost, name, settings.model))
     send = partial(ask, transport, on_progress=on_progress)
     translate = WIRES[name].as_chat or partial(as_chat, name)
     request, back = translate(body)
@@ -57,6 +60,14 @@ async def translated(
     if not completion.get("usage"):  # some clients need the key, and 0 is read as unknown
         document["usage"] = document.get("usage") or {"input_tokens": 0, "output_tokens": 0}
     return document, response.cost_usd
+
+
+def _why_refused(lost: list[str], name: str, model: str) -> str:
+    parts = ", ".join(dict.fromkeys(lost))
+    return (
+        f"The agent's request in the {name} format cannot be translated for {model}, as that "
+        f"would drop {parts}. Choose a model that speaks this format, or have the agent do without."
+    )
 
 
 async def _ask_with_text_tools(

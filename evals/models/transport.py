@@ -112,4 +112,6 @@ async def ask(transport: Transport, body: JsonObject, on_progress: OnProgress) -
 
 def max_tokens_of(body: JsonObject) -> int | None:
     limit = next(filter(None, map(body.get, TOKEN_LIMIT_KEYS)), None)
+    if isinstance(body.get("generationConfig"), dict):
+        limit = body["generationConfig"].get("maxOutputTokens")
     return limit if isinstance(limit, int) else None

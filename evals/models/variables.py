@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from evals.core.events import ModelCall, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
+from evals.models.wire.gemini import comparable_contents
 from evals.secrets import hide_in_error, secrets_in_variables, spellings_of, without_secrets
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -26,7 +27,7 @@ _PORT = re.compile(r"(?<=:)\d{4,5}\b")
 _SHORTEST_WITH_DIGIT = 5
 _SHORTEST = 8
 _SIGNATURES = ("signature", "encrypted_content")
-_PROVIDERS_OWN = ("id", "usage", "created", "created_at", "vectors")
+_PROVIDERS_OWN = ("id", "usage", "created", "created_at", "vectors", "usageMetadata", "responseId")
 
 # Where a client puts the ids that it makes up for each session. They change no reply.
 _LABELS = (
@@ -41,7 +42,7 @@ _LABELS = (
     "litellm_trace_id",
 )
 _MESSAGE_LABELS = ("internal_chat_message_metadata_passthrough",)  # Codex's id of the turn
-HISTORIES = ("messages", "input")
+HISTORIES = ("messages", "input", "contents")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # Codex puts these before a command's output.
 _RUN_DETAILS = re.compile(r"^(?:Chunk ID: \w+|Wall time: [\d.]+ seconds)\n", re.MULTILINE)
@@ -253,6 +254,8 @@ def _session_ids_in(body: JsonObject) -> dict[str, str]:
 
 def without_session_ids(body: JsonObject) -> JsonObject:
     plain = {key: value for key, value in body.items() if key not in _LABELS}
+    if isinstance(plain.get("contents"), list):
+        plain["contents"] = comparable_contents(plain["contents"])
     for key in HISTORIES:
         if isinstance(plain.get(key), list):
             plain[key] = [_plain_item(item) for item in plain[key]]

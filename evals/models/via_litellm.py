@@ -21,6 +21,7 @@ from evals.core.trace import StopReason, TrialEnded
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY, GAPS, for_our_loop
 from evals.models.transport import Endpoint, OnProgress, Response, Transport, missing_key
+from evals.models.wire.responses import with_all_tools
 from evals.secrets import hide_in_error
 from evals.traces.messages.chat import message_of
 from evals.traces.messages.responses import read_reply_items
@@ -87,19 +88,17 @@ def as_chat(wire: str, body: JsonObject) -> tuple[JsonObject, Callable[[JsonObje
     """Translate a request into Chat's format. Also return what translates its reply back."""
     if wire == "chat":
         return body, lambda completion: completion
-    if wire not in ("messages", "responses"):
-        problem = f"A request in the {wire} format cannot be translated for this model."
-        raise ModelError(Cause.FATAL, f"{problem} Choose a model that speaks that format.")
     litellm = load_litellm()
     from litellm.llms.anthropic.messages.adapters import transformation as messages
     from litellm.responses.litellm_completion_transformation import transformation as responses
 
     adapter = messages.LiteLLMAnthropicMessagesAdapter()
     bridge = responses.LiteLLMCompletionResponsesConfig
-    given = body.get("input", "")
     if wire == "messages":
         chat, names = adapter.translate_anthropic_to_openai(body)
     else:
+        body = with_all_tools(body)
+        given = body.get("input", "")
         chat = bridge.transform_responses_api_request_to_chat_completion_request("", given, body)
 
     def back(completion: JsonObject) -> JsonObject:

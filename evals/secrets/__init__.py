@@ -17,7 +17,10 @@ Value = TypeVar("Value")
 HIDE, SHOW = "EVALS_HIDE", "EVALS_SHOW"
 """These list the variables to treat as credentials, and those not to."""
 
-_CONVERSATION_KEYS = ("messages", "input", "system", "instructions", "prompt", "contents")
+_CONVERSATION_KEYS = (
+    *("messages", "input", "system", "instructions", "prompt"),
+    *("contents", "systemInstruction", "system_instruction"),
+)
 _SHORTEST_HIDDEN_IN_ERRORS = 4
 _MOST_ESCAPINGS = 4  # two by a tool, one by a model's call, and one by our own files
 

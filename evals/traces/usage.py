@@ -42,6 +42,13 @@ ANTHROPIC = UsageNames(
     cache_write=["cache_creation_input_tokens"],
     input_excludes_cache=True,
 )
+GEMINI = UsageNames(
+    input=["promptTokenCount"],
+    output=["candidatesTokenCount", "thoughtsTokenCount"],
+    cached=["cachedContentTokenCount"],
+    reasoning=["thoughtsTokenCount"],
+    total=["totalTokenCount"],
+)
 
 
 def read_usage(counts: Any, names: UsageNames) -> Usage:

@@ -17,6 +17,7 @@ PYTHON = str(INSTALLED / "bin" / "python")
 QUIET = {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false", "DO_NOT_TRACK": "1"}
 CLIENTS = [
     [PYTHON, "agents_sdk.py"],
+    [PYTHON, "on_genai.py"],
     *([PYTHON, "on_langgraph.py", format] for format in ("chat", "messages")),
     *(["node", "vercel.mjs", format] for format in ("chat", "responses", "messages")),
 ]

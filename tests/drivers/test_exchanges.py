@@ -5,6 +5,7 @@ import urllib.error
 import urllib.request
 
 import evals
+from evals.models.wire import WIRES
 from evals.models.wire.stored import request_of
 from tests.support.exchanges import check_spend, recordings, serve
 
@@ -15,11 +16,18 @@ PATHS = {
 }
 
 
+def path_of(row):
+    if row["api"] in PATHS:
+        return f"{PATHS[row['api']]}?beta=true"
+    method = "streamGenerateContent?alt=sse" if row["streamed"] == "true" else "generateContent"
+    return f"models/gemini-2.5-flash:{method}"
+
+
 def test_every_exchange_passes_unchanged_and_is_recorded(here):
-    chosen = [exchanges for exchanges in recordings() if exchanges[0][0]["api"] in PATHS]
+    chosen = list(recordings())
     for exchanges in chosen:
         check(here, exchanges)
-    assert sum(map(len, chosen)) == 53
+    assert sum(map(len, chosen)) == 58
 
 
 def check(project, exchanges):
@@ -28,9 +36,7 @@ def check(project, exchanges):
     def entry(question, context):
         for row, request, _ in exchanges:
             try:
-                response = urllib.request.urlopen(
-                    f"{context.base_url}/{PATHS[row['api']]}?beta=true", request
-                )
+                response = urllib.request.urlopen(f"{context.base_url}/{path_of(row)}", request)
             except urllib.error.HTTPError as error:
                 response = error
             answers.append((response.status, response.read()))
@@ -41,10 +47,11 @@ def check(project, exchanges):
         project.agent(model=None, prompt=None, tools=None, base_url=url, retries=0)
         trace = evals.run(settings={"entry": entry}).trace("t1")
         server.shutdown()
-    assert received == [(f"/v1/{PATHS[r['api']]}?beta=true", sent) for r, sent, _ in exchanges]
+    assert received == [(f"/v1/{path_of(r)}", sent) for r, sent, _ in exchanges]
     assert answers == [(int(row["status"]), content) for row, _, content in exchanges]
     for call, (row, sent, _) in zip(trace.model_calls, exchanges, strict=True):
-        assert request_of(trace, call).raw.body == json.loads(sent), row
+        in_path = WIRES[call.frame.protocol].read_path(path_of(row).partition("?")[0])
+        assert request_of(trace, call).raw.body == json.loads(sent) | in_path, row
         assert bool(call.error) == bool(row["error"]), (row, call.error)
         names = [request.name for request in call.message.requests] if call.message else []
         assert names == row["tool_calls"].split(), row

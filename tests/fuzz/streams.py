@@ -22,9 +22,9 @@ from evals.models.wire.stored import document_of
 from evals.util import jsontext
 from tests.fuzz import mutation
 from tests.support.provider import Reply
-from tests.support.wire import Anthropic, OpenAI, Responses
+from tests.support.wire import Anthropic, Gemini, OpenAI, Responses
 
-WRITERS = {"chat": OpenAI(), "responses": Responses(), "messages": Anthropic()}
+WRITERS = {"chat": OpenAI(), "responses": Responses(), "messages": Anthropic(), "gemini": Gemini()}
 BODY = {"model": "m", "input": "", "stream": True, "stream_options": {"include_usage": True}}
 RARE_FIELDS = [
     ("error", {"message": "Overloaded", "code": 529}),
@@ -39,7 +39,12 @@ RARE_FIELDS = [
     *(("refusal", "No."), ("phase", "commentary"), ("cost", 0.1), ("finish_reason", "length")),
 ]
 _SETTINGS = ModelSettings(model="openai/m", base_url="http://127.0.0.1:9/v1")
-_OF_WIRE = {"chat": {}, "responses": {"api": "responses"}, "messages": {"model": "anthropic/m"}}
+_OF_WIRE = {
+    "chat": {},
+    "responses": {"api": "responses"},
+    "messages": {"model": "anthropic/m"},
+    "gemini": {"model": "gemini/m"},
+}
 _loop = asyncio.new_event_loop()
 
 

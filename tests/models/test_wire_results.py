@@ -53,9 +53,25 @@ def built_in(first, second):
     return {"input": items}
 
 
+def gemini(first, second):
+    calls = [{"functionCall": {"name": name, "args": {}}} for name in "fg"]
+    results = [
+        {"functionResponse": {"id": "mine", "name": "g", "response": {"output": first}}},
+        {"function_response": {"name": "f", "response": {"result": second}}},
+    ]
+    contents = [{"role": "model", "parts": calls}, {"role": "user", "parts": results}]
+    return {"systemInstruction": {"parts": [{"text": "Be brief."}]}, "contents": contents}
+
+
 @pytest.mark.parametrize(
     ("name", "request_with"),
-    [("chat", chat), ("messages", messages), ("responses", responses), ("responses", built_in)],
+    [
+        ("chat", chat),
+        ("messages", messages),
+        ("responses", responses),
+        ("responses", built_in),
+        ("gemini", gemini),
+    ],
 )
 def test_only_the_chosen_result_changes(name, request_with):
     wire, body = WIRES[name], request_with("one", "two")

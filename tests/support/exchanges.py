@@ -31,7 +31,7 @@ def serve(exchanges, received):
     class Upstream(BaseHTTPRequestHandler):
         def do_POST(self):
             row, _, content = exchanges[len(received)]
-            received.append((self.path, self.rfile.read(int(self.headers["Content-Length"]))))
+            received.append((self.path, self.rfile.read(int(self.headers["Content-Length"] or 0))))
             self.send_response(int(row["status"]))
             is_stream = row["streamed"] == "true"
             self.send_header(
@@ -39,6 +39,8 @@ def serve(exchanges, received):
             )
             self.end_headers()
             self.wfile.write(content)
+
+        do_GET = do_POST
 
         def log_message(self, *arguments):
             return

@@ -161,12 +161,15 @@ class Provider:
     async def _handle(self, request):
         if request.path.endswith("/embeddings"):
             return await self._embed(request)
+        if request.path.endswith(":countTokens"):
+            return web.json_response({"totalTokens": 3})
         endings = {
             "/chat/completions": OpenAI,
             "/completions": TextCompletion,
             "/responses": Responses,
             "/messages": Anthropic,
             ":generateContent": Gemini,
+            ":streamGenerateContent": Gemini,
         }
         wire = next(kind() for end, kind in endings.items() if request.path.endswith(end))
         body = await request.json()
@@ -191,7 +194,7 @@ class Provider:
         finally:
             self.at_once -= 1
         reply.change(document := wire.write(reply, body))
-        if not body.get("stream"):
+        if not (body.get("stream") or "alt" in request.query):
             return web.json_response(document)
         return await self._stream(request, wire.stream(document, body), reply)
 

@@ -309,3 +309,11 @@ class Gemini:
                 "totalTokenCount": tokens.input + tokens.output,
             },
         }
+
+    def stream(self, document, body):
+        [candidate] = document["candidates"]
+        for part in candidate["content"]["parts"]:
+            for piece in [{"text": text} for text in pieces(part.get("text"))] or [part]:
+                yield {"candidates": [{"content": {"role": "model", "parts": [piece]}}]}
+        empty = {"role": "model", "parts": [{"text": ""}]}
+        yield {**document, "candidates": [{**candidate, "content": empty}]}

@@ -8,7 +8,10 @@ from evals.core.events import ModelCall
 from evals.core.request import RawRequest
 from evals.models.access import ModelAccess
 from evals.models.model import Model
+from evals.util import jsontext
 from evals.util.jsontext import JsonObject
+
+_NO_RETRY = {"x-should-retry": "false"}
 
 
 class Caller(Protocol):
@@ -29,6 +32,15 @@ def error_body(message: str) -> JsonObject:
 
 
 def refusal(status: int, message: str) -> web.Response:
-    return web.json_response(
-        error_body(message), status=status, headers={"x-should-retry": "false"}
-    )
+    return web.json_response(error_body(message), status=status, headers=_NO_RETRY)
+
+
+class OwnRefusal(web.Response):
+    """A refusal of what a provider might have served. An agent that then fails is not to blame."""
+
+    def __init__(self, status: int, message: str) -> None:
+        text = jsontext.compact(error_body(message))
+        super().__init__(
+            status=status, headers=_NO_RETRY, text=text, content_type="application/json"
+        )
+        self.message = message

@@ -10,6 +10,8 @@ from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
 from evals.core.trace import StopReason, TrialEnded, stop_reason_of
 from evals.drivers.gateway.embeddings import ask_for_embedding
+from evals.drivers.gateway.stored_responses import check_fork
+from evals.drivers.gateway.stray_calls import add_stray_calls
 from evals.drivers.roles import BarePrompt, LoadedRole
 from evals.drivers.supervisor import Supervisor
 from evals.models.wire import WIRES
@@ -69,8 +71,10 @@ class GatewayCalls:
             supervisor.end_step(step)
         if call.message is None:
             supervisor.failed_calls.add(messages, call)
+            await add_stray_calls(supervisor, call)
+        check_fork(call, raw.body)
         is_not_recorded = call.error and call.source is Source.REPLAY and not call.is_final
-        if call.cause is Cause.OUT_OF_TIME or is_not_recorded:
+        if call.cause in (Cause.OUT_OF_TIME, Cause.UNTRANSLATABLE) or is_not_recorded:
             raise TrialEnded(stop_reason_of(call), call.error)
         if call.message:
             self._remember(call, call.message, body, raw)
@@ -122,7 +126,7 @@ class GatewayCalls:
 
     def _frame_of(self, wire: str, body: JsonObject) -> Frame:
         params = {"tools": body["tools"]} if "tools" in body else {}
-        tools = [*WIRES[wire].tools_in(body), *tools_added(body)]
+        tools = [*(body.get("tools") or ()), *tools_added(body)]
         if (self._frame.protocol, self._frame.params, self._tools) != (wire, params, tools):
             self._frame, self._tools = Frame(wire, read_tools(tools), params), tools
         return self._frame

@@ -8,7 +8,7 @@ from evals.core.events import EMBEDDING, Cause, ModelCall, Source
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
 from evals.core.trace import BadSetup, TrialEnded, stop_reason_of
-from evals.drivers.gateway.caller import Caller, error_body, refusal
+from evals.drivers.gateway.caller import Caller, OwnRefusal, error_body, refusal
 from evals.drivers.supervisor import Supervisor
 from evals.models.embeddings import FORMATS, VECTORS
 from evals.models.failures import TEMPORARY
@@ -27,7 +27,7 @@ async def serve_embedding(
         body = jsontext.parse_unchanged(raw.data or b"") | in_path
         FORMATS[name].read_inputs(body)
     except BAD_SHAPE as error:
-        return refusal(400, f"This is no request for embeddings: {describe(error)}")
+        return OwnRefusal(400, f"This is no request for embeddings: {describe(error)}")
     try:
         call = await caller.embed(name, replace(raw, body=body))
     except TrialEnded as ending:

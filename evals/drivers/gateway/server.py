@@ -6,30 +6,47 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from urllib.request import getproxies
 
 from aiohttp import web
 
 from evals.core.request import RawRequest
 from evals.drivers.failed_calls import FailedCalls
-from evals.drivers.gateway.caller import Caller, refusal
+from evals.drivers.gateway.caller import Caller, OwnRefusal, refusal
 from evals.drivers.gateway.embeddings import serve_embedding
+from evals.drivers.gateway.gemini_requests import (
+    GEMINI_SIDE_PATH,
+    gemini_side_request,
+    is_for_gemini,
+    with_url_read,
+)
 from evals.drivers.gateway.replying import model_call
 from evals.drivers.gateway.side_requests import SIDE_PATH, side_request
+from evals.drivers.gateway.stored_responses import STORED_PATH, stored_request
 from evals.models.embeddings import FORMATS
 from evals.models.wire import WIRES
+from evals.util.jsontext import JsonObject
 from evals.util.text import clip
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 64 * 2**20
 
-_PATH = re.compile(r"/([\w-]+)(?:/v1)*(?:/(.*?))?/?")
+_PATH = re.compile(r"/([\w-]+)(?:/v1|/v1beta|/v1alpha)*(?:/(.*?))?/?")
 _SECONDS_TO_SEND = 300
+
+
+@dataclass(frozen=True)
+class _Served:
+    caller: Caller
+    failed_calls: FailedCalls | None
+    responses: dict[str, JsonObject] = field(default_factory=dict)
+    """Its replies in the Responses format, by id."""
 
 
 class Gateway:
     def __init__(self) -> None:
-        self._callers: dict[str, tuple[Caller, FailedCalls | None]] = {}
+        self._callers: dict[str, _Served] = {}
         self._runner: web.ServerRunner | None = None
         self._starting = asyncio.Lock()
         self._address = ""
@@ -52,9 +69,9 @@ class Gateway:
 
     @contextlib.contextmanager
     def serving(self, caller: Caller, failed_calls: FailedCalls | None = None) -> Iterator[str]:
-        """Yield the caller's URL. `failed_calls` is told of outages on side requests."""
+        """Yield the caller's URL. `failed_calls` hears of refusals and side outages."""
         token = secrets.token_hex(16)
-        self._callers[token] = (caller, failed_calls)
+        self._callers[token] = _Served(caller, failed_calls)
         try:
             yield f"http://{self._address}/{token}/v1"
         finally:
@@ -64,29 +81,59 @@ class Gateway:
         match = _PATH.fullmatch(request.path)
         if not match or match[1] not in self._callers:
             return refusal(404, "This URL belongs to no trial that is running.")
-        caller, failed_calls = self._callers[match[1]]
-        path, data = match[2] or "", bytearray()
-        try:
-            async with asyncio.timeout(_SECONDS_TO_SEND):
-                while chunk := await request.content.readany():
-                    data += chunk
-                    if len(data) > MAX_REQUEST_BYTES:
-                        return refusal(413, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
-        except TimeoutError:
-            return refusal(408, f"The request's body did not come within {_SECONDS_TO_SEND} s.")
-        query = request.rel_url.raw_query_string
-        raw = RawRequest({}, None, bytes(data), query, dict(request.headers))
-        for name, wire in WIRES.items():
-            if request.method == "POST" and re.fullmatch(wire.path, path):
-                return await model_call(request, caller, name, path, raw)
-        for name, format in FORMATS.items():
-            if request.method == "POST" and (named := re.fullmatch(format.path, path)):
-                return await serve_embedding(caller, name, named.groupdict(), raw)
-        if request.method in ("GET", "POST") and SIDE_PATH.fullmatch(path):
-            return await side_request(request, caller, path, raw, failed_calls)
-        if request.method in ("GET", "HEAD") and path in ("", "api/hello"):  # is anybody there?
-            return web.json_response({})
-        return refusal(404, f"The gateway does not serve {request.method} /v1/{clip(path)}.")
+        served = self._callers[match[1]]
+        response = await _read_and_route(request, served, match[2] or "")
+        if isinstance(response, OwnRefusal) and served.failed_calls:
+            served.failed_calls.refuse(response.message, has_fallback=response.status == 426)
+        return response
+
+
+async def _read_and_route(
+    request: web.BaseRequest, served: _Served, path: str
+) -> web.StreamResponse:
+    if request.headers.get("Upgrade", "").lower() == "websocket":
+        # On this status alone, Codex goes over to HTTP at once.
+        return OwnRefusal(426, f"The gateway serves no WebSocket at /v1/{clip(path)}. Use HTTP.")
+    data = bytearray()
+    try:
+        async with asyncio.timeout(_SECONDS_TO_SEND):
+            while chunk := await request.content.readany():
+                data += chunk
+                if len(data) > MAX_REQUEST_BYTES:
+                    return OwnRefusal(413, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
+    except TimeoutError:
+        return OwnRefusal(408, f"The request's body did not come within {_SECONDS_TO_SEND} s.")
+    raw = RawRequest({}, None, bytes(data), request.rel_url.raw_query_string, dict(request.headers))
+    if is_for_gemini(request, path):
+        raw = with_url_read(request, raw)
+        if path.endswith(":streamGenerateContent") and request.query.get("alt") != "sse":
+            return OwnRefusal(400, "The gateway streams Gemini's format only with alt=sse.")
+    return await _route(request, served, path, raw)
+
+
+async def _route(
+    request: web.BaseRequest, served: _Served, path: str, raw: RawRequest
+) -> web.StreamResponse:
+    caller, method = served.caller, request.method
+    for name, wire in WIRES.items():
+        if method == "POST" and re.fullmatch(wire.path, path):
+            return await model_call(request, caller, name, path, raw, served.responses)
+    for name, format in FORMATS.items():
+        if method == "POST" and (named := re.fullmatch(format.path, path)):
+            return await serve_embedding(caller, name, named.groupdict(), raw)
+    if is_for_gemini(request, path):
+        if method in ("GET", "POST") and GEMINI_SIDE_PATH.fullmatch(path):
+            return await gemini_side_request(method, caller, path, raw)
+    elif method in ("GET", "POST") and SIDE_PATH.fullmatch(path):
+        return await side_request(request, caller, path, raw, served.failed_calls)
+    if stored := STORED_PATH.fullmatch(path):
+        return await stored_request(request, caller, stored, raw, served.responses)
+    if method in ("GET", "HEAD") and path in ("", "api/hello"):  # is anybody there?
+        return web.json_response({})
+    problem = f"The gateway does not serve {method} /v1/{clip(path)}."
+    if path.startswith("api/"):  # no model's API: clients probe for a maker's other services here
+        return refusal(404, problem)
+    return OwnRefusal(404, problem)
 
 
 def without_proxy(address: str) -> dict[str, str]:

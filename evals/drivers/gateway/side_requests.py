@@ -9,7 +9,7 @@ from evals.core.events import Cause, ModelCall
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
 from evals.drivers.failed_calls import FailedCalls
-from evals.drivers.gateway.caller import Caller, refusal
+from evals.drivers.gateway.caller import Caller, OwnRefusal
 from evals.models.access import SideResponse
 from evals.models.model import Model
 from evals.util.jsontext import JsonObject
@@ -46,7 +46,7 @@ async def side_request(
             if status not in (404, 405) or own is None:
                 return web.Response(status=status, headers=headers, body=body)
     if own is None:
-        return refusal(404, f"The agent's provider is not available for /v1/{path}.")
+        return OwnRefusal(404, f"The agent's provider is not available for /v1/{path}.")
     return web.json_response(own)
 
 

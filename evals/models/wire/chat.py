@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from evals.core.messages import Message
+from evals.core.messages import Message, ToolRequest
 from evals.models.replies import Reply, read_every_choice
 from evals.models.wire.format import OPENAI, Wire, replace_system, set_content, write_event
 from evals.traces.messages.chat import read_messages
@@ -37,6 +37,16 @@ def has_call(event: JsonObject) -> bool:
             if part and (part.get("tool_calls") or part.get("function_call")):
                 return True
     return False
+
+
+def finished_calls(events: Sequence[JsonObject]) -> list[ToolRequest]:
+    message = read_response(assemble([*events, {"type": "done"}])).message
+    calls = message.requests if message else ()
+    return [call for call in calls if call.raw and not call.problem]
+
+
+def lost_in_translation(body: JsonObject, model: str) -> list[str]:
+    return [f'"{key}"' for key in ("functions", "web_search_options") if body.get(key) is not None]
 
 
 def results_in(body: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
@@ -146,9 +156,11 @@ WIRE = Wire(
     read_response=read_response,
     is_last=is_last,
     has_call=has_call,
+    finished_calls=finished_calls,
     results_in=results_in,
     set_result=set_content,
     assemble=assemble,
     stream=stream,
+    lost_in_translation=lost_in_translation,
     with_usage=with_usage,
 )

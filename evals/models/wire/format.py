@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from evals.core.messages import Message
+from evals.core.messages import Message, ToolRequest
 from evals.models.replies import Reply
 from evals.models.transport import TOKEN_LIMIT_KEYS
 from evals.traces.messages.parts import text_of
@@ -24,6 +24,7 @@ ItemsById = Mapping[str, list[Any]]
 Translation = tuple[JsonObject, Callable[[JsonObject], JsonObject]]
 """A request as one for a chat completion, and the function that translates its reply back."""
 
+API_VERSION = re.compile(r"/v1(?:beta|alpha)?$")
 EVENT_ENDINGS = (b"\n\n", b"\n\r\n", b"\r\r")
 _END_OF_EVENT = re.compile(b"|".join(EVENT_ENDINGS))
 
@@ -76,6 +77,8 @@ class Wire:
     """Tell whether a client takes this event of a stream for its end."""
     has_call: Callable[[JsonObject], bool]
     """Tell whether this event of a stream holds any part of a tool call."""
+    finished_calls: Callable[[Sequence[JsonObject]], Sequence[ToolRequest]]
+    """List the calls that these events hold in full, though their stream broke off."""
     results_in: Callable[[JsonObject], Iterator[tuple[Any, JsonObject]]]
     """List the objects of a request that hold a tool's result, each after the id of its call."""
     set_result: Callable[[JsonObject, str], None]
@@ -84,13 +87,17 @@ class Wire:
     """Join a stream's events into a response. Raises ValueError if it was cut off."""
     stream: Callable[[JsonObject, JsonObject], Iterator[bytes]]
     """Write a response as the stream that a request asked for."""
+    lost_in_translation: Callable[[JsonObject, str], list[str]]
+    """Name a request's tools and state that would not reach the model of this name."""
 
     read_path: Callable[[str], JsonObject] = lambda path: {}
     """Read the keys `model` and `stream`, for a format that has them in its path."""
     write_path: Callable[[JsonObject], tuple[str, JsonObject]] | None = None
     """Undo `read_path`: return the provider's path, and the body without those keys."""
-    tools_in: Callable[[JsonObject], list[JsonObject]] = lambda body: body.get("tools") or []
-    """List the definitions under a request's `tools`."""
+    write_error: Callable[[int, str], bytes] | None = None
+    """Write a status and a message into a stream, for a format that has its own way to."""
+    poll_path: Callable[[JsonObject], str | None] = lambda document: None
+    """Return where to ask again for a response that is not finished yet."""
     with_params: Callable[[JsonObject, JsonObject], JsonObject] = with_params
     with_prompt_cache: Callable[[JsonObject, bytes], JsonObject] = lambda body, data: body
     """Ask for caching. `data` is the body as it came."""
@@ -109,7 +116,7 @@ class Wire:
             body = copy.deepcopy(body)
         else:
             body = {**body, "tools": copy.deepcopy(body["tools"])}
-        for tool in definitions_in([*self.tools_in(body), *tools_added(body)]):
+        for tool in definitions_in([*(body.get("tools") or ()), *tools_added(body)]):
             name = str(tool.get("name"))
             if name in descriptions:
                 tool["description"] = descriptions[name]
@@ -176,6 +183,8 @@ def read_event(event: bytes) -> JsonObject:
     """Parse an event's data. A comment, or data that is no JSON object, gives an empty object."""
     lines = event.removeprefix(codecs.BOM_UTF8).splitlines()
     data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
+    if event.startswith(b"{"):  # Gemini writes an error into a stream as plain JSON
+        data = event
     if data == b"[DONE]":
         return {"type": "done"}
     try:

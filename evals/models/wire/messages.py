@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evals.core.messages import Message
+from evals.core.messages import Message, ToolRequest
 from evals.models.replies import Reply
 from evals.models.wire.format import Maker, Wire, set_content, write_event
 from evals.traces.messages.chat import message_of, read_messages
@@ -55,6 +55,23 @@ def is_last(event: JsonObject) -> bool:
 def has_call(event: JsonObject) -> bool:
     blocks = [event.get("content_block"), *((event.get("message") or {}).get("content") or ())]
     return any(str(block.get("type")).endswith("tool_use") for block in blocks if block)
+
+
+def finished_calls(events: Sequence[JsonObject]) -> Sequence[ToolRequest]:
+    stopped = [event["index"] for event in events if event.get("type") == "content_block_stop"]
+    whole = [event for event in events if event.get("index") in stopped]
+    document = assemble([*whole, {"type": "message_stop"}])
+    return message_of("assistant", document["content"]).requests
+
+
+def lost_in_translation(body: JsonObject, model: str) -> list[str]:
+    """Anthropic's own tools have no schema. litellm keeps them for Claude, but for the search."""
+    lost = [f'"{key}"' for key in ("mcp_servers", "container") if body.get(key)]
+    for tool in body.get("tools") or ():
+        kind = tool.get("type") or "custom"
+        if kind != "custom" and ("claude" not in model or kind.startswith("web_search")):
+            lost.append(f'the tool "{tool.get("name") or kind}"')
+    return lost
 
 
 def results_in(body: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
@@ -144,9 +161,11 @@ WIRE = Wire(
     read_response=read_response,
     is_last=is_last,
     has_call=has_call,
+    finished_calls=finished_calls,
     results_in=results_in,
     set_result=set_content,
     assemble=assemble,
     stream=stream,
+    lost_in_translation=lost_in_translation,
     with_prompt_cache=with_prompt_cache,
 )

@@ -1,11 +1,13 @@
 """OpenAI's Responses, where one reply is several items, and a request may refer to earlier ones."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from evals.core.events import Finish
-from evals.core.messages import Message
+from evals.core.messages import Message, ToolRequest
 from evals.models.replies import Reply
 from evals.models.wire.format import (
     OPENAI,
@@ -25,6 +27,10 @@ from evals.util.jsontext import JsonObject
 
 PATH = "responses"
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+_TRANSLATED_ITEMS = {
+    *("message", "reasoning", "function_call", "function_call_output", "additional_tools"),
+    *("custom_tool_call", "custom_tool_call_output", "tool_search_call", "tool_search_output"),
+}
 
 
 def items_of(body: JsonObject) -> list[Any]:
@@ -91,6 +97,48 @@ def has_call(event: JsonObject) -> bool:
     return any(item.get("type") not in ("message", "reasoning") for item in items if item)
 
 
+def finished_calls(events: Sequence[JsonObject]) -> Sequence[ToolRequest]:
+    return read_reply_items(_done_items(events)).requests
+
+
+def poll_path(document: JsonObject) -> str | None:
+    is_pending = document.get("status") in ("queued", "in_progress")
+    return f"{PATH}/{quote(document['id'], safe='')}" if is_pending else None
+
+
+def lost_in_translation(body: JsonObject, model: str) -> list[str]:
+    """Functions and free-text tools are translated, and a history that is written out."""
+    state = ("conversation", "previous_response_id", "prompt")
+    lost = [f'"{key}"' for key in state if body.get(key)]
+    for item in items_of(body):
+        if (item.get("type") or "message") not in _TRANSLATED_ITEMS:
+            lost.append(f'the item "{item["type"]}"')
+    for offered in with_all_tools(body).get("tools") or ():
+        for tool in offered.get("tools") or [offered]:  # those of a namespace
+            is_translated = tool.get("type") in ("function", "custom", "namespace")
+            is_own_search = (tool.get("type"), tool.get("execution")) == ("tool_search", "client")
+            if not (is_translated or is_own_search):
+                lost.append(f'the tool "{tool.get("type")}"')
+    return lost
+
+
+def with_all_tools(body: JsonObject) -> JsonObject:
+    """Move the tools that items of the input offer to the others."""
+    added = [item for item in items_of(body) if item.get("type") == "additional_tools"]
+    if not added:
+        return body
+    tools = list(body.get("tools") or ())
+    for item in added:
+        tools += item["tools"]
+    return {**body, "tools": tools, "input": [item for item in body["input"] if item not in added]}
+
+
+def read_compaction(document: JsonObject) -> Reply:
+    """Read no calls from a compacted history, as those that it keeps were made earlier."""
+    usage = read_response({**document, "output": []}).usage
+    return Reply(Message("assistant", "[The history was compacted.]"), Finish.COMPLETE, usage)
+
+
 def results_in(body: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
     for item in items_of(body):
         if str(item.get("type")).endswith("_call_output"):
@@ -111,8 +159,11 @@ def assemble(events: Sequence[JsonObject]) -> JsonObject:
         raise ValueError("the stream was cut off")
     if last["type"] == "error":
         return {"error": last.get("error") or last, "output": []}
-    done = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
-    return {**last["response"], "output": last["response"].get("output") or done}
+    return {**last["response"], "output": last["response"].get("output") or _done_items(events)}
+
+
+def _done_items(events: Sequence[JsonObject]) -> list[JsonObject]:
+    return [event["item"] for event in events if event.get("type") == "response.output_item.done"]
 
 
 def stream(document: JsonObject, body: JsonObject) -> Iterator[bytes]:
@@ -164,11 +215,23 @@ WIRE = Wire(
     read_response=read_response,
     is_last=is_last,
     has_call=has_call,
+    finished_calls=finished_calls,
     results_in=results_in,
     set_result=set_result,
     assemble=assemble,
     stream=stream,
+    lost_in_translation=lost_in_translation,
+    poll_path=poll_path,
     with_params=partial(with_params, limit_key="max_output_tokens"),
     referable_items=referable_items,
     written_out=written_out,
 )
+COMPACTION = replace(
+    WIRE,
+    path=f"{PATH}/compact",
+    read_response=read_compaction,
+    lost_in_translation=lambda body, model: ["the compaction of a history"],
+    with_params=lambda body, params: body,
+    referable_items=None,
+)
+"""A request to shorten a history, which is a model call too, and takes no parameters."""
