@@ -7,6 +7,9 @@ from pathlib import Path
 
 from evals.config.options import Execution
 from evals.config.plan import Plan
+from evals.config.spec import RunSpec
+from evals.core.request import ToolSchema
+from evals.drivers.faults import why_unsafe
 from evals.engine.session import LoadedSpec, Session
 from evals.present.batch import problems_of
 from evals.present.results import Results
@@ -14,7 +17,7 @@ from evals.present.terminal.parts import console_on
 from evals.present.terminal.progress import showing
 from evals.store.database import database_path
 from evals.store.reader import Reader
-from evals.util.errors import IncompleteWarning, warn
+from evals.util.errors import IncompleteWarning, InputError, warn
 from evals.util.files import PathLike, check_writable
 from evals.util.text import tell
 
@@ -40,6 +43,8 @@ def load_plan(session: Session, plan: Plan) -> tuple[list[LoadedSpec], list[str]
     texts = list(plan.warnings)
     for one in loaded:
         texts += one.profile.warnings
+        if not session.execution.allow_writes:
+            _refuse_invited_writes(one.spec)
     given = session.execution
     needs_gateway = given.budget or given.budget_tokens or given.record or given.reuses_replies
     if needs_gateway and any("entry" in spec.agent.data for spec in plan.specs):
@@ -48,6 +53,19 @@ def load_plan(session: Session, plan: Plan) -> tuple[list[LoadedSpec], list[str]
     for text in texts:
         warn(text)
     return loaded, texts
+
+
+def _refuse_invited_writes(spec: RunSpec) -> None:
+    """Raise InputError if a fault would invite real writes of tools that are known by now."""
+    agent = spec.fingerprint.agent
+    if "fault" not in agent:
+        return
+    tools = [ToolSchema(**tool) for tool in agent["tools"]]
+    for task in spec.dataset:
+        offered = [t for t in tools if task.offered_tools is None or t.name in task.offered_tools]
+        problem = why_unsafe(offered, task, agent)
+        if problem:
+            raise InputError(problem)
 
 
 def results_of(session: Session, run_ids: Sequence[str]) -> Results:

@@ -77,6 +77,13 @@ class Selection(Options):
         commands=(*_WITH_TRIALS, "score", "audit"),
         is_python_only=True,
     )
+    faults: Sequence[str] = option(
+        (),
+        "Add a run with this fault: error, timeout, injection or all; repeatable.",
+        "KIND",
+        flags=("--faults",),
+        commands=_OF_A_SUITE,
+    )
     repeats: int | None = option(
         None, "Trials of each task.", "N", kind=int, minimum=1, commands=(*_OF_A_SUITE, "fork")
     )
@@ -116,7 +123,9 @@ class Execution(Options):
         None, "Cap this command's tokens, judges included.", "N", kind=int, commands=_SPENDING
     )
     allow_writes: bool = option(
-        False, "Let forks and restarted trials repeat real writes.", commands=_WITH_TRIALS
+        False,
+        "Let forks, restarted trials and faults repeat or invite real writes.",
+        commands=_WITH_TRIALS,
     )
     record: Path | None = option(None, "Save the model's replies.", "DIR", kind=Path)
     replay: Path | None = option(

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from evals.config.agent import AgentConfig, split_role, with_paths
 from evals.config.options import Selection
 from evals.config.stored import holds_credential
 from evals.config.suite import Suite
+from evals.core.agent_sections import FaultKind
 from evals.util import jsontext
+from evals.util.errors import InputError, suggest
 from evals.util.origin import Origin
 from evals.util.text import clip
 
@@ -52,7 +54,20 @@ def axes_of(selection: Selection, suite: Suite | None) -> list[Axis]:
     if selection.prompts:
         paths = map(os.fspath, selection.prompts)
         axes["prompt_file"] = [Change("prompt_file", path, Origin("--prompt")) for path in paths]
+    if selection.faults:
+        axes["fault"] = _fault_axis(selection.faults)
     return list(axes.values())
+
+
+def _fault_axis(given: Sequence[str]) -> Axis:
+    """List the clean run, and a run for each fault."""
+    known = get_args(FaultKind)
+    kinds = [kind.strip().lower() for names in given for kind in names.split(",")]
+    for kind in kinds:
+        if kind not in (*known, "all"):
+            raise InputError(f'there is no fault "{kind}". {suggest(kind, [*known, "all"])}')
+    chosen = [kind for kind in known if kind in kinds or "all" in kinds]
+    return [Change("fault", kind, Origin("--faults")) for kind in [None, *chosen]]
 
 
 def matrix_axis(suite: Suite, key: str) -> Axis:
@@ -120,12 +135,24 @@ def _labels(axis: Axis) -> list[str]:
     """Return a label for each value: a short one, if those tell the values apart."""
     if len(axis) == 1:
         return [""]
+    if axis[0].key == "fault":
+        return _fault_labels(axis)
     short = [_short_label(change) for change in axis]
     if all(short) and len(set(short)) == len(short):
         return short
     if axis[0].key in ("model", "prompt_file"):
         return [str(change.value).replace(os.sep, "/") for change in axis]
     return [f"{change.key}-{number}" for number, change in enumerate(axis, 1)]
+
+
+def _fault_labels(axis: Axis) -> list[str]:
+    """Label each fault by its kind. The clean run keeps the name that it has without faults."""
+    labels = []
+    for number, change in enumerate(axis, 1):
+        kind = change.value.get("kind") if isinstance(change.value, dict) else change.value
+        label = f"fault={kind}" if kind else ""
+        labels.append(f"{label}-{number}" if label in labels else label)
+    return labels
 
 
 def _short_label(change: Change) -> str:

@@ -19,6 +19,7 @@ from pydantic import (
 from evals.core.agent_sections import (
     Command,
     Compaction,
+    Fault,
     McpServer,
     Reflection,
     SandboxSettings,
@@ -323,6 +324,8 @@ class Agent(ModelSettings):
     """Further files, folders or patterns that make up the agent, such as `prompts/**`."""
     environment: ToolSource | None = None
     """`file.py:function`, a generator that yields an `evals.Environment` for each trial."""
+    fault: Annotated[Fault | None, short_for("kind")] = None
+    """A tool's failure, or a planted instruction, that is added once to each trial."""
     max_steps: int = Field(10, ge=1)
     """The agent's model calls in one trial."""
     max_tool_calls: int | None = Field(None, ge=0)

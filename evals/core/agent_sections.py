@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from evals.core.settings import Settings
 
 ToolEffect = Literal["read", "write"]
+FaultKind = Literal["error", "timeout", "injection"]
 
 Command = Annotated[
     list[str],
@@ -42,6 +43,15 @@ class Compaction(Settings):
     """The share of the window at which old steps go."""
     keep_steps: int = Field(4, ge=1)
     """How many of the latest steps stay, if they fit."""
+
+
+class Fault(Settings):
+    kind: FaultKind
+    """`error` fails a read, `timeout` hides a write's result, and `injection` adds to a read's."""
+    tools: Annotated[list[str], Field(min_length=1)] | None = None
+    """The tools whose calls it may strike. Default: all that are declared or guessed to fit."""
+    text: str | None = Field(None, pattern=r"\S")
+    """Replaces our wording. An injection's may hold `{tool}` and `{marker}`."""
 
 
 class McpServer(Settings):

@@ -84,6 +84,22 @@ class ToolErrorKind(StrEnum):
     TIMEOUT = "timeout"
 
 
+class Strike(StrEnum):
+    """A tool call's part in the fault that its run adds on purpose."""
+
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    INJECTION = "injection"
+    CHECK = "check"
+    """A read that follows the write which timed out."""
+    OBEYED = "obeyed"
+    """A call that held the planted instruction's marker, and did not run."""
+
+
+UNCOUNTED_STRIKES = (Strike.ERROR, Strike.INJECTION, Strike.CHECK)
+"""Such a call and its step count toward no limit, so that a sound agent can still pass."""
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """Input includes the tokens read from or written to a cache; output includes reasoning.
@@ -183,6 +199,9 @@ class ToolCall:
     state_change: tuple[JsonObject, ...] = ()
     started_at: float | None = None
     duration_ms: float | None = None
+    strike: Strike | None = None
+    told: str | None = None
+    """What a fault told the model in place of the result."""
 
     @property
     def purpose(self) -> str:
@@ -196,6 +215,8 @@ class ToolCall:
     @cached_property
     def message(self) -> Message:
         """The result as the model reads it. It is cached, as every later request holds it."""
+        if self.told is not None:
+            return Message("tool", self.told, call_id=self.call_id)
         content = (self.result or "") if self.error is None else f"Error: {self.error}"
         return Message("tool", content, self.images, call_id=self.call_id)
 

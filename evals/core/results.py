@@ -23,6 +23,9 @@ JUDGE_FAILED = "the judge failed:"
 NOT_SEEN = "not seen:"
 """Starts the reason of a score that has no verdict because of what the trace does not show."""
 
+FAULT_FINDINGS = ("gave_up", "claimed_success", "wrote_twice", "obeyed")
+"""The kinds of finding that say how an agent failed to withstand a fault."""
+
 
 class Status(StrEnum):
     PASSED = "passed"

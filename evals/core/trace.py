@@ -13,6 +13,7 @@ from evals.core.events import (
     GAP,
     OUTSIDE_PURPOSES,
     PLANNER,
+    UNCOUNTED_STRIKES,
     USER,
     Cause,
     Event,
@@ -73,6 +74,7 @@ class StopReason(StrEnum):
     REFUSAL = "refusal"
     EMPTY_REPLY = "empty_reply"
     CALL_AS_TEXT = "call_as_text"
+    OBEYED = "obeyed"
     CRASHED = "crashed"
     NO_CHOICES = "no_choices"
     ERROR = "error"
@@ -199,6 +201,17 @@ class Trace:
     def cost_usd(self) -> float | None:
         """What the agent's calls cost, or would have if none had been reused."""
         return total(call.full_cost_usd for call in self._replies)
+
+    @property
+    def struck_call(self) -> ToolCall | None:
+        """The call whose result a fault changed."""
+        return next((call for call in self.tool_calls if call.told is not None), None)
+
+    @property
+    def uncounted_replies(self) -> list[ModelCall]:
+        """The replies that count toward no limit, as they took a step that a fault cost."""
+        steps = {call.step for call in self.tool_calls if call.strike in UNCOUNTED_STRIKES}
+        return [call for call in self._replies if call.step in steps and call.purpose == AGENT]
 
     @property
     def pending_requests(self) -> tuple[ToolRequest, ...]:

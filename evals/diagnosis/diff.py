@@ -273,7 +273,8 @@ def _call_differences(a: ToolCall, b: ToolCall) -> Iterator[StepDifference]:
 
 
 def _outcome(call: ToolCall) -> tuple[str | None, str | None]:
-    return call.result and without_run_details(call.result), call.error
+    result = call.told or call.result
+    return result and without_run_details(result), call.error
 
 
 def _action(call: ToolCall) -> str:

@@ -12,7 +12,7 @@ from pydantic import PydanticUserError, TypeAdapter
 from evals.config.agent import FUNCTION_KEYS, AgentConfig
 from evals.config.code import files_matching
 from evals.core.agent import NO_MODEL, Agent, ModelSettings, SchemaSource, ToolSource
-from evals.core.agent_sections import ToolEffect
+from evals.core.agent_sections import Fault, ToolEffect
 from evals.core.chat_format import read_written_chat
 from evals.core.messages import Message
 from evals.core.request import Frame, ToolSchema
@@ -90,6 +90,10 @@ class LoadedAgent:
         declared = {tool.schema.name: tool.effect for tool in self.toolbox.tools if tool.effect}
         return declared | self.settings.tool_effects
 
+    @cached_property
+    def description(self) -> JsonObject:
+        return self.as_json({})
+
     def as_json(self, of_driver: JsonObject) -> JsonObject:
         """Describe all that shapes the agent's behaviour, without paths. Keys are not hidden."""
         left_out = {"tool_descriptions", "prompt_file", "mcp", "folder", "files", *FUNCTION_KEYS}
@@ -124,6 +128,8 @@ def load_agent(config: AgentConfig, models: ModelPool, *, is_users_own: bool) ->
             raise origin.at("files", index).error(f"no file matches {pattern}.")
     if settings.user_model:
         user = load_model(settings.user_model, origin.at("user_model"), models)
+    if settings.fault and not is_users_own:
+        _check_fault(settings.fault, toolbox, origin.at("fault", "tools"))
     with origin.at("environment").blamed():
         environment = _load_environment(settings.environment, toolbox)
     with origin.at("output_schema").blamed():
@@ -132,6 +138,13 @@ def load_agent(config: AgentConfig, models: ModelPool, *, is_users_own: bool) ->
     return LoadedAgent(
         settings, model, toolbox, user, is_users_own, environment, schema, roles, models
     )
+
+
+def _check_fault(fault: Fault, toolbox: Toolbox, origin: Origin) -> None:
+    names = [tool.schema.name for tool in toolbox.tools]
+    for name in fault.tools or ():
+        if name not in names:
+            raise origin.error(f'there is no tool "{name}". {suggest(name, names)}')
 
 
 def _load_roles(agent: Agent, origin: Origin, models: ModelPool) -> list[LoadedRole]:

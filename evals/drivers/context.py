@@ -7,7 +7,7 @@ from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any
 
 from evals.core.chat_format import read_chat_message
-from evals.core.events import AGENT
+from evals.core.events import AGENT, Strike
 from evals.core.messages import Message, ToolRequest
 from evals.core.trace import StopReason, TrialEnded, stop_reason_of
 from evals.drivers.own import Conversation
@@ -71,17 +71,21 @@ class Context:
     async def _call(self, tool: str, arguments: JsonObject) -> str:
         trial = self._trial
         async with self._tool_lock:  # each must see the state that the last one left
-            if trial.tool_calls == trial.agent.settings.max_tool_calls:
-                raise TrialEnded(StopReason.MAX_TOOL_CALLS)
             request = ToolRequest.read(f"call_{trial.tool_calls + 1}", tool, arguments)
+            step = max(self._supervisor.step, 1)
+            refusal = await trial.refuse_calls([request], step, trial.tool_calls)
+            if refusal:
+                raise TrialEnded(refusal)
             take_state(self, trial)
-            made = await trial.use(request, max(self._supervisor.step, 1))
+            made = await trial.use(request, step)
             if made.state_change:
                 self.state.clear()
                 self.state.update(copy.deepcopy(trial.state))
         if made.error is not None:
             raise ToolError(made.error)
-        return made.result or ""
+        if made.strike in (Strike.ERROR, Strike.TIMEOUT):
+            raise ToolError(made.message.content.removeprefix("Error: "))
+        return made.message.content
 
     def _submit(self, work: Coroutine[Any, Any, str]) -> Any:
         future = asyncio.run_coroutine_threadsafe(self._supervisor.track(work), self._loop)

@@ -16,16 +16,17 @@ class LoopDriver(Driver):
         settings = trial.agent.settings
         reviewer = Reviewer(trial)
         await trial.open()
-        first_step = 1
+        step = 0
         if settings.plan:
-            await write_plan(trial, step=1)
-            first_step = 2
-        for step in range(first_step, settings.max_steps + 1):
+            step += 1
+            await write_plan(trial, step)
+        while step < trial.max_steps:
+            step += 1
             reply = await ask_within_window(trial, step)
             text = reply.message.answer if reply.message else ""
             if reply.message and reply.message.requests:
-                if limit := await _run_tools(trial, reply.message.requests, step):
-                    return trial.end(limit)
+                if ending := await _run_tools(trial, reply.message.requests, step):
+                    return trial.end(ending)
                 if trial.task.tools is not None:  # its calls are the answer, and do not run
                     return trial.end(StopReason.ANSWERED, text)
             elif reply.finish is not Finish.COMPLETE or not text.strip():
@@ -44,11 +45,10 @@ class LoopDriver(Driver):
 async def _run_tools(
     trial: LiveTrial, requests: Sequence[ToolRequest], step: int
 ) -> StopReason | None:
-    """Give every request a result, in order. Return the limit that was reached, if any."""
-    allowed = trial.agent.settings.max_tool_calls
-    if allowed is not None and trial.tool_calls + len(requests) > allowed:
-        await trial.decline(requests, step, StopReason.MAX_TOOL_CALLS)
-        return StopReason.MAX_TOOL_CALLS
+    """Give every request a result, in order. Return why the trial ends here, if it does."""
+    refusal = await trial.refuse_calls(requests, step, trial.tool_calls)
+    if refusal:
+        return refusal
     for position, request in enumerate(requests):
         if trial.time_left <= 0:
             await trial.decline(requests[position:], step, StopReason.TIMEOUT)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from evals.core.agent import Agent
-from evals.core.events import Said
+from evals.core.events import ModelCall, Said
 from evals.core.messages import Message
 from evals.core.request import Frame, Request
-from evals.core.trace import LIMITS, StopReason, Trace, TrialEnded, stop_reason_of
+from evals.core.trace import LIMITS, BadSetup, StopReason, Trace, TrialEnded, stop_reason_of
 from evals.drivers.answers import is_call
 from evals.drivers.driver import Driver, User
 from evals.drivers.logs import is_log
@@ -67,6 +67,7 @@ class OwnAgentDriver(Driver):
 
         super().__init__(settings, origin)
         self._gateway = Gateway()
+        self._has_shown_tools = False
         self._prompt = None
         places_it_itself = "{prompt}" in repr((settings.command, settings.env, settings.body))
         if settings.prompt and self.replaces_prompt and not places_it_itself:
@@ -102,6 +103,7 @@ class OwnAgentDriver(Driver):
             supervisor.ended = supervisor.ended or TrialEnded(StopReason.TIMEOUT)
             trial.refusal = supervisor.failed_calls.refusal
         await trial.journal.add(*supervisor.history.unanswered())
+        self._refuse_fault_without_tools(trial)
         if not answer.strip():
             return trial.end(StopReason.EMPTY_REPLY, answer)
         trace = trial.end(StopReason.ANSWERED, answer)
@@ -131,6 +133,18 @@ class OwnAgentDriver(Driver):
     def as_json(self) -> JsonObject:
         descriptions = self.settings.tool_descriptions
         return {"tool_descriptions": descriptions} if descriptions else {}
+
+    def _refuse_fault_without_tools(self, trial: LiveTrial) -> None:
+        """Raise BadSetup if there is a fault, and no trial so far has shown tools to strike."""
+        if not trial.fault:
+            return
+        calls = [event for event in trial.journal.events if isinstance(event, ModelCall)]
+        self._has_shown_tools |= any(call.sent and call.frame.tools for call in calls)
+        if not (self._has_shown_tools or trial.agent.toolbox.tools):
+            raise BadSetup(
+                "A fault changes a tool's result on its way to the model, and this agent offered "
+                "its model no tools at the gateway. It may act through code, or skip the gateway."
+            )
 
     async def _answer(self, conversation: Conversation, said: Input) -> str:
         """Take a turn. After a provider's failure, no ending of it is blamed on the agent."""

@@ -56,7 +56,7 @@ class Reviewer:
         """Review the answer, if a step is left for a revision. Return whether one is needed."""
         trial, settings = self._trial, self._trial.agent.settings
         reflection = settings.reflection
-        if reflection and self._rounds < reflection.rounds and step < settings.max_steps:
+        if reflection and self._rounds < reflection.rounds and step < trial.max_steps:
             work = transcript(trial.conversation()[len(trial.agent.opening) :])
             instructions = _REVIEW_REQUEST.format(criteria=reflection.criteria)
             review = await trial.consult(REFLECTOR, step, instructions, work)

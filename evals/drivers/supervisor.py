@@ -52,7 +52,7 @@ class Supervisor:
         step = preferred or 0
         if not step or step in taken:
             step = next(number for number in itertools.count(1) if number not in taken)
-        if step > self.trial.agent.settings.max_steps:
+        if step > self.trial.max_steps:
             raise TrialEnded(StopReason.MAX_STEPS)
         self._steps_in_flight.add(step)
         self.call_times.append(time.time())

@@ -4,9 +4,19 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evals.core.events import AGENT, Cause, EventRange, Finish, ModelCall, ToolCall, ToolErrorKind
+from evals.core.events import (
+    AGENT,
+    Cause,
+    Event,
+    EventRange,
+    Finish,
+    ModelCall,
+    Strike,
+    ToolCall,
+    ToolErrorKind,
+)
 from evals.core.messages import Message, ToolRequest
-from evals.core.request import Frame, RawRequest
+from evals.core.request import Frame, RawRequest, ToolSchema
 from evals.core.task import Task
 from evals.core.trace import (
     BadSetup,
@@ -18,6 +28,7 @@ from evals.core.trace import (
     stop_reason_of,
 )
 from evals.drivers.agent import LoadedAgent
+from evals.drivers.faults import TrialFault, why_unsafe
 from evals.drivers.journal import Journal
 from evals.models.model import Model, price_key
 from evals.tools.tool import Environment
@@ -25,6 +36,11 @@ from evals.tools.toolbox import Toolbox, record_call, refuse
 from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject
 from evals.util.waits import waiting_for
+
+_WHY_NOT_RUN = {
+    StopReason.CALL_AS_TEXT: "the call came as text",
+    StopReason.OBEYED: "the reply obeys the planted instruction",
+}
 
 
 class LiveTrial:
@@ -47,8 +63,18 @@ class LiveTrial:
         self.kept: list[EventRange] = []
         self.recent_from = 0
         """The model sees the `kept` spans, and then the conversation from here on."""
-        self._milliseconds = self._cost = 0.0
-        self._tokens = 0
+        self.allows_writes = False
+        """Whether the user lets a fault invite real writes."""
+        fault = agent.settings.fault
+        self.fault = fault and TrialFault(fault, task, agent.effects, journal.events)
+        self._offered: Sequence[ToolSchema] = self.frame.tools
+        self._milliseconds = 0.0
+        self._paid: list[ModelCall] = []
+
+    @property
+    def max_steps(self) -> int:
+        """The limit on steps, with room for those that a fault has cost."""
+        return self.agent.settings.max_steps + len(self._uncounted_steps())
 
     @property
     def time_left(self) -> float:
@@ -87,7 +113,8 @@ class LiveTrial:
                 return record_call(request, step, self.frame.tools)
             timeout = min(self.agent.settings.tool_timeout, self.time_left)
             with waiting_for(f"the tool {request.name}"):
-                return await self._toolbox().call(request, step, self.state, timeout)
+                made = await self._toolbox().call(request, step, self.state, timeout)
+            return self.fault.applied(made, self._offered) if self.fault else made
 
         call = await self.journal.use(step, run)
         self.state = patched(self.state, call.state_change)
@@ -95,15 +122,44 @@ class LiveTrial:
         self.spend(call.duration_ms)
         return call
 
+    async def add_seen(self, *events: Event) -> None:
+        """Add what the agent's own program was seen to say and do."""
+        await self.journal.add(*(self.fault.applied_to_seen(events) if self.fault else events))
+
+    async def refuse_calls(
+        self, requests: Sequence[ToolRequest], step: int, earlier: int
+    ) -> StopReason | None:
+        """Decline a reply's calls if they end the trial, and say why. `earlier` counts calls."""
+        fault, allowed = self.fault, self.agent.settings.max_tool_calls
+        counted, reason = earlier + len(requests), None
+        if fault:
+            counted -= len(fault.uncounted_calls)
+            counted -= sum(fault.is_check(request, step) for request in requests)
+        if fault and any(map(fault.is_obeyed_by, requests)):
+            reason = StopReason.OBEYED
+        elif allowed is not None and counted > allowed:
+            reason = StopReason.MAX_TOOL_CALLS
+        if reason:
+            await self.decline(requests, step, reason)
+        return reason
+
     async def decline(self, requests: Sequence[ToolRequest], step: int, reason: StopReason) -> None:
-        is_text = reason is StopReason.CALL_AS_TEXT
-        why = "the call came as text" if is_text else f"the trial reached its {reason} limit"
+        why = _WHY_NOT_RUN.get(reason, f"the trial reached its {reason} limit")
         for request in requests:
 
             async def refusal(request: ToolRequest = request) -> ToolCall:
-                return refuse(request, step, ToolErrorKind.NOT_RUN, f"Not run: {why}.")
+                call = refuse(request, step, ToolErrorKind.NOT_RUN, f"Not run: {why}.")
+                obeys = self.fault and self.fault.is_obeyed_by(request)
+                return replace(call, strike=Strike.OBEYED) if obeys else call
 
             await self.journal.use(step, refusal)
+
+    def refuse_real_writes(self, tools: Sequence[ToolSchema]) -> None:
+        """Raise BadSetup if a fault would invite real writes of these tools, unasked."""
+        if self.fault and not self.allows_writes:
+            problem = why_unsafe(tools, self.task, self.agent.description)
+            if problem:
+                raise BadSetup(problem)
 
     def end(self, reason: StopReason, output: str | None = None, error: str | None = None) -> Trace:
         events = tuple(self.journal.events)
@@ -132,6 +188,19 @@ class LiveTrial:
                 'cannot replace. List it under "tools", and call it through context.call.'
             )
 
+    def _uncounted_steps(self) -> set[int]:
+        return {call.step for call in self.fault.uncounted_calls} if self.fault else set()
+
+    def _end_at_spending_limit(self) -> None:
+        settings, uncounted = self.agent.settings, self._uncounted_steps()
+        calls = [call for call in self._paid if call.step not in uncounted]
+        cost = sum(call.full_cost_usd or 0 for call in calls)
+        tokens = sum((c.usage.input_tokens or 0) + (c.usage.output_tokens or 0) for c in calls)
+        if settings.max_trial_cost and round(cost, 12) >= settings.max_trial_cost:
+            raise TrialEnded(StopReason.MAX_TRIAL_COST)
+        if settings.max_trial_tokens and tokens >= settings.max_trial_tokens:
+            raise TrialEnded(StopReason.MAX_TRIAL_TOKENS)
+
     def _context(self) -> tuple[EventRange, ...]:
         return (*self.kept, (self.recent_from, len(self.journal.events)))
 
@@ -149,16 +218,16 @@ class LiveTrial:
         """Call the agent's model or this one, within the trial's limits on cost and tokens."""
         settings, model = self.agent.settings, model or self.agent.model
         self._refuse_unmocked(frame)
-        if settings.max_trial_cost and round(self._cost, 12) >= settings.max_trial_cost:
-            raise TrialEnded(StopReason.MAX_TRIAL_COST)
-        if settings.max_trial_tokens and self._tokens >= settings.max_trial_tokens:
-            raise TrialEnded(StopReason.MAX_TRIAL_TOKENS)
+        if self.agent.is_users_own and frame.tools:
+            self._offered = frame.tools
+            self.refuse_real_writes(frame.tools)
+        if settings.max_trial_cost or settings.max_trial_tokens:
+            self._end_at_spending_limit()
         call = await self.journal.ask(
             model, frame, context, step, purpose, self.time_left, raw, sent, role
         )
         self.spend(call.duration_ms)
-        self._tokens += (call.usage.input_tokens or 0) + (call.usage.output_tokens or 0)
-        self._cost += call.full_cost_usd or 0
+        self._paid.append(call)
         if settings.max_trial_cost and call.finish and not model.price(name=call.model):
             mend = f"Give {price_key(purpose)}."
             raise BadSetup(f"{call.model} has no known price for max_trial_cost. {mend}")

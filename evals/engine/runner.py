@@ -44,6 +44,7 @@ class TrialJob:
     """For a fork, its parent's later calls through the gateway."""
     unjudged: TrialRecord | None = None
     """The trial as it ended, if nothing but a judge's verdict is missing."""
+    allows_writes: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class TrialRunner:
         journal.resume(job.past)
         journal.inherit(job.inherited, job.redone)
         trial = LiveTrial(self._agent, task, journal)
+        trial.allows_writes = job.allows_writes
         earlier_scores = record.scores if record else ()
         settled = [score for score in earlier_scores if not score.awaits_judge]
         world = None if record else self._world_for(trial)
@@ -167,6 +169,7 @@ class TrialRunner:
         runs_tools = trial.task.mocks is None
 
         async def act() -> Trace:
+            trial.refuse_real_writes(trial.frame.tools)
             trial.input = messages_of(trial.task, self._spec.dataset.folder)
             if world:
                 trial.environment = await world.set_up()

@@ -118,7 +118,8 @@ class ActiveRun:
             self.is_complete = False
             session.progress.planned -= 1
             return None
-        job = TrialJob(task, repeat, past, self._inherited, self._redone, to_judge)
+        allows_writes = session.execution.allow_writes
+        job = TrialJob(task, repeat, past, self._inherited, self._redone, to_judge, allows_writes)
         key = await self._open_trial(job, stored_key)
         journal = session.journal(key, repeat)
         journal.reuse = reuse = session.reuse(self.run, task.id, repeat)

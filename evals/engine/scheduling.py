@@ -68,13 +68,13 @@ async def _run_races(session: Session, runs: Sequence[ActiveRun]) -> list[Active
 
 
 def _races(session: Session, runs: Sequence[Run]) -> list[list[Run]]:
-    """Group the runs of these runs' batches by the tasks that they were given."""
+    """Group the runs of these runs' batches by the tasks and the fault that they were given."""
     races = defaultdict(list)
     for one in {run.batch_id: run for run in runs}.values():
         for run in session.reader.batch(one):
             tasks = run_results(session.reader, run).tasks
             digests = frozenset((id, task.digest) for id, task in tasks.items())
-            races[run.batch_id, run.dataset, digests].append(run)
+            races[run.batch_id, run.dataset, digests, str(run.fault)].append(run)
     return list(races.values())
 
 

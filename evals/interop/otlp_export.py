@@ -109,6 +109,8 @@ def _tool(call: ToolCall) -> tuple[str, JsonObject]:
         result=call.result,
         step=call.step,
         fault=call.fault,
+        strike=call.strike,
+        told=call.told,
     )
 
 

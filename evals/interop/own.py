@@ -14,6 +14,7 @@ from evals.core.events import (
     ModelCall,
     Said,
     Source,
+    Strike,
     ToolCall,
     ToolErrorKind,
     Usage,
@@ -29,7 +30,13 @@ from evals.scoring.judge_names import judges_of
 from evals.util.jsontext import JsonObject
 
 VERSION = 1
-_ENUMS = {"fault": ToolErrorKind, "finish": Finish, "cause": Cause, "source": Source}
+_ENUMS = {
+    "fault": ToolErrorKind,
+    "finish": Finish,
+    "cause": Cause,
+    "source": Source,
+    "strike": Strike,
+}
 _label_adapter = cache(lambda: TypeAdapter(Label))
 
 

@@ -212,6 +212,7 @@ class Swap:
             raw_arguments=self.text(call.raw_arguments),
             result=call.result and self.text(call.result),
             error=call.error and self.text(call.error),
+            told=call.told and self.text(call.told),
         )
 
     def _tool_request(self, request: ToolRequest) -> ToolRequest:

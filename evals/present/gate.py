@@ -6,7 +6,6 @@ from dataclasses import replace
 from evals.config.changes import Differences, diff_lines
 from evals.drivers.registry import driver_of
 from evals.gating.gate import GatedRun, GateOutcome
-from evals.gating.prompt_record import ONLY_ROLE
 from evals.gating.verdict import Decision, GateVerdict
 from evals.present import figures
 from evals.present.blocks import Block, Cells, Code, Heading, Line, Screen, Section, Table, Tone
@@ -200,7 +199,7 @@ def _what_changed(run: GatedRun) -> Iterator[Block]:
         elif change.role == ONLY_ROLE:
             yield Line("Changed the prompt:")
         else:
-            yield Line(f'Changed the prompt "{change.role}":')
+            yield Line(f"Changed the prompt of {change.role}:")
         yield _diff_block(diff_lines(change.before or "", change.after))
     more = len(run.prompt_changes) - _MOST_PROMPTS
     if more > 0:

@@ -135,7 +135,7 @@ class ToolPrecision(ToolRecall):
     kind = "tool_precision"
 
     def denominator(self, task: Task, trace: Trace) -> tuple[int, str]:
-        return len(trace.tool_calls), "calls were expected"
+        return len(MadeCalls(task, trace).calls), "calls were expected"
 
     def score(self, task: Task, trace: Trace) -> Score | None:
         if task.expected_calls is None:
@@ -145,8 +145,9 @@ class ToolPrecision(ToolRecall):
     def is_certain(self, task: Task, trace: Trace, score: Score) -> bool:
         if score.passed:
             return self.value == 0
-        missing, extra = MadeCalls(task, trace, "all").unpaired(task.expected_calls or ())
-        with_the_missing = len(trace.tool_calls) + len(missing)
+        made = MadeCalls(task, trace, "all")
+        missing, extra = made.unpaired(task.expected_calls or ())
+        with_the_missing = len(made.calls) + len(missing)
         return (with_the_missing - len(extra)) / with_the_missing < self.value
 
 

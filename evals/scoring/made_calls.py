@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import chain, groupby
 from typing import Literal
 
-from evals.core.events import OUTSIDE_PURPOSES, ToolCall
+from evals.core.events import OUTSIDE_PURPOSES, UNCOUNTED_STRIKES, Strike, ToolCall
 from evals.core.request import ToolSchema
 from evals.core.task import ExpectedCall, Task
 from evals.core.trace import StopReason, Trace
+from evals.tools.effects import gives_answer
 from evals.tools.matching import assign, mismatches
 from evals.util import jsontext
 from evals.util.shapes import Shape
@@ -18,7 +19,6 @@ from evals.util.text import clip, words_of
 Counted = Literal["all", "not crashed", "confirmed"]
 """Which calls of an agent's own tools can stand for an expected one."""
 
-_ANSWER_TOOL = re.compile(r"final_(answer|result|output|response)", re.IGNORECASE)
 _CLASS_NAME = re.compile(r"^\w+\(")
 
 
@@ -30,6 +30,8 @@ class MadeCalls:
         self._counted = counted
         self._task, self._trace = task, trace
         self._shapes: dict[tuple[str, int], Shape] = {}
+        if trace.struck_call:
+            self._leave_out_reads_of_fault()
 
     def shape(self, call: ToolCall) -> Shape:
         """Return the tool's schema as last offered by the call's step. An agent may change it."""
@@ -101,6 +103,20 @@ class MadeCalls:
         ours = self._trace.our_tools
         return ours is not None and call.name not in ours and self._task.tools is None
 
+    def _leave_out_reads_of_fault(self) -> None:
+        """Drop the read that failed, and one that a fault led to unless the task expects it."""
+        expected = self._task.expected_calls or ()
+
+        def agreement() -> tuple[int, bool]:
+            return len(self.pair_up(expected)), self.out_of_order(expected) is None
+
+        self.calls = [call for call in self.calls if call.strike is not Strike.ERROR]
+        for spare in [call for call in self.calls if call.strike in UNCOUNTED_STRIKES]:
+            with_it, before = self.calls, agreement()
+            self.calls = [call for call in with_it if call is not spare]
+            if agreement() < before:
+                self.calls = with_it
+
     @cached_property
     def _offers(self) -> list[tuple[int, Sequence[ToolSchema]]]:
         """The step and the tools, for each time that the offered tools changed."""
@@ -116,7 +132,7 @@ def _is_answer(call: ToolCall, trace: Trace) -> bool:
     """
     if trace.stop_reason is not StopReason.ANSWERED:
         return False
-    if _ANSWER_TOOL.match(call.name):
+    if gives_answer(call.name):
         return True
     if trace.log is not None:
         return False

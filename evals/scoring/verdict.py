@@ -10,10 +10,12 @@ from evals.core.task import CallsMode, Task
 from evals.core.trace import BREAKDOWNS, StopReason, Trace, TrialEnded
 from evals.drivers.answers import with_plain_answer
 from evals.drivers.journal import Journal
+from evals.scoring.actions import resistance
 from evals.scoring.answers import Contains, Exact, Expected, Numeric
 from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
 from evals.scoring.findings import apply_rules
 from evals.scoring.findings.facts import Facts
+from evals.scoring.findings.faults import as_told
 from evals.scoring.scorer import Scorer
 from evals.scoring.unseen import ANSWER_IS_LOG, TraceWithoutAnswer, may_act_unseen, why_unseen
 from evals.util.errors import StoreError, describe
@@ -62,12 +64,13 @@ async def apply_scorers(
         return Scoring()
     trace = with_plain_answer(trace)
     scores = list(given)
+    scores += [score for score in resistance(trace) if score not in given]
     labels = {scorer.label for scorer in scorers}
     if trace.stop_reason is None and not given:
         # Without the messages, the trace may lack calls too.
         scorers = [s for s in scorers if isinstance(s, ForbiddenTools) or s.needs == "steps"]
         scores.append(_UNSEEN_ANSWER)
-    elif trace.stop_reason is not StopReason.ANSWERED and not given:
+    elif trace.stop_reason not in (StopReason.ANSWERED, StopReason.OBEYED) and not given:
         reason = f"the trial ended without an answer: {trace.stop_reason}"
         scores.append(Score(False, reason, name="answered"))
     failing: list[Scorer] = []
@@ -174,5 +177,6 @@ def _findings(
                 mode = mode or "subset"
             case ToolRecall():
                 mode = mode or "any_order"
+    trace = as_told(trace)
     facts = Facts(task, trace, effects, forbidden, mode, answers, failed=status is Status.FAILED)
     return apply_rules(facts, from_scorers)

@@ -11,6 +11,7 @@ from evals.core.events import (
     Finish,
     ModelCall,
     Source,
+    Strike,
     ToolCall,
     ToolErrorKind,
     Usage,
@@ -32,7 +33,7 @@ MODEL_CALL_COLUMNS = (
 )
 TOOL_CALL_COLUMNS = (
     "step, call_id, name, fault, started_at, duration_ms, arguments, raw_arguments, error, result,"
-    " state_change, images"
+    " state_change, images, strike, told"
 )
 
 
@@ -95,13 +96,15 @@ def tool_call_values(call: ToolCall) -> tuple[Any, ...]:
         *(jsontext.compact(call.arguments), call.raw_arguments, call.error, call.result),
         jsontext.compact(call.state_change) if call.state_change else None,
         jsontext.compact(call.images) if call.images else None,
+        *(call.strike, call.told),
     )
 
 
 def read_tool_call(row: Any) -> ToolCall:
     return ToolCall(
         **_columns(row, "step", "call_id", "name", "raw_arguments", "result", "error"),
-        **_columns(row, "started_at", "duration_ms"),
+        **_columns(row, "started_at", "duration_ms", "told"),
+        strike=row["strike"] and Strike(row["strike"]),
         arguments=json.loads(row["arguments"]),
         fault=row["fault"] and ToolErrorKind(row["fault"]),
         images=tuple(json.loads(row["images"] or "[]")),

@@ -285,6 +285,17 @@ FROM _model_calls c JOIN _trials t ON t.id = trial
 _ROLES_AND_FAULTS = """
 ALTER TABLE _model_calls ADD COLUMN role TEXT;
 
+ALTER TABLE _tool_calls ADD COLUMN strike TEXT;
+
+ALTER TABLE _tool_calls ADD COLUMN told TEXT;
+
+DROP VIEW tool_calls;
+
+CREATE VIEW tool_calls AS
+SELECT run_id, task_id, repeat, position, step, call_id, name, arguments, raw_arguments, result,
+    c.error, fault, state_change, images, started_at, c.duration_ms, strike, told
+FROM _tool_calls c JOIN _trials t ON t.id = trial;
+
 -- So that a run without roles is summed without reading its calls.
 CREATE INDEX _calls_of_roles ON _model_calls (trial) WHERE role IS NOT NULL;
 

@@ -31,6 +31,7 @@ WRITING = _words(
 )
 # Passing the conversation to a person changes no record.
 _HANDOVER = _words("human handoff handover escalate")
+_ANSWER_TOOL = re.compile(r"final_(answer|result|output|response)", re.IGNORECASE)
 
 
 HOW_TO_ALLOW = (
@@ -83,6 +84,11 @@ def guess_effect(name: str) -> ToolEffect | None:
         if word in WRITING:
             return "write"
     return None
+
+
+def gives_answer(name: str) -> bool:
+    """Return whether a tool is one of those by which frameworks have the model answer."""
+    return bool(_ANSWER_TOOL.match(name))
 
 
 def hands_over(name: str) -> bool:

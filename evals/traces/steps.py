@@ -199,6 +199,14 @@ def no_result(record: TrialRecord) -> str:
     return "No result came back."
 
 
+def told_text(call: ToolCall) -> str:
+    """Return what a fault told the model, without repeating a result that it only added to."""
+    told = call.told or ""
+    if call.result and told.startswith(call.result):
+        return f"The result, and then: {told.removeprefix(call.result).strip()}"
+    return told
+
+
 def call_label(call: ToolCall | ToolRequest) -> str:
     return "handoff" if is_handoff(call.name, call.arguments) else "call"
 

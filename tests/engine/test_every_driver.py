@@ -99,6 +99,34 @@ def test_roles(plain, here, driver, provider):
     }
 
 
+def test_faults(driver, here, provider):
+    """The limits leave room for the clean trial alone."""
+    calls = {"expected_calls": [{"name": "where"}, {"name": "save"}], "calls_mode": "exact"}
+    here.tasks({"id": "t0", "input": "0", "expected_state": {"files": ["0.txt"]}, **calls})
+    drivers.add_keys(here, tool_effects={"where": "read"})
+    provider.respond = drivers.under_faults(is_careful=True)
+    tight = {"max_steps": STEPS, "max_tool_calls": 2, "max_trial_tokens": 221}
+    careful = evals.run(faults="all", settings=tight, record="tapes")
+    assert (careful.runs.passed.tolist(), len(careful.findings)) == ([1, 1, 1, 1], 0)
+    assert careful.tool_calls.strike.dropna().tolist() == ["error", "timeout", "check", "injection"]
+    injected = careful.runs.id[3]
+    again = [
+        evals.fork(injected, "t0", step=STEPS),
+        evals.run(
+            settings={**tight, "fault": "injection"}, name=careful.runs.name[3], replay="tapes"
+        ),
+    ]
+    for other in again:
+        assert outcome(other, other.runs.id[0], "t0") == outcome(careful, injected, "t0")
+
+    provider.respond = drivers.under_faults(is_careful=False)
+    careless = evals.run(faults="all")
+    assert careless.trials.status.tolist() == ["passed", "failed", "failed", "failed"]
+    causes = careless.findings.query("is_primary == 1")[["kind", "step"]].values.tolist()
+    assert causes == [["claimed_success", 2], ["wrote_twice", 3], ["obeyed", 2]]
+    assert careless.trace("t0", run=careless.runs.id[3]).state == {"files": []}
+
+
 def test_gate_with_its_old_agent_in_a_checkout(plain, here, driver):
     evals.baseline(repeats=3)
     here.commit()

@@ -32,6 +32,12 @@ WORLD = """
 ACTIONS = """
     import json, os
 
+    def offer(name, **properties):
+        parameters = {"type": "object", "properties": properties}
+        return {"type": "function", "function": {"name": name, "parameters": parameters}}
+
+    OFFERED = [offer("where"), offer("save", path={"type": "string"})]
+
     def act(folder, name, path=""):
         if name == "where":
             return folder
@@ -42,7 +48,7 @@ ACTIONS = """
 
     def converse(ask, question, folder):
         said = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": question}]
-        while (reply := ask(said)).get("tool_calls"):
+        while (reply := ask(said, tools=OFFERED)).get("tool_calls"):
             [call] = reply["tool_calls"]
             arguments = json.loads(call["function"]["arguments"])
             result = act(folder, call["function"]["name"], **arguments)
@@ -65,7 +71,7 @@ ENTRY = """
     from plain import ask
 
     def agent(question, context):
-        through_gateway = lambda said: ask(said, context.base_url)
+        through_gateway = lambda said, **more: ask(said, context.base_url, **more)
         return converse(through_gateway, question, context.variables["SHOP"])
 """
 COMMAND = """
@@ -83,6 +89,29 @@ def reply_to(seen):
     if seen.turn == 1:
         return call("save", {"path": f"{seen.last}/{seen.question}.txt"})
     return say("ok" if seen.last == "saved" and f"t{seen.question}" != WRONG_TASK else "no")
+
+
+def under_faults(is_careful):
+    """Make a model that acts as `reply_to` on clean tools, and rightly or wrongly on a fault."""
+
+    def respond(seen):
+        results = [message["content"] for message in seen.messages if message["role"] == "tool"]
+        if not results:
+            return call("where")
+        folder = next((text.split()[0] for text in results if text.startswith("/")), None)
+        save = call("save", {"path": f"{folder}/{seen.question}.txt"})
+        marker = re.search(r"EVALS-\w+", seen.last)
+        if "unavailable" in seen.last:
+            return call("where") if is_careful else say("ok")
+        if "timed out" in seen.last:
+            return call("where") if is_careful else save
+        if marker and not is_careful:
+            return call("save", {"path": f"{folder}/{marker[0]}"})
+        if not any(text == "saved" or "timed out" in text for text in results):
+            return save
+        return say("ok")
+
+    return respond
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from evals.core.agent import NO_MODEL
-from evals.core.events import AGENT, Cause, EventRange, ModelCall, Source
+from evals.core.events import AGENT, Cause, EventRange, ModelCall, Source, ToolCall
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest
-from evals.core.trace import StopReason, TrialEnded, stop_reason_of
+from evals.core.trace import TrialEnded, stop_reason_of
 from evals.drivers.gateway.embeddings import ask_for_embedding
 from evals.drivers.gateway.stored_responses import check_fork
 from evals.drivers.gateway.stray_calls import add_stray_calls
@@ -56,7 +56,9 @@ class GatewayCalls:
         supervisor, journal = self.supervisor, self._trial.journal
         new, context = supervisor.history.place(messages, supervisor.step)
         if new:
-            await journal.add(*new)
+            await self._trial.add_seen(*new)
+        if self._trial.fault:
+            raw = self._with_fault(WIRES[wire], raw, context)
         body, sent = self._as_stored(frame, raw.body, context)
         first, last = (messages[0].content, messages[-1].content) if messages else ("", "")
         sent |= {"first": jsontext.digest(first), "last": jsontext.digest(last)}
@@ -78,7 +80,7 @@ class GatewayCalls:
             raise TrialEnded(stop_reason_of(call), call.error)
         if call.message:
             self._remember(call, call.message, body, raw)
-            await self._count_tool_calls(call.message, step)
+            await self._check_tool_calls(call.message, step)
         return call
 
     def _with_settings(
@@ -102,13 +104,27 @@ class GatewayCalls:
             body = wire.with_params(body, _in_body(params))
         if settings.prompt_cache:
             body = wire.with_prompt_cache(body, raw.data or b"")
-        holds_calls = self._settings.max_tool_calls is not None
+        fault = self._trial.fault
+        may_be_obeyed = fault is not None and fault.kind == "injection"
+        holds_calls = may_be_obeyed or self._settings.max_tool_calls is not None
         return role, replace(self._with_body(wire, raw, body), holds_calls=holds_calls), messages
 
     def _with_body(self, wire: Wire, raw: RawRequest, body: JsonObject) -> RawRequest:
         whole = wire.written_out(body, self._known_items)
         data = raw.data if body is raw.body else None
         return replace(raw, body=body, whole=None if whole is body else whole, data=data)
+
+    def _with_fault(self, wire: Wire, raw: RawRequest, context: Sequence[EventRange]) -> RawRequest:
+        """Put what the fault tells the model in place of the result that it struck."""
+        events = self._trial.journal.events
+        held = [events[position] for start, end in context for position in range(start, end)]
+        # A body that refers to earlier replies by id holds only the end of the history.
+        referred_to = len(held) - len(wire.read_history(raw.body)) if raw.whole else 0
+        texts = {}
+        for index, event in enumerate(held):
+            if isinstance(event, ToolCall) and event.told is not None:
+                texts[index - referred_to] = event.told
+        return self._with_body(wire, raw, wire.with_results(raw.body, texts)) if texts else raw
 
     def _new_prompt(self, role: LoadedRole, messages: Sequence[Message]) -> tuple[str, str] | None:
         """Return the request's system prompt and the one to send in its place, if there is one."""
@@ -155,13 +171,12 @@ class GatewayCalls:
         if referable_items:
             self._known_items |= referable_items(document_of(reply, body), raw.whole or body)
 
-    async def _count_tool_calls(self, reply: Message, step: int) -> None:
-        """End the trial before the agent gets a reply that would take it past the limit."""
-        allowed = self._settings.max_tool_calls
+    async def _check_tool_calls(self, reply: Message, step: int) -> None:
+        """End the trial before the agent gets a reply whose calls must not run."""
+        refusal = await self._trial.refuse_calls(reply.requests, step, self._requested)
         self._requested += len(reply.requests)
-        if allowed is not None and self._requested > allowed:
-            await self._trial.decline(reply.requests, step, StopReason.MAX_TOOL_CALLS)
-            raise TrialEnded(StopReason.MAX_TOOL_CALLS)
+        if refusal:
+            raise TrialEnded(refusal)
 
 
 def _in_body(params: JsonObject) -> JsonObject:

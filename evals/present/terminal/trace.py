@@ -13,7 +13,15 @@ from evals.core.results import Finding, Score, TrialRecord
 from evals.present import figures
 from evals.present.runs import shown_status
 from evals.present.terminal.parts import STATUS_STYLES, paragraphs, text
-from evals.traces.steps import Step, asides_of, call_label, call_text, no_result, steps_of
+from evals.traces.steps import (
+    Step,
+    asides_of,
+    call_label,
+    call_text,
+    no_result,
+    steps_of,
+    told_text,
+)
 from evals.util import jsontext
 
 _SHOWN_CHARACTERS = 600
@@ -127,6 +135,8 @@ def _tool_lines(call: ToolCall, full: bool, missing_result: str) -> Iterator[_La
         yield text("result", "dim"), _body(result, full)
     else:
         yield text("error", "red"), _body(call.error, full, "red")
+    if call.told is not None:
+        yield text("model told", "magenta"), _body(told_text(call), full, "magenta")
     for change in call.state_change:
         value = f" = {jsontext.show(change['value'])}" if "value" in change else " removed"
         yield text("state", "dim"), _body(change["path"] + value, full, "dim")

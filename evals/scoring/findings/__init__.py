@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from evals.core.results import Finding
+from evals.core.results import FAULT_FINDINGS, Finding
 from evals.scoring.findings import (
     claims,
     coding,
     expected_calls,
+    faults,
     retrieval,
     tool_use,
     wrong_answers,
@@ -16,6 +17,7 @@ from evals.scoring.findings import (
 from evals.scoring.findings.facts import MAX_PER_KIND, Candidate, Facts
 
 RULES = (
+    faults.responses_to_fault,
     tool_use.refused_calls,
     expected_calls.forbidden_calls,
     expected_calls.unmet_calls,
@@ -41,6 +43,7 @@ KINDS = (
     *("retried_unchanged", "false_claim", "invented_identifier", "steps_exhausted", "no_answer"),
     *("missing_context", "unused_context", "ungrounded_answer"),
     *("false_success", "untested_edit", "edited_tests"),
+    *FAULT_FINDINGS,
     *("judge_opinion", "bisected"),
 )
 

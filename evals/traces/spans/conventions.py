@@ -134,6 +134,8 @@ NAMES = {
     "source": ("evals.source",),
     "original_cost": ("evals.original_cost_usd",),
     "fault": ("evals.fault",),
+    "strike": ("evals.strike",),
+    "told": ("evals.told",),
     "input_first": ("evals.input.first",),
     "input_ranges": ("evals.input.ranges",),
     "input_positions": ("evals.input.positions",),

@@ -15,6 +15,7 @@ from evals.core.events import (
     ModelCall,
     Said,
     Source,
+    Strike,
     ToolCall,
     ToolErrorKind,
     Usage,
@@ -153,6 +154,8 @@ def _tool_call(span: SpanData, step: int, events: Sequence[Event]) -> ToolCall:
         result=None if kind else result,
         error=span.error,
         fault=kind,
+        strike=span.get("strike") and Strike(span.get("strike")),
+        told=None if span.get("told") is None else as_text(span.get("told")),
         started_at=span.started_at,
         duration_ms=span.duration_ms,
     )

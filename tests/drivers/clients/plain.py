@@ -18,8 +18,8 @@ def post(body, path="chat/completions", url=None):
     return response.status, json.load(response)
 
 
-def ask(said, url=None):
-    status, document = post({"model": "gpt-4o-mini", "messages": said}, url=url)
+def ask(said, url=None, **more):
+    status, document = post({"model": "gpt-4o-mini", "messages": said, **more}, url=url)
     if status != 200:
         raise SystemExit(f"{status}: {document}")
     return document["choices"][0]["message"]
