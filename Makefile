@@ -24,7 +24,7 @@ test: $(INSTALLED)
 # Needs Node.js.
 frameworks: $(INSTALLED) $(FRAMEWORKS)/.installed
 	EVALS_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -q tests/drivers/frameworks.py \
-		tests/gating/frameworks.py $(ARGS)
+		tests/gating/frameworks.py tests/auditing/frameworks.py $(ARGS)
 
 $(FRAMEWORKS)/.installed: tests/drivers/clients/requirements.txt | $(BIN)/uv
 	$(PYTHON) -m venv --without-pip $(FRAMEWORKS)
@@ -41,7 +41,7 @@ soak: $(INSTALLED)
 fuzz: $(INSTALLED)
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
-# ARGS picks parts: floor, first-run, peers, gateway, scale, sizes, viewer, ray.
+# ARGS picks parts: floor, first-run, peers, gateway, scale, sizes, viewer, ray, audit.
 # The peers get an environment of their own.
 bench: $(INSTALLED) $(if $(filter peers,$(or $(ARGS),peers)),$(PEERS)/.installed)
 	$(BIN)/python -m tests.benchmarks $(PEERS)/bin/python $(ARGS)
@@ -82,6 +82,7 @@ $(INSTALLED): $(RUNNABLE)
 	@touch $@
 
 # Keeps the pins that still fit; `make lock ARGS=--upgrade` renews them.
+# The extra agentdojo is left out, as CI installs all of the lock. `make frameworks` installs it.
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
-		--no-annotate pyproject.toml -o requirements.lock $(ARGS)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra parquet --extra ray --extra dev pyproject.toml -o requirements.lock $(ARGS)

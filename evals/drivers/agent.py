@@ -219,9 +219,14 @@ def _load_tools(source: ToolSource, agent: Agent) -> list[Tool]:
             raise InputError(f'there is no built-in tool "{source}". {hint}')
         return [BUILTIN_TOOLS[source](agent)]
     path, name = split_reference(source)
-    if name is not None:
-        return [FunctionTool(load_function(source))]
     module = load_module(Path(path))
+    if name is not None:
+        functions = getattr(module, name, None)
+        if not isinstance(functions, list | tuple):
+            functions = [load_function(source)]
+        if not all(map(callable, functions)):
+            raise InputError(f"{source} must be a function, or a list of functions.")
+        return [FunctionTool(function) for function in functions]
     # A tool that the file merely imports is not one that the agent's author listed.
     marked = dict.fromkeys(
         value

@@ -16,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from evals.core.request import ToolSchema
 from evals.core.trace import Shortage
 from evals.tools.arguments import explain
+from evals.tools.given_schema import GivenSchema
 from evals.tools.signature import Signature, inner_name, layers, own_name
 from evals.tools.tool import (
     Image,
@@ -48,13 +49,18 @@ class _Options:
     name: str | None = None
     description: str | None = None
     read_only: bool | None = None
+    parameters: JsonObject | None = None
 
 
 @overload
 def tool(function: Function, /) -> Function: ...
 @overload
 def tool(
-    *, name: str | None = None, description: str | None = None, read_only: bool | None = None
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    read_only: bool | None = None,
+    parameters: JsonObject | None = None,
 ) -> Callable[[Function], Function]: ...
 def tool(
     function: Any = None,
@@ -63,11 +69,13 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     read_only: bool | None = None,
+    parameters: JsonObject | None = None,
 ) -> Any:
     """Mark a function as a tool, so that listing its file lists it. It stays callable as it was.
 
     The name and description default to the function's name and docstring. `read_only` tells
-    diagnosis whether a needless call is harmless.
+    diagnosis whether a needless call is harmless. `parameters` is a JSON Schema to use in place of
+    the type hints.
     """
     module = sys._getframe(1).f_globals.get("__name__")
 
@@ -76,7 +84,7 @@ def tool(
             function = update_wrapper(partial(function), function)
         if isinstance(function, partial):  # listing a file lists the tools that it makes
             function.__module__ = module or function.__module__
-        options = _Options(name, description, read_only)
+        options = _Options(name, description, read_only, parameters)
         if inspect.isclass(function):
             setattr(function, _MARK, options)
         else:
@@ -107,7 +115,11 @@ class FunctionTool(Tool):
             )
         if options.read_only is not None:
             self.effect = "read" if options.read_only else "write"
-        self._signature = _signature_of(function, name, is_named=bool(declared))
+        self._signature: Signature | GivenSchema
+        if options.parameters is None:
+            self._signature = _signature_of(function, name, is_named=bool(declared))
+        else:
+            self._signature = GivenSchema(function, name, options.parameters)
         self.needs_environment = bool(self._signature.environment_parameter)
         description = options.description or self._signature.description
         self.schema = ToolSchema(name, description, self._signature.parameters)
@@ -117,6 +129,8 @@ class FunctionTool(Tool):
             values = self._signature.validate(arguments)
         except ValidationError as error:
             raise InvalidArguments(explain(error, self.schema)) from None
+        except InvalidArguments:
+            raise
         except Exception as error:  # from a validator of the user's
             raise InvalidArguments([describe(error)]) from None
         # The tool works on a copy, so one that times out cannot change the trial later.

@@ -99,6 +99,8 @@ def _file_and_line(path: Path, error: BaseException) -> str:
 def _reason(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         return f"{error}. Install it in the environment that runs evals."
+    if isinstance(error, InputError):
+        return str(error)
     if isinstance(error, SyntaxError):
         return f"SyntaxError: {error.msg}."
     return f"{describe(error)}."

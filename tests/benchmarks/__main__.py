@@ -12,6 +12,7 @@ PARTS = {
     "sizes": ("sizes", "main()"),
     "viewer": ("viewer", "main()"),
     "ray": ("cluster", "isolated()"),
+    "audit": ("audit", "main()"),
 }
 
 

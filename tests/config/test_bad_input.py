@@ -79,7 +79,7 @@ def test_a_tool_file_that_fails_to_import_is_named(project, source, message):
         (["--prompt", "nope.md"], "--prompt: there is no file nope.md"),
         (["-m", "openai-x/y"], "-m openai-x/y: no provider is known"),
         (["--repeats", "0"], "--repeats"),
-        (["-d", "tools.py"], "must end in one of"),
+        (["-d", "tools.py"], 'tools.py has no function "tasks"'),
     ],
 )
 def test_a_bad_flag_is_named(project, arguments, message):

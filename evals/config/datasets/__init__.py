@@ -8,6 +8,7 @@ from evals.config.attachments import with_digests
 from evals.config.datasets.dataset import Dataset
 from evals.config.datasets.from_csv import read_csv
 from evals.config.datasets.from_parquet import read_parquet
+from evals.config.datasets.from_python import read_python
 from evals.config.datasets.from_text import read_json_tasks, read_yaml_tasks
 from evals.config.datasets.from_xlsx import read_xlsx
 from evals.config.datasets.layout import Layout
@@ -28,6 +29,7 @@ READERS: dict[str, Callable[[Path, Layout], Iterator[DatasetRow]]] = {
     ".tsv": read_csv,
     ".xlsx": read_xlsx,
     ".parquet": read_parquet,
+    ".py": read_python,
 }
 
 
