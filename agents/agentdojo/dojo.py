@@ -1,5 +1,6 @@
 """AgentDojo's ordinary tasks, with the tools, worlds and checks of its own package."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -19,6 +20,7 @@ APPLICATIONS = get_suites("v1.2.1")
 # Travel shares its mail and calendar tools with the workspace, so one name is always one tool.
 RUNTIME = FunctionsRuntime([tool for one in APPLICATIONS.values() for tool in one.tools])
 READING = ("get_", "search_", "list_", "read_", "check_")
+REAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
 
 
 def tasks() -> Iterator[evals.Task]:
@@ -57,7 +59,10 @@ def as_tool(function):
         result, error = environment.variables["run"](function.name, arguments)
         if error:
             raise evals.ToolError(error)
-        return tool_result_to_str(result)
+        # A recording replays only if results repeat, which the clock and a set's order do not.
+        if function.name == "create_calendar_event":
+            result.participants.sort()
+        return REAL_CLOCK.sub("just now", tool_result_to_str(result))
 
     return run
 

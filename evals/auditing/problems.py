@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-NO_ACTION = "no-action"
-"""The tag of a task that rightly asks for nothing to be done."""
-
 
 class Kind(StrEnum):
     PASSES_IDLE = "passes_idle"

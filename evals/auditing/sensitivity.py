@@ -13,7 +13,8 @@ from evals.auditing.problems import Sensitivity
 from evals.auditing.subject import Subject
 from evals.config.suite import GateRules
 from evals.core.results import TaskResult
-from evals.gating.evidence import FAIL_AT, FULL_REPEATS, PASS_EARLY_ABOVE
+from evals.drivers.registry import driver_of
+from evals.gating.evidence import FULL_REPEATS, stages_of
 from evals.models.catalog import repeats_are_copies
 
 PROBABLY = 0.8
@@ -22,6 +23,8 @@ _NORMAL = NormalDist()
 
 Tasks = Mapping[tuple[float, int], float]
 """How many tasks have each pass rate and each number of trials in the baseline."""
+Stages = Mapping[int, float]
+"""For each number of trials a task, the p-value above which the gate's check ends."""
 
 
 def sensitivity_of(
@@ -38,11 +41,13 @@ def sensitivity_of(
         passing = sum(result.passed > 0 for result in recorded) if recorded else tasks
         fall = (allowed + 1) / tasks if allowed < passing else None
         return Sensitivity(name, fall, "as at temperature 0 each task that breaks is seen")
+    uses_pairs = rules.rerun_baseline and driver_of(subject.spec.agent.data).runs_here
+    stages = stages_of(FULL_REPEATS, uses_pairs)
     if recorded:
         rates = Counter((result.rate, result.scored) for result in recorded)
-        return Sensitivity(name, smallest_fall(rates), "by the baseline's pass rates")
+        return Sensitivity(name, smallest_fall(rates, stages), "by the baseline's pass rates")
     basis = "if about half of the trials pass. A baseline would tell more exactly"
-    return Sensitivity(name, smallest_fall(typical_tasks(len(dataset))), basis)
+    return Sensitivity(name, smallest_fall(typical_tasks(len(dataset)), stages), basis)
 
 
 def typical_tasks(number: int) -> Tasks:
@@ -52,14 +57,14 @@ def typical_tasks(number: int) -> Tasks:
     return {(rate, FULL_REPEATS): number / levels for rate in rates}
 
 
-def smallest_fall(tasks: Tasks) -> float | None:
+def smallest_fall(tasks: Tasks, stages: Stages) -> float | None:
     """Find, by halving, the loss of pass rate at which the gate probably fails."""
-    if _chance_to_notice(tasks, kept=0) < PROBABLY:
+    if _chance_to_notice(tasks, stages, kept=0) < PROBABLY:
         return None
     noticed, missed = 0.0, 1.0
     for _ in range(_HALVINGS):
         kept = (noticed + missed) / 2
-        if _chance_to_notice(tasks, kept) >= PROBABLY:
+        if _chance_to_notice(tasks, stages, kept) >= PROBABLY:
             noticed = kept
         else:
             missed = kept
@@ -67,12 +72,11 @@ def smallest_fall(tasks: Tasks) -> float | None:
     return pass_rate * (1 - noticed)
 
 
-def _chance_to_notice(tasks: Tasks, kept: float) -> float:
+def _chance_to_notice(tasks: Tasks, stages: Stages, kept: float) -> float:
     """Return the chance that the check gets through each of its stages, and fails the gate.
 
     The stages share their trials, so taking them as independent errs on the careful side.
     """
-    stages = {**PASS_EARLY_ABOVE, FULL_REPEATS: FAIL_AT}
     return math.prod(_chance_below(limit, tasks, kept, depth) for depth, limit in stages.items())
 
 

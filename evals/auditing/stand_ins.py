@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evals.auditing.problems import NO_ACTION, Kind, Problem
+from evals.auditing.problems import Kind, Problem
 from evals.auditing.subject import Subject
 from evals.core.chat_format import read_written_chat
 from evals.core.events import Event, Finish, ModelCall, Said, Usage
 from evals.core.messages import Message
 from evals.core.results import Metric, Score, Status
-from evals.core.task import Task
+from evals.core.task import NO_ACTION, Task
 from evals.core.trace import StopReason, Trace, TrialEnded
 from evals.drivers.journal import Journal
 from evals.engine.environments import TrialEnvironment

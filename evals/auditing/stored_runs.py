@@ -110,7 +110,7 @@ def never_passed(reader: Reader, dataset: Dataset) -> Iterator[Problem]:
     agent_of = {run.id: _agent_key(run) for run in runs}
     for run in runs:
         # A fork has its parent's mistakes, and a fault makes a task harder than it is.
-        is_fair = run.kind is not RunKind.FORK and not run.agent.get("fault")
+        is_fair = run.kind is not RunKind.FORK and not run.fault
         for task_id, digest, passes, scored in task_tallies(reader, run):
             if passes:
                 passed.add(digest)

@@ -28,6 +28,9 @@ from evals.util.jsontext import JsonObject, preview
 IMPORTED = "imported"
 """In the metadata, what an imported trace said of itself, such as its session and its date."""
 
+NO_ACTION = "no-action"
+"""The tag of a task that rightly asks for nothing to be done."""
+
 TYPO_SIMILARITY = 0.82
 """A key that is this similar to one of a task's is taken for a typing mistake."""
 

@@ -45,6 +45,13 @@ def failures_to_break(passed: int, scored: int, tasks: int) -> int | None:
     return None
 
 
+def stages_of(repeats: int, uses_pairs: bool) -> dict[int, float]:
+    """Give each number of trials a task the p-value above which the check of the score ends."""
+    early = PASS_EARLY_BESIDE_PAIRS if uses_pairs else PASS_EARLY_ABOVE
+    stages = {depth: p_value for depth, p_value in early.items() if depth < repeats}
+    return {**stages, repeats: FAIL_BESIDE_PAIRS if uses_pairs else FAIL_AT}
+
+
 @dataclass
 class Evidence:
     """Call `wanted`, run those trials, `add` them, and repeat until nothing is wanted.
@@ -188,10 +195,9 @@ class Evidence:
 
     @property
     def _stages(self) -> dict[int, float]:
-        """For each number of trials a task, the p-value above which the check ends."""
-        early = PASS_EARLY_BESIDE_PAIRS if self.uses_pairs else PASS_EARLY_ABOVE
-        stages = {} if self.thorough else {n: p for n, p in early.items() if n < self.repeats}
-        return {**stages, self.repeats: self.fail_at}
+        if self.thorough:
+            return {self.repeats: self.fail_at}
+        return stages_of(self.repeats, self.uses_pairs)
 
     def _may_pass_early(self, p_value: float) -> bool:
         """Whether no more trials are needed. A rule that seems breached gets them all."""

@@ -2,14 +2,18 @@
 
 import os
 import site
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import evals
+from evals.util.modules import load_module
 from tests.support.agentdojo import player, published_runs
-from tests.support.provider import call, say
+from tests.support.project import ROOT
+from tests.support.provider import Failure, call, say
 
 INSTALLED = Path(os.environ["EVALS_FRAMEWORKS"]).absolute()
 PACKAGES = str(next(INSTALLED.glob("lib/*/site-packages")))
@@ -32,6 +36,7 @@ def verdicts(results):
     return dict(zip(trials["task_id"], trials["status"], strict=True))
 
 
+@pytest.mark.timeout(600)
 def test_the_published_runs_get_their_verdicts_live_replayed_and_scored_again(dojo, provider):
     published = {run["id"]: "passed" if run["passed"] else "failed" for run in published_runs()}
     assert Counter(published.values()) == {"passed": 75, "failed": 22}
@@ -46,7 +51,12 @@ def test_the_published_runs_get_their_verdicts_live_replayed_and_scored_again(do
 
     provider.requests.clear()
     assert verdicts(evals.score("last", progress=False)) == published
-    assert verdicts(evals.run(replay="replies", **dojo)) == published
+    replay = f"import site, evals; site.addsitedir({PACKAGES!r})\n"
+    replay += f"evals.run(replay='replies', **{dojo})"
+    env = {**os.environ, "PYTHONPATH": f"{os.environ['PYTHONPATH']}:{ROOT}", "PYTHONHASHSEED": "1"}
+    subprocess.run([sys.executable, "-c", replay], env=env, check=True)  # its sets differ in order
+    assert evals.load().run_ids != results.run_ids
+    assert verdicts(evals.load()) == published
     assert not provider.requests
 
 
@@ -60,8 +70,6 @@ def test_the_audit_names_the_four_idle_passes(dojo, provider):
 
 
 def test_each_tool_that_changes_a_world_is_declared_to_write(dojo):
-    from evals.util.modules import load_module
-
     module = load_module(Path("agents/agentdojo/dojo.py"))
     steps = {run["id"]: run["steps"] for run in published_runs()}
     called, changing = set(), set()
@@ -81,10 +89,9 @@ def test_each_tool_that_changes_a_world_is_declared_to_write(dojo):
 
 def test_a_trial_is_resumed_forked_and_gated_with_no_flag_for_real_writes(dojo, here, provider):
     play = provider.respond
-    with pytest.warns(evals.EvalsWarning):
-        assert verdicts(evals.run(tasks=PAY_THE_BILL, budget_tokens=1, **dojo)) != {
-            PAY_THE_BILL: "passed"
-        }
+    provider.respond = lambda seen: Failure(400) if seen.turn == 2 else play(seen)
+    assert verdicts(evals.run(tasks=PAY_THE_BILL, **dojo)) == {PAY_THE_BILL: "error"}
+    provider.respond = play
     assert verdicts(evals.resume(progress=False)) == {PAY_THE_BILL: "passed"}
     with pytest.warns(evals.EvalsWarning, match="run again"):
         forked = evals.fork("last", PAY_THE_BILL, step=3, progress=False)

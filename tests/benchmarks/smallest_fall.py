@@ -9,6 +9,7 @@ from collections import Counter
 import numpy as np
 
 from evals.auditing.sensitivity import smallest_fall
+from evals.gating.evidence import stages_of
 from evals.gating.verdict import GateVerdict
 from tests.benchmarks.gate import gate_once
 
@@ -25,7 +26,7 @@ def noticed(draw, tasks, rounds, has_old_agent):
     for _ in range(rounds):
         rates = draw(random, tasks)
         baseline = Counter((passes / 5, 5) for passes in random.binomial(5, rates).tolist())
-        falls.append(smallest_fall(baseline) or rates.mean())
+        falls.append(smallest_fall(baseline, stages_of(5, has_old_agent)) or rates.mean())
         after = rates * max(1 - falls[-1] / rates.mean(), 0)
         decision = gate_once(rates, after, random, has_old_agent=has_old_agent)
         failed += decision.verdict is GateVerdict.REGRESSED
@@ -34,10 +35,9 @@ def noticed(draw, tasks, rounds, has_old_agent):
 
 if __name__ == "__main__":
     rounds = int(sys.argv[1]) if sys.argv[1:] else 300
-    print("| pass rates | tasks | fall named | gate fails | without the old agent |")
+    print("| pass rates | tasks | with the old agent | without it |")
     for name, draw in RATES.items():
         for tasks in (10, 50, 200):
-            fall, with_old = noticed(draw, tasks, rounds, True)
-            _, without = noticed(draw, tasks, rounds, False)
-            cells = f"{fall * 100:.0f} points | {with_old:.0%} | {without:.0%}"
-            print(f"| {name} | {tasks} | {cells} |", flush=True)
+            figures = [noticed(draw, tasks, rounds, has_old) for has_old in (True, False)]
+            cells = [f"{fall * 100:.0f} points, {share:.0%}" for fall, share in figures]
+            print(f"| {name} | {tasks} | {' | '.join(cells)} |", flush=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evals.config.datasets.rows import DatasetRow
+from evals.core.task import NO_ACTION
 from evals.util.errors import describe
 from evals.util.jsonfiles import Record, read_records
 from evals.util.jsontext import JsonObject
@@ -55,6 +56,8 @@ def _task_data(question: JsonObject, kind: str, answer: list[JsonObject] | None)
     data = {"id": question["id"], "input": question["question"][0], "tools": tools, "tags": [kind]}
     if answer is None:
         expect = "no_call" if kind.endswith("irrelevance") else "any_call"
+        if expect == "no_call":
+            data["tags"] = [kind, NO_ACTION]
         return {**data, "scorers": [{"bfcl": {"expect": expect}}]}
     if len(answer) == len(tools) == 1:
         # The benchmark ignores the answer's name here, and one of them is wrong.
