@@ -10,10 +10,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from evals.config.options import ExportOptions
+from evals.core.events import ToolCall
 from evals.core.results import Status, Trial, TrialRecord
 from evals.interop import otlp_export, own
 from evals.interop.redaction import Redactor
-from evals.interop.regression import regression_tasks
+from evals.interop.regression import calls_to_borrow, regression_tasks
 from evals.review.labels import Label, TrialId, labels_of
 from evals.secrets import without_secrets
 from evals.store.reader import Reader
@@ -24,6 +25,8 @@ from evals.util.text import clip
 
 LabelsByTrial = Mapping[TrialId, Label]
 Tell = Callable[[str], None]
+Chosen = tuple[TrialRecord, list[ToolCall]]
+"""A trial, and for a dataset the calls of other trials that its task also mocks."""
 
 _FORMATS = ("jsonl", "csv", "xlsx", "otlp", "otlp-protobuf", "dataset")
 
@@ -38,9 +41,10 @@ def exported(db: Path, run: str, options: ExportOptions, tell: Tell) -> Iterator
     if options.no_mocks and format != "dataset":
         raise InputError("--no-mocks is for tasks. Add --format dataset, or leave it out.")
     with Reader(db) as reader:
-        records, labels = _redacted(reader, run, options, tell)
+        chosen, labels = _redacted(reader, run, options, tell)
+        records = (record for record, _ in chosen)
         if format == "dataset":
-            yield "".join(map(_line, regression_tasks(records, labels, tell, options.no_mocks)))
+            yield "".join(map(_line, regression_tasks(chosen, labels, tell, options.no_mocks)))
         elif format == "jsonl":
             yield from (_line(own.write(record, labels)) for record in records)
         elif format in ("csv", "xlsx"):
@@ -83,8 +87,8 @@ def send(db: Path, run: str, options: ExportOptions, endpoint: str, tell: Tell) 
     shown = without_secrets({"url": url})["url"]
     sent = 0
     with Reader(db) as reader:
-        records, labels = _redacted(reader, run, options, tell)
-        for record in records:
+        chosen, labels = _redacted(reader, run, options, tell)
+        for record, _ in chosen:
             document = otlp_export.document(record, labels, options.whole_histories)
             request = urllib.request.Request(url, otlp_export.as_protobuf(document), headers)
             try:
@@ -122,13 +126,13 @@ def _rejected(body: bytes, content_type: str) -> tuple[int, str]:
 
 def _redacted(
     reader: Reader, run: str, options: ExportOptions, tell: Tell
-) -> tuple[Iterator[TrialRecord], LabelsByTrial]:
-    records, labels = _chosen(reader, run, options)
+) -> tuple[Iterator[Chosen], LabelsByTrial]:
+    chosen, labels = _chosen(reader, run, options)
     if not options.redact:
-        return records, labels
+        return chosen, labels
     redactor = Redactor(options.redact)
-    for record in records:
-        redactor.learn(record, labels.get((record.task.id, record.trial.repeat)))
+    for record, borrowed in chosen:
+        redactor.learn(record, borrowed, labels.get((record.task.id, record.trial.repeat)))
     tell(redactor.summary)
     labels = {(redactor.text(id), n): redactor.copy(label) for (id, n), label in labels.items()}
     return map(redactor.copy, _chosen(reader, run, options)[0]), labels
@@ -136,7 +140,7 @@ def _redacted(
 
 def _chosen(
     reader: Reader, reference: str, options: ExportOptions
-) -> tuple[Iterator[TrialRecord], LabelsByTrial]:
+) -> tuple[Iterator[Chosen], LabelsByTrial]:
     run = reader.find_run(reference)
     for status in options.statuses:
         if status not in list(Status):
@@ -157,7 +161,14 @@ def _chosen(
     ]
     if not trials:
         raise InputError(f"{run.name} has no such trial.")
-    return (reader.record(run, trial.task_id, trial.repeat) for trial in trials), labels
+
+    def read(trial: Trial) -> Chosen:
+        record = reader.record(run, trial.task_id, trial.repeat)
+        if options.format != "dataset" or options.no_mocks:
+            return record, []
+        return record, calls_to_borrow(reader, record, labels.get((trial.task_id, trial.repeat)))
+
+    return map(read, trials), labels
 
 
 def _line(document: object) -> str:

@@ -1,7 +1,7 @@
 """Trials as tasks that run without the real tools: `export --format dataset`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from evals.config.datasets.mocks import mocks_in_metadata
@@ -20,6 +20,8 @@ from evals.scoring.calls import ExpectedCalls
 from evals.scoring.made_calls import MadeCalls
 from evals.scoring.registry import default_scorers
 from evals.secrets import HIDDEN
+from evals.store.reader import Reader
+from evals.store.results import passed_elsewhere
 from evals.tools.effects import guess_effect
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -33,17 +35,20 @@ _WITHOUT_SCRIPT = (RunKind.IMPORT, RunKind.CAPTURE, RunKind.CHAT)
 
 
 def regression_tasks(
-    records: Iterable[TrialRecord],
+    records: Iterable[tuple[TrialRecord, Sequence[ToolCall]]],
     labels: Mapping[TrialId, Label],
     tell: Callable[[str], None],
     no_mocks: bool = False,
 ) -> list[JsonObject]:
-    """Make one new task for each task, from its first trial that did not break off."""
+    """Make one new task for each task, from its first trial that did not break off.
+
+    Each trial comes with its `calls_to_borrow`.
+    """
     tasks: dict[str, JsonObject] = {}
-    for record in records:
+    for record, borrowed in records:
         id = record.task.id
         if id not in tasks or tasks[id]["metadata"]["seen"]["status"] in UNFINISHED:
-            tasks[id] = _task(record, labels.get((id, record.trial.repeat)), no_mocks)
+            tasks[id] = _task(record, borrowed, labels.get((id, record.trial.repeat)), no_mocks)
     to_do: dict[str, list[str]] = {}
     for id, task in tasks.items():
         for note in task["metadata"]["seen"].get("to_do", ()):
@@ -53,10 +58,34 @@ def regression_tasks(
     return list(tasks.values())
 
 
-def _task(record: TrialRecord, label: Label | None, no_mocks: bool) -> JsonObject:
-    passed = label.passed if label else _VERDICTS.get(record.trial.status)
+def calls_to_borrow(reader: Reader, record: TrialRecord, label: Label | None) -> list[ToolCall]:
+    """Find the calls that a trial which did not pass lacks, in trials that passed its task.
+
+    A mended agent will make such calls, so they need mocks too.
+    """
+    if _has_passed(record, label):
+        return []
+    offered = {tool.name for call in record.trace.model_calls for tool in call.frame.tools}
+    borrowed: list[ToolCall] = []
+    for other in passed_elsewhere(reader, record):
+        known = [_call(call) for call in (*record.trace.tool_calls, *borrowed)]
+        for call in other.trace.tool_calls:
+            is_offered = call.name in offered or not offered
+            if is_offered and call.result is not None and _call(call) not in known:
+                borrowed.append(call)
+    return borrowed
+
+
+def _has_passed(record: TrialRecord, label: Label | None) -> bool | None:
+    return label.passed if label else _VERDICTS.get(record.trial.status)
+
+
+def _task(
+    record: TrialRecord, borrowed: Sequence[ToolCall], label: Label | None, no_mocks: bool
+) -> JsonObject:
+    passed = _has_passed(record, label)
     old = record.task.as_json()
-    mocks = None if no_mocks else _mocks(record)
+    mocks = None if no_mocks else _mocks(record, borrowed)
     changes = _conversation_of(record)
     if mocks is not None and record.trace.state_source != "tools":
         changes["expected_state"] = None  # no mock can bring about what a snapshot saw
@@ -77,7 +106,7 @@ def _task(record: TrialRecord, label: Label | None, no_mocks: bool) -> JsonObjec
     replaced = {key: old[key] for key in changes if key in old and old[key] != task.get(key)}
     if replaced:
         seen["task"] = replaced
-    to_do = list(_to_do(Task.model_validate(task), record, passed))
+    to_do = list(_to_do(Task.model_validate(task), record, borrowed, passed))
     if to_do:
         seen["to_do"] = to_do
     outdated = {"mocks", *mocks_in_metadata(record.task)}
@@ -85,9 +114,9 @@ def _task(record: TrialRecord, label: Label | None, no_mocks: bool) -> JsonObjec
     return {**task, "metadata": {**metadata, "seen": seen}}
 
 
-def _mocks(record: TrialRecord) -> list[JsonObject] | None:
+def _mocks(record: TrialRecord, borrowed: Sequence[ToolCall]) -> list[JsonObject] | None:
     """Make a mock of each recorded call. A task with its own `tools` runs none, and needs none."""
-    task, calls = record.task, record.trace.tool_calls
+    task, calls = record.task, [*record.trace.tool_calls, *borrowed]
     if task.mocks is not None or task.tools is not None:
         return task.as_json().get("mocks")
     return [_mock(call) for call in calls if call.ran and call.name and _has_outcome(call)]
@@ -164,7 +193,9 @@ def _has_checks(task: JsonObject) -> bool:
     return has_other or task.get("expected_calls") is not None
 
 
-def _to_do(task: Task, record: TrialRecord, passed: bool | None) -> Iterator[str]:
+def _to_do(
+    task: Task, record: TrialRecord, borrowed: Sequence[ToolCall], passed: bool | None
+) -> Iterator[str]:
     trace, data = record.trace, task.as_json()
     scores = (scorer.score(task, trace) for scorer in default_scorers())
     fails = any(score and score.passed is False for score in scores)
@@ -178,7 +209,7 @@ def _to_do(task: Task, record: TrialRecord, passed: bool | None) -> Iterator[str
     if task.mocks is None and task.tools is None:
         yield 'there are no "mocks", so the real tools run.'
     if task.mocks is not None:
-        yield from _to_mock(task, record)
+        yield from _to_mock(task, record, borrowed, passed)
     if task.attachments:
         yield "attachments are not copied. Keep the file beside the dataset that they came with."
     if HIDDEN in jsontext.show({**data, "mocks": None, "metadata": None}):
@@ -189,10 +220,20 @@ def _to_do(task: Task, record: TrialRecord, passed: bool | None) -> Iterator[str
         yield f'the trial took over {_DEFAULT_STEPS} steps. Give the agent enough "max_steps".'
 
 
-def _to_mock(task: Task, record: TrialRecord) -> Iterator[str]:
-    calls, made = record.trace.tool_calls, MadeCalls(task, record.trace)
-    if not all(any(made.fits(one, call) for call in calls) for one in task.expected_calls or ()):
-        yield "an expected call was never made, so it has no mock. Add one with its result."
+def _to_mock(
+    task: Task, record: TrialRecord, borrowed: Sequence[ToolCall], passed: bool | None
+) -> Iterator[str]:
+    calls, made = [*record.trace.tool_calls, *borrowed], MadeCalls(task, record.trace)
+    never_made = set()
+    for wanted in task.expected_calls or ():
+        if not any(made.fits(wanted, call) for call in calls):
+            never_made.add(wanted.name)
+    cure = "Add one with its result, or export with --no-mocks to run the real tools."
+    if never_made:
+        names = listed(sorted(never_made))
+        yield f"the expected call of {names} was never made, so it has no mock. {cure}"
+    elif passed is False and not borrowed and task.expected_calls is None:
+        yield f"only the failed trial's calls are mocked, so a right call may have none. {cure}"
     if any(call.images or not _has_outcome(call) for call in calls):
         yield "a tool's result was an image or was not recorded. Add a mock with a text."
     if not record.trace.shows_calls:

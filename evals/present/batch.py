@@ -14,7 +14,8 @@ from evals.present.figures import SuggestCommand
 from evals.present.results import BaselineResults, Results, UpdateResults, update_summary
 from evals.present.runs import results_section
 from evals.store.reader import Reader
-from evals.store.results import broken_tools, unjudged
+from evals.store.results import broken_tools, causes_starting, unjudged
+from evals.tools.mocks import NO_MOCK
 from evals.util.errors import EvalsError
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, count
@@ -130,6 +131,10 @@ def _broken_tool_warnings(reader: Reader, runs: Sequence[Run]) -> Iterator[Line]
         for tool, calls, error in broken_tools(reader, run):
             problem = f"{run.name}: all {calls:,} calls of {tool} failed, with {clip(error, 200)}"
             yield Line(f"{problem}. Check the tool before you trust these results.", "bad")
+        unmocked = causes_starting(reader, run, NO_MOCK)
+        if unmocked:
+            trials = count(len(unmocked), "trial")
+            yield Line(f"{run.name}: {trials} failed after a missing mock. {unmocked[0]}.", "bad")
 
 
 def _trial_to_suggest(reader: Reader, runs: Sequence[Run]) -> Trial | None:

@@ -9,7 +9,16 @@ from typing import Any
 
 from evals.core.diagnosis import Diagnosis, FindingCount, Located, ToolUse
 from evals.core.events import AGENT
-from evals.core.results import JUDGE_FAILED, Finding, Run, RunResults, RunStatus, Status, TaskResult
+from evals.core.results import (
+    JUDGE_FAILED,
+    Finding,
+    Run,
+    RunResults,
+    RunStatus,
+    Status,
+    TaskResult,
+    TrialRecord,
+)
 from evals.store import search_text
 from evals.store.codec import read_finding
 from evals.store.reader import ONE_TRIAL, Reader
@@ -145,6 +154,27 @@ def _kind(row: Any) -> FindingCount:
     causes, trials, task_id, repeat, kind, step, detail, tool, expected, is_primary, _ = row
     example = Finding(kind, step, detail, tool, expected, bool(is_primary))
     return FindingCount(kind, causes, trials, Located(task_id, repeat, example))
+
+
+def causes_starting(reader: Reader, run: Run, start: str) -> list[str]:
+    """Return the detail of each failed trial's cause that starts with these words."""
+    sql = "SELECT detail FROM findings WHERE run_id = ? AND is_primary AND instr(detail, ?) = 1"
+    return reader.column(sql, run.id, start)
+
+
+def passed_elsewhere(reader: Reader, record: TrialRecord) -> Iterator[TrialRecord]:
+    """Yield a few other trials that passed this very task: its own run's first, then the newest."""
+    rows = reader.query(
+        "SELECT run_id, repeat FROM runs r CROSS JOIN tasks ON run_id = r.id"
+        " CROSS JOIN _trials t USING (run_id, task_id)"
+        " LEFT JOIN labels USING (run_id, task_id, repeat)"
+        " WHERE task_id = ? AND digest = ? AND t.id != ?"
+        " AND coalesce(label = 'pass', t.status = 'passed')"
+        " ORDER BY run_id != ?, t.id DESC LIMIT 5",
+        *(record.task.id, record.task.digest, record.key, record.run.id),
+    )
+    for run_id, repeat in rows.fetchall():
+        yield reader.record(reader.find_run(run_id), record.task.id, repeat)
 
 
 def unjudged(reader: Reader, run: Run) -> set[tuple[str, int]]:

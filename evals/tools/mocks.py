@@ -13,6 +13,9 @@ from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject, preview
 from evals.util.shapes import Shape
 
+NO_MOCK = "This task has no mock for"
+"""Starts the error of a call that no mock answers."""
+
 
 class MockedTool(Tool):
     """Picks each mock by the trial's `earlier` calls, so a resumed trial keeps its place."""
@@ -39,9 +42,7 @@ class MockedTool(Tool):
         key = self._closest(arguments)
         if key is None:
             call = f"{self.schema.name} {preview(arguments)}"
-            return ToolOutput(
-                error=f"This task has no mock for {call}, and the real tool was not run."
-            )
+            return ToolOutput(error=f"{NO_MOCK} {call}, and the real tool was not run.")
         _, mocks = self._by_call[key]
         used = sum(self._closest(call.arguments) == key for call in self._earlier)
         return _output(mocks[min(used, len(mocks) - 1)], state)

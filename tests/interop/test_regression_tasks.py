@@ -1,5 +1,6 @@
 """From a trace to a task with mocks, and on to a run and a gate."""
 
+import asyncio
 import csv
 import json
 import sqlite3
@@ -9,9 +10,18 @@ import pytest
 
 import evals
 from evals.config.datasets import load_dataset
+from evals.core.events import ToolErrorKind
+from evals.drivers.journal import Journal
 from evals.interop.redaction import Redactor
+from evals.present.batch import batch_screen
+from evals.present.figures import command
+from evals.scoring.registry import default_scorers
+from evals.scoring.verdict import assess
+from evals.tools.mocks import NO_MOCK
 from evals.util.errors import EvalsWarning, InputError
+from tests.support.project import TOOLS
 from tests.support.provider import Failure, call, say
+from tests.support.traces import made, trace_of
 
 QUIET = {"progress": False}
 SHOP = """
@@ -120,6 +130,60 @@ def test_a_recorded_change_of_state_is_replayed(here, provider):
     evals.run(**QUIET)
     path = evals.export(format="dataset", output="again.jsonl")
     assert evals.run(datasets=path, **QUIET).runs.pass_rate.tolist() == [1]
+
+
+def test_a_mended_agent_passes_exported_failures_or_the_missing_mock_is_named(here, provider):
+    def run(folders, **options):
+        provider.respond = lambda seen: (
+            say("ok") if seen.turn else call("move", {"folder": folders[seen.question]})
+        )
+        return evals.run(**options, **QUIET)
+
+    moved = {"state": {"folder": "new"}, "expected_state": {"folder": "spam"}}
+    here.tasks({"id": "a", "input": "a", **moved}, {"id": "b", "input": "b", **moved})
+    here.write("tools.py", TOOLS.replace('"moved"', 'f"told {folder}@shop.org"'))
+    run({"a": "spam", "b": "inbox"})
+    run({"a": "inbox", "b": "inbox"})
+    for task in "ab":
+        evals.label("last", task, "fail")
+    failures = {"format": "dataset", "labels": ["fail"], "redact": "all"}
+    mocked = evals.export(output="mocked.jsonl", **failures)
+    real = evals.export(output="real.jsonl", no_mocks=True, **failures)
+    a, b = (json.loads(line)["metadata"]["seen"] for line in mocked.read_text().splitlines())
+    assert "to_do" not in a and "--no-mocks" in b["to_do"][0]
+    assert "shop.org" not in mocked.read_text()
+
+    mended = {"a": "spam", "b": "spam"}
+    assert run(mended, datasets=real).runs.passed[0] == 2
+    results = run(mended, datasets=mocked)
+    [cause] = results.findings.itertuples()
+    assert (results.runs.passed[0], cause.task_id, cause.kind) == (1, "b", "task_fault")
+    assert cause.is_primary and 'no mock for move {"folder": "spam"}' in cause.detail
+    [warning] = batch_screen(results, command).sections[0]
+    assert "1 trial failed after a missing mock" in warning.text
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "cause"),
+    [
+        ({"expected": "5"}, "refund", "task_fault"),
+        ({"expected": "5", "expected_calls": ["refund"]}, "refund", "task_fault"),
+        ({"expected_calls": ["refund"]}, "get_order", "task_fault"),
+        ({"expected_calls": ["refund"]}, "cancel_order", "wrong_tool"),
+        (
+            {"expected_calls": [{"name": "refund", "arguments": {"n": 2}}]},
+            "refund",
+            "wrong_argument",
+        ),
+        ({"forbidden_tools": ["refund"]}, "refund", "forbidden_tool"),
+    ],
+)
+def test_a_call_with_no_mock_is_the_tasks_fault_unless_it_is_wrong(task, name, cause):
+    trace = trace_of(made(name, ToolErrorKind.FAILED, f"{NO_MOCK} it", n=1))
+    task = evals.Task(input="Go.", mocks=[], **task)
+    verdict = asyncio.run(assess(task, trace, default_scorers(), Journal.unsaved(), {}))
+    [found] = [finding.kind for finding in verdict.findings if finding.primary]
+    assert found == cause
 
 
 def test_empty_mocks_run_no_tool_and_no_environment(shop, provider):

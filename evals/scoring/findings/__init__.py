@@ -15,11 +15,13 @@ from evals.scoring.findings import (
     wrong_answers,
 )
 from evals.scoring.findings.facts import MAX_PER_KIND, Candidate, Facts
+from evals.scoring.findings.missing_mocks import missing_mocks
 
 RULES = (
     faults.responses_to_fault,
     tool_use.refused_calls,
     expected_calls.forbidden_calls,
+    missing_mocks,
     expected_calls.unmet_calls,
     tool_use.repeated_calls,
     claims.invented_identifiers,
