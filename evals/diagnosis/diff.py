@@ -153,7 +153,7 @@ def _pair_steps(a: TrialRecord, b: TrialRecord) -> tuple[list[StepPair], set[int
         [step for step in calling_left if id(step) not in common],
         [step for step in calling_right if id(step) not in common],
     )
-    return list(_with_replies(left, right, pairs)), common
+    return list(_with_replies(left, right, pairs, common)), common
 
 
 def _swapped(record: TrialRecord, swap: Swap) -> TrialRecord:
@@ -199,17 +199,29 @@ def _pair_by_tool(left: list[Step], right: list[Step]) -> Iterator[StepPair]:
 
 
 def _with_replies(
-    left: list[Step], right: list[Step], pairs: Iterable[StepPair]
+    left: list[Step], right: list[Step], pairs: Iterable[StepPair], common: set[int]
 ) -> Iterator[StepPair]:
-    """Put the steps that make no call back among the pairs. The last answers share a row."""
+    """Put the steps that make no call back among the pairs. The last answers share a row.
+
+    A reply that has no reply to stand beside goes beside the call that was made in its place.
+    """
     a, b = deque(left), deque(right)
 
     def take_reply(steps: deque[Step]) -> Step | None:
         return steps.popleft() if len(steps) > 1 and not steps[0].calls else None
 
+    def reply_in_place_of(call: Step, own: deque[Step], others: deque[Step]) -> Step | None:
+        if id(call) in common or not others or others[0].calls:
+            return None
+        return others[0] if all(step.calls for step in own) else None
+
     for x, y in pairs:
         while (x and a[0] is not x) or (y and b[0] is not y):
             yield take_reply(a), take_reply(b)
+        if x and not y:
+            y = reply_in_place_of(x, a, b)
+        elif y and not x:
+            x = reply_in_place_of(y, b, a)
         yield x and a.popleft(), y and b.popleft()
     while len(a) > 1 or len(b) > 1:
         yield take_reply(a), take_reply(b)

@@ -69,6 +69,15 @@ def place(row: DiffRow) -> str:
     return f"step {' / '.join(numbers)}"
 
 
+def next_step(diff: TraceDiff, row: DiffRow) -> Step | None:
+    """Return the step that comes next on the side which has none in this row."""
+    for later in diff.rows[diff.rows.index(row) :]:
+        step = later.b if row.a else later.a
+        if step:
+            return step
+    return None
+
+
 def _side(record: TrialRecord) -> str:
     status = shown_status(record.run, record.trial)
     return f"{record.run.name}, repeat {record.trial.repeat}: {status}"

@@ -66,6 +66,8 @@ def test_a_task_that_got_worse_sets_an_old_pass_against_a_new_failure(here, prov
         (["Your id?", [F1], "Done."], ["Which id?", [F2], "Done."], (2, 2), "f.n: 1 → 2"),
         (["Id?", "Sure?", [F1], [G]], ["Id?", [F1], [F2]], (4, 3), "g → f"),
         ([[F1], [F1], [F2], [G]], [[F1], [F1], [G]], (3, None), "f → no call"),
+        ([[F1]], ["No."], (1, 1), "f → no call"),
+        ([[F1], "No."], [[F1], [G], [F2]], (2, 2), "no call → g"),
         ([[F1, F2], [G]], [[F2, F1], [F1]], (2, 2), "g → f"),
         ([[F1, F2], [G]], [[F1], [F2], [F1]], (2, 3), "g → f"),
         ([[F1], [F2]], [[F2], [F1]], (1, 1), "f.n: 1 → 2"),
