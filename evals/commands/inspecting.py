@@ -24,7 +24,7 @@ from evals.present.bisection import bisect_plan, writes_refusal
 from evals.present.documents import request_document
 from evals.present.results import BisectResults, DiagnosisResults, DiffResults, ScoreResults
 from evals.review.agreement import agreements
-from evals.review.label_files import labels_in_file
+from evals.review.label_files import labels_in_file, with_labels
 from evals.review.saving import save_label
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
@@ -113,7 +113,10 @@ def score(
         with reader.locked(stored) as held:
             rescore(session, held, selection)
             agreed = agreements(reader, reader.find_run(held.id), given)
-        return ScoreResults(session.db, stored.id, agreed)
+        results = ScoreResults(session.db, stored.id, agreed)
+        if given:
+            results.summaries = [with_labels(reader, results.summaries[0], given)]
+        return results
 
 
 @command("label")
@@ -126,4 +129,4 @@ def label(
     """
     repeat, note, step = options.repeat, options.note, options.step
     with open_reader(execution) as reader:
-        return save_label(reader, run, task, repeat, label, note, step, keep_earlier=True)
+        return save_label(reader, run, task, repeat, label, note, step)

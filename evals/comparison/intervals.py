@@ -17,10 +17,20 @@ _TAIL = 0.025
 
 def pass_rate_interval(tallies: Tallies) -> Interval | None:
     """Return the Clopper-Pearson interval, at the effective number of independent trials."""
+    if not any(scored * number for (_, scored), number in tallies.items()):
+        return None
+    rate, size = rate_and_effective_size(tallies)
+    passes = rate * size
+    return (
+        float(betaincinv(passes, size - passes + 1, _TAIL)) if rate > 0 else 0.0,
+        float(betaincinv(passes + 1, size - passes, 1 - _TAIL)) if rate < 1 else 1.0,
+    )
+
+
+def rate_and_effective_size(tallies: Tallies) -> tuple[float, float]:
+    """Return the pass rate, and how many independent trials would measure it as well."""
     tasks = sum(tallies.values())
     trials = sum(scored * number for (_, scored), number in tallies.items())
-    if not trials:
-        return None
     rate = sum(passed * number for (passed, _), number in tallies.items()) / trials
     size: float = tasks
     if tasks > 1 and 0 < rate < 1:
@@ -29,11 +39,7 @@ def pass_rate_interval(tallies: Tallies) -> Interval | None:
         variance *= (stdtrit(tasks - 1, _TAIL) / ndtri(_TAIL)) ** 2  # it is itself an estimate
         if variance:
             size = min(max(rate * (1 - rate) / variance, tasks), trials)
-    passes = rate * size
-    return (
-        float(betaincinv(passes, size - passes + 1, _TAIL)) if rate > 0 else 0.0,
-        float(betaincinv(passes + 1, size - passes, 1 - _TAIL)) if rate < 1 else 1.0,
-    )
+    return rate, size
 
 
 def difference_interval(differences: Sequence[float]) -> Interval:

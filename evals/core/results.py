@@ -218,12 +218,34 @@ class RoleTotals:
 
 
 @dataclass(frozen=True, slots=True)
+class Stratum:
+    """A run's trials that the scorers treated alike, and the labels that people gave them."""
+
+    status: Status
+    changed: bool
+    """Whether an earlier scoring gave them another status."""
+    trials: int
+    tallies: Mapping[tuple[int, int], int]
+    """How many tasks have each pair of (labelled pass, labelled) trials."""
+
+    @property
+    def labels(self) -> int:
+        return sum(labelled * tasks for (_, labelled), tasks in self.tallies.items())
+
+    @property
+    def passes(self) -> int:
+        return sum(passes * tasks for (passes, _), tasks in self.tallies.items())
+
+
+@dataclass(frozen=True, slots=True)
 class RunSummary:
     run: Run
     totals: Totals
     metrics: Mapping[str, float | None] = field(default_factory=dict)
     """Each metric and score's value, as a mean over the scored trials that have it."""
     roles: Sequence[RoleTotals] = ()
+    strata: Sequence[Stratum] = ()
+    """Its scored trials in groups. Empty unless the run has labels."""
 
     @property
     def complete(self) -> bool:
@@ -244,6 +266,8 @@ class TrialRecord:
     key: int
     """The trial's row in the store."""
     metrics: Mapping[str, float] = field(default_factory=dict)
+    past_scores: tuple[Score, ...] = ()
+    """For a trial that a judge has read, the scores that scoring again replaced, oldest first."""
 
 
 class TaskResult(NamedTuple):

@@ -14,6 +14,7 @@ from evals.diagnosis.diff import TraceDiff
 from evals.interop.own import ending_of, event_entry
 from evals.models.protocols import request_body
 from evals.models.wire.stored import request_of
+from evals.review.corrected import corrected_rate
 from evals.store.reader import Reader
 from evals.store.results import earlier_cost
 from evals.util.jsontext import JsonObject
@@ -40,11 +41,13 @@ def runs_document(summaries: Sequence[RunSummary]) -> JsonObject:
 
 def run_entry(summary: RunSummary) -> JsonObject:
     run, totals = summary.run, summary.totals
+    corrected = corrected_rate(summary)
     return {
         **attributes(run, "id", "name", "batch_id", "model", "dataset"),
         **attributes(run, "started_at", "kind", "status", "note", "parent"),
         **{key: value for key, value in asdict(totals).items() if key != "tallies"},
         "pass_rate": totals.pass_rate,
+        "corrected": corrected and {**asdict(corrected), "interval": list(corrected.interval)},
         "pass_hat_k": {str(k): chance for k, chance in pass_hat_k(totals.tallies).items()},
         "pass_at_k": {str(k): chance for k, chance in pass_at_k(totals.tallies).items()},
         "metrics": dict(summary.metrics),

@@ -17,6 +17,7 @@ from evals.core.results import (
 )
 from evals.present import figures
 from evals.present.blocks import Cells, Line, Screen, Section, Table
+from evals.present.corrected import corrected_figure, corrected_note
 from evals.present.documents import attributes, runs_document
 from evals.present.results import Deletion
 from evals.present.roles import roles_section
@@ -35,29 +36,31 @@ def runs_screen(summaries: Sequence[RunSummary], limit: int | None, db: Path | N
 
 
 def _listing(summaries: Sequence[RunSummary]) -> Table:
+    rate_headers, all_rates = rate_columns(summaries)
     rows: list[Cells] = [
         (
             summary.run.id,
             Line(name_with_state(summary.run), "strong"),
             summary.run.model.rpartition("/")[2],
             start_time(summary.run),
-            figures.pass_rate(summary.totals),
+            *rates,
             problem_count(summary.totals.errors),
             problem_count(summary.totals.unscored),
             figures.money(summary.totals.cost_usd),
         )
-        for summary in summaries
+        for summary, rates in zip(summaries, all_rates, strict=True)
     ]
-    headers = ["pass rate", "errors", "unscored", "cost"]
+    headers = [*rate_headers, "errors", "unscored", "cost"]
     return Table(["id", "run", "model", "started"], headers, rows)
 
 
 def results_section(summaries: Sequence[RunSummary]) -> Section:
     names = [mark_if_dropped(summary.run, summary.run.name) for summary in summaries]
+    rate_headers, all_rates = rate_columns(summaries)
     rows: list[Cells] = [
         (
             Line(name, "strong"),
-            figures.pass_rate(summary.totals),
+            *rates,
             figures.metric("steps", summary.metrics.get("steps")),
             figures.tokens(summary.totals.tokens),
             figures.money(summary.totals.cost_usd),
@@ -65,15 +68,28 @@ def results_section(summaries: Sequence[RunSummary]) -> Section:
             problem_count(summary.totals.errors, status=Status.ERROR),
             problem_count(summary.totals.limit_hits),
         )
-        for name, summary in zip(names, summaries, strict=True)
+        for name, summary, rates in zip(names, summaries, all_rates, strict=True)
     ]
     return [
-        Table(["run"], ["pass rate", "steps", "tokens", "cost", "time", "errors", "limits"], rows),
+        Table(
+            ["run"], [*rate_headers, "steps", "tokens", "cost", "time", "errors", "limits"], rows
+        ),
         Line("Steps and time are averages per scored trial. Tokens and cost are totals.", "dim"),
         *means_section(summaries, names),
         *roles_section(summaries),
         *run_notes(summaries),
     ]
+
+
+def rate_columns(summaries: Sequence[RunSummary]) -> tuple[list[str], list[list[str]]]:
+    """Return the headers and each run's cells: the pass rate, and the corrected one if any has."""
+    rows = [[figures.pass_rate(summary.totals)] for summary in summaries]
+    corrected = [corrected_figure(summary) for summary in summaries]
+    if not any(corrected):
+        return ["pass rate"], rows
+    for row, figure in zip(rows, corrected, strict=True):
+        row.append(figure or figures.UNKNOWN)
+    return ["pass rate", "corrected"], rows
 
 
 def means_section(summaries: Sequence[RunSummary], names: Sequence[str]) -> Section:
@@ -112,6 +128,8 @@ def _notes_on(summary: RunSummary) -> Iterator[Line]:
     left_out = [count(number, noun) for noun, number in uncounted.items() if number]
     if left_out:
         yield Line(f"the pass rate leaves out {' and '.join(left_out)}.", "warn")
+    if summary.strata:
+        yield Line(corrected_note(summary))
     if run.dropped:
         yield Line("the race dropped it early, so it is compared only on the tasks it ran.", "dim")
     if run.failed_in:

@@ -1,12 +1,15 @@
 """Files of labels, for `evals score --labels`."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from evals.config.datasets import read_rows
 from evals.config.datasets.layout import Layout, plain_name
-from evals.core.results import Run
+from evals.core.results import Run, RunSummary
 from evals.review.labels import TrialId
 from evals.store.reader import Reader
+from evals.store.strata import changed_trials, strata_of
 from evals.util.errors import InputError
 from evals.util.text import clip, listed
 
@@ -29,6 +32,17 @@ def labels_in_file(reader: Reader, run: Run, path: Path) -> dict[TrialId, bool]:
     if unknown:
         raise InputError(f"{path} labels trials that {run.name} lacks: {listed(unknown)}.")
     return labels
+
+
+def with_labels(reader: Reader, summary: RunSummary, labels: Mapping[TrialId, bool]) -> RunSummary:
+    """Return a run's summary as it would be if these were its stored labels."""
+    labelled = []
+    for trial in reader.trials(summary.run):
+        label = labels.get((trial.task_id, trial.repeat))
+        if label is not None:
+            labelled.append((trial.task_id, trial.repeat, trial.status, label))
+    changed = changed_trials(reader, summary.run)
+    return replace(summary, strata=strata_of(summary.totals, labelled, changed))
 
 
 def _read_row(row: object) -> tuple[str, int, bool]:

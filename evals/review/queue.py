@@ -1,14 +1,20 @@
-"""Which trials a review walks through."""
+"""Which trials a review walks through, and in what order."""
 
 import heapq
+import math
+import random
+from collections import defaultdict, deque
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from evals.core.results import Run
+from evals.core.results import Run, Status
 from evals.review.agreement import agreements, disputes
-from evals.review.labels import UNFINISHED, TrialId
+from evals.review.corrected import MOST_NEEDED, least_labels
+from evals.review.labels import UNFINISHED, Label, TrialId
 from evals.store.reader import Reader
 from evals.store.search import Filters, matching_trials
+from evals.store.strata import changed_trials
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,15 +25,83 @@ class Queue:
     sample: int | None
     seed: str
 
-    def trials(self, reader: Reader, run: Run) -> list[TrialId]:
-        trials = matching_trials(reader, run, self.filters, without=UNFINISHED)
+    def trials(self, reader: Reader, run: Run, labels: Mapping[TrialId, Label]) -> list[TrialId]:
+        statuses = matching_trials(reader, run, self.filters, without=UNFINISHED)
+        trials = list(statuses)
         if self.disagree:
             disputed = {trial for trial, _ in disputes(agreements(reader, run))}
             trials = [trial for trial in trials if trial in disputed]
         if self.sample:
-            return heapq.nsmallest(self.sample, trials, key=self._random_key)
-        return trials
+            return heapq.nsmallest(self.sample, trials, key=lambda t: _random_key(self.seed, t))
+        if self.disagree:
+            return trials
+        in_order_given = sorted(labels, key=lambda trial: labels[trial].labelled_at)
+        changed = changed_trials(reader, run)
+        return order_to_label(statuses, changed, dict.fromkeys(in_order_given), self.seed)
 
-    def _random_key(self, trial: TrialId) -> bytes:
-        """Hash a trial, so that a sample is the same each time, and a larger one includes it."""
-        return blake2b(repr((self.seed, trial)).encode(), digest_size=8).digest()
+
+def order_to_label(
+    statuses: Mapping[TrialId, str],
+    changed: Collection[TrialId],
+    labelled: Collection[TrialId],
+    seed: str,
+) -> list[TrialId]:
+    """Order trials so that labelling the first few gives a corrected pass rate with no bias.
+
+    The labelled ones lead, and the unscored ones, which that rate leaves out, come last.
+    """
+    strata: defaultdict[Hashable, list[TrialId]] = defaultdict(list)
+    unscored = []
+    for trial, status in statuses.items():
+        if status != Status.UNSCORED:
+            strata[status, trial in changed].append(trial)
+        elif trial not in labelled:
+            unscored.append(trial)
+    if all(len(trials) <= MOST_NEEDED for trials in strata.values()):
+        return list(statuses)  # all of them need a label, so their order does not matter
+    done = [trial for trial in labelled if trial in statuses]
+    return [*done, *_interleaved(list(strata.values()), labelled, seed), *unscored]
+
+
+def _interleaved(
+    strata: list[list[TrialId]], labelled: Collection[TrialId], seed: str
+) -> Iterator[TrialId]:
+    """Yield the trials that have no label, at random within each stratum.
+
+    A labelled trial uses up one of its stratum's first turns. So a stratum that is short of
+    labels comes sooner, and giving a label leaves the other trials in their order.
+    """
+    queues = []
+    for trials in strata:
+        in_order = sorted(trials, key=lambda t: (t not in labelled, _random_key(seed, t)))
+        queues.append(deque(in_order))
+    turns = _turns([len(trials) for trials in strata], seed)
+    while any(queues):
+        queue = queues[next(turns)]
+        if not queue:
+            continue
+        trial = queue.popleft()
+        if trial not in labelled:
+            yield trial
+
+
+def _turns(sizes: list[int], seed: str) -> Iterator[int]:
+    """Yield the stratum of each next trial: first for the labels that are needed, then without end.
+
+    The turns are random, so that no pattern gives a verdict away. A small stratum gets more than
+    its share, since it is usually where people and the scorers disagree most.
+    """
+    chance = random.Random(repr((seed, sizes)))
+    needed = []
+    for stratum, size in enumerate(sizes):
+        needed += [stratum] * least_labels(size, sum(sizes))
+    chance.shuffle(needed)
+    yield from needed
+    weights = [math.sqrt(size) for size in sizes]
+    while True:
+        yield from chance.choices(range(len(sizes)), weights, k=100)
+
+
+def _random_key(seed: str, trial: TrialId) -> bytes:
+    """Hash a trial, so that a sample is the same each time, and a larger one includes it."""
+    return blake2b(repr((seed, trial)).encode(), digest_size=8).digest()

@@ -1,7 +1,7 @@
 """Checking and saving the label that a person gives, on the command line or in the viewer."""
 
 import contextlib
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from evals.core.results import RunStatus, Status, TrialRecord
 from evals.review.labels import UNFINISHED, Label, labels_of
@@ -17,20 +17,28 @@ from evals.util.threads import wait_for
 LONGEST_NOTE = 10_000
 
 
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """The note and the faulty step that a page showed before they were edited."""
+
+    note: str = ""
+    step: int | None = None
+
+
 def save_label(
     reader: Reader,
     reference: str,
     task_id: str,
     repeat: int | None,
-    verdict: str,
+    verdict: str | None,
     note: str | None,
     step: int | None,
-    *,
-    keep_earlier: bool = False,
+    loaded: Loaded | None = None,
 ) -> JsonObject:
     """Label a trial "pass" or "fail", and return its row of the table `labels`.
 
-    With `keep_earlier`, a note or a faulty step that is left out stays as it was.
+    What is left out stays as it was. A page says instead what it had `loaded`, so that it
+    overwrites nothing that was stored since.
     """
     run = reader.find_run(reference)
     with contextlib.ExitStack() as stack:
@@ -39,18 +47,34 @@ def save_label(
             run = stack.enter_context(reader.locked(run))
         record = reader.record(run, task_id, repeat)
         trial = (record.task.id, record.trial.repeat)
-        earlier = labels_of(reader, run).get(trial) if keep_earlier else None
-        if earlier and note is None:
-            note = earlier.note
-        if earlier and step is None and verdict == "fail":
-            step = earlier.step
+        earlier = labels_of(reader, run).get(trial)
+        if earlier:
+            if verdict is None and earlier.passed:
+                step = None
+            verdict = earlier.label if verdict is None else verdict
+            note = _merged_note(earlier.note or "", note, loaded)
+            is_same_step = step == (loaded.step if loaded else None)
+            if is_same_step and verdict == "fail":
+                step = earlier.step
         label = _new_label(record, verdict, note, step)
         wait_for(_write(reader, record, label))
         stored = labels_of(reader, run)[trial]  # as the writer left it, with credentials hidden
     return {"run_id": run.id, "task_id": trial[0], "repeat": trial[1], **asdict(stored)}
 
 
-def _new_label(record: TrialRecord, verdict: str, note: str | None, step: int | None) -> Label:
+def _merged_note(stored: str, given: str | None, loaded: Loaded | None) -> str:
+    """Return the note to store. Where two were written apart, it holds both."""
+    if given is None or (loaded and given == loaded.note):
+        return stored
+    if loaded is None:
+        return given
+    written_since = stored.removesuffix(loaded.note.strip()).strip()
+    return given if written_since in given else f"{written_since}\n\n{given}"
+
+
+def _new_label(
+    record: TrialRecord, verdict: str | None, note: str | None, step: int | None
+) -> Label:
     if verdict not in ("pass", "fail"):
         raise InputError(f'the label is "{clip(str(verdict))}". Write pass or fail.')
     if record.trial.status in UNFINISHED:

@@ -13,10 +13,8 @@ def labelled_runs(reader: Reader) -> set[str]:
 
 
 def label_rows(reader: Reader, run: Run) -> Iterable[JsonObject]:
-    if run.id not in labelled_runs(reader):  # most are not, and need not wait for sqlite-utils
-        return []
-    labels = reader.tables.table("labels")
-    return labels.rows_where("run_id = ?", [run.id], order_by="task_id, repeat")
+    sql = "SELECT * FROM labels WHERE run_id = ? ORDER BY task_id, repeat"
+    return map(dict, reader.query(sql, run.id))
 
 
 def has_label_since(db: Changes, run_id: str, task_id: str, repeat: int, at: str) -> bool:

@@ -311,6 +311,9 @@ UPDATE _trials SET our_tools = (
     WHERE setting.key IN ('entry', 'command', 'url') AND setting.value IS NOT NULL
 );
 
+-- `migrate` writes them again, with the calls as a trace shows them.
+DELETE FROM _texts;
+
 DROP VIEW model_calls;
 
 -- Replies that were taken over keep their counts for the limits, and add nothing to the totals.

@@ -5,11 +5,11 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from evals.core.events import Event, Said
+from evals.core.events import JUDGE, Event, Said
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.core.results import (
@@ -30,15 +30,13 @@ from evals.core.task import Task
 from evals.core.trace import StopReason, Trace
 from evals.store import codec, search_text
 from evals.store.codec import read_finding, read_run, read_score, read_trial
-from evals.store.database import connect_to_read, explain, with_sqlite_utils
+from evals.store.database import connect_to_read, explain
 from evals.store.locks import claim_run, is_claimed, release_run
 from evals.store.reductions import Reduction
+from evals.store.strata import changed_trials, labelled_trials, strata_of
 from evals.util import jsontext
 from evals.util.errors import InputError, suggest
 from evals.util.text import encodable
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
 
 _TRIAL_COLUMNS = ", ".join(field.name for field in fields(Trial)) + ", unseen"
 ONE_TRIAL = "WHERE run_id = ? AND task_id = ? AND repeat = ?"
@@ -63,10 +61,6 @@ class Reader:
         self._db.close()
         if isinstance(error, sqlite3.DatabaseError):
             raise InputError(explain(error, self.path)) from error
-
-    @cached_property
-    def tables(self) -> "Database":
-        return with_sqlite_utils(self._db)
 
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """Run a query. Only the modules of this folder call it."""
@@ -159,7 +153,9 @@ class Reader:
         metrics = {"cost_usd": cost, "tokens": tokens, "steps": steps, DURATION: None}
         metrics |= {DURATION_P95: p95, **dict(self.reduce(run, Reduction.MEANS))}
         roles = [RoleTotals(*row) for row in self.reduce(run, Reduction.ROLES)]
-        return RunSummary(run, Totals(*values), metrics, roles)
+        totals, labelled = Totals(*values), labelled_trials(self, run)
+        strata = strata_of(totals, labelled, changed_trials(self, run)) if labelled else ()
+        return RunSummary(run, totals, metrics, roles, strata)
 
     def values(self, run: Run, task_id: str, repeat: int) -> dict[str, float]:
         """Return a trial's duration, its metrics and its scores' values, where they are known."""
@@ -240,7 +236,15 @@ class Reader:
         scores = tuple(map(read_score, self._of_trial("_scores", row["id"])))
         findings = tuple(map(read_finding, self._of_trial("_findings", row["id"])))
         metrics = dict(self.query("SELECT name, value FROM _metrics WHERE trial = ?", row["id"]))
-        return TrialRecord(run, task, read_trial(row), trace, scores, findings, row["id"], metrics)
+        record = TrialRecord(
+            run, task, read_trial(row), trace, scores, findings, row["id"], metrics
+        )
+        if any(event.purpose == JUDGE for event in events):
+            past = self.query(
+                "SELECT * FROM _past_scores WHERE trial = ? ORDER BY rowid", row["id"]
+            )
+            record = replace(record, past_scores=tuple(map(read_score, past)))
+        return record
 
     def earlier_attempts(self, trial: int) -> list[Trace]:
         """Return the events that each restart of a trial set aside, newest first."""

@@ -111,6 +111,12 @@ class Reduction(StrEnum):
         WHERE run_id = ?1 AND task_id = t.task_id AND status NOT IN ('error', 'running'))
     FROM {_FINDINGS} AND status NOT IN ('error', 'running') GROUP BY 1, 2"""
 
+    CHANGED = """
+    SELECT DISTINCT task_id, repeat, status FROM _trials t JOIN _past_scores ON trial = t.id
+    WHERE run_id = ?1 AND status IN ('passed', 'failed') GROUP BY t.id, replaced_at
+    HAVING status != CASE WHEN min(passed) = 0 THEN 'failed'
+        WHEN count(passed) = count(*) THEN 'passed' ELSE 'unscored' END"""
+
     ERRORED = "SELECT DISTINCT task_id FROM _trials WHERE run_id = ?1 AND status = 'error'"
 
     INPUT_BY_STEP = f"""

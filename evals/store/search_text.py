@@ -11,14 +11,17 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
-from evals.core.events import OUTSIDE_PURPOSES
+from evals.core.events import OUTSIDE_PURPOSES, ToolCall
 from evals.store import codec
+from evals.traces.steps import call_text
 from evals.util import jsontext
 from evals.util.text import encodable
 
 _COMPRESSED_FROM = 2000  # bytes; a shorter text saves too little space to be worth a slower search
 _BEFORE, _AFTER = 60, 120
 _ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')
+_EMPHASIS = re.compile(r"\*\*|`")
+_SPACED_SIGNS = ("{ ", "[ ", "( ", ", ", ": ", " }", " ]", " )")
 
 _IN_THE_TRACE = f"trial = ?1 AND position >= 0 AND purpose NOT IN {tuple(sorted(OUTSIDE_PURPOSES))}"
 _EVENTS = f"""
@@ -72,7 +75,7 @@ def _unfolded(line: str, start: int, end: int) -> tuple[int, int]:
     """Map a range of the case-folded line to the line itself. Folding turns ß into ss."""
 
     def folded_length(length: int) -> int:
-        return len(_fold(line[:length]))
+        return len(_fold(line[:length]).rstrip())
 
     lengths = range(len(line) + 1)
     first = bisect_right(lengths, start, key=folded_length) - 1
@@ -89,15 +92,23 @@ def lines_of(db: sqlite3.Connection, trial: int) -> list[str]:
 
 
 def _texts(db: sqlite3.Connection, trial: int) -> Iterator[str | None]:
-    """Yield the texts of a trial's messages and tool calls in order, then those of its ending."""
+    """Yield the texts of a trial's messages and tool calls in order, then those of its ending.
+
+    A text is given as it is stored, and also as a trace shows it.
+    """
     for _, stored, name, arguments, raw, result, error in db.execute(_EVENTS, (trial,)):
         if stored:
             message = codec.read_message(stored)
             texts = [message.content, message.reasoning]
+            if message.role == "assistant":
+                texts.append(_EMPHASIS.sub("", message.content))
             for request in message.requests:
-                texts += [request.name, request.raw]
+                texts += [call_text(request), request.raw]
         else:
-            texts = [name, jsontext.show(json.loads(arguments)), raw, result, error]
+            call = ToolCall(0, "", name, json.loads(arguments), raw)
+            texts = [call_text(call), jsontext.show(call.arguments), raw, result]
+            if error is not None:
+                texts += [error, f"Error: {error}"]
         for text in filter(None, texts):
             # JSON's escapes hide line breaks and letters, so such a text is searched both ways.
             if "\\" in text and text.lstrip().startswith(("{", "[", '"', "```")):
@@ -112,4 +123,7 @@ def _line(text: str) -> str:
 
 
 def _fold(text: str) -> str:
+    """Drop what a search ignores: case, and the spaces that indenting JSON or a call adds."""
+    for spaced in _SPACED_SIGNS:
+        text = text.replace(spaced, spaced.strip())
     return text.replace("İ", "i").casefold()  # casefold alone keeps the Turkish dot as a mark

@@ -1,40 +1,17 @@
-import asyncio
 import contextlib
 import html
 import http.client
 import json
 import re
-import threading
-from concurrent.futures import Future
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 import evals
-from evals.present.viewer.server import application, serve
 from tests.support.provider import Failure, call, say
+from tests.support.viewer import served
 
 ODD = "a/b?c#d&e=\"<img src=x onerror=console.error(1)>'"
-
-
-@contextlib.contextmanager
-def served(db, review):
-    started = Future()
-
-    async def work():
-        loop, task = asyncio.get_running_loop(), asyncio.current_task()
-        with contextlib.suppress(asyncio.CancelledError):
-            app = application(db, review=review)
-            await serve(app, 0, lambda url: started.set_result((url, loop, task)))
-
-    thread = threading.Thread(target=asyncio.run, args=[work()])
-    thread.start()
-    url, loop, task = started.result(30)
-    try:
-        yield url
-    finally:
-        loop.call_soon_threadsafe(task.cancel)
-        thread.join()
 
 
 @pytest.fixture

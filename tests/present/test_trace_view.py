@@ -1,6 +1,5 @@
 import json
 import re
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -124,48 +123,6 @@ def test_a_bfcl_failure_has_one_reason_and_shows_the_allowed_values(here, provid
     assert reason in tab.inner_text(".opening .primary")
     assert "shape_area(size=2 or left out)" in tab.inner_text(".expected")
     assert "Recorded, and not run." in tab.inner_text(".result")
-
-
-@contextmanager
-def live(tab, *versions):
-    """A page that is running until the function yielded here is called."""
-    pages = [
-        f"<link rel=icon href=data:,>{STYLES}<div id=it {state}>{body}</div>{SCRIPT}"
-        for state, body in zip(("data-running", ""), versions, strict=True)
-    ]
-
-    def finish():
-        pages.pop(0)
-        tab.wait_for_selector("#it:not([data-running])")
-
-    tab.route("**", lambda route: route.fulfill(body=pages[0], content_type="text/html"))
-    tab.goto("http://127.0.0.1:1024/never-asked")
-    yield finish
-    tab.unroute("**")
-
-
-def test_a_live_trace_keeps_the_readers_folds_focus_selection_and_scroll(tab):
-    trace = replace(FAILED.trace, events=FAILED.trace.events[:-2], stop_reason=None)
-    running = record_of(trace, status="running")
-    with live(tab, html_of(running, live=True), html_of(FAILED)) as finish:
-        assert "book(seat=2)" in tab.inner_text(".now")
-        step = tab.locator("[data-step='12']")
-        step.locator("summary").click()
-        step.locator(".request .text").evaluate("it => getSelection().selectAllChildren(it)")
-        before = step.bounding_box()["y"]
-        finish()
-    assert tab.evaluate("String(getSelection()).trim()") == "look(n=10)"
-    assert step.locator("details[open] > summary:focus").count() == 1
-    assert step.bounding_box()["y"] == pytest.approx(before, abs=2)
-    assert "Waiting" not in tab.inner_text("#it") and "Booked" in tab.inner_text("#it")
-
-
-def test_a_tick_stays_with_its_row_when_another_comes_before_it(tab):
-    row = "<tr><td><input type=checkbox value={0}><td><a href=/{0}>{0}</a>".format
-    with live(tab, f"<table>{row('a')}</table>", f"<table>{row('b')}{row('a')}</table>") as finish:
-        tab.check("input")
-        finish()
-    assert tab.get_attribute(":checked", "value") == "a"
 
 
 def test_a_blind_trace_gives_no_verdict_away():

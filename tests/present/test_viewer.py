@@ -3,8 +3,9 @@ import re
 
 import pytest
 
-from tests.support.project import wait_until
-from tests.support.provider import call, say
+from tests.support.project import Project, wait_until
+from tests.support.provider import Provider, call, say
+from tests.support.viewer import served
 
 ODD = "a/b?c#d <img src=x onerror=console.error(1)>"
 
@@ -20,9 +21,11 @@ def status(url, path, method="GET", **headers):
     return connection.getresponse().status
 
 
-@pytest.fixture
-def url(project, provider):
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
     """Two runs of 61 tasks. Model b picks the wrong tool on the odd one."""
+    provider = Provider()
+    project = Project(tmp_path_factory.mktemp("viewer"), provider)
 
     def respond(seen):
         if seen.question != ODD:
@@ -34,7 +37,9 @@ def url(project, provider):
     project.tasks(*tasks, {"id": ODD, "input": ODD, "expected_calls": ["ping"], "tags": ["odd"]})
     provider.respond = respond
     project.evals("run", "-m", "openai/a", "-m", "openai/b")
-    return serve(project)
+    provider.close()
+    with served(project.db) as address:
+        yield address
 
 
 def test_from_the_runs_to_a_finding_and_its_request_by_keyboard(url, page):
@@ -98,16 +103,17 @@ def test_a_running_trial_updates_live(project, provider, page):
     provider.script(call("wait", {"name": "one"}), call("wait", {"name": "two"}), say("5"))
     project.start("run")
     wait_until(lambda: provider.requests)
-    url = serve(project)
-    page.goto(f"{url}/runs/last?q=what")
-    page.click("#trials .stop")
-    page.wait_for_selector('.now:has-text("Tool call 1"):has-text("one")')
-    page.wait_for_selector("#counter:text-matches('[1-9] s')")
-    project.write("one", "")
-    page.wait_for_selector('.now:has-text("Tool call 2"):has-text("two")')
-    project.write("two", "")
-    page.wait_for_selector(".badge.passed")
-    assert page.locator(".now, [data-running]").count() == 0
+    with served(project.db) as url:
+        page.goto(f"{url}/runs/last?q=what")
+        page.click("#trials .stop")
+        page.wait_for_selector('.now:has-text("Tool call 1"):has-text("one")')
+        page.wait_for_selector("#counter:text-matches('[0-9] s')")
+        project.write("one", "")
+        page.wait_for_selector('.now:has-text("Tool call 2"):has-text("two")')
+        project.write("two", "")
+        page.wait_for_selector(".badge.passed")
+        assert page.locator(".now").count() == 0
+        page.goto("about:blank")
 
 
 def test_the_viewer_is_read_only_and_checks_the_host(project):

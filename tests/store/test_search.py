@@ -29,6 +29,9 @@ TRACES = {
     "quoted": trace_of(made("save", path="C:\\new\\x", note='say "hi" now')),
     "broken": trace_of(made("read", result="first\nsecond\0third")),
     "escaped": trace_of(made("read", result=json.dumps({"note": "one\nzebra 北京 😀"}))),
+    "shown": trace_of(
+        made("find_seat", result='{"seats":[{"row":7}]}', id="XEWRD9", n=2), answer="**Booked** it"
+    ),
     "long": trace_of(question="ß " * 5000 + "Needle" + " x" * 500),
 }
 
@@ -92,6 +95,10 @@ def db(request, tmp_path_factory):
         ("first second", {"broken": "first second"}),
         ("third", {"broken": "third"}),
         ("one zebra 北京 😀", {"escaped": "one zebra 北京 😀"}),
+        ('id="xewrd9"', {"shown": 'id="XEWRD9"'}),
+        ('find_seat(\n  id="XEWRD9",\n  n=2\n)', {"shown": 'find_seat(id="XEWRD9", n=2)'}),
+        ('"seats": [\n  {\n    "row": 7\n  }', {"shown": '"seats":[{"row":7}'}),
+        ("Booked it", {"shown": "Booked it"}),
         ("needle", {"long": "Needle"}),
         ("thai", {"thai": "thai"}),
         ("assistant", {}),
@@ -106,6 +113,14 @@ def test_an_excerpt_shows_what_surrounds_the_match(db):
     assert hits(db, q="#W123")["order"] == ("Cancel order ", "#W123", ", placed on 2024-05-20.")
     assert hits(db, q="needle")["long"] == ("…" + "ß " * 30, "Needle", " x" * 60 + "…")
     assert hits(db, q=" ") == dict.fromkeys(TRACES)
+
+
+def test_a_part_of_a_name_finds_a_tool_unless_another_has_that_very_name(tmp_path):
+    names = ("cancel_order", "cancel_order_line", "refund")
+    db = store(tmp_path / "x.db", {name: trace_of(made(name)) for name in names})
+    assert list(hits(db, tool="Cancel")) == ["cancel_order", "cancel_order_line"]
+    assert list(hits(db, tool="cancel_order")) == ["cancel_order"]
+    assert hits(db, tool="%") == {}
 
 
 def test_counting_stops_at_the_most_that_is_asked_for(db):

@@ -35,7 +35,7 @@ def page_in(browser):
     page.on("request", lambda request: page.urls.append(request.url))
     yield page
     page.close()
-    assert not page.errors
+    assert not page.errors, page.errors
     assert all(url.startswith(("file:", "data:", "http://127.0.0.1:")) for url in page.urls)
 
 

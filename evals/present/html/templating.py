@@ -12,6 +12,7 @@ from evals.core.messages import is_pdf
 from evals.present import diff, figures
 from evals.present.diagnosis import diagnosis_sections
 from evals.present.html import texts, trace_view
+from evals.present.html.judge_replies import judge_replies
 from evals.present.runs import name_with_state, shown_status, start_time
 from evals.traces.steps import asides_of, call_label, call_text, no_result, steps_of, told_text
 from evals.util import jsontext
@@ -20,18 +21,8 @@ from evals.util.text import clip, count, visible
 _FOLDER = Path(__file__).parent
 _IMAGE_STARTS = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
 _FUNCTIONS = (
-    *(
-        asides_of,
-        call_label,
-        call_text,
-        count,
-        diagnosis_sections,
-        is_pdf,
-        no_result,
-        steps_of,
-        told_text,
-    ),
-    *(name_with_state, shown_status, start_time),
+    *(asides_of, call_label, call_text, count, diagnosis_sections, is_pdf, no_result, steps_of),
+    *(judge_replies, name_with_state, shown_status, start_time, told_text),
 )
 """What the templates can call by name."""
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evals.core.events import JUDGE, ModelCall, Said, Source
+from evals.core.events import AGENT, JUDGE, ModelCall, Said, Source
 from evals.core.results import TrialRecord
 from evals.core.task import KEYS, Task
 from evals.core.trace import Trace
+from evals.present.html.judge_replies import judge_replies
 from evals.present.html.texts import value_text
 from evals.scoring.bfcl import answer_of, options_text
 from evals.util import jsontext
@@ -63,8 +64,20 @@ def task_details(task: Task) -> dict[str, str]:
     return {name: value_text(data[name]) for name in data if KEYS[name].is_detail}
 
 
-def judge_calls(record: TrialRecord) -> list[ModelCall]:
-    return [call for call in record.trace.model_calls if call.purpose == JUDGE]
+def request_names(record: TrialRecord) -> list[str]:
+    """Name each model call of a trial, for the link to its request."""
+    judges = {}
+    for reply in judge_replies(record):
+        name = reply.name or JUDGE
+        if reply.name and not reply.is_current:
+            name += " (replaced)"
+        judges.update(dict.fromkeys(map(id, reply.attempts), name))
+    names = []
+    for call in record.trace.model_calls:
+        kind = "step" if call.purpose == AGENT else call.purpose
+        name = judges.get(id(call), f"{kind} {call.step}")
+        names.append(f"{name}, attempt {call.attempt}" if call.attempt > 1 else name)
+    return names
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,16 @@
 """The viewer's pages. Each is a function of the database and its URL alone."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+from urllib.parse import urlencode
 
 from yarl import URL
 
 from evals.comparison.pairs import comparison_of
 from evals.core.results import Run, RunStatus, Status, Trial, TrialRecord
 from evals.diagnosis.diff import contrasting_pair, diff_of
+from evals.present.corrected import corrected_figure
 from evals.present.diagnosis import diagnosis_sections
 from evals.present.documents import request_document
 from evals.present.html.grid import MARKS, TaskKey
@@ -17,22 +19,22 @@ from evals.present.html.overview import Overview, Part
 from evals.present.html.templating import render
 from evals.present.runs import results_section, why_cut_short
 from evals.present.viewer.query import ROWS, Page, Query
+from evals.review.labels import labels_of
 from evals.scoring.findings import KINDS
 from evals.store import search
-from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
 from evals.store.results import diagnosis_of, run_results, trials_containing
 from evals.store.search import Filters
 from evals.util.errors import InputError
-from evals.util.text import count
+from evals.util.text import count, listed
 
 _MOST_COUNTED = 1000
 
 
 def runs_page(reader: Reader, query: Query) -> str:
     summaries = [reader.summary(run) for run in reader.runs(ROWS + 1, query.skip)]
-    live = any(summary.run.status is RunStatus.RUNNING for summary in summaries)
-    return render("viewer/runs.html", **query.paged(summaries), live=live)
+    corrected = {summary.run.id: corrected_figure(summary) for summary in summaries}
+    return render("viewer/runs.html", **query.paged(summaries), corrected=corrected)
 
 
 def run_page(reader: Reader, query: Query) -> str:
@@ -43,6 +45,13 @@ def run_page(reader: Reader, query: Query) -> str:
     found = count(summary.totals.trials, "trial")
     if filters != Filters():
         found = f"{_how_many(reader, run, filters, query.skip, len(hits))} of {found}"
+    tools = search.tools_meant(reader, run, filters.tool)
+    if filters.tool and tools and tools != [filters.tool]:
+        found += f", with a call of {listed(tools)}"
+    labels = labels_of(reader, run)
+    choices: dict[str, Sequence[str]] = {"status": list(Status), "cause": KINDS, "finding": KINDS}
+    if labels or filters.label:
+        choices["label"] = search.LABELS
     only_errors = summary.totals.errors and not summary.totals.scored and not live
     return render(
         "viewer/run.html",
@@ -52,13 +61,20 @@ def run_page(reader: Reader, query: Query) -> str:
         cut_short=list(why_cut_short(run, reader.path)),
         why_unscored=only_errors and run_results(reader, run).why_unscored,
         links=ViewerLinks(),
-        labelled=run.id in labelled_runs(reader),
+        labels=labels,
+        tools=tools,
+        to_mark=_to_mark(filters),
         filters=filters,
         is_filtered=filters != Filters(),
         found=found,
-        choices={"status": list(Status), "cause": KINDS, "finding": KINDS},
-        live=live,
+        choices=choices,
     )
+
+
+def _to_mark(filters: Filters) -> str:
+    """Return what a trial's address needs for its page to mark the search's hits."""
+    asked = {"q": filters.q.strip(), "tool": filters.tool}
+    return "".join(f"&{urlencode({name: value})}" for name, value in asked.items() if value)
 
 
 def _how_many(reader: Reader, run: Run, filters: Filters, skipped: int, hits: int) -> str:
@@ -103,7 +119,12 @@ def _grid(reader: Reader, part: Part, query: Query) -> dict[str, Any]:
         for run_id in part.grid.tasks[key]:
             if key[0] in first_hits.get(run_id, ()):
                 _, repeat, stored = first_hits[run_id][key[0]]
-                return {"run": run_id, "repeat": repeat, "excerpt": reader.excerpt(stored, phrase)}
+                return {
+                    "run": run_id,
+                    "repeat": repeat,
+                    "excerpt": reader.excerpt(stored, phrase),
+                    "q": phrase,
+                }
         return None
 
     paged = query.paged(keys[query.skip : query.skip + ROWS + 1])
@@ -124,8 +145,11 @@ def warm_up(reader: Reader) -> None:
 def trial_page(reader: Reader, query: Query) -> str:
     record = _record(reader, query)
     live = record.trial.status is Status.RUNNING and record.run.status is RunStatus.RUNNING
+    label = labels_of(reader, record.run).get((record.task.id, record.trial.repeat))
     return render(
         "viewer/trial.html",
+        label=label,
+        faulty_step=label and label.step,
         record=record,
         run=record.run,
         repeats=list(reader.trials(record.run, record.task.id)),

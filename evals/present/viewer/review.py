@@ -13,14 +13,15 @@ from markupsafe import Markup
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from yarl import URL
 
-from evals.core.results import Run
+from evals.core.results import Run, RunSummary
 from evals.present.agreement import evidence, headline
+from evals.present.corrected import corrected_note, corrected_progress
 from evals.present.html.templating import render
 from evals.present.viewer.query import ROWS, Query
 from evals.review.agreement import agreements, disputes, scores_to_compare
 from evals.review.labels import Label, TrialId, labels_of
 from evals.review.queue import Queue
-from evals.review.saving import LONGEST_NOTE, save_label
+from evals.review.saving import LONGEST_NOTE, Loaded, save_label
 from evals.store.reader import Reader
 from evals.store.results import score_reason
 from evals.util.errors import EvalsError, InputError
@@ -39,9 +40,10 @@ class _LabelRequest(BaseModel):
     run: str
     task: str
     repeat: int = Field(ge=1, lt=2**31)
-    label: str
+    label: str | None
     note: str | None = None
     step: int | None = None
+    loaded: Loaded | None = None
 
 
 def review_page(reader: Reader, query: Query, *, token: str) -> str:
@@ -49,7 +51,7 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
     disagree = query.text("disagree") not in ("", "0")
     queue = Queue(query.filters(), disagree, query.number("sample"), query.text("seed"))
     labels = labels_of(reader, run)
-    trials = queue.trials(reader, run)
+    trials = queue.trials(reader, run, labels)
     waiting = [trial for trial in trials if queue.disagree or trial not in labels]
     # By its id, so that a newer run of the same name does not take the review over.
     home = query.url.without_query_params(*_PLACE_IN_QUEUE).update_query(run=run.id)
@@ -58,6 +60,7 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
         "queue": queue,
         "filters": asdict(queue.filters),
         "home": home,
+        "corrected": corrected_progress(reader.summary(run)),
         "total": len(trials),
         "done": sum(trial in labels for trial in trials),
         "revealed": _revealed(reader, run, query, labels, home),
@@ -80,6 +83,11 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
         token=token,
         longest_note=LONGEST_NOTE,
     )
+
+
+def _corrected(summary: RunSummary) -> str:
+    note = corrected_note(summary)
+    return note[0].upper() + note[1:]
 
 
 def _navigation(
@@ -148,7 +156,9 @@ def label_handler(db: Path, token: str) -> Handler:
 
 def _store_label(db: Path, sent: _LabelRequest) -> None:
     with Reader(db) as reader:
-        save_label(reader, sent.run, sent.task, sent.repeat, sent.label, sent.note, sent.step)
+        save_label(
+            reader, sent.run, sent.task, sent.repeat, sent.label, sent.note, sent.step, sent.loaded
+        )
 
 
 def _check_sender(request: web.Request, token: str) -> None:
@@ -174,6 +184,7 @@ def judges_page(reader: Reader, query: Query, *, reviewing: bool) -> str:
         **query.paged(rows),
         run=run,
         labels=labels,
+        corrected=_corrected(reader.summary(run)),
         judges=[(one.scorer, headline(one), evidence(one)) for one in found],
         disputes=len(disputed),
         reviewing=reviewing,

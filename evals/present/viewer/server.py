@@ -1,6 +1,7 @@
 """The viewer's web server, on loopback, and beside it the OTLP receiver."""
 
 import asyncio
+import importlib
 import json
 import secrets
 from collections.abc import AsyncIterator, Callable
@@ -15,8 +16,8 @@ from evals.present.html.templating import asset, asset_names, render
 from evals.present.viewer.pages import PAGES, warm_up
 from evals.present.viewer.query import Page, Query
 from evals.present.viewer.review import REVIEW, judges_page, label_handler, review_page, with_link
-from evals.store.labels import labelled_runs
 from evals.store.reader import Reader
+from evals.store.stamp import stamp_of
 from evals.store.writer import Writer
 from evals.traces.spans.otlp import from_protobuf, received_in
 from evals.util.errors import InputError
@@ -35,6 +36,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
+_NO_STAMP = '<main data-stamp="">'
 _CONTENT_TYPES = {"css": "text/css", "js": "text/javascript"}
 
 
@@ -85,14 +87,21 @@ def _no_review(reader: Reader, query: Query) -> str:
 
 
 def _handler(db: Path, page: Page, review: bool) -> Handler:
-    def build(request: web.Request) -> tuple[int, str]:
+    def build(request: web.Request) -> tuple[int, str | None]:
+        """Return a page's status and HTML. An open page that is current gets no HTML."""
         query = Query(request.rel_url, request.match_info.get("run", ""))
+        stamp = ""
         try:
             with Reader(db) as reader:
-                html = page(reader, query)
-            return 200, with_link(html, query) if review else html
+                stamp = stamp_of(reader)  # first, so that a change during the page is not missed
+                if request.headers.get("If-None-Match") in ("*", f'"{stamp}"'):
+                    return 304, None
+                status, html = 200, page(reader, query)
+            if review:
+                html = with_link(html, query)
         except InputError as error:
-            return 404, render("viewer/problem.html", problem=str(error))
+            status, html = 404, render("viewer/problem.html", problem=str(error))
+        return status, html.replace(_NO_STAMP, f'<main data-stamp="{stamp}">', 1)
 
     async def handle(request: web.Request) -> web.Response:
         status, html = await asyncio.to_thread(build, request)
@@ -120,8 +129,8 @@ def serve_viewer(
         _add_otlp_routes(app, Writer(db))
     with Reader(db) as reader:
         warm_up(reader)
-        if review or labelled_runs(reader):
-            reader.tables.table_names()  # imports sqlite-utils, which is too slow for a page
+    if review:
+        importlib.import_module("sqlite_utils")  # now, or the first label would wait for it
     wait_for(serve(app, port, announce))
 
 

@@ -78,8 +78,6 @@
       requestAnimationFrame(() => markBox(box));
     }
   });
-  // A live page's update puts back the attributes that the server sent.
-  const updates = new MutationObserver(() => document.querySelectorAll(".scroll").forEach(markBox));
 
   // Store the theme if one is given, and return the stored one.
   function remembered(theme) {
@@ -100,6 +98,5 @@
   addEventListener("resize", drawCharts);
   if (remembered()) root.dataset.theme = remembered();
   document.querySelectorAll(".scroll:has(> table), .scroll > table").forEach((one) => sizes.observe(one));
-  document.querySelectorAll("[data-running]").forEach((one) => updates.observe(one, { subtree: true, attributes: true }));
   drawCharts();
 })();

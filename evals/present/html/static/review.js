@@ -21,6 +21,10 @@
   const { note, step } = form.elements;
   const saved = document.getElementById("saved");
   const label = form.dataset.label;
+  const draftKey = `evals-draft ${form.dataset.trial}`;
+  const values = () => ({ note: note.value, step: Number(step.value) || null });
+  // What this page takes to be stored. The server keeps whatever has been changed elsewhere since.
+  let loaded = values();
   let sending = Promise.resolve();
   let isLeaving = false;
 
@@ -29,21 +33,73 @@
     saved.className = tone;
   }
 
-  async function send(verdict) {
-    const faulty = verdict === "fail" && step.value ? Number(step.value) : null;
-    const problem = await fetch("/review", {
+  // A note and a step that are not stored yet wait in the browser, for every tab of this trial.
+  const isSame = (a, b) => a.note === b.note && a.step === b.step;
+  const KEPT = "Kept in this browser, and stored when you give a label.";
+
+  // Return whether the browser allowed it.
+  function withStorage(use) {
+    try {
+      use(localStorage);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  function keepDraft() {
+    const draft = JSON.stringify({ ...values(), over: loaded.note });
+    const isKept = withStorage((storage) => storage.setItem(draftKey, draft));
+    if (!isKept) say("This browser keeps no draft. Give a label before you leave.", "warn");
+    else say(label ? "" : KEPT, "dim");
+  }
+
+  function restoreDraft(storage) {
+    const draft = JSON.parse(storage.getItem(draftKey));
+    if (!draft) return;
+    const isStoredSince = draft.over !== loaded.note && !draft.note.includes(loaded.note);
+    note.value = isStoredSince ? `${loaded.note}\n\n${draft.note}`.trim() : draft.note;
+    step.value = draft.step ?? loaded.step ?? "";
+    markStep();
+    if (!isSame(values(), loaded)) say(KEPT, "dim");
+  }
+
+  const post = (body) =>
+    fetch("/review", {
       method: "POST",
       headers: { "Content-Type": "application/json", "X-Evals-Token": form.dataset.token },
-      body: JSON.stringify({ ...JSON.parse(form.dataset.trial), label: verdict, note: note.value, step: faulty }),
+      body: JSON.stringify(body),
       referrerPolicy: "same-origin", // under the page's no-referrer, a browser may send Origin: null
       keepalive: true,
-    }).then(
-      (response) => (response.ok ? "" : response.text()),
-      () => "the viewer does not answer. Start it again.",
-    );
-    if (problem) say(`Not stored: ${problem}`, "bad");
-    else say("Stored.", "dim");
-    return !problem;
+    });
+
+  // Return what went wrong, if anything. A viewer that was started again has a new token.
+  async function problemOf(body) {
+    let response = await post(body);
+    if (response.status === 403) {
+      const html = await (await fetch(form.dataset.here)).text();
+      const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("label");
+      form.dataset.token = fresh?.dataset.token ?? "";
+      response = await post(body);
+    }
+    return response.ok ? "" : response.text();
+  }
+
+  // With no verdict, the stored one stays.
+  async function send(verdict) {
+    const sent = values();
+    if (verdict === "pass") sent.step = null;
+    const body = { ...JSON.parse(form.dataset.trial), ...sent, label: verdict, loaded };
+    const problem = await problemOf(body).catch(() => "the viewer does not answer. Start it again.");
+    if (problem) {
+      say(`Not stored: ${problem}`, "bad");
+      return false;
+    }
+    loaded = sent;
+    if (verdict === "pass") step.value = "";
+    if (isSame(values(), loaded)) withStorage((storage) => storage.removeItem(draftKey));
+    say("Stored.", "dim");
+    return true;
   }
 
   // One after another, so that a note's request cannot undo the label that follows it.
@@ -64,9 +120,9 @@
 
   function edited(field) {
     markStep();
-    if (!label) say("This will be stored with your label.", "dim");
-    else if (field === step && label === "pass") say("The step is stored only if you label the trial as failed.", "dim");
-    else if (!isLeaving) store(label);
+    keepDraft();
+    if (field === step && label === "pass") say("The step is stored only if you label the trial as failed.", "dim");
+    else if (label && !isLeaving) store(null);
   }
 
   keys.c = () => note.focus();
@@ -79,10 +135,10 @@
   for (const verdict of ["pass", "fail"]) {
     document.getElementById(verdict).addEventListener("click", () => give(verdict));
   }
-  form.addEventListener("change", (event) => {
-    event.stopPropagation(); // or the viewer would submit the form, as it does its filters
-    edited(event.target);
-  });
+  form.addEventListener("change", (event) => edited(event.target));
+  note.addEventListener("input", keepDraft);
+  addEventListener("storage", (event) => event.key === draftKey && withStorage(restoreDraft));
   markStep();
   history.replaceState(null, "", form.dataset.here + location.hash); // so that Back and a reload find this trial
+  withStorage(restoreDraft);
 })();
