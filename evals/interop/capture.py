@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from evals.core.agent import Agent
 from evals.core.events import EMBEDDING, Event, ModelCall
-from evals.core.messages import Message
 from evals.core.request import RawRequest
 from evals.core.results import Run, RunKind, RunStatus
 from evals.core.task import Task
@@ -23,8 +22,10 @@ from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.engine.naming import name_roles_of
 from evals.engine.session import Session
+from evals.interop.conversations import Sorter
 from evals.interop.imported import NOT_RECORDED
 from evals.models.access import ModelAccess
+from evals.models.embeddings import FORMATS
 from evals.models.forwarding import Forwarder
 from evals.models.limits import Throttle
 from evals.models.model import Model
@@ -36,7 +37,8 @@ from evals.secrets import request_settings, secrets_in
 from evals.store.changes import Changes, new_id, now
 from evals.store.locks import claim_run, release_run
 from evals.tools.toolbox import Toolbox
-from evals.traces.builder import identity
+from evals.traces.tool_schemas import read_tools
+from evals.traces.values import as_text
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.origin import Origin
@@ -91,10 +93,10 @@ class _CapturedModel(Model):
 class _Conversation:
     key: "asyncio.Future[int]"
     calls: GatewayCalls
-    opening: str
-    last_reply: object = None
-    is_waiting: bool = False
+    waiting: int = 0
+    """How many of its requests are under way."""
     is_stored_as_ended: bool = False
+    has_embedding: bool = False
 
 
 class _Conversations:
@@ -103,7 +105,8 @@ class _Conversations:
         self.access = ModelAccess()
         self.all: list[_Conversation] = []
         self._session, self._agent, self._run = session, agent, run
-        self._by_reply: dict[object, list[_Conversation]] = {}
+        self._sorter = Sorter()
+        self._by_number: dict[int, _Conversation] = {}
         self._running_tools: _Conversation | None = None
         """The conversation of the latest reply, if that asked for tools."""
         self._unopened: _Conversation | None = None
@@ -111,35 +114,52 @@ class _Conversations:
 
     async def embed(self, format: str, raw: RawRequest) -> ModelCall:
         self._session.writer.hide_also(secrets_in(request_settings(raw.body)))
-        if self._running_tools:
-            return await self._running_tools.calls.embed(format, raw)
-        found = self._unopened = self._unopened or self._begin([], "", raw)
+        found = self._running_tools or self._searching(format, raw)
+        if found is None:
+            found = self._unopened = self._unopened or self._begin("", raw)
+        found.has_embedding = True
         call = await found.calls.embed(format, raw)
         if found is self._unopened and not found.is_stored_as_ended:
             await self._end(found)
         return call
 
+    def _searching(self, format: str, raw: RawRequest) -> _Conversation | None:
+        """Find the conversation whose question or reply a later stage embeds, to search by it."""
+        try:
+            inputs = FORMATS[format].read_inputs(raw.body)
+        except BAD_SHAPE:  # the gateway's own check says what is wrong
+            return None
+        last = self._sorter.last
+        if last is None or self._unopened or inputs not in ([last.question], [last.answer]):
+            return None
+        found = self._by_number[last.conversation]
+        return None if found.has_embedding else found
+
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
         try:
             messages = WIRES[wire].read_history(raw.body)
+            tools = [tool.name for tool in read_tools(WIRES[wire].tools_in(raw.body))]
         except BAD_SHAPE as error:
             raise InputError(f"This is no request: {describe(error)}") from error
         self._session.writer.hide_also(secrets_in(request_settings(raw.body)))
-        opening = next((m.content for m in messages if m.role == "user"), "")
-        found = self._find(messages, opening, raw.body) or self._begin(messages, opening, raw)
-        found.is_waiting = True
+        exchange = self._sorter.place(messages, tools, _followed_id(raw.body))
+        if exchange.conversation not in self._by_number:
+            self._by_number[exchange.conversation] = self._begin(exchange.question, raw)
+        found = self._by_number[exchange.conversation]
+        found.waiting += 1
+        reply, id = None, ""
         try:
             await self._reopen(found)
             call = await found.calls.answer(wire, raw)
+            reply = call.message
+            if reply:
+                id = as_text(raw.body.get("conversation") or document_of(reply, raw.body).get("id"))
         finally:
-            found.is_waiting = False
-        reply = call.message
-        self._running_tools = found if reply and reply.requests else None
-        if reply:
-            found.last_reply = identity(reply)
-            for key in (found.last_reply, document_of(reply, raw.body).get("id")):
-                self._by_reply.setdefault(key, []).append(found)
-        if not (reply and reply.requests):  # it may be over, and we may be killed before we know
+            found.waiting -= 1
+            self._sorter.answer(exchange, reply, id)
+        has_calls = reply is not None and len(reply.requests) > len(reply.results)
+        self._running_tools = found if has_calls else None
+        if not (has_calls or found.waiting):  # it may be over, and we may be killed before we know
             await self._end(found)
         return call
 
@@ -147,39 +167,21 @@ class _Conversations:
         for conversation in self.all:
             supervisor = conversation.calls.supervisor
             await conversation.key
-            await supervisor.trial.journal.add(*supervisor.history.unanswered())
-            await self._end(conversation)
+            unanswered = supervisor.history.unanswered()
+            if unanswered or not conversation.is_stored_as_ended or conversation.has_embedding:
+                await supervisor.trial.journal.add(*unanswered)
+                await self._end(conversation)
         if self.all:
             await name_roles_of(self._session, self._run)
             await self._session.writer.commit(
                 lambda db: db.end_run(self._run.id, RunStatus.COMPLETE, now(), None)
             )
 
-    def _find(
-        self, messages: list[Message], opening: str, body: JsonObject
-    ) -> _Conversation | None:
-        """Find the conversation whose reply a request continues. Equal ones take turns."""
-        previous = body.get("previous_response_id")
-        if previous:
-            return next(iter(self._by_reply.get(str(previous), ())), None)
-        reply = next((identity(m) for m in reversed(messages) if m.role == "assistant"), None)
-        if reply is None or reply not in self._by_reply:  # a first request, or its retry
-            failed = (one for one in self.all if one.last_reply is None and not one.is_waiting)
-            return next((one for one in failed if one.opening == opening), None)
-        if messages[-1].role == "user" and not any(one.opening == opening for one in self.all):
-            alike = [one for one in self._by_reply[reply] if one.last_reply == reply]
-            return alike[0] if len(alike) == 1 else None
-        return max(
-            self._by_reply[reply],
-            key=lambda one: (one.opening == opening, not one.is_waiting, one.last_reply == reply),
-        )
-
-    def _begin(self, messages: list[Message], opening: str, raw: RawRequest) -> _Conversation:
+    def _begin(self, asked: str, raw: RawRequest) -> _Conversation:
         run, position = self._run, len(self.all)
-        asked = next((m.content for m in reversed(messages) if m.role == "user"), "")
         task = Task(id=str(position + 1), input=asked if asked.strip() else NOT_RECORDED)
         if self._unopened:
-            return self._open(self._unopened, task.input, opening, raw)
+            return self._open(self._unopened, task.input, raw)
 
         def add(db: Changes) -> int:
             if not position:
@@ -193,16 +195,14 @@ class _Conversations:
 
         key = self._session.writer.commit(add)
         calls = GatewayCalls(Supervisor(LiveTrial(self._agent, task, Journal(commit))))
-        self.all.append(_Conversation(key, calls, opening))
+        self.all.append(_Conversation(key, calls))
         return self.all[-1]
 
-    def _open(
-        self, unopened: _Conversation, asked: object, opening: str, raw: RawRequest
-    ) -> _Conversation:
+    def _open(self, unopened: _Conversation, asked: object, raw: RawRequest) -> _Conversation:
         """Give the trial that began with embeddings its first request's question and model."""
         run, trial = self._run, unopened.calls.supervisor.trial
         trial.task = trial.task.model_copy(update={"input": asked})
-        unopened.opening, self._unopened = opening, None
+        self._unopened = None
 
         def update(db: Changes) -> None:
             db.replace_scoring(run.id, run.scorers, [trial.task])
@@ -235,6 +235,11 @@ class _Conversations:
             trace = trial.end(StopReason.ERROR, error="The program ended before the reply came.")
         verdict = await assess(trial.task, trace, [], trial.journal, {})
         await self._session.writer.commit(lambda db: db.replace_verdict(key, trace, verdict, now()))
+
+
+def _followed_id(body: JsonObject) -> str:
+    """Return the id of the response or the conversation that the provider keeps for a request."""
+    return as_text(body.get("conversation") or body.get("previous_response_id"))
 
 
 async def _run(command: Sequence[str], env: dict[str, str]) -> int:
