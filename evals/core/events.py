@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from evals.core.messages import Message
 from evals.core.request import Frame
@@ -112,8 +112,15 @@ class Usage:
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
+    charges: Mapping[str, Any] = field(default_factory=dict)
+    """What else the call's cost depends on, such as its service tier or its web searches."""
+
+    @property
+    def counts(self) -> dict[str, int | None]:
+        return {name: getattr(self, name) for name in TOKEN_COUNTS}
 
 
+TOKEN_COUNTS = tuple(name for name in Usage.__match_args__ if name.endswith("_tokens"))
 UNKNOWN_USAGE = Usage()
 
 

@@ -69,7 +69,7 @@ class LiveTrial:
         self.fault = fault and TrialFault(fault, task, agent.effects, journal.events)
         self._offered: Sequence[ToolSchema] = self.frame.tools
         self._milliseconds = 0.0
-        self._paid: list[ModelCall] = []
+        self._paid: list[tuple[ModelCall, float]] = []
 
     @property
     def max_steps(self) -> int:
@@ -193,8 +193,8 @@ class LiveTrial:
 
     def _end_at_spending_limit(self) -> None:
         settings, uncounted = self.agent.settings, self._uncounted_steps()
-        calls = [call for call in self._paid if call.step not in uncounted]
-        cost = sum(call.full_cost_usd or 0 for call in calls)
+        calls = [call for call, _ in self._paid if call.step not in uncounted]
+        cost = sum(usd for call, usd in self._paid if call.step not in uncounted)
         tokens = sum((c.usage.input_tokens or 0) + (c.usage.output_tokens or 0) for c in calls)
         if settings.max_trial_cost and round(cost, 12) >= settings.max_trial_cost:
             raise TrialEnded(StopReason.MAX_TRIAL_COST)
@@ -227,7 +227,7 @@ class LiveTrial:
             model, frame, context, step, purpose, self.time_left, raw, sent, role
         )
         self.spend(call.duration_ms)
-        self._paid.append(call)
+        self._paid.append((call, model.least_cost(call)))
         if settings.max_trial_cost and call.finish and not model.price(name=call.model):
             mend = f"Give {price_key(purpose)}."
             raise BadSetup(f"{call.model} has no known price for max_trial_cost. {mend}")

@@ -15,13 +15,7 @@ from evals.traces.usage import UsageNames, read_usage
 from evals.traces.values import unix_time
 from evals.util.jsontext import JsonObject
 
-_USAGE = UsageNames(
-    input=["prompt_tokens"],
-    output=["completion_tokens"],
-    cached=["cached_tokens"],
-    cache_write=["extra/cache_creation_input_tokens"],
-    reasoning=["extra/reasoning_tokens"],
-)
+_USAGE = UsageNames(input=["prompt_tokens"], output=["completion_tokens"])
 
 
 def recognises(record: Any) -> bool:
@@ -82,7 +76,7 @@ def _add(transcript: Transcript, step: JsonObject, model: str | None) -> None:
         transcript.reply(
             message,
             step.get("model_name") or model,
-            read_usage(metrics, _USAGE),
+            read_usage({**(metrics.get("extra") or {}), **metrics}, _USAGE),
             cost_usd=metrics.get("cost_usd"),
             started_at=unix_time(step.get("timestamp")),
         )

@@ -17,11 +17,6 @@ from evals.traces.values import unix_time, whole_number
 from evals.util.jsontext import JsonObject
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_USAGE = UsageNames(
-    cached=["cached_input_tokens"],
-    cache_write=["cache_write_input_tokens"],
-    reasoning=["reasoning_output_tokens"],
-)
 _NOT_TYPED = (
     "<environment_context>",
     "<user_instructions>",
@@ -175,7 +170,7 @@ def _counts(given: JsonObject | None) -> JsonObject:
 def _add_reply(transcript: Transcript, reply: _Reply) -> None:
     keys = {key for counts in reply.counts for key in counts}
     summed = {key: total(counts.get(key) for counts in reply.counts) for key in keys}
-    usage = read_usage(summed, _USAGE)
+    usage = read_usage(summed, UsageNames())
     if reply.items:
         transcript.reply(read_reply_items(reply.items), reply.model, usage, started_at=reply.at)
     else:

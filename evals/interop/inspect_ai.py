@@ -25,7 +25,6 @@ _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true"
 _USAGE = UsageNames(
     cached=["input_tokens_cache_read"],
     cache_write=["input_tokens_cache_write"],
-    reasoning=["reasoning_tokens"],
     input_excludes_cache=True,
 )
 _LIMITS = {

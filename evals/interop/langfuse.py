@@ -1,7 +1,7 @@
 """Langfuse's traces, from its download button or its API. Observations are read as spans."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -131,7 +131,7 @@ def _billing(observation: JsonObject) -> JsonObject:
     cost = (observation.get("costDetails") or {}).get("total")
     cost = cost or observation.get("calculatedTotalCost") or None
     model = observation.get("model") or observation.get("providedModelName")
-    return attributes(model=model, cost=cost, **asdict(usage))
+    return attributes(model=model, cost=cost, **usage.counts)
 
 
 def _tool_call(observation: JsonObject) -> JsonObject:

@@ -4,7 +4,6 @@ import base64
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -138,7 +137,8 @@ def _model_call(call: ModelCall, position: int, requests: RequestWriter) -> tupl
         cost=call.cost_usd,
         source=call.source,
         original_cost=call.original_cost_usd,
-        **asdict(call.usage),
+        charges=call.usage.charges or None,
+        **call.usage.counts,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from evals.core.events import (
+    TOKEN_COUNTS,
     Cause,
     Event,
     Finish,
@@ -123,7 +124,8 @@ def _event(entry: JsonObject, frames: list[JsonObject]) -> Event:
     if kind == "tool_call":
         entry |= {name: tuple(entry[name]) for name in ("images", "state_change")}
         return ToolCall(**entry)
-    entry["usage"] = Usage(*(entry.pop(name) for name in Usage.__slots__))
+    counts = {name: entry.pop(name) for name in TOKEN_COUNTS}
+    entry["usage"] = Usage(**counts, charges=entry.pop("charges", {}))
     entry["frame"] = Frame.from_json(frames[entry["frame"]])
     entry["context"] = tuple(map(tuple, entry["context"]))
     return ModelCall(**entry)

@@ -8,6 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from evals.core.agent import Price
+from evals.traces.values import first_of
 from evals.util.jsontext import JsonObject
 
 _PRICE_KEYS = {
@@ -36,14 +37,26 @@ class Listing:
         matches = filter(None, map(_LONG_INPUT_PRICE.fullmatch, entry))
         self._size_suffixes = sorted((int(match[2]) * 1000, match[1]) for match in matches)
         self._price = functools.cache(functools.partial(_price, entry))
+        fees = set(entry.get("search_context_cost_per_query", {}).values())
+        self.search_fee: float | None = fees.pop() if len(fees) == 1 else None
+        """In USD, if it is the same for every size of a search's context."""
 
-    def price(self, input_tokens: int = 0, service_tier: str = "default") -> Price | None:
-        """Return the price for an input of this size, in one of OpenAI's tiers such as `flex`."""
+    def price(self, input_tokens: int = 0, service_tier: str | None = None) -> Price | None:
+        """Return the price for an input of this size, in a tier such as `flex`."""
+        return self._price(self._size_suffix(input_tokens), _tier_suffix(service_tier))
+
+    def rate(self, key: str, input_tokens: int, service_tier: str | None) -> float | None:
+        """Return the USD a million tokens under a key of the list."""
+        size, tier = self._size_suffix(input_tokens), _tier_suffix(service_tier)
+        rate = first_of(self.entry, key + size + tier, key + tier)
+        return None if rate is None else float(rate) * 1e6
+
+    def _size_suffix(self, input_tokens: int) -> str:
         size = ""
         for threshold, suffix in self._size_suffixes:
             if input_tokens > threshold:
                 size = suffix
-        return self._price(size, f"_{service_tier}")
+        return size
 
 
 listing_of = functools.lru_cache(maxsize=256)(Listing)
@@ -67,8 +80,16 @@ def all_entries() -> dict[str, JsonObject]:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
+def _tier_suffix(service_tier: str | None) -> str:
+    if service_tier is None:
+        return ""
+    return "_batches" if service_tier == "batch" else f"_{service_tier}"
+
+
 def _price(entry: JsonObject, size: str, tier: str) -> Price | None:
     """Build a price from the most specific key that the entry has for each rate."""
+    if entry.get(_PRICE_KEYS["input"] + size + tier) is None:
+        return None
     rates = {}
     for name, key in _PRICE_KEYS.items():
         for candidate in (key + size + tier, key + size, key + tier, key):

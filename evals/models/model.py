@@ -12,6 +12,7 @@ from evals.models import embeddings
 from evals.models.catalog import all_entries, listing_of
 from evals.models.failures import ModelError, RetryPolicy
 from evals.models.limits import Budget, RequestTimer, Spend, Throttle
+from evals.models.pricing import cost_of
 from evals.models.protocols import PROTOCOLS, request_body, response_format, schema_in_words
 from evals.models.replies import Reply, read_reply, refused_call
 from evals.models.transport import Endpoint, OnProgress, Transport, ask, max_tokens_of
@@ -222,8 +223,13 @@ class Model:
         """Price a call by the agent's own `price`, or else as reported, or else by the list."""
         if reported is not None and not self.settings.price:
             return reported
-        price = self.price(usage.input_tokens or 0, name)
-        return price.cost(usage) if price else None
+        return cost_of(usage, listing_of(name or self.name), self.settings.price)
+
+    def least_cost(self, call: ModelCall) -> float:
+        """Return a call's cost or, if a charge has no price, that of its tokens."""
+        if call.full_cost_usd is not None:
+            return call.full_cost_usd
+        return self.cost(replace(call.usage, charges={}), None, call.model) or 0
 
     def _spend_of(self, call: ModelCall, body: JsonObject) -> Spend:
         """Return what a call takes from the budget: the worst case, where it gives no usage."""

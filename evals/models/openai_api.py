@@ -9,8 +9,9 @@ from yarl import URL
 from evals.core.agent import ModelSettings
 from evals.models.catalog import listing_of
 from evals.models.direct import DirectTransport
+from evals.models.pricing import cost_of
 from evals.models.transport import Endpoint, OnProgress, Response, missing_key
-from evals.traces.usage import read_reply_usage
+from evals.traces.usage import usage_in
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 
@@ -70,19 +71,20 @@ class OpenAITransport(DirectTransport):
         if self._is_reasoning_model and "max_tokens" in body and "messages" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
         response = await super().send(body, on_progress)
-        return Response(response.body, self._special_cost(response.body, body))
+        completion = response.body
+        if body.get("service_tier") and not completion.get("service_tier"):
+            completion = {**completion, "service_tier": body["service_tier"]}
+        return Response(completion, self._special_cost(completion))
 
-    def _special_cost(self, completion: JsonObject, request: JsonObject) -> float | None:
-        """Price a reply of a service tier, a region or an unlisted name. None for any other."""
-        tier = completion.get("service_tier") or request.get("service_tier") or "default"
-        if self._has_usual_price and tier == "default":
+    def _special_cost(self, completion: JsonObject) -> float | None:
+        """Price a reply of a region, an unlisted name, or with charges. None for any other."""
+        usage = usage_in(completion)
+        if self._has_usual_price and not usage.charges:  # a translation would lose them
             return None
         listing = self._listing
         if not listing.is_listed:
             listing = listing_of(f"openai/{completion.get('model')}")
-        usage = read_reply_usage(completion.get("usage"))
-        price = listing.price(usage.input_tokens or 0, str(tier))
-        cost = price.cost(usage) if price else None
+        cost = cost_of(usage, listing)
         if cost and self._host in _SURCHARGES:
             cost *= listing.entry.get(_SURCHARGES[self._host], 1)
         return cost

@@ -55,7 +55,9 @@ def entries_of(
             continue
         request = request_of(trace, call, repeat)
         body = full_request(call.model, request)
-        usage = {name: count for name, count in asdict(call.usage).items() if count is not None}
+        usage = {
+            name: value for name, value in asdict(call.usage).items() if value not in (None, {})
+        }
         outcome = {
             "reply": call.message and call.message.as_json(),
             "finish": call.finish,

@@ -12,7 +12,7 @@ from evals.models.protocols import PROTOCOLS
 from evals.models.protocols.written_calls import find_calls
 from evals.traces.messages.chat import with_content, with_tool_calls
 from evals.traces.messages.parts import read_parts
-from evals.traces.usage import read_reply_usage
+from evals.traces.usage import usage_in
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, encodable
 
@@ -32,7 +32,7 @@ class Reply:
 
 def read_reply(completion: JsonObject, frame: Frame) -> Reply:
     """Read the first choice. Raises ValueError if its message cannot be read."""
-    usage = read_reply_usage(completion.get("usage"))
+    usage = usage_in(completion)
     match completion.get("choices"):
         case [{"message": dict(data)} as choice, *_]:
             data, refusal = _without_refusal(data)

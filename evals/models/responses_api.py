@@ -6,6 +6,7 @@ from evals.core.events import Finish
 from evals.models.protocols.call_forms import CLOSE
 from evals.models.replies import COMMENTARY, GAPS, for_our_loop
 from evals.models.wire import responses
+from evals.traces.charges import hosted_tools
 from evals.util.errors import warn
 from evals.util.jsontext import JsonObject
 
@@ -63,6 +64,9 @@ def chat_completion(response: JsonObject) -> JsonObject:
     if response.get("usage"):
         usage = response["usage"].items()
         completion["usage"] = {_USAGE_KEYS.get(key, key): value for key, value in usage}
+        fees = hosted_tools(response["usage"], response)
+        if fees:
+            completion["usage"]["server_tool_use"] = dict(fees)
     if response.get("error"):
         return completion
     reply = responses.read_response(response)

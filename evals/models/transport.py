@@ -13,7 +13,7 @@ from evals.core.events import Cause
 from evals.models.failures import ModelError, failure_within
 from evals.models.replies import reported_cost
 from evals.secrets import secrets_in
-from evals.traces.usage import read_reply_usage
+from evals.traces.usage import usage_in
 from evals.util.errors import InputError
 from evals.util.jsontext import JsonObject
 
@@ -103,8 +103,8 @@ async def ask(transport: Transport, body: JsonObject, on_progress: OnProgress) -
         body = {**body, "stream": False}
     response = await transport.send(body, on_progress)
     if failure := failure_within(response.body):
-        if usage := response.body.get("usage"):
-            failure.usage = read_reply_usage(usage)
+        if response.body.get("usage"):
+            failure.usage = usage_in(response.body)
         raise failure
     cost = reported_cost(response.body)
     return response if cost is None else replace(response, cost_usd=cost)

@@ -6,6 +6,7 @@ from typing import Any
 
 from evals.config.migration import upgrade_scorers, upgrade_spec, upgrade_task
 from evals.core.events import (
+    TOKEN_COUNTS,
     Cause,
     Event,
     Finish,
@@ -29,7 +30,7 @@ from evals.util.jsontext import JsonObject
 MODEL_CALL_COLUMNS = (
     "step, purpose, attempt, model, frame, context, finish, input_tokens, output_tokens,"
     " cached_tokens, cache_write_tokens, reasoning_tokens, cost_usd, started_at, duration_ms,"
-    " cause, source, original_cost_usd, error, sent, reply, role"
+    " cause, source, original_cost_usd, error, sent, reply, role, charges"
 )
 TOOL_CALL_COLUMNS = (
     "step, call_id, name, fault, started_at, duration_ms, arguments, raw_arguments, error, result,"
@@ -57,6 +58,7 @@ def model_call_values(call: ModelCall, frame_id: int) -> tuple[Any, ...]:
         _sent_text(call),
         call.message and message_text(call.message),
         call.role,
+        jsontext.compact(usage.charges) if usage.charges else None,
     )
 
 
@@ -78,7 +80,7 @@ def read_model_call(row: Any, frame: Frame) -> ModelCall:
         context=tuple((start, end) for start, end in json.loads(row["context"])),
         message=row["reply"] and read_message(row["reply"]),
         finish=row["finish"] and Finish(row["finish"]),
-        usage=Usage(**_columns(row, *Usage.__slots__)),
+        usage=Usage(**_columns(row, *TOKEN_COUNTS), charges=json.loads(row["charges"] or "{}")),
         cause=row["cause"] and Cause(row["cause"]),
         source=Source(row["source"]),
         sent=sent or None,

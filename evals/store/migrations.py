@@ -284,6 +284,7 @@ FROM _model_calls c JOIN _trials t ON t.id = trial
 
 _ROLES_AND_FAULTS = """
 ALTER TABLE _model_calls ADD COLUMN role TEXT;
+ALTER TABLE _model_calls ADD COLUMN charges TEXT;
 
 ALTER TABLE _tool_calls ADD COLUMN strike TEXT;
 

@@ -1,6 +1,6 @@
 """Reading the loosely typed values of other people's logs and spans."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
 
+_MOST_TOKENS = 2**40
 _FINISHES = {
     "length": Finish.LENGTH,
     "max_tokens": Finish.LENGTH,
@@ -57,6 +58,22 @@ def whole_number(value: Any) -> int | None:
     """Read 12, 12.0 and "12" alike. Anything else, such as "n/a", is unknown."""
     digits = str(value).strip().removesuffix(".0")
     return int(digits) if digits.isdecimal() and len(digits) < 19 else None
+
+
+def count_at(counts: Mapping[str, Any], paths: Sequence[str]) -> int | None:
+    """Find a count under any of its names, where `a/b` is the key `b` of the object `a`.
+
+    A zero gives way to a later name's count.
+    """
+    found = None
+    for path in paths:
+        value: Any = counts
+        for key in path.split("/"):
+            value = value.get(key) if isinstance(value, dict) else None
+        number = None if value is None else whole_number(value)
+        if number is not None and number < _MOST_TOKENS:
+            found = found or number
+    return found
 
 
 def unix_time(timestamp: Any) -> float | None:

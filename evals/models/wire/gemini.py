@@ -25,7 +25,7 @@ from evals.traces.messages.gemini import (
     results_of,
     value_of,
 )
-from evals.traces.usage import GEMINI, read_reply_usage
+from evals.traces.usage import GEMINI, usage_in
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -108,7 +108,7 @@ def set_result(result: JsonObject, text: str) -> None:
 
 
 def read_response(document: JsonObject) -> Reply:
-    usage = read_reply_usage(document.get("usageMetadata"), GEMINI)
+    usage = usage_in(document, GEMINI)
     if _is_blocked(document):
         return Reply(Message("assistant"), Finish.REFUSAL, usage)
     if not document.get("candidates"):

@@ -9,7 +9,7 @@ from evals.models.replies import Reply
 from evals.models.wire.format import Maker, Wire, set_content, write_event
 from evals.traces.messages.chat import message_of, read_messages
 from evals.traces.messages.parts import text_of
-from evals.traces.usage import ANTHROPIC, read_reply_usage
+from evals.traces.usage import ANTHROPIC, usage_in
 from evals.traces.values import parsed, read_finish
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -44,7 +44,7 @@ def read_response(document: JsonObject) -> Reply:
     return Reply(
         message_of("assistant", document["content"]),
         read_finish(document.get("stop_reason")),
-        read_reply_usage(document.get("usage"), ANTHROPIC),
+        usage_in(document, ANTHROPIC),
     )
 
 

@@ -21,7 +21,7 @@ from evals.models.wire.format import (
 from evals.traces.messages.calls import call_id_of
 from evals.traces.messages.parts import text_of
 from evals.traces.messages.responses import read_items, read_reply_items
-from evals.traces.usage import RESPONSES, read_reply_usage
+from evals.traces.usage import RESPONSES, usage_in
 from evals.traces.values import read_finish
 from evals.util.jsontext import JsonObject
 
@@ -81,7 +81,7 @@ def read_response(document: JsonObject) -> Reply:
     for item in document["output"]:
         if any(part.get("type") == "refusal" for part in item.get("content") or ()):
             finish = Finish.REFUSAL
-    usage = read_reply_usage(document.get("usage"), RESPONSES)
+    usage = usage_in(document, RESPONSES)
     return Reply(read_reply_items(document["output"]), finish, usage)
 
 

@@ -131,6 +131,7 @@ NAMES = {
     "role": ("evals.role",),
     "gap": ("evals.gap",),
     "cost": ("evals.cost_usd",),
+    "charges": ("evals.charges",),
     "source": ("evals.source",),
     "original_cost": ("evals.original_cost_usd",),
     "fault": ("evals.fault",),

@@ -29,7 +29,7 @@ from evals.traces.spans.documents import documents_text
 from evals.traces.spans.span_data import SpanData
 from evals.traces.tool_schemas import read_tools
 from evals.traces.usage import read_usage
-from evals.traces.values import as_list, as_text, numbered, read_finish, whole_number
+from evals.traces.values import as_list, as_text, numbered, parsed, read_finish, whole_number
 
 _NO_TOOLS = Frame()
 
@@ -78,6 +78,9 @@ def _model_call(
         return replace(call, error=error, cause=Cause.REJECTED)
     message = span.reply or Message("assistant")
     finish, usage = read_finish(span.get("finish")), read_usage(span.attributes, USAGE_NAMES)
+    charges = parsed(span.get("charges"))
+    if isinstance(charges, dict):
+        usage = replace(usage, charges=charges)
     return replace(call, message=message, finish=finish, usage=usage)
 
 
