@@ -7,7 +7,15 @@ from typing import Any
 
 from evals.core.messages import Message, ToolRequest
 from evals.core.task import Task
-from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats, trial_from
+from evals.interop.imported import (
+    ImportedRun,
+    ImportedTrial,
+    Log,
+    SubAgent,
+    numbered_repeats,
+    trial_from,
+)
+from evals.interop.sub_agents import with_calls_of
 from evals.traces.messages.chat import message_of
 from evals.traces.tool_schemas import read_tools
 from evals.traces.transcript import Transcript
@@ -37,8 +45,11 @@ def _trials(trajectory: JsonObject, default_id: str, parent: str = "") -> Iterat
         default_id = session
     id = str(trajectory.get("trajectory_id") or default_id)
     transcript = Transcript(read_tools(agent.get("tool_definitions")))
+    started: list[SubAgent] = []
     for step in trajectory["steps"]:
         _add(transcript, step, agent.get("model_name"))
+        if step["source"] == "agent":
+            started += _sub_agents(step, transcript.steps)
     continued_in = trajectory.get("continued_trajectory_ref")
     metadata = {
         **(trajectory.get("extra") or {}),
@@ -49,9 +60,29 @@ def _trials(trajectory: JsonObject, default_id: str, parent: str = "") -> Iterat
         "parent": parent,
         "continued_in": continued_in,
     }
-    yield trial_from(transcript, id, metadata, has_ended=transcript.steps > 0 and not continued_in)
+    has_ended = transcript.steps > 0 and not continued_in
+    trial = trial_from(transcript, id, metadata, Log(id), has_ended)
+    inner_trials = []
     for number, inner in enumerate(trajectory.get("subagent_trajectories") or (), 1):
-        yield from _trials(inner, f"{id}/agent-{number}", id)
+        own, *below = _trials(inner, f"{id}/agent-{number}", id)
+        inner_trials += [own, *below]
+        names = (own.task.id, inner.get("session_id"))
+        mentions = [one for one in started if one.name in names] or [SubAgent("")]
+        started = [one for one in started if one not in mentions]
+        started += [
+            replace(mentions[0], name=one.name, file=one.file) for one in own.log.sub_agents
+        ]
+        trial = replace(trial, trace=with_calls_of(trial.trace, mentions[0], own.trace))
+    yield replace(trial, log=Log(id, sub_agents=started))
+    yield from inner_trials
+
+
+def _sub_agents(step: JsonObject, number: int) -> Iterator[SubAgent]:
+    for result in (step.get("observation") or {}).get("results") or ():
+        for reference in result.get("subagent_trajectory_ref") or ():
+            path = reference.get("trajectory_path")
+            name = reference.get("trajectory_id") or path or reference.get("session_id")
+            yield SubAgent(str(name), number, str(result.get("source_call_id")), str(path or ""))
 
 
 def _add(transcript: Transcript, step: JsonObject, model: str | None) -> None:

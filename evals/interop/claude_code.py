@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from evals.core.events import ToolCall
 from evals.core.task import Task
-from evals.interop.imported import ImportedRun, ImportedTrial, trial_from
+from evals.interop.imported import ImportedRun, ImportedTrial, Log, SubAgent, trial_from
 from evals.traces.messages.chat import message_of
 from evals.traces.transcript import Transcript
 from evals.traces.usage import ANTHROPIC, read_usage
@@ -57,6 +58,7 @@ def _trial(thread: list[tuple[tuple[str, str], JsonObject]]) -> ImportedTrial:
     (session, agent), _ = thread[0]
     lines = [line for _, line in thread]
     transcript = Transcript()
+    started: dict[str, str] = {}
     for line in _whole_replies(lines):
         if line.get("subtype") == "compact_boundary":
             transcript.compact()
@@ -64,11 +66,33 @@ def _trial(thread: list[tuple[tuple[str, str], JsonObject]]) -> ImportedTrial:
             _add_reply(transcript, line)
         elif line["type"] == "user":
             _add_user(transcript, line)
+            started |= _agent_ids(line)
     metadata = {key: lines[0].get(key) for key in ("cwd", "version")}
     metadata |= {"session": session, "git_branch": lines[0].get("gitBranch")}
+    id = session
     if agent:
-        return trial_from(transcript, f"{session}/agent-{agent}", metadata | {"parent": session})
-    return trial_from(transcript, session, metadata)
+        id, metadata["parent"] = f"{session}/agent-{agent}", session
+    transcript.no_more_results()
+    sub_agents = list(_sub_agents(transcript, started))
+    log = Log(agent, session, sub_agents) if agent else Log(session, "", sub_agents)
+    return trial_from(transcript, id, metadata, log)
+
+
+def _agent_ids(line: JsonObject) -> dict[str, str]:
+    """Return the id of the sub-agent whose answer a line holds, by the id of its call."""
+    match line.get("toolUseResult"), _blocks(line.get("message") or {}):
+        case {"agentId": str(agent)}, [{"tool_use_id": call_id}, *_]:
+            return {call_id: agent}
+    return {}
+
+
+def _sub_agents(transcript: Transcript, started: Mapping[str, str]) -> Iterator[SubAgent]:
+    """List the sub-agents that were started. Printed logs name each for the id of its call."""
+    for call in transcript.events:
+        if not isinstance(call, ToolCall):
+            continue
+        if call.call_id in started or (call.name in ("Task", "Agent") and call.error is None):
+            yield SubAgent(started.get(call.call_id, call.call_id), call.step, call.call_id)
 
 
 def _whole_replies(lines: list[JsonObject]) -> list[JsonObject]:

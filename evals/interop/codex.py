@@ -4,16 +4,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evals.core.events import SUMMARISER, total
+from evals.core.events import SUMMARISER, ToolCall, total
 from evals.core.task import Task
-from evals.interop.imported import ImportedRun, ImportedTrial, numbered_repeats, trial_from
+from evals.interop.imported import (
+    ImportedRun,
+    ImportedTrial,
+    Log,
+    SubAgent,
+    numbered_repeats,
+    trial_from,
+)
 from evals.traces.messages.chat import message_of
 from evals.traces.messages.kinds import MARKS, is_result
 from evals.traces.messages.parts import read_result
 from evals.traces.messages.responses import is_of_a_reply, read_reply_items
 from evals.traces.transcript import Transcript
 from evals.traces.usage import UsageNames, read_usage
-from evals.traces.values import unix_time, whole_number
+from evals.traces.values import parsed, unix_time, whole_number
 from evals.util.jsontext import JsonObject
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
@@ -106,7 +113,25 @@ def _trial(lines: list[_Line]) -> ImportedTrial:
         "git_branch": git.get("branch"),
         "git_commit": git.get("commit_hash"),
     }
-    return trial_from(transcript, str(about.get("id") or "session"), metadata)
+    id = str(about.get("id") or "session")
+    transcript.no_more_results()
+    log = Log(id, _parent_of(about), list(_sub_agents(transcript)))
+    return trial_from(transcript, id, metadata, log)
+
+
+def _parent_of(about: JsonObject) -> str:
+    match about.get("source"):
+        case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+            return parent
+    return ""
+
+
+def _sub_agents(transcript: Transcript) -> Iterator[SubAgent]:
+    for call in transcript.events:
+        if isinstance(call, ToolCall) and call.name == "spawn_agent":
+            match parsed(call.result):
+                case {"agent_id": str(name)} | {"task_name": str(name)}:
+                    yield SubAgent(name, call.step, call.call_id)
 
 
 def _with_whole_replies(lines: list[_Line]) -> list[_Line | _Reply]:

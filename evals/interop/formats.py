@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from evals.config.datasets import load_dataset
 from evals.config.datasets.dataset import Dataset
@@ -26,6 +26,7 @@ from evals.interop import (
     tau_bench,
 )
 from evals.interop.imported import ImportedRun, ImportedTrial
+from evals.interop.sub_agents import Logs
 from evals.interop.trace_files import files_in, records_in
 from evals.traces.builder import UNKNOWN_MODEL
 from evals.traces.spans.otlp import is_logs
@@ -60,6 +61,7 @@ IMPORTERS: dict[str, Importer] = {
 
 _SPAN_FORMATS = ("otlp", "jaeger", "langfuse")
 """A trace or a session of these may be spread over several files."""
+_WITH_SUB_AGENTS = ("atif", "claude-code", "codex")
 _OPEN_ENDED = ("claude-code", "codex")
 """Each version of these programs writes new kinds of line."""
 
@@ -81,7 +83,8 @@ def read_traces(
     sources, skipped = _sources(files_in(paths), format)
     given = _tasks_in(datasets)
     spool: Spool[ImportedTrial] = Spool()
-    runs = []
+    runs, unmatched = [], []
+    logs: dict[Path, Sequence[ImportedTrial]] = {}
     for source in _with_related(sources, together):
         tasks, dataset_names = given
         if source.format == "bfcl" and not datasets:
@@ -90,6 +93,10 @@ def read_traces(
         run = _run_of(source, tasks, dataset_names, spool)
         if run.trials:
             runs.append((source.path, run))
+            if tasks and not any(trial.task.id in tasks for trial in run.trials):
+                unmatched.append(source.path)
+            if source.format in _WITH_SUB_AGENTS:
+                logs[source.path] = cast(Spool[ImportedTrial], run.trials)
         elif source.is_named:
             raise InputError(f"{source.path} holds no traces.")
         else:
@@ -98,7 +105,26 @@ def read_traces(
         warn(f"skipped {count(len(skipped), 'file')}:\n{InputError.gather(skipped)}")
     if not runs:
         raise InputError(f"there are no traces in {listed([str(path) for path in paths])}.")
-    return runs
+    related = Logs(logs)
+    for path in unmatched:
+        if not (path in related and related.is_of_a_sub_agent(path)):
+            raise InputError(
+                f"no trace in {path} has the id or the input of a task in the dataset."
+            )
+    return list(_with_sub_agents(runs, related))
+
+
+def _with_sub_agents(
+    runs: list[tuple[Path, ImportedRun]], logs: Logs
+) -> Iterator[tuple[Path, ImportedRun]]:
+    spool: Spool[ImportedTrial] = Spool()
+    for path, run in runs:
+        if path in logs:
+            start = len(spool)
+            for trial in logs.whole_trials(path):
+                spool.append(trial)
+            run = replace(run, trials=spool[start:])
+        yield path, run
 
 
 def _tasks_in(datasets: Sequence[Dataset]) -> tuple[dict[str, Task], dict[str, str]]:
@@ -225,16 +251,13 @@ def _matched_to_tasks(
     for task in dataset.values():
         by_input[task.question.strip()].append(task)
     repeats: Counter[str] = Counter()
-    trial = None
     for trial in trials:
         alike = by_input.get(trial.task.question.strip(), [])
         found = _task_for(trial, dataset.get(trial.task.id), alike, path)
         if found:
             repeats[found.id] += 1
-            trial = ImportedTrial(found, repeats[found.id], trial.trace)
+            trial = ImportedTrial(found, repeats[found.id], trial.trace, log=trial.log)
         yield trial
-    if trial and not repeats:
-        raise InputError(f"no trace in {path} has the id or the input of a task in the dataset.")
 
 
 def _task_for(

@@ -18,6 +18,26 @@ _UNFINISHED = Score(None, "the log ends before the agent's answer.", name="answe
 
 
 @dataclass(frozen=True, slots=True)
+class SubAgent:
+    """A log's mention of a sub-agent, with the call that started it."""
+
+    name: str
+    step: int = 0
+    call_id: str = ""
+    file: str = ""
+    """Its own log's path, from the folder of this one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    """How the logs of an agent and its sub-agents name each other."""
+
+    name: str = ""
+    parent: str = ""
+    sub_agents: Sequence[SubAgent] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class ImportedTrial:
     task: Task
     repeat: int
@@ -29,6 +49,7 @@ class ImportedTrial:
     label: Label | None = None
     metadata: JsonObject = field(default_factory=dict)
     """What the source says about the trace. It is stored in the task's, less what is empty."""
+    log: Log = Log()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +63,7 @@ class ImportedRun:
 
 
 def trial_from(
-    transcript: Transcript, id: str, metadata: JsonObject, has_ended: bool | None = None
+    transcript: Transcript, id: str, metadata: JsonObject, log: Log, has_ended: bool | None = None
 ) -> ImportedTrial:
     """Make a log's trial. If the log does not say whether it `has_ended`, a last answer does."""
     if has_ended is None:
@@ -50,7 +71,8 @@ def trial_from(
         has_ended = bool(reply and reply.content and not reply.requests)
     trace = transcript.trace(StopReason.ANSWERED if has_ended else None)
     scores = [] if trace.stop_reason else [_UNFINISHED]
-    return ImportedTrial(_task_from(id, transcript.turns), 1, trace, scores, metadata=metadata)
+    task = _task_from(id, transcript.turns)
+    return ImportedTrial(task, 1, trace, scores, metadata=metadata, log=log)
 
 
 def task_of(id: str, trace: Trace, expected: Any = None) -> Task:

@@ -8,12 +8,14 @@ from dataclasses import replace
 from typing import IO, Any
 
 from evals.core.chat_format import read_chat_message
-from evals.core.events import Event, ModelCall
-from evals.core.messages import Message
+from evals.core.events import Event, ModelCall, ToolCall, ToolErrorKind
+from evals.core.messages import Message, ToolRequest
 from evals.core.results import Score
 from evals.core.task import Task
-from evals.core.trace import StopReason
+from evals.core.trace import StopReason, Trace
 from evals.interop.imported import ImportedRun, ImportedTrial, task_of
+from evals.traces.messages.chat import with_content
+from evals.traces.messages.parts import read_parts, text_of
 from evals.traces.tool_schemas import read_tools
 from evals.traces.transcript import trace_of_messages
 from evals.traces.usage import UsageNames, read_usage
@@ -68,14 +70,20 @@ def from_archive(file: IO[bytes]) -> Iterator[JsonObject]:
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     about = records[0]["eval"]
-    trials = (
-        _trial(sample, about["model"]) for log in records for sample in log.get("samples") or ()
-    )
+    off_scale = set()
+    for sample in _samples(records):
+        off_scale.update(name for name, number, _ in _grades(sample) if (number or 0) > 1)
+    trials = (_trial(sample, about["model"], off_scale) for sample in _samples(records))
     dataset_name = (about.get("dataset") or {}).get("name") or about["task"]
     return ImportedRun(trials, about["task"], about["model"], dataset=dataset_name)
 
 
-def _trial(sample: JsonObject, model: str) -> ImportedTrial:
+def _samples(records: Sequence[Any]) -> Iterator[JsonObject]:
+    for log in records:
+        yield from log.get("samples") or ()
+
+
+def _trial(sample: JsonObject, model: str, off_scale: set[str]) -> ImportedTrial:
     attachments = sample.get("attachments") or {}
     messages = [_message(message, attachments) for message in sample["messages"]]
     given = next((i for i, message in enumerate(sample["messages"]) if _is_reply(message)), 0)
@@ -86,14 +94,12 @@ def _trial(sample: JsonObject, model: str) -> ImportedTrial:
     seconds = sample.get("working_time")
     trace = replace(
         trace,
-        events=tuple(_with_usage(trace.events, events)),
+        events=(*_with_usage(trace.events, events), *_calls_of_sub_agents(sample, trace)),
         error=(sample.get("error") or {}).get("message"),
         duration_ms=None if seconds is None else seconds * 1000,
     )
     task = task_of(str(sample["id"]), trace, expected=sample.get("target") or None)
-    scores: list[Score] = []
-    for name, score in (sample.get("scores") or {}).items():
-        scores += _scores(name, score)
+    scores = list(_scores(sample, off_scale))
     metadata = sample.get("metadata") or {}
     return ImportedTrial(task, sample.get("epoch", 1), trace, scores, metadata=metadata)
 
@@ -117,11 +123,14 @@ def _message(data: JsonObject, attachments: Mapping[str, str]) -> Message:
 
     parts = [{"text": data["content"]}] if isinstance(data["content"], str) else data["content"]
     content: list[Any] = []
+    others = []
     for part in parts:
         if "image" in part:
             content.append({"image_url": resolved(part["image"])})
         elif "text" in part:
             content.append(resolved(part["text"]))
+        elif part.get("type") not in ("reasoning", "data"):
+            others.append(part)
     error = data.get("error")
     if error:
         content = [f"Error: {error['message'] if isinstance(error, dict) else error}"]
@@ -129,7 +138,29 @@ def _message(data: JsonObject, attachments: Mapping[str, str]) -> Message:
         {"id": c["id"], "name": c["function"], "arguments": c["arguments"]}
         for c in data.get("tool_calls") or ()
     ]
-    return read_chat_message({**data, "content": content, "tool_calls": calls})
+    message = read_chat_message({**data, "content": content, "tool_calls": calls})
+    if message.role != "assistant" or not others:
+        return message
+    hosted = read_parts(others)
+    return replace(with_content(message, hosted), results=tuple(hosted.results))
+
+
+def _calls_of_sub_agents(sample: JsonObject, trace: Trace) -> Iterator[ToolCall]:
+    """List the tool calls that are among a sample's events, and in none of its messages."""
+    known = {call.call_id for call in trace.tool_calls}
+    for event in sample.get("events") or ():
+        if event.get("event") != "tool" or event["id"] in known:
+            continue
+        request = ToolRequest.read(event["id"], event["function"], event.get("arguments"))
+        call = ToolCall(trace.steps, request.id, request.name, request.arguments, request.raw)
+        if event.get("error"):
+            yield replace(call, error=event["error"]["message"], fault=ToolErrorKind.FAILED)
+        else:
+            result = text_of(event.get("result"))
+            attachments = sample.get("attachments") or {}
+            yield replace(
+                call, result=attachments.get(result.removeprefix("attachment://"), result)
+            )
 
 
 def _with_usage(events: Sequence[Event], logged: Sequence[JsonObject]) -> Iterator[Event]:
@@ -144,14 +175,25 @@ def _with_usage(events: Sequence[Event], logged: Sequence[JsonObject]) -> Iterat
         yield event
 
 
-def _scores(name: str, score: JsonObject) -> Iterator[Score]:
-    """Read a scorer's grades. Only full marks pass, since the log does not say what else would."""
-    grades = score["value"] if isinstance(score["value"], dict) else {"": score["value"]}
-    for label, grade in grades.items():
-        full_name = f"{name}.{label}".rstrip(".")
-        reason = f"Inspect AI gave {grade}. {clip(score.get('explanation') or '', 200)}".strip()
-        number = grade if isinstance(grade, int | float) else _GRADES.get(str(grade).lower())
-        if number is None or math.isnan(number):
-            yield Score(None, reason, None, full_name)
+def _grades(sample: JsonObject) -> Iterator[tuple[str, float | None, str]]:
+    """List the name, the number and the reason of each of a sample's grades."""
+    for name, score in (sample.get("scores") or {}).items():
+        grades = score["value"] if isinstance(score["value"], dict) else {"": score["value"]}
+        for label, grade in grades.items():
+            reason = f"Inspect AI gave {grade}. {clip(score.get('explanation') or '', 200)}"
+            number = grade if isinstance(grade, int | float) else _GRADES.get(str(grade).lower())
+            if number is not None:
+                number = None if math.isnan(number) else float(number)
+            yield f"{name}.{label}".rstrip("."), number, reason.strip()
+
+
+def _scores(sample: JsonObject, off_scale: set[str]) -> Iterator[Score]:
+    """Read a sample's grades. Only full marks pass, since the log does not say what else would."""
+    for name, number, reason in _grades(sample):
+        if number is None:
+            yield Score(None, reason, None, name)
+        elif name in off_scale:
+            unknown = "This scorer has grades above 1, and the log does not say which of them pass."
+            yield Score(None, f"{reason} {unknown}", number, name)
         else:
-            yield Score(number >= 1, reason, float(number), full_name)
+            yield Score(number >= 1, reason, number, name)

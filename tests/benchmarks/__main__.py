@@ -10,6 +10,7 @@ PARTS = {
     "gateway": ("gateway", "main()"),
     "scale": ("harnesses", "at_scale()"),
     "sizes": ("sizes", "main()"),
+    "growth": ("growth", "main()"),
     "viewer": ("viewer", "main()"),
     "ray": ("cluster", "isolated()"),
     "audit": ("audit", "main()"),
