@@ -99,8 +99,7 @@ class Context:
             if isinstance(event, Said) and event.message.attachment:
                 words.append((-1, event.message.content))
             elif isinstance(event, ModelCall) and event.purpose not in (EMBEDDING, JUDGE):
-                reply = event.message or Message("assistant")
-                words += [(position, reply.content), (position, reply.answer)]
+                words += [(position, text) for text in _pieces_of(event.message)]
         return [(position, plain_text(text)) for position, text in words]
 
     def _from_outside(self, position: int, given: Given, sought: str) -> str:
@@ -116,6 +115,14 @@ class Context:
                 if sought in query:
                     text = re.sub(_BEFORE_AN_ECHO + re.escape(query), "\0", text)
         return text
+
+
+def _pieces_of(reply: Message | None) -> list[str]:
+    """List the parts of a reply that a program may copy: its lines, and what it has in quotes."""
+    if reply is None:
+        return []
+    text = "\n".join([reply.content, *(request.raw for request in reply.requests)])
+    return [reply.answer, *re.split(r'["`\n]', text)]
 
 
 def _given_in(trace: Trace) -> Iterator[tuple[int, Given]]:

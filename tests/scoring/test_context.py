@@ -68,6 +68,7 @@ def without_requests(trace):
         (trace_of(made("read", ToolErrorKind.FAILED, "No doc-1.", id="doc-1")), "doc-1", False),
         (trace_of(answer="See doc-1."), "doc-1", False),
         (after(replied("Try doc-1."), told("Check this: Try doc-1.")), "doc-1", False),
+        (after(replied('{"query": "see doc-1"}'), told("Query: see doc-1")), "doc-1", False),
         (after(replied("It is in doc-1.", "user"), told("It is in doc-1.")), "doc-1", False),
         (after(Said(0, Message("user", POLICY, attachment="a.txt"))), "doc-1", False),
         (after(gap(0, "unread")), "doc-1", None),
