@@ -63,7 +63,7 @@ def test_an_instrumented_graphs_forbidden_call_is_seen_once(project, provider, b
     ] * 8
 
 
-@pytest.mark.parametrize("model", [None, "openai/gpt-4o"])
+@pytest.mark.parametrize("model", [None, "openai/gpt-6-luna"])
 def test_a_retrieval_graphs_tokens_and_cost_are_what_was_served(here, provider, model):
     shutil.copy(doubling.CLIENTS / "retrieval_graph.py", here.path)
     command = [PYTHON, "retrieval_graph.py"]

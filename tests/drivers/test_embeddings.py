@@ -147,6 +147,32 @@ def test_embeddings_alone_show_nothing_of_the_agents_calls(here):
     )
 
 
+def test_those_in_geminis_format_are_priced_and_replayed(here, provider):
+    def agent(question, context):
+        body = {"requests": [{"content": {"parts": [{"text": text}]}} for text in ("aaaaa", "b")]}
+        path = "models/gemini-embedding-001:batchEmbedContents"
+        return str(int(post(body, path, context.base_url)[1]["embeddings"][0]["values"][0]))
+
+    mine = evals.Agent(base_url=provider.url, entry=agent)
+    [trial] = evals.run(agents=mine, record="tapes").trials.itertuples()
+    assert (trial.status, trial.input_tokens) == ("passed", 2000)
+    assert trial.cost_usd == pytest.approx(2000 * 0.15 / 1e6)
+    assert evals.run(agents=mine, replay="tapes").trials.status[0] == "passed"
+    assert len(provider.embedded) == 1
+
+
+def test_they_are_exported_and_imported(here):
+    retriever(here)
+    evals.run()
+    run = here.row("runs")["id"]
+    for format in "jsonl", "otlp":
+        evals.export(run, format=format, output=f"{format}.jsonl")
+        again = evals.import_traces(f"{format}.jsonl", db=f"{format}.db")
+        trace = again.trace("t")
+        assert (trace.steps, trace.input_tokens) == (2, TOKENS)
+        assert again.runs.model[0] == "openai/test-model"
+
+
 def test_a_bad_request_is_refused_and_each_good_one_gets_its_own_vector(here, provider):
     def agent(question, context):
         def embed(body):

@@ -153,13 +153,18 @@ class Provider:
         self.embedded.append(Seen(body, OpenAI().key(request), 0, request.headers))
         if self.embedding_failures:
             return await self._fail(request, self.embedding_failures.pop(0))
+        if "requests" in body:
+            texts = [one["content"]["parts"][0]["text"] for one in body["requests"]]
+            found = [{"values": vector_of(text)} for text in texts]
+            usage = {"promptTokenCount": 1000 * len(texts)}
+            return web.json_response({"embeddings": found, "usageMetadata": usage})
         texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
         data = [{"index": n, "embedding": vector_of(text)} for n, text in enumerate(texts)]
         usage = dict.fromkeys(("prompt_tokens", "total_tokens"), 1000 * len(texts))
         return web.json_response({"data": data, "model": body["model"], "usage": usage})
 
     async def _handle(self, request):
-        if request.path.endswith("/embeddings"):
+        if request.path.endswith(("/embeddings", ":batchEmbedContents")):
             return await self._embed(request)
         if request.path.endswith(":countTokens"):
             return web.json_response({"totalTokens": 3})
