@@ -10,6 +10,7 @@ from typing import Any, Protocol, cast
 
 from evals.config.datasets import load_dataset
 from evals.config.datasets.dataset import Dataset
+from evals.core.events import EMBEDDING
 from evals.core.task import Task
 from evals.interop import (
     atif,
@@ -209,7 +210,8 @@ def _run_of(
     uses: Counter[tuple[str, int]] = Counter()
     for trial in trials:
         uses[trial.task.id, trial.repeat] += 1
-        models = (call.model for call in trial.trace.model_calls if call.model != UNKNOWN_MODEL)
+        calls = [call for call in trial.trace.model_calls if call.purpose != EMBEDDING]
+        models = (call.model for call in calls if call.model != UNKNOWN_MODEL)
         model = model or next(models, None)
         datasets[dataset_names.get(trial.task.id)] = True
         spool.append(trial)

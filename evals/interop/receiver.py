@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from evals.core.events import EMBEDDING
 from evals.core.results import Run, RunKind
 from evals.interop.importing import store_trial, task_to_store, verdict_of
 from evals.interop.otlp import trial_of
@@ -108,7 +109,8 @@ class Receiver:
         def add(db: Changes) -> None:
             db.forget()  # the run is not held between traces
             if not db.has_run(run.id):
-                model = next((call.model for call in trial.trace.model_calls), run.model)
+                calls = [call for call in trial.trace.model_calls if call.purpose != EMBEDDING]
+                model = calls[0].model if calls else run.model
                 db.add_run(replace(run, model=model), ())
             elif trace.stored_as:
                 db.drop_trial(run.id, *trace.stored_as)

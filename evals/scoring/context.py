@@ -128,9 +128,10 @@ def _pieces_of(reply: Message | None) -> list[str]:
 def _given_in(trace: Trace) -> Iterator[tuple[int, Given]]:
     for position, event in enumerate(trace.events):
         if isinstance(event, ToolCall):
-            if event.result and not says_nothing_found(event.result):
+            result = event.result if event.told is None else event.told  # a fault may hide it
+            if result and not says_nothing_found(result):
                 place = f"{event.name} at step {event.step}"
-                yield position, Given(event.step, place, plain_text(event.result), event)
+                yield position, Given(event.step, place, plain_text(result), event)
         elif isinstance(event, Said) and event.purpose in (AGENT, RETRIEVAL):
             is_request = event.purpose == AGENT
             kind = "request of" if is_request else "retrieval before"

@@ -9,7 +9,7 @@ import pytest
 import evals
 from evals import Task
 from evals.config.datasets import load_dataset
-from evals.core.events import RETRIEVAL, Finish, ModelCall, Said, ToolErrorKind, gap
+from evals.core.events import RETRIEVAL, Finish, ModelCall, Said, Strike, ToolErrorKind, gap
 from evals.core.messages import Message
 from evals.core.request import Frame
 from evals.drivers.journal import Journal
@@ -46,6 +46,12 @@ def replied(text, purpose="agent"):
     return ModelCall(1, "m", Frame(), ((0, 1),), message, Finish.COMPLETE, purpose=purpose)
 
 
+def hidden_by_a_fault(trace):
+    *earlier, result, answer = trace.events
+    struck = replace(result, told="It is down.", strike=Strike.ERROR)
+    return replace(trace, events=(*earlier, struck, answer))
+
+
 def without_requests(trace):
     return replace(trace, events=(trace.events[0], replace(trace.events[1], context=())))
 
@@ -66,6 +72,7 @@ def without_requests(trace):
         (search("No results for doc-1.", query="doc-1"), "doc-1", False),
         (search('{"query": "find doc-1", "results": ["a"]}', query="find doc-1"), "doc-1", False),
         (trace_of(made("read", ToolErrorKind.FAILED, "No doc-1.", id="doc-1")), "doc-1", False),
+        (hidden_by_a_fault(search(POLICY)), "doc-1", False),
         (trace_of(answer="See doc-1."), "doc-1", False),
         (after(replied("Try doc-1."), told("Check this: Try doc-1.")), "doc-1", False),
         (after(replied('{"query": "see doc-1"}'), told("Query: see doc-1")), "doc-1", False),

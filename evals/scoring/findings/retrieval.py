@@ -67,7 +67,10 @@ def ungrounded_answers(facts: Facts) -> Iterator[Candidate]:
     if not results or not all(text is not None and says_nothing_found(text) for text in results):
         return
     answer = trace.output or ""
-    if any(map(_is_search, trace.events)) and not _ADMISSION.search(answer):
+    replies = [message.answer for message in trace.messages if message.role == "assistant"]
+    if any(map(_ADMISSION.search, [answer, *replies])):
+        return
+    if any(map(_is_search, trace.events)):
         detail = f'every search came back empty, and the agent answers "{clip(answer)}"'
         finding = Finding("ungrounded_answer", trace.steps, detail)
         yield Candidate(finding, decisive=True, last_resort=True)
