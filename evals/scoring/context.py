@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from evals.core.events import AGENT, EMBEDDING, JUDGE, RETRIEVAL, ModelCall, Said, ToolCall
@@ -177,7 +177,7 @@ class ExpectedContext(Scorer):
     kind = "expected_context"
     reads = ("expected_context",)
 
-    async def apply(self, task: Task, trace: Trace, journal: Journal) -> Scored:
+    def score(self, task: Task, trace: Trace) -> Score | None:
         if not task.expected_context:
             return None
         context = Context(task, trace)
@@ -189,10 +189,14 @@ class ExpectedContext(Scorer):
         reason = f"{found} of {whole} expected texts reached the model"
         if missing:
             reason += f", and not {missing}"
-        return [
-            Score(not missing, reason, name=self.label),
-            Metric(value=found / whole, name=RECALL),
-        ]
+        return Score(not missing, reason, found / whole)
+
+    async def apply(self, task: Task, trace: Trace, journal: Journal) -> Scored:
+        """Give the score's share as a metric of its own."""
+        score = self.score(task, trace)
+        if score is None or score.value is None:
+            return score
+        return [replace(score, value=None, name=self.label), Metric(value=score.value, name=RECALL)]
 
     def is_settled_by(self, score: Score) -> bool:
         return False  # its metric is not among the stored scores

@@ -15,7 +15,7 @@ from evals.scoring.findings.facts import Candidate, Facts, at_call
 from evals.scoring.findings.giving_up import Stops
 from evals.scoring.findings.sources import blame_user_or_task, source_of_arguments
 from evals.scoring.made_calls import MadeCalls
-from evals.tools.effects import is_handoff
+from evals.traces.roles import is_handoff
 from evals.util.jsontext import preview
 
 

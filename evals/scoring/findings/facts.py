@@ -11,7 +11,8 @@ from evals.core.task import CallsMode, Task
 from evals.core.trace import Trace
 from evals.scoring.findings.passages import Passage, normalized, passages_of
 from evals.scoring.made_calls import MadeCalls
-from evals.tools.effects import guess_effect, is_handoff
+from evals.tools.effects import guess_effect
+from evals.traces.roles import is_handoff
 
 MAX_PER_KIND = 20
 
