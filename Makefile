@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
 FRAMEWORKS ?= .venv-frameworks
+CLIS ?= .venv-clis
 BIN := $(VENV)/bin
 RUNNABLE := $(VENV)/.runnable
 INSTALLED := $(VENV)/.installed
@@ -10,7 +11,7 @@ INSTALLED := $(VENV)/.installed
 INDEX = $(or $(PIP_INDEX_URL),$(shell $(BIN)/pip config get global.index-url 2>/dev/null))
 UV_INSTALL = $(BIN)/uv pip install --quiet --system-certs $(if $(INDEX),--default-index $(INDEX))
 
-.PHONY: run test frameworks soak fuzz bench lint format reference install lock
+.PHONY: run test frameworks clis soak fuzz bench lint format reference install lock
 
 run: $(RUNNABLE)
 	@echo "To use the evals command yourself: source $(BIN)/activate"
@@ -31,6 +32,18 @@ $(FRAMEWORKS)/.installed: tests/drivers/clients/requirements.txt | $(BIN)/uv
 	@$(UV_INSTALL) --python $(FRAMEWORKS) --compile-bytecode -r $<
 	npm install --silent --no-audit --no-fund --no-update-notifier --prefix $(FRAMEWORKS) \
 		ai@6.0.347 @ai-sdk/openai@3.0.141 @ai-sdk/anthropic@3.0.146 zod@4.6.7
+	@touch $@
+
+# The manual's recipes on the real coding CLIs, with an empty environment and loopback alone.
+clis: $(INSTALLED) $(CLIS)/.installed
+	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh \
+		env -i PATH="$(abspath $(CLIS))/node_modules/.bin:$$PATH" \
+		$(BIN)/pytest -q tests/drivers/coding_clis.py $(ARGS)
+
+$(CLIS)/.installed:
+	npm install --silent --no-audit --no-fund --no-update-notifier --ignore-scripts --prefix $(CLIS) \
+		@openai/codex@0.177.4 @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0
+	node $(CLIS)/node_modules/@anthropic-ai/claude-code/install.cjs
 	@touch $@
 
 # Kills the harness at seeded points, and compares what it then stores with an undisturbed run.

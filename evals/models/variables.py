@@ -44,8 +44,12 @@ _LABELS = (
 _MESSAGE_LABELS = ("internal_chat_message_metadata_passthrough",)  # Codex's id of the turn
 HISTORIES = ("messages", "input", "contents")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-# Codex puts these before a command's output.
-_RUN_DETAILS = re.compile(r"^(?:Chunk ID: \w+|Wall time: [\d.]+ seconds)\n", re.MULTILINE)
+# Codex and Gemini CLI put these around a command's output.
+_RUN_DETAILS = re.compile(
+    r"^(?:Chunk ID: \w+|Wall time:? [\d.]+ seconds|Process Group PGID: \d+)$\n?", re.MULTILINE
+)
+# Codex gives each item that it writes itself an id of this form.
+_CLIENTS_ITEM_ID = re.compile(rf"[a-z]+_{_UUID.pattern}")
 
 
 def variables_from(given: Mapping[str, Any]) -> dict[str, str]:
@@ -256,7 +260,7 @@ def _session_ids_in(body: JsonObject) -> dict[str, str]:
 def without_session_ids(body: JsonObject) -> JsonObject:
     plain = {key: value for key, value in body.items() if key not in _LABELS}
     if isinstance(plain.get("contents"), list):
-        plain["contents"] = comparable_contents(plain["contents"])
+        plain["contents"] = comparable_contents(plain["contents"], _plain_result)
     for key in HISTORIES:
         if isinstance(plain.get(key), list):
             plain[key] = [_plain_item(item) for item in plain[key]]
@@ -272,6 +276,17 @@ def _plain_item(item: Any) -> Any:
     if not isinstance(item, dict):
         return item
     plain = {key: value for key, value in item.items() if key not in _MESSAGE_LABELS}
-    if isinstance(plain.get("output"), str):
-        plain["output"] = without_run_details(plain["output"])
+    is_clients = item.get("role") in ("developer", "user") or "output" in item
+    if is_clients and _CLIENTS_ITEM_ID.fullmatch(str(item.get("id"))):
+        del plain["id"]
+    if "output" in plain:
+        plain["output"] = _plain_result(plain["output"])
     return plain
+
+
+def _plain_result(result: Any) -> Any:
+    if isinstance(result, list):
+        return [_plain_result(item) for item in result]
+    if isinstance(result, dict):
+        return {key: _plain_result(item) for key, item in result.items()}
+    return without_run_details(result) if isinstance(result, str) else result

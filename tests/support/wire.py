@@ -205,7 +205,8 @@ class Anthropic:
         for tool in body.get("tools", ()):
             require(tool["input_schema"]["type"] == "object", "invalid input_schema")
         waiting = []
-        for position, message in enumerate(body["messages"]):
+        said = [message for message in body["messages"] if message["role"] != "system"]
+        for position, message in enumerate(said):
             require(message["role"] == ("user", "assistant")[position % 2], "roles must alternate")
             blocks = message["content"] if isinstance(message["content"], list) else []
             results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]

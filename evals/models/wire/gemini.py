@@ -1,7 +1,7 @@
 """Gemini's generateContent, which has the model's name and whether to stream in its path."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 from urllib.parse import quote
@@ -158,20 +158,24 @@ def write_error(status: int, message: str) -> bytes:
     return jsontext.compact({"error": {"code": status, "message": message}}).encode() + b"\n"
 
 
-def comparable_contents(contents: Sequence[JsonObject]) -> list[JsonObject]:
+def comparable_contents(
+    contents: Sequence[JsonObject], plain_result: Callable[[Any], Any]
+) -> list[JsonObject]:
     """Remove what differs between two runs: a stream's chunks, and the ids that clients make up."""
     plain = []
     for role, group in groupby(contents, key=lambda content: content.get("role")):
-        parts = [_without_call_id(part) for part in parts_of(group)]
+        parts = [_comparable_part(part, plain_result) for part in parts_of(group)]
         plain.append({"role": role, "parts": _joined_texts(parts) if role == "model" else parts})
     return plain
 
 
-def _without_call_id(part: JsonObject) -> JsonObject:
+def _comparable_part(part: JsonObject, plain_result: Callable[[Any], Any]) -> JsonObject:
     plain = dict(part)
     for key, value in part.items():
         if key.startswith("function") and isinstance(value, dict):
             plain[key] = {name: inner for name, inner in value.items() if name != "id"}
+            if "response" in value:
+                plain[key]["response"] = plain_result(value["response"])
     return plain
 
 

@@ -22,15 +22,27 @@ _MAKER = Maker(
     key_header="x-api-key",
     api_root=lambda path: path.removesuffix("/v1/messages").removesuffix("/v1") + "/v1",
 )
+_BILLING_LABEL = "x-anthropic-billing-header:"
 _STREAMED_TEXTS = ("text", "thinking", "signature")
 
 
 def read_history(body: JsonObject) -> list[Message]:
-    return read_messages(body["messages"], body.get("system"))
+    return read_messages(body["messages"], _split_system(body)[1])
 
 
 def with_system(body: JsonObject, old: str, new: str) -> JsonObject:
-    return {**body, "system": new} if text_of(body.get("system")) == old else body
+    labels, prompt = _split_system(body)
+    if text_of(prompt) != old:
+        return body
+    return {**body, "system": [*labels, {"type": "text", "text": new}] if labels else new}
+
+
+def _split_system(body: JsonObject) -> tuple[list[JsonObject], Any]:
+    """Return the label that Claude Code puts first, which differs by task, and the prompt."""
+    match body.get("system"):
+        case [{"text": str(text)} as label, *prompt] if text.startswith(_BILLING_LABEL):
+            return [label], prompt
+    return [], body.get("system")
 
 
 def with_prompt_cache(body: JsonObject, data: bytes) -> JsonObject:

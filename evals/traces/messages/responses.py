@@ -1,15 +1,18 @@
 """Items of OpenAI's Responses, where one reply is several items. Codex logs them too."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from evals.core.messages import Message
+from evals.core.messages import Message, ToolRequest
 from evals.traces.messages import kinds
 from evals.traces.messages.chat import read_message
 from evals.traces.messages.parts import read_parts
 from evals.util.jsontext import JsonObject
+from evals.util.text import clip
 
+_USE_OF_TOOLS = re.compile(r"\btools\b")
 _RESULTS_OF_THE_PROVIDER = ("program_output", "multi_agent_call_output", "clock_call_output")
 
 
@@ -44,7 +47,7 @@ def read_reply_items(items: Iterable[JsonObject]) -> Message:
         extra={"reasoning_content": _lines(content.thoughts)} if content.thoughts else {},
         commentary=commentary,
         results=tuple(content.results),
-        gaps=tuple(content.gaps),
+        gaps=(*content.gaps, *_calls_in_scripts(content.requests)),
     )
 
 
@@ -64,6 +67,14 @@ def is_of_a_reply(item: JsonObject) -> bool:
     if kinds.is_result(str(kind)):
         return kind in _RESULTS_OF_THE_PROVIDER or item.get("execution") == "server"
     return kind is not None and kind not in kinds.MARKS
+
+
+def _calls_in_scripts(requests: Iterable[ToolRequest]) -> Iterator[str]:
+    """Yield a gap for each script in which Codex calls its tools, as no item shows those calls."""
+    for request in requests:
+        script = request.arguments.get("input") if request.name == "exec" else None
+        if isinstance(script, str) and _USE_OF_TOOLS.search(script):
+            yield f"A script of exec calls other tools, which cannot be seen: {clip(script, 200)}"
 
 
 def _lines(texts: list[str]) -> str:
