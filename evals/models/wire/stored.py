@@ -14,7 +14,7 @@ from evals.core.events import ModelCall
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import Trace
-from evals.secrets import request_without_secrets
+from evals.secrets import request_settings, request_without_secrets
 from evals.util.jsondiff import patch_between, patched
 from evals.util.jsontext import JsonObject
 
@@ -52,7 +52,9 @@ def sent_json(
     body: JsonObject, base: JsonObject, position: int | None, near: Mapping[int, Message]
 ) -> JsonObject:
     """Write a body as a patch to `base`, the body at `position`, with references into `near`."""
-    changes = patch_between(request_without_secrets(base), request_without_secrets(body))
+    if request_settings(base) != request_settings(body):  # else the patch holds none of them
+        base, body = request_without_secrets(base), request_without_secrets(body)
+    changes = patch_between(base, body)
     patch = _with_references(list(changes), partial(_reference, near))
     return {"base": position, "patch": patch}
 
