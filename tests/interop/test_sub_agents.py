@@ -79,7 +79,7 @@ def test_a_forbidden_call_in_a_sub_agents_file_fails_the_task(here, tmp_path):
     for name, content in {"outer.json": outer, "inner.json": inner, "t.jsonl": task}.items():
         (tmp_path / name).write_text(json.dumps(content))
     for files in (["outer.json"], ["outer.json", "inner.json"]):
-        evals.import_traces([tmp_path / name for name in files], dataset=tmp_path / "t.jsonl")
+        evals.import_traces([tmp_path / name for name in files], datasets=tmp_path / "t.jsonl")
     statuses = here.rows("SELECT status FROM trials WHERE task_id = 't' ORDER BY status")
     assert statuses == [{"status": "failed"}, {"status": "unscored"}]
 
