@@ -138,7 +138,7 @@ class _Conversations:
     async def answer(self, wire: str, raw: RawRequest) -> ModelCall:
         try:
             messages = WIRES[wire].read_history(raw.body)
-            tools = [tool.name for tool in read_tools(WIRES[wire].tools_in(raw.body))]
+            tools = [tool.name for tool in read_tools(raw.body.get("tools"))]
         except BAD_SHAPE as error:
             raise InputError(f"This is no request: {describe(error)}") from error
         self._session.writer.hide_also(secrets_in(request_settings(raw.body)))
