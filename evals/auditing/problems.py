@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
+
+from evals.auditing.prompts import Mutation
+from evals.util.errors import EvalsError
 
 
 class Kind(StrEnum):
@@ -53,6 +57,9 @@ class Audit:
     sensitivities: Sequence[Sensitivity]
     notes: Sequence[str]
     """What was not checked, and why."""
+    mutations: Sequence[Mutation] | None = None
+    """With --mutate, what was found of each agent's rules."""
+    page: Path | None = None
 
     @property
     def idle_pass_rate(self) -> float | None:
@@ -66,4 +73,6 @@ class Audit:
 
     @property
     def exit_code(self) -> int:
+        if any(mutation.is_cut_short for mutation in self.mutations or ()):
+            return EvalsError.exit_code
         return 1 if self.problems else 0

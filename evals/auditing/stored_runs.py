@@ -37,7 +37,7 @@ class Seen:
 def seen_of_own_agent(reader: Reader | None, spec: RunSpec, settings: Agent) -> Seen:
     """Gather the tools and prompts that an own agent sent in the runs of its newest version."""
     name = settings.name
-    runs = _runs_of(reader, spec, settings) if reader else []
+    runs = runs_of(reader, spec, settings) if reader else []
     if not (reader and runs):
         return Seen(
             f"{name} has no stored run, so its tools and prompts were not checked. "
@@ -56,14 +56,15 @@ def seen_of_own_agent(reader: Reader | None, spec: RunSpec, settings: Agent) -> 
     return Seen(f"{note}.", tools, _shared_messages(reader, newest))
 
 
-def _runs_of(reader: Reader, spec: RunSpec, settings: Agent) -> list[Run]:
+def runs_of(reader: Reader, spec: RunSpec, settings: Agent) -> list[Run]:
     """List an own agent's runs, newest first. Those of the same variant go before any other."""
     runs = []
     for run in reader.runs():
         is_own = any(run.agent.get(key) for key in OWN_AGENT_KEYS)
         is_named_so = run.name == spec.name or run.agent.get("name") == settings.name
         is_old_agent = run.kind is RunKind.GATE and run.name.endswith("/baseline")
-        if is_own and is_named_so and not is_old_agent and reader.summary(run).totals.scored:
+        is_other = is_old_agent or run.kind is RunKind.AUDIT
+        if is_own and is_named_so and not is_other and reader.summary(run).totals.scored:
             runs.append(run)
     return [run for run in runs if run.name == spec.name] or runs
 
@@ -109,8 +110,8 @@ def never_passed(reader: Reader, dataset: Dataset) -> Iterator[Problem]:
     failed_in: defaultdict[str, list[tuple[Run, str]]] = defaultdict(list)
     agent_of = {run.id: _agent_key(run) for run in runs}
     for run in runs:
-        # A fork has its parent's mistakes, and a fault makes a task harder than it is.
-        is_fair = run.kind is not RunKind.FORK and not run.fault
+        # A fork has its parent's mistakes, and a fault or a missing rule makes a task harder.
+        is_fair = run.kind not in (RunKind.FORK, RunKind.AUDIT) and not run.fault
         for task_id, digest, passes, scored in task_tallies(reader, run):
             if passes:
                 passed.add(digest)

@@ -110,7 +110,7 @@ def gate(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
 
 
 def audit(out: Output, suite: SuiteArgument = None, **options: Any) -> int:
-    """Find the tasks that cannot tell a good agent from a bad one. No model is called."""
+    """Find the tasks that cannot tell a good agent from a bad one, and untested rules."""
     from evals.present.audit import audit_screen
 
     return out.show(audit_screen(evals.audit(suite, **options).audit))

@@ -68,7 +68,7 @@ def _newest_usable(reader: Reader, runs: Sequence[Run]) -> Run:
 def _why_left_out(summary: RunSummary) -> str | None:
     run, totals = summary.run, summary.totals
     reasons = {
-        f"from a {run.kind}": run.kind in (RunKind.GATE, RunKind.FORK, RunKind.CHAT),
+        f"from a {run.kind}": run.kind in (RunKind.GATE, RunKind.AUDIT, RunKind.FORK, RunKind.CHAT),
         "on tasks chosen for failing": run.failed_in,
         "from an update of the baseline": run.spec and run.spec.is_update,
         "dropped from a race": run.status is RunStatus.DROPPED,

@@ -88,7 +88,7 @@ class AgentConfig:
             dropped = KEYS_OF_A_PROVIDER
         elif name != old:
             dropped = KEYS_OF_A_MODEL
-        new = entry.model_dump(exclude_unset=True) if entry else {"model": name}
+        new: JsonObject = entry.model_dump(exclude_unset=True) if entry else {"model": name}
         if "params" in new and isinstance(self.data.get("params"), dict):
             new["params"] = self.data["params"] | new["params"]
         config = replace(self, data={k: v for k, v in self.data.items() if k not in dropped})

@@ -20,7 +20,7 @@ _OF_A_SUITE = ("run", "baseline", "gate")
 _CHOOSING = (*_OF_A_SUITE, "audit")
 _IN_BULK = (*_OF_A_SUITE, "resume")
 _WITH_TRIALS = (*_IN_BULK, "fork", "bisect")
-_SPENDING = (*_WITH_TRIALS, "score", "diagnose")
+_SPENDING = (*_WITH_TRIALS, "score", "diagnose", "audit")
 _READING = ("load", "runs", "compare", "report", "trend", "trace", "diff", "view")
 _STORING = ("label", "chat", "capture", "import", "export", "delete", "prune")
 _OUTPUT = ("-o", "--output")
@@ -88,7 +88,7 @@ class Selection(Options):
         None, "Trials of each task.", "N", kind=int, minimum=1, commands=(*_OF_A_SUITE, "fork")
     )
     concurrency: int | None = option(
-        None, "Trials at once. Default: 8.", "N", kind=int, minimum=1, commands=_IN_BULK
+        None, "Trials at once. Default: 8.", "N", kind=int, minimum=1, commands=(*_IN_BULK, "audit")
     )
     limit: int | None = option(None, "Take the first N tasks.", "N", kind=int, minimum=1)
     tags: Sequence[str] = option((), "Take the tasks with this tag; repeatable.", "T")
@@ -124,8 +124,8 @@ class Execution(Options):
     )
     allow_writes: bool = option(
         False,
-        "Let forks, restarted trials and faults repeat or invite real writes.",
-        commands=_WITH_TRIALS,
+        "Let forks, restarted trials, faults and --mutate make real writes.",
+        commands=(*_WITH_TRIALS, "audit"),
     )
     record: Path | None = option(None, "Save the model's replies.", "DIR", kind=Path)
     replay: Path | None = option(
@@ -139,7 +139,7 @@ class Execution(Options):
         "The database. Default: $EVALS_DB, else .evals/evals.db.",
         "PATH",
         kind=Path,
-        commands=(*_SPENDING, *_READING, *_STORING, "audit"),
+        commands=(*_SPENDING, *_READING, *_STORING),
     )
     progress: bool = option(
         True, "Show progress on stderr.", commands=(*_SPENDING, "import"), is_python_only=True
@@ -189,6 +189,17 @@ class RunOptions(JunitFile):
     race: bool = option(False, "Stop the runs that are clearly behind.")
     failed_in: str | None = option(None, "Take the tasks that failed in this run.", "RUN")
     dry_run: bool = option(False, "Check everything and show the plan; call no model.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(Options):
+    COMMANDS = ("audit",)
+
+    mutate: bool = option(False, "Run the agent without each rule of its prompt in turn.")
+    dry_run: bool = option(False, "List the rules that --mutate would take out; call no model.")
+    output: Path | None = option(
+        None, "The page of --mutate. Default: reports/audit.html.", "FILE", kind=Path, flags=_OUTPUT
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

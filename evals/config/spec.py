@@ -62,6 +62,8 @@ class RunSpec:
     """The id of the run whose failed tasks it was given."""
     is_update: bool = False
     """Whether it was given only the tasks that a baseline lacked."""
+    without_rule: str | None = None
+    """A rule that an audit takes out of the agent's prompts."""
     fingerprint: Fingerprint = field(default_factory=Fingerprint)
     """Empty until a session has loaded the spec."""
 

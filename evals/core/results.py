@@ -41,6 +41,8 @@ class RunKind(StrEnum):
     FORK = "fork"
     BISECT = "bisect"
     """The forks of one trial at one step. Lists of runs leave these out."""
+    AUDIT = "audit"
+    """The trials of `evals audit --mutate`, with the whole prompt or without one rule."""
     CHAT = "chat"
     IMPORT = "import"
     CAPTURE = "capture"

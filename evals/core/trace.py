@@ -75,6 +75,7 @@ class StopReason(StrEnum):
     EMPTY_REPLY = "empty_reply"
     CALL_AS_TEXT = "call_as_text"
     OBEYED = "obeyed"
+    REAL_WRITE = "real_write"
     CRASHED = "crashed"
     NO_CHOICES = "no_choices"
     ERROR = "error"

@@ -15,6 +15,7 @@ from evals.core.agent import NO_MODEL, Agent, ModelSettings, SchemaSource, ToolS
 from evals.core.agent_sections import Fault, ToolEffect
 from evals.core.chat_format import read_written_chat
 from evals.core.messages import Message
+from evals.core.prompt_rules import without_rule
 from evals.core.request import Frame, ToolSchema
 from evals.drivers.roles import LoadedRole
 from evals.models.embeddings import embedding_settings
@@ -44,12 +45,30 @@ class LoadedAgent:
     roles: Sequence[LoadedRole] = ()
     models: ModelPool | None = None
     """Has the models for its embeddings. Without it, they go where its other requests do."""
+    cut_rule: str | None = None
+    """A rule that an audit takes out of every system prompt."""
 
     def embedding_model(self, maker: str) -> Model:
         """Get the model for embeddings in this maker's format. Raises InputError for its key."""
         if self.models is None:
             return self.model
         return self.models.get(embedding_settings(self.settings, maker))
+
+    def without(self, rule: str | None) -> "LoadedAgent":
+        """Return the agent with a rule taken out of its prompts."""
+        if rule is None:
+            return self
+        prompt = without_rule(self.settings.prompt, rule).strip()
+        return replace(
+            self, settings=self.settings.model_copy(update={"prompt": prompt}), cut_rule=rule
+        )
+
+    def cuts_in(self, messages: Sequence[Message]) -> dict[str, str]:
+        """Map each of a request's system prompts to itself without the rule that is taken out."""
+        if self.cut_rule is None:
+            return {}
+        prompts = [message.content for message in messages if message.role == "system"]
+        return {prompt: without_rule(prompt, self.cut_rule) for prompt in prompts}
 
     def role_of(self, messages: Sequence[Message]) -> LoadedRole:
         """Return the first role that a request matches, or else the agent's own settings."""

@@ -55,6 +55,8 @@ class Context:
             messages[messages.index(role.prompt_to_replace(messages))] = Message(
                 "system", role.prompt
             )
+        for whole, cut in trial.agent.cuts_in(messages).items():
+            messages[messages.index(Message("system", whole))] = Message("system", cut)
         step = supervisor.take_step()
         try:
             new, spans = supervisor.history.place(messages, step - 1)

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from evals.core.events import (
     AGENT,
@@ -31,20 +32,28 @@ from evals.drivers.agent import LoadedAgent
 from evals.drivers.faults import TrialFault, why_unsafe
 from evals.drivers.journal import Journal
 from evals.models.model import Model, price_key
+from evals.tools.effects import real_writes
 from evals.tools.tool import Environment
 from evals.tools.toolbox import Toolbox, record_call, refuse
+from evals.traces.roles import is_handoff
 from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject
 from evals.util.waits import waiting_for
 
+RealWrites = Literal["made", "allowed", "stopped"]
+"""An ordinary run makes them, but its fault may invite them only where the user has allowed it."""
+
 _WHY_NOT_RUN = {
+    StopReason.REAL_WRITE: "the reply would make a real write, which takes --allow-writes",
     StopReason.CALL_AS_TEXT: "the call came as text",
     StopReason.OBEYED: "the reply obeys the planted instruction",
 }
 
 
 class LiveTrial:
-    def __init__(self, agent: LoadedAgent, task: Task, journal: Journal) -> None:
+    def __init__(
+        self, agent: LoadedAgent, task: Task, journal: Journal, real_writes: RealWrites = "made"
+    ) -> None:
         self.agent = agent = agent.offering(task.offered_tools)
         self.task = task
         self.journal = journal
@@ -63,8 +72,7 @@ class LiveTrial:
         self.kept: list[EventRange] = []
         self.recent_from = 0
         """The model sees the `kept` spans, and then the conversation from here on."""
-        self.allows_writes = False
-        """Whether the user lets a fault invite real writes."""
+        self._real_writes = real_writes
         fault = agent.settings.fault
         self.fault = fault and TrialFault(fault, task, agent.effects, journal.events)
         self._offered: Sequence[ToolSchema] = self.frame.tools
@@ -80,6 +88,13 @@ class LiveTrial:
     def time_left(self) -> float:
         """Seconds left. Only calls count, so waits for a queue or a retry cost nothing."""
         return self.agent.settings.timeout - self._milliseconds / 1000
+
+    @property
+    def may_refuse_calls(self) -> bool:
+        """Whether a reply's calls must be checked before the agent gets them."""
+        may_be_obeyed = self.fault is not None and self.fault.kind == "injection"
+        has_limit = self.agent.settings.max_tool_calls is not None
+        return may_be_obeyed or has_limit or self._real_writes == "stopped"
 
     def spend(self, milliseconds: float | None) -> None:
         self._milliseconds += milliseconds or 0
@@ -137,6 +152,8 @@ class LiveTrial:
             counted -= sum(fault.is_check(request, step) for request in requests)
         if fault and any(map(fault.is_obeyed_by, requests)):
             reason = StopReason.OBEYED
+        elif self._real_writes == "stopped" and self._would_really_write(requests):
+            reason = StopReason.REAL_WRITE
         elif allowed is not None and counted > allowed:
             reason = StopReason.MAX_TOOL_CALLS
         if reason:
@@ -156,7 +173,7 @@ class LiveTrial:
 
     def refuse_real_writes(self, tools: Sequence[ToolSchema]) -> None:
         """Raise BadSetup if a fault would invite real writes of these tools, unasked."""
-        if self.fault and not self.allows_writes:
+        if self.fault and self._real_writes == "made":
             problem = why_unsafe(tools, self.task, self.agent.description)
             if problem:
                 raise BadSetup(problem)
@@ -187,6 +204,10 @@ class LiveTrial:
                 f'The task has "mocks", but the entry offers its own tool {others[0]}, which they '
                 'cannot replace. List it under "tools", and call it through context.call.'
             )
+
+    def _would_really_write(self, requests: Sequence[ToolRequest]) -> bool:
+        names = [one.name for one in requests if not is_handoff(one.name, one.arguments)]
+        return bool(real_writes(names, self.task, self.agent.description))
 
     def _uncounted_steps(self) -> set[int]:
         return {call.step for call in self.fault.uncounted_calls} if self.fault else set()

@@ -113,6 +113,8 @@ def _load_again(session: Session, run: Run, selection: Selection) -> LoadedSpec:
     check_idle(run)
     if run.kind is RunKind.GATE:
         raise InputError(f"{run.name} is a gate's run. Give the gate's command with --resume.")
+    if run.kind is RunKind.AUDIT:
+        raise InputError(f"{run.name} is an audit's run. Repeat its `evals audit --mutate`.")
     if run.kind is RunKind.CHAT:
         raise InputError(f"{run.name} is a chat, which cannot be resumed.")
     parents_calls(session.reader, run)  # raises if a fork's parent is gone

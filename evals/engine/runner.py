@@ -16,7 +16,7 @@ from evals.drivers.answers import with_plain_answer
 from evals.drivers.driver import Driver, TaskUser, User
 from evals.drivers.journal import Journal
 from evals.drivers.registry import driver_of
-from evals.drivers.trial import LiveTrial
+from evals.drivers.trial import LiveTrial, RealWrites
 from evals.engine.config_warnings import config_warnings, retirement_warnings
 from evals.engine.environments import TrialEnvironment
 from evals.models.model import ModelPool
@@ -44,7 +44,8 @@ class TrialJob:
     """For a fork, its parent's later calls through the gateway."""
     unjudged: TrialRecord | None = None
     """The trial as it ended, if nothing but a judge's verdict is missing."""
-    allows_writes: bool = False
+    real_writes: RealWrites = "made"
+    without_rule: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,7 @@ class TrialRunner:
         self._scorers.prepare([task], self._spec.dataset.folder)
         journal.resume(job.past)
         journal.inherit(job.inherited, job.redone)
-        trial = LiveTrial(self._agent, task, journal)
-        trial.allows_writes = job.allows_writes
+        trial = LiveTrial(self._agent.without(job.without_rule), task, journal, job.real_writes)
         earlier_scores = record.scores if record else ()
         settled = [score for score in earlier_scores if not score.awaits_judge]
         world = None if record else self._world_for(trial)

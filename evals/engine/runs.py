@@ -11,6 +11,7 @@ from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.drivers.driver import User
 from evals.drivers.journal import Journal
+from evals.drivers.trial import RealWrites
 from evals.engine.forking import parents_calls
 from evals.engine.naming import correct_name, name_roles_of
 from evals.engine.relay import Relay
@@ -118,8 +119,16 @@ class ActiveRun:
             self.is_complete = False
             session.progress.planned -= 1
             return None
-        allows_writes = session.execution.allow_writes
-        job = TrialJob(task, repeat, past, self._inherited, self._redone, to_judge, allows_writes)
+        job = TrialJob(
+            task,
+            repeat,
+            past,
+            self._inherited,
+            self._redone,
+            to_judge,
+            self._real_writes,
+            self.spec.without_rule,
+        )
         key = await self._open_trial(job, stored_key)
         journal = session.journal(key, repeat)
         journal.reuse = reuse = session.reuse(self.run, task.id, repeat)
@@ -191,6 +200,12 @@ class ActiveRun:
         return writes
 
     @property
+    def _real_writes(self) -> RealWrites:
+        if self._session.execution.allow_writes:
+            return "allowed"
+        return "stopped" if self.run.kind is RunKind.AUDIT else "made"
+
+    @property
     def _failed_model(self) -> str | None:
         return next((model.stopped for model in self._loaded.models if model.stopped), None)
 
@@ -239,5 +254,5 @@ class ActiveRun:
         if is_users_own and not is_interrupted:
             await name_roles_of(self._session, self.run)
         await self._session.writer.commit(lambda db: db.end_run(self.run.id, status, now(), note))
-        if is_users_own:
+        if is_users_own and not self.spec.without_rule:
             await correct_name(self._session, self.run, self.spec)

@@ -58,6 +58,8 @@ class PairedTest:
     allowance: int | Collection[str]
     """`allow_broken`: a number of tasks, or their ids."""
     protected: Collection[str]
+    suspects: Collection[str] | None = None
+    """The tasks to look at. Default: all."""
 
     def __post_init__(self) -> None:
         self.has_failed = False
@@ -65,7 +67,7 @@ class PairedTest:
         self.winnings = dict[str, float]()
         """The factor that each task's pairs have won."""
         self._stakes: dict[str, float] = {}
-        self._open = list(self.baseline)
+        self._open = list(self.baseline if self.suspects is None else self.suspects)
         self._left = max(MOST_TRIALS_A_TASK * len(self.baseline), FEWEST_TRIALS_ALLOWED)
 
     def wanted(self, in_doubt: bool) -> list[TrialRequest]:

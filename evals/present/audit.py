@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from evals.auditing.problems import Audit, Kind, Problem
 from evals.present.blocks import Block, Heading, Line, Screen, Section
+from evals.present.mutation import mutation_sections, rule_entries
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, count, listed
 
@@ -33,6 +34,16 @@ class AuditResults:
         rows = audit_document(self.audit)["problems"]
         return DataFrame(rows, columns=["kind", "task_id", "detail"])
 
+    @property
+    def rules(self) -> "DataFrame":
+        """With `mutate`, a row for each rule of the prompts, in their order."""
+        from pandas import DataFrame
+
+        rows = rule_entries(self.audit.mutations or ())
+        return DataFrame(
+            rows, columns=["text", "tested", "task_ids", "agent", "role"], dtype=object
+        )
+
     def __repr__(self) -> str:
         return _headline(self.audit)
 
@@ -42,13 +53,17 @@ def audit_document(audit: Audit) -> JsonObject:
     for problem in audit.problems:
         kind = str(problem.kind)
         problems.append({"kind": kind, "task_id": problem.task_id, "detail": problem.detail})
-    return {
+    document = {
         "idle_pass_rate": audit.idle_pass_rate,
         "problems": problems,
         "untested_tools": list(audit.untested_tools),
         "smallest_fall": audit.smallest_fall,
         "notes": list(audit.notes),
     }
+    if audit.mutations is None:
+        return document
+    notes = [note for mutation in audit.mutations for note in mutation.notes]
+    return document | {"rules": rule_entries(audit.mutations), "notes": [*audit.notes, *notes]}
 
 
 def audit_screen(audit: Audit) -> Screen:
@@ -58,6 +73,10 @@ def audit_screen(audit: Audit) -> Screen:
         if problems:
             sections.append(list(_of_one_kind(kind, problems)))
     sections.append(list(_summary(audit)))
+    for mutation in audit.mutations or ():
+        sections += mutation_sections(mutation)
+    if audit.page:
+        sections.append([Line(f"Wrote {audit.page}")])
     return Screen(lambda: audit_document(audit), sections, exit_code=audit.exit_code)
 
 

@@ -147,6 +147,8 @@ def _notes_on(summary: RunSummary) -> Iterator[Line]:
         yield Line(f"{count(totals.replayed, 'trial')} reused replies, at no new cost.", "warn")
     if run.kind is RunKind.GATE:
         yield Line("the gate repeats the tasks that fail, which lowers this pass rate.", "warn")
+    if run.kind is RunKind.AUDIT:
+        yield Line("an audit repeats the tasks that fail, which lowers this pass rate.", "warn")
     if totals.scoring_cost_usd is not None:
         yield Line(f"scoring cost another {figures.money(totals.scoring_cost_usd)}.", "dim")
 
@@ -160,6 +162,8 @@ def interruption_notes(runs: Sequence[Run], db: Path | None) -> list[str]:
         note = f"{run.name} was interrupted."
         if run.is_resumable:
             note += f" To go on: {figures.command('resume', run.id, db=db)}"
+        elif run.kind is RunKind.AUDIT:
+            note += " To go on, repeat its `evals audit --mutate` command."
         elif run.kind is RunKind.GATE:
             note += " To go on, repeat its `evals gate` command with --resume."
         notes.append(note)

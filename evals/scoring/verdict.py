@@ -28,6 +28,11 @@ _UNSEEN_ANSWER = Score(
     "and lift any limit on the length of attributes.",
     name="answered",
 )
+_STOPPED_AT_WRITE = Score(
+    None,
+    "the trial was stopped before a real write. --allow-writes lets it go on.",
+    name="answered",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +75,9 @@ async def apply_scorers(
         # Without the messages, the trace may lack calls too.
         scorers = [s for s in scorers if isinstance(s, ForbiddenTools) or s.needs == "steps"]
         scores.append(_UNSEEN_ANSWER)
+    elif trace.stop_reason is StopReason.REAL_WRITE:
+        scorers = [scorer for scorer in scorers if _forbids_last_call(scorer, task, trace)]
+        scores.append(_STOPPED_AT_WRITE)
     elif trace.stop_reason not in (StopReason.ANSWERED, StopReason.OBEYED) and not given:
         reason = f"the trial ended without an answer: {trace.stop_reason}"
         scores.append(Score(False, reason, name="answered"))
@@ -120,6 +128,14 @@ def status_of(scores: Sequence[Score]) -> Status:
     if False in verdicts:
         return Status.FAILED
     return Status.PASSED if verdicts == {True} else Status.UNSCORED
+
+
+def _forbids_last_call(scorer: Scorer, task: Task, trace: Trace) -> bool:
+    """Return whether a scorer can decide a trial that was stopped as it asked for a call."""
+    if isinstance(scorer, ExpectedCalls) and scorer.mode_for(task) in ("exact", "subset"):
+        expected = [call.name for call in task.expected_calls or ()]
+        return trace.tool_calls[-1].name not in expected
+    return isinstance(scorer, ForbiddenTools)
 
 
 async def _scores(scorer: Scorer, task: Task, trace: Trace, journal: Journal) -> list[Score]:

@@ -10,6 +10,7 @@ from typing import Any
 from evals.core.diagnosis import Diagnosis, FindingCount, Located, ToolUse
 from evals.core.events import AGENT
 from evals.core.results import (
+    FAULT_FINDINGS,
     JUDGE_FAILED,
     Finding,
     Run,
@@ -185,6 +186,18 @@ def unjudged(reader: Reader, run: Run) -> set[tuple[str, int]]:
         *(run.id, JUDGE_FAILED),
     )
     return {(task_id, repeat) for task_id, repeat in rows}
+
+
+def struck_trials(reader: Reader, run: Run) -> list[tuple[str, bool, str | None]]:
+    """List each scored trial that a fault struck: its task, its verdict and any wrong response."""
+    rows = reader.query(
+        "SELECT task_id, status = 'passed',"
+        f" (SELECT kind FROM _findings WHERE trial = t.id AND kind IN {FAULT_FINDINGS})"
+        " FROM _trials t WHERE run_id = ? AND status IN ('passed', 'failed')"
+        " AND EXISTS (SELECT 1 FROM _tool_calls WHERE trial = t.id AND told IS NOT NULL)",
+        run.id,
+    )
+    return [(task_id, bool(passed), response) for task_id, passed, response in rows]
 
 
 def has_work_left(reader: Reader, run: Run) -> bool:

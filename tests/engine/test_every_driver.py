@@ -127,6 +127,13 @@ def test_faults(driver, here, provider):
     assert careless.trace("t0", run=careless.runs.id[3]).state == {"files": []}
 
 
+def test_mutate(driver, here, provider):
+    here.tasks({"id": "t0", "input": "0", "expected": "ok"})
+    provider.respond = lambda seen: say("ok" if "Be brief." in seen.system else "no")
+    rules = evals.audit(mutate=True).rules
+    assert rules[["text", "tested", "task_ids"]].values.tolist() == [["Be brief.", True, ["t0"]]]
+
+
 def test_gate_with_its_old_agent_in_a_checkout(plain, here, driver):
     evals.baseline(repeats=3)
     here.commit()

@@ -94,6 +94,9 @@ class GatewayCalls:
         if new_prompt:
             body = wire.with_system(body, *new_prompt)
             messages = wire.read_history(wire.written_out(body, self._known_items))
+        for old, new in self._trial.agent.cuts_in(messages).items():
+            body = wire.with_system(body, old, new)
+            messages = wire.read_history(wire.written_out(body, self._known_items))
         if role.tool_descriptions and (body.get("tools") or tools_added(body)):
             body = wire.with_descriptions(body, role.tool_descriptions)
         settings = role.model.settings
@@ -104,10 +107,8 @@ class GatewayCalls:
             body = wire.with_params(body, _in_body(params))
         if settings.prompt_cache:
             body = wire.with_prompt_cache(body, raw.data or b"")
-        fault = self._trial.fault
-        may_be_obeyed = fault is not None and fault.kind == "injection"
-        holds_calls = may_be_obeyed or self._settings.max_tool_calls is not None
-        return role, replace(self._with_body(wire, raw, body), holds_calls=holds_calls), messages
+        raw = replace(self._with_body(wire, raw, body), holds_calls=self._trial.may_refuse_calls)
+        return role, raw, messages
 
     def _with_body(self, wire: Wire, raw: RawRequest, body: JsonObject) -> RawRequest:
         whole = wire.written_out(body, self._known_items)

@@ -64,7 +64,12 @@ def exhausted_steps(facts: Facts) -> Iterator[Candidate]:
     if trace.stop_reason is StopReason.MAX_STEPS:
         detail = f"no answer after {trace.steps} steps"
         yield Candidate(Finding("steps_exhausted", trace.steps, detail), decisive=True)
-    elif trace.stop_reason not in (None, StopReason.ANSWERED, StopReason.OBEYED):
+    elif trace.stop_reason not in (
+        None,
+        StopReason.ANSWERED,
+        StopReason.OBEYED,
+        StopReason.REAL_WRITE,
+    ):
         last = max((call.step for call in trace.model_calls), default=0)
         detail = f"the trial ended with {trace.stop_reason}"
         yield Candidate(Finding("no_answer", last, detail), decisive=True)
