@@ -144,7 +144,7 @@ def test_architectures_each_design_solves_what_it_can_reach(example, project, pr
     provider.respond = respond
     passed = {run["name"]: run["passed"] for run in example("architectures")}
     assert passed == {"chain": 2, "workflow": 4, "agent": 6}
-    assert "last number is 52; expected 8" in failures(project)
+    assert re.search("number is 52: .*; expected 8", failures(project))
 
 
 def test_mcp(example, project, provider):

@@ -91,3 +91,5 @@ def _changes(before: RunResults, after: RunResults) -> Iterator[str]:
             yield f"{count(len(ids), 'task')} {verb}"
     if found.scorers:
         yield "other scorers"
+    elif found.has_new_rules:
+        yield "other rules for answers"

@@ -23,6 +23,8 @@ class Differences:
     added: list[str]
     removed: list[str]
     edited: list[str]
+    has_new_rules: bool = False
+    """Whether another release's rules scored the earlier side's `expected`."""
 
 
 def differences_between(
@@ -33,14 +35,19 @@ def differences_between(
 ) -> Differences:
     """Compare two fingerprints, and two sets of tasks that are given as digests by id."""
     old, new = old_tasks or {}, new_tasks or {}
+    scorers = upgrade_scorers(before.scorers), upgrade_scorers(after.scorers)
+    has_new_rules = _answer_rules(scorers[0]) != _answer_rules(scorers[1])
+    if has_new_rules:
+        scorers = _without_rules(scorers[0]), _without_rules(scorers[1])
     return Differences(
         settings=_changed_settings(upgrade_agent(before.agent, after.agent), after.agent),
         prompt_diff=diff_lines(before.agent.get("prompt", ""), after.agent.get("prompt", "")),
         code=_changed_files(before, after),
-        scorers=_changed_scorers(upgrade_scorers(before.scorers), upgrade_scorers(after.scorers)),
+        scorers=_changed_scorers(*scorers),
         added=[id for id in new if id not in old],
         removed=[id for id in old if id not in new],
         edited=[id for id in new if id in old and old[id] != new[id]],
+        has_new_rules=has_new_rules,
     )
 
 
@@ -59,6 +66,21 @@ def _changed_files(before: Fingerprint, after: Fingerprint) -> list[str]:
         if is_edited or is_new:
             changed.append(name)
     return changed
+
+
+def _answer_rules(scorers: Sequence[JsonObject]) -> set[int]:
+    return {scorer["expected"].get("rules", 1) for scorer in scorers if "expected" in scorer}
+
+
+def _without_rules(scorers: Sequence[JsonObject]) -> list[JsonObject]:
+    """Leave out what came with new rules for `expected`, which is no change of the user's."""
+    plain = []
+    for scorer in scorers:
+        if "expected" in scorer:
+            options = scorer["expected"].items()
+            scorer = {"expected": {k: v for k, v in options if k not in ("rules", "judge")}}
+        plain.append(scorer)
+    return plain
 
 
 def _changed_scorers(before: Sequence[JsonObject], after: Sequence[JsonObject]) -> list[str]:

@@ -61,7 +61,8 @@ def upgrade_scorers(scorers: Sequence[JsonObject]) -> list[JsonObject]:
     No verdict changes by that: a task with a later expectation also has a new digest.
     """
     upgraded = list(scorers)
-    if any({kind: {}} not in scorers for kind in _FIRST_DEFAULT_SCORERS):
+    has_expected = any("expected" in scorer for scorer in scorers)  # which now has options
+    if not has_expected or any({kind: {}} not in scorers for kind in _FIRST_DEFAULT_SCORERS[1:]):
         return upgraded
     position = upgraded.index({_FIRST_DEFAULT_SCORERS[-1]: {}})
     for kind in EXPECTATIONS[len(_FIRST_DEFAULT_SCORERS) :]:

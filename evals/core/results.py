@@ -25,6 +25,11 @@ NOT_SEEN = "not seen:"
 
 FAULT_FINDINGS = ("gave_up", "claimed_success", "wrote_twice", "obeyed")
 """The kinds of finding that say how an agent failed to withstand a fault."""
+NEAR_MISS = "a near miss"
+"""Starts the reason of a score that the rules of `expected` leave to a judge."""
+UNJUDGED_NEAR_MISS = f"{NEAR_MISS}, failed by rule as no judge was asked"
+ANSWER_RULES = 2
+"""The version of those rules, which a run's scorers record. The first was not recorded."""
 
 
 class Status(StrEnum):
@@ -191,6 +196,10 @@ class Totals:
     duration_ms: float | None
     calls_as_text: int
     """Trials that ended in a tool call that came back as text."""
+    near_misses: int
+    """Trials whose answer the rules of `expected` left to a judge."""
+    unjudged_near_misses: int
+    """Those that failed, as no judge was asked."""
     tallies: dict[tuple[int, int], int]
     """How many tasks have each pair of (passed, scored) trials."""
 

@@ -120,6 +120,12 @@ def _load_again(session: Session, run: Run, selection: Selection) -> LoadedSpec:
     parents_calls(session.reader, run)  # raises if a fork's parent is gone
     loaded = session.load_again(runnable_spec(run, session.reader.tasks(run)), selection)
     _check_unchanged(session.reader, run, loaded.spec)
+    found = differences_between(RunSpec.from_run(run).fingerprint, loaded.spec.fingerprint)
+    if found.has_new_rules and any(task.answers for task in loaded.spec.dataset):
+        session.tell(
+            f"An earlier release scored the answers that {run.name} has so far. "
+            f"To score them all by today's rules, run `evals score {run.id}` afterwards."
+        )
     return loaded
 
 

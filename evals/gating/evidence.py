@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from evals.comparison.significance import fall_p_value
 from evals.config.suite import GateRules
-from evals.core.results import TaskResult
+from evals.core.results import Status, TaskResult
 from evals.gating.paired_trials import PairedTest
 from evals.gating.rules import Breach, breaches
 from evals.gating.samples import Sample, Samples, TrialRequest
@@ -89,12 +89,17 @@ class Evidence:
         """For each watched task, the failures in a row that show it to be broken."""
         self.trials = self.not_scored = 0
         """Of the new agent."""
+        self.disputed: dict[str, None] = {}
+        """The tasks with a trial that only a change of the scoring fails, in the order found."""
         self._score_p: float | None = None
 
     def add(self, wanted: TrialRequest, sample: Sample) -> None:
         if wanted.is_old:
             self.old[wanted.task_id].add(sample)
         else:
+            if sample.is_disputed and wanted.task_id in self.baseline:
+                self.disputed[wanted.task_id] = None
+                sample = sample if self.has_old_agent else _as_passed(sample)
             self.new[wanted.task_id].add(sample)
             self.trials += 1
             self.not_scored += not sample.scored
@@ -114,7 +119,7 @@ class Evidence:
         if not wanted:
             for id in self.to_confirm():
                 wanted += self.old[id].up_to(self.repeats)
-        return wanted
+        return wanted or self._for_the_disputed()
 
     @property
     def uses_pairs(self) -> bool:
@@ -134,11 +139,17 @@ class Evidence:
 
     def p_value(self, fresh: Mapping[str, TaskResult] | None = None) -> float:
         """Test for a fall. `fresh` results of the old agent replace the recorded ones."""
-        baseline = {**self.baseline, **(fresh or {})}
+        baseline = {**self.baseline, **self.rescored(), **(fresh or {})}
         return fall_p_value((before, self.staged(id)) for id, before in baseline.items())
 
+    def rescored(self) -> dict[str, TaskResult]:
+        """Return the old agent's results by today's rules, on the tasks where the rules matter."""
+        return {id: self.old[id].result for id in self.disputed if self.old[id].result.scored}
+
     def breaches(self) -> list[Breach]:
-        staged = {id: samples.all[: self.depth] for id, samples in self.new.items()}
+        staged = {}
+        for id, samples in self.new.items():  # the rules' limits were set for the earlier scoring
+            staged[id] = [_as_passed(s) if s.is_disputed else s for s in samples.all[: self.depth]]
         return list(breaches(self.rules, self.baseline, staged))
 
     def never_passing(self) -> list[str]:
@@ -153,7 +164,8 @@ class Evidence:
         if not self._has_score_fallen:
             return []
         now = {id: self.staged(id) for id in self.baseline}
-        losses = {id: self.baseline[id].rate - r.rate for id, r in now.items() if r.scored}
+        baseline = {**self.baseline, **self.rescored()}
+        losses = {id: baseline[id].rate - r.rate for id, r in now.items() if r.scored}
         return sorted((id for id, loss in losses.items() if loss > 0), key=lambda id: -losses[id])
 
     def to_confirm(self) -> list[str]:
@@ -178,6 +190,7 @@ class Evidence:
             missing = []
             for samples in self.new.values():
                 missing += samples.up_to(self.depth)
+            missing += self._for_the_disputed()
             if missing:
                 return sorted(missing, key=lambda wanted: wanted.repeat)
             p_value = 1.0 if self.copies else self.p_value()
@@ -188,6 +201,12 @@ class Evidence:
             else:
                 self.depth = min(depth for depth in self._stages if depth > self.depth)
         return []
+
+    def _for_the_disputed(self) -> list[TrialRequest]:
+        wanted = []
+        for id in self.disputed if self.has_old_agent else ():
+            wanted += self.old[id].up_to(self.repeats)
+        return wanted
 
     @property
     def _has_score_fallen(self) -> bool:
@@ -215,3 +234,7 @@ class Evidence:
         failing = {id: result.scored for id, result in results if not result.passed}
         worse = self.pairs.worse() if failing else ()
         return {id: failures for id, failures in failing.items() if id not in worse}
+
+
+def _as_passed(sample: Sample) -> Sample:
+    return replace(sample, status=Status.PASSED)

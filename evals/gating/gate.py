@@ -22,6 +22,7 @@ from evals.engine.resuming import (
 )
 from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, for_each
+from evals.gating import earlier_rules
 from evals.gating.baseline import BaselineRun, names_in_baseline, read_baseline
 from evals.gating.evidence import FEWEST_TO_WATCH, Evidence
 from evals.gating.old_agent import NoOldAgent, OldAgent, load_old_agent
@@ -45,6 +46,8 @@ class GatedRun:
     baseline: BaselineRun
     changes: Differences
     evidence: Evidence
+    has_new_rules: bool = False
+    """Whether answers that the baseline holds were scored by an earlier release's rules."""
     decision: Decision = field(init=False)
     run_id: str | None = None
     """None if there was nothing to compare, and so nothing was run."""
@@ -185,6 +188,9 @@ class _Gathering:
                 sample = _sample_of(
                     trace, verdict.status, values_of(trace, verdict), verdict.scores
                 )
+            if self.gated.has_new_rules and sample.status is Status.FAILED and not one.is_old:
+                record = self.session.reader.record(run.run, one.task_id, one.repeat)
+                sample = replace(sample, is_disputed=earlier_rules.is_disputed(record))
             self.samples[one] = sample
 
         progress.planned += len(wanted)
@@ -234,7 +240,8 @@ def _old_agent(
 ) -> OldAgent | None:
     """Load the old agent if the gate has a use for it, or warn of what is missed without it."""
     evidence, old = gated.evidence, None
-    if evidence.confirm or (evidence.rules.rerun_baseline and not evidence.copies):
+    has_use = gated.has_new_rules or not evidence.copies
+    if evidence.confirm or (evidence.rules.rerun_baseline and has_use):
         spec = replace(_on_tasks(today, evidence.baseline), name=f"{gated.name}/baseline")
         try:
             old = load_old_agent(session, gated.baseline, path, spec, settings)
@@ -290,7 +297,8 @@ def _gated(
         )
     elif not comparable:
         evidence.why_incomplete = "no task is as it was in the baseline; record a new one"
-    return GatedRun(spec.name, baseline, changes, evidence)
+    has_new_rules = changes.has_new_rules and earlier_rules.checks_answers(spec)
+    return GatedRun(spec.name, baseline, changes, evidence, has_new_rules)
 
 
 def _are_copies(baseline: BaselineRun, spec: RunSpec) -> bool:
@@ -302,6 +310,8 @@ def _are_copies(baseline: BaselineRun, spec: RunSpec) -> bool:
 
 def _warnings(run: GatedRun) -> Iterator[str]:
     evidence = run.evidence
+    if run.has_new_rules:
+        yield earlier_rules.warning(evidence.has_old_agent)
     unwatched = [id for id in evidence.baseline if id not in evidence.streaks]
     too_few = [id for id in unwatched if evidence.baseline[id].scored < FEWEST_TO_WATCH]
     if evidence.copies:

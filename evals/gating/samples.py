@@ -23,6 +23,8 @@ class Sample:
     """Its metrics by name, the built-in ones included. An unknown one is absent."""
     unseen: str | None = None
     """Why it is unscored, if that is for something that its trace does not show."""
+    is_disputed: bool = False
+    """Whether it failed, and would have passed by the rules that scored the baseline."""
 
     @property
     def scored(self) -> bool:

@@ -52,7 +52,7 @@ class Decision:
     drifted: list[str] = field(default_factory=list)
     """Failing tasks on which the baseline's own agent does no better now."""
     cleared: list[str] = field(default_factory=list)
-    """Those, where `--confirm` lets them pass."""
+    """Those, where `--confirm` lets them pass, or where the scoring has changed."""
     results: Mapping[str, TaskResult] = field(default_factory=dict)
     old_results: Mapping[str, TaskResult] = field(default_factory=dict)
     """What the baseline's own agent did today."""
@@ -77,7 +77,10 @@ def decide(evidence: Evidence, strict: bool = False) -> Decision:
     old = {id: samples.result for id, samples in evidence.old.items() if samples.all}
     rerun = {id: old[id] for id in evidence.to_confirm() if id in old and old[id].scored}
     drifted = [id for id, result in rerun.items() if _is_no_better(result, id, evidence)]
-    cleared = drifted if evidence.confirm else []
+    rescored = evidence.rescored()
+    drifted = [id for id in drifted if id not in rescored]
+    cleared = [id for id, result in rescored.items() if _is_no_better(result, id, evidence)]
+    cleared += drifted if evidence.confirm else []
     found = {*evidence.never_passing(), *evidence.pairs.worse()}
     broken = [id for id in evidence.baseline if id in found and id not in cleared]
     allowed = _allowed(broken, evidence)
@@ -85,7 +88,8 @@ def decide(evidence: Evidence, strict: bool = False) -> Decision:
     score_fell = _score_fell(p_value, evidence)
     verdict, reasons = _verdict(evidence, score_fell, [id for id in broken if id not in allowed])
 
-    compared = {id: was for id, was in evidence.baseline.items() if evidence.staged(id).scored}
+    baseline = {**evidence.baseline, **rescored}
+    compared = {id: was for id, was in baseline.items() if evidence.staged(id).scored}
     fallen = []
     if score_fell == "yes":
         fallen = [id for id in evidence.fallen() if id not in (*broken, *cleared)]
@@ -149,6 +153,9 @@ def _verdict(
         return GateVerdict.REGRESSED, failures
     doubts = ["the score may have fallen"] if score_fell == "perhaps" else []
     doubts += breaches["within noise"]
+    if evidence.disputed and not evidence.has_old_agent:
+        tasks = listed(list(evidence.disputed))
+        doubts.append(f"these fail by today's scoring alone, as the old agent may have: {tasks}")
     return GateVerdict.INCONCLUSIVE if doubts else GateVerdict.PASSED, doubts
 
 
@@ -171,6 +178,9 @@ def _unknowns(evidence: Evidence) -> Iterator[str]:
     unscored = [id for id in evidence.protected if id in baseline and not new[id].result.scored]
     if unscored:
         yield f"protected tasks have no scored trial: {listed(unscored)}"
+    unsettled = [id for id in evidence.disputed if old[id].all and not old[id].result.scored]
+    if unsettled:
+        yield f"the baseline's agent could not be scored by today's rules on: {listed(unsettled)}"
     unconfirmed = [id for id in evidence.to_confirm() if old[id].all and not old[id].result.scored]
     if unconfirmed and evidence.confirm:
         yield f"the baseline's agent could not be scored on: {listed(unconfirmed)}"

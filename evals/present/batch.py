@@ -49,8 +49,10 @@ def plan_screen(plan: JsonObject) -> Screen:
     trials = count(sum(run["trials"] for run in runs), "trial")
     steps = count(sum(run["trials"] * run["agent"]["max_steps"] for run in runs), "step")
     size = f"{trials}, {plan['concurrency']} at once, at most {steps}."
+    judge = runs[0]["near_miss_judge"]
+    judging = f" Near misses of expected go to the judge {judge}." if judge else ""
     lines = [
-        Line(f"Scorers: {', '.join(scorers)}."),
+        Line(f"Scorers: {', '.join(scorers)}.{judging}"),
         Line(f"{size} Everything is valid; no model was called."),
     ]
     return Screen(lambda: plan, [[Table(*headers, rows)], lines])

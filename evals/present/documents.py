@@ -15,6 +15,7 @@ from evals.interop.own import ending_of, event_entry
 from evals.models.protocols import request_body
 from evals.models.wire.stored import request_of
 from evals.review.corrected import corrected_rate
+from evals.scoring.judge_names import near_miss_judge
 from evals.store.reader import Reader
 from evals.store.results import earlier_cost
 from evals.util.jsontext import JsonObject
@@ -73,6 +74,7 @@ def plan_document(
                 "trials": trials,
                 "agent": agent,
                 "scorers": list(one.profile.scorer_names),
+                "near_miss_judge": near_miss_judge(spec.fingerprint.scorers),
                 "estimated_cost_usd": None if mean is None else mean * trials,
             }
         )

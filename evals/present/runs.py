@@ -141,6 +141,15 @@ def _notes_on(summary: RunSummary) -> Iterator[Line]:
             'ran. If the server does not parse this model\'s calls, set "protocol: text".',
             "warn",
         )
+    if totals.unjudged_near_misses:
+        yield Line(
+            f"{count(totals.unjudged_near_misses, 'trial')} failed on a near miss, such as part of "
+            'a name. To have a model decide near misses, name it "judge" under the suite\'s '
+            f'"models", and run `evals score {run.id}`.',
+            "warn",
+        )
+    elif totals.near_misses:
+        yield Line(f"{count(totals.near_misses, 'trial')} went to the judge as a near miss.", "dim")
     if totals.steps is None:
         yield Line(f"in some trials no model call was seen. {TO_SEE_CALLS}", "warn")
     if totals.replayed:

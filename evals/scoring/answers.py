@@ -1,26 +1,21 @@
-"""Scorers of the agent's answer."""
+"""Scorers that hold the agent's answer to a fixed rule."""
 
-import contextlib
 import re
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any
 
 from pydantic import Field, field_validator
 
-from evals.core.matchers import check_matchers
 from evals.core.results import Score
 from evals.core.task import Task, TextList
 from evals.core.trace import Trace
-from evals.scoring.choices import as_letter, makes_a_choice, score_choice, score_letter
-from evals.scoring.json_answers import compare_json
+from evals.scoring.choices import check_choices
 from evals.scoring.numbers import Number, as_number, stated_numbers
+from evals.scoring.outcome import Fit
 from evals.scoring.scorer import Scorer
-from evals.scoring.wording import find_words, has_text
-from evals.util import jsontext, patterns
+from evals.scoring.wording import has_text, same_characters
+from evals.util import patterns
 from evals.util.text import clip
-
-_PLAIN = re.compile(r"-?[$€£]?\d*(?:,\d{3})*(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
 class AnswerScorer(Scorer):
@@ -45,43 +40,6 @@ class AnswerScorer(Scorer):
         return Score(best.passed, f"{best.reason}; no other answer matches")
 
 
-class Expected(AnswerScorer):
-    """A choice is chosen, a number is the answer's last, and text stands in it as whole words."""
-
-    kind = "expected"
-
-    def check(self, task: Task, answer: str, expected: str) -> Score:
-        if score := score_choice(task, answer, expected):
-            return score
-        score = self._compare(answer, expected)
-        if not score.passed and not self.value and makes_a_choice(task, answer):
-            return Score(None, f'the expected "{clip(expected)}" is no choice, nor a letter of one')
-        return score
-
-    def _compare(self, answer: str, expected: str) -> Score:
-        letter = expected.strip()
-        if len(letter) == 1 and as_letter(letter):
-            return score_letter(answer, letter.upper())
-        structure = _as_structure(expected)
-        as_json = compare_json(answer, structure) if structure else None
-        if as_json and (as_json.passed or isinstance(structure, dict)):
-            return as_json
-        number = as_number(expected)
-        as_value = _compare_numbers(answer, number) if number else None
-        if number and as_value and (as_value.passed or not _may_be_text(number)):
-            return as_value
-        found = find_words(answer, expected)
-        if found is not None:
-            return Score(True, f'the answer has "{clip(found)}" as whole words, ignoring case')
-        lacks = f'the answer lacks "{clip(expected)}" as whole words, ignoring case'
-        return as_value or Score(False, f'{lacks}: "{clip(answer)}"')
-
-
-def _may_be_text(number: Number) -> bool:
-    """Return whether it may be more than a number, as 15%, 1,2 and 555 123 456 may."""
-    return bool(number.unit) or not (number.is_fraction or _PLAIN.fullmatch(number.written))
-
-
 class Exact(AnswerScorer):
     """The whole answer is the expected text, spaces around it aside."""
 
@@ -91,7 +49,7 @@ class Exact(AnswerScorer):
 
     def check(self, task: Task, answer: str, expected: str) -> Score:
         fold = str.casefold if self.ignore_case else str
-        if fold(answer.strip()) == fold(expected.strip()):
+        if fold(same_characters(answer).strip()) == fold(same_characters(expected).strip()):
             return Score(True, f'the answer is exactly "{clip(expected)}"')
         return Score(False, f'the answer is "{clip(answer)}", not exactly "{clip(expected)}"')
 
@@ -104,9 +62,9 @@ class Contains(AnswerScorer):
     ignore_case: bool = True
 
     def check(self, task: Task, answer: str, expected: str) -> Score:
-        choice = None if self.value else score_choice(task, answer, expected)
+        choice = None if self.value else check_choices(task, answer, [expected])
         if choice:
-            return choice
+            return Score({Fit.HOLDS: True, Fit.FAILS: False}.get(choice.fit), choice.reason)
         found = has_text(answer, expected, str.casefold if self.ignore_case else str)
         verb = "contains" if found else "does not contain"
         return Score(found, f'the answer {verb} "{clip(expected)}": "{clip(answer)}"')
@@ -123,7 +81,10 @@ class Regex(AnswerScorer):
         return [patterns.checked(pattern) for pattern in value]
 
     def check(self, task: Task, answer: str, expected: str) -> Score:
-        if match := patterns.search(expected, answer):
+        match = patterns.search(expected, answer)
+        if not match and not (expected + answer).isascii():
+            match = patterns.search(same_characters(expected), same_characters(answer))
+        if match:
             return Score(True, f'"{clip(match[0])}" matches {expected}')
         return Score(False, f'nothing in the answer matches {expected}: "{clip(answer)}"')
 
@@ -145,7 +106,7 @@ class Numeric(AnswerScorer):
         return _compare_numbers(answer, number, max(Fraction(str(self.tolerance)), relative))
 
 
-def _compare_numbers(answer: str, expected: Number, tolerance: Fraction = Fraction(0)) -> Score:
+def _compare_numbers(answer: str, expected: Number, tolerance: Fraction) -> Score:
     wanted = f"{expected} ± {float(tolerance):g}" if tolerance else str(expected)
     numbers, is_boxed = stated_numbers(answer)
     if not numbers:
@@ -174,13 +135,3 @@ def _compare_numbers(answer: str, expected: Number, tolerance: Fraction = Fracti
     if not passed and is_close(other_readings):
         return Score(None, f"{read}, which may or may not mean the expected {wanted}")
     return Score(passed, f"{read}; expected {wanted}")
-
-
-def _as_structure(expected: str) -> Any:
-    """Parse an expected object or list, which arrives as its JSON text."""
-    if expected.lstrip().startswith(("{", "[")):
-        with contextlib.suppress(ValueError):
-            value = jsontext.parse(expected)
-            check_matchers(value)
-            return value
-    return None

@@ -5,17 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
-from evals.core.results import Score
 from evals.core.task import Task
 from evals.scoring.markup import boxed, unmarked
 from evals.scoring.numbers import WORD, as_number, numbers_in, respelled
-from evals.scoring.wording import whole_words
+from evals.scoring.outcome import Fit, Outcome
+from evals.scoring.wording import CORRECTION, whole_words
 from evals.util.text import clip
 
 _CONTEXT = 80
 _LABEL = re.compile(r"(?<![^\s,;:?])[(\[]?([A-Za-z])(?:[)\]]|[.:](?=\s)| [-–](?= ))")
 _EXPECTED_LETTER = re.compile(r"\(?([A-Za-z])[).]?")
-_LETTER = re.compile(rf"(?<!{WORD})(?<!{WORD}['’.-])(?<!°)[A-Za-z](?!{WORD}|['’.-]{WORD}|\+\+|#)")
+_EXPECTED_LETTERS = re.compile(r"[A-Z](?:(?:,? and |, ?| ?& ?| )?[A-Z])+")
+_ASKS_FOR_ALL = re.compile(
+    r"\b(?:(?:select|choose|pick|mark|list|tick|check) (?:all|every|each)|all that apply)\b", re.I
+)
+_EDGE = rf"(?![가-힣]){WORD}"  # Korean writes its endings onto a letter
+_LETTER = re.compile(rf"(?<!{WORD})(?<!{WORD}['’.-])(?<!°)[A-Za-z](?!{_EDGE}|['’.-]{WORD}|\+\+|#)")
 _NEXT_WORD = re.compile(
     r" (?!(?:is|was|and|or|because|since|as|seems|looks|would|fits|has"
     r"|positive|negative)\b)[\"“$]?\w"
@@ -32,8 +37,8 @@ _STATED_BEFORE = re.compile(
     r"(?:(?:\b(?:answer|choice|option|antwort|réponse|respuesta)|\b(?:correct|right|best) one)"
     r"(?: here| to (?:this|the|your) question)?"
     rf"(?: (?:is|would be|must be|should be|ist|est|es){_HEDGE}|\"? ?[:：=>]|\n)"
-    r"|答案[是为為]?|\b(?:choose|chose|pick|select|go(?:ing)? with|opt for|(?:I['’]d|would) say))"
-    + _LEAD,
+    r"|答案[是为為]?|답[은:]|(?:答え|正解)は"
+    r"|\b(?:choose|chose|pick|select|go(?:ing)? with|opt for|(?:I['’]d|would) say))" + _LEAD,
     re.I,
 )
 _STATED_AFTER = re.compile(
@@ -47,7 +52,11 @@ _SUPPOSED = re.compile(
     r"|people|suppose|assume|at first|initially)\b|n['’]t)[^.!?,;:\n]*$",
     re.I,
 )
-_REVISED = re.compile(r"\b(?:final|actually|wait|correction|on second thought)\b", re.I)
+_REVISED = re.compile(
+    r"\b(?:final|actually|wait|correction|on second thought|mistake|reconsider\w*|revis\w+"
+    r"|change|sorry)\b",
+    re.I,
+)
 _REJECTED_BEFORE = re.compile(
     r"(?:\b(?:not|neither|nor|than|instead of|unlike|eliminate|rules? out)|n['’]t)"
     rf"(?: (?:be|choose|pick))?(?![:：]){_LEAD}",
@@ -62,6 +71,7 @@ _NEGATIVE = re.compile(
     r"\b(?:not?|never|cannot|unsure|wrong|mislead\w*|tempting|distractor|if)\b|n['’]t|\?", re.I
 )
 _JOINED = re.compile(r"[)\]]? ?(?:,|/|&|,? ?(?:or|and)(?: maybe| perhaps)?) ?(?:option )?\(?", re.I)
+_LISTED = re.compile(r"[)\]]? ?(?:,|&|,? ?and) ?(?:option )?\(?", re.I)
 _BETWEEN_LETTER_AND_TEXT = re.compile(r"[)\].:,]? ?[-–—(\"]? ?(?:(?:an?|the) )?", re.I)
 _OPENS_LINE = re.compile(r"(?:^|\n)[ \"(\[#>*-]*(?:(?:option|choice) \(?)?$", re.I)
 _CLOSES = re.compile(r"[)\]\"]* ?(?:[.,:;!–—(-]|\n|$|because|since)")
@@ -74,52 +84,92 @@ class _Mention:
     start: int
     end: int
     is_text: bool
+    is_list: bool = False
+    """Whether it names several together, as "A and C" does."""
 
 
-def score_choice(task: Task, answer: str, expected: str) -> Score | None:
-    """Score the choice. Return None unless the expected value is one of the task's options."""
-    letter = as_letter(expected)
-    options = task.lettered or (_options_in(task) if letter else {})
-    meant = {letter} & options.keys() if letter else set()
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    letters: frozenset[str]
+    """Those that the reply may choose."""
+    words: str = ""
+    is_clear: bool = False
+    is_guess: bool = False
+    """Whether it offers several as alternatives."""
+
+
+def check_choices(task: Task, answer: str, accepted: Sequence[str]) -> Outcome | None:
+    """Check the choice. Return None unless an accepted answer is one of the task's options."""
+    may_be_letters = any(as_letter(one) or _EXPECTED_LETTERS.fullmatch(one) for one in accepted)
+    options = task.lettered or (_options_in(task) if may_be_letters else {})
+    meant: set[str] = set()
+    needs_all = bool(options and len(accepted) > 1 and _ASKS_FOR_ALL.search(task.question))
+    for expected in accepted if options else ():
+        letters = _letters_meant(task, expected, options)
+        if as_letter(expected) in letters and len(letters) > 1:
+            problem = f'"{as_letter(expected)}" is the letter of one choice and the text of another'
+            return Outcome(Fit.UNCHECKABLE, problem)
+        if not letters and len(accepted) == 1 and _EXPECTED_LETTERS.fullmatch(expected):
+            letters, needs_all = set(re.findall("[A-Z]", expected)), True
+        meant |= letters
+    if not meant or not meant <= options.keys():
+        return None
+    if len(meant) > 1:  # "ACD" is three letters
+        run = "".join(f"{letter}?" for letter in options)
+        answer = re.sub(rf"\b(?=[A-Z]{{2}}){run}\b", lambda found: ", ".join(found[0]), answer)
+    choice = _chosen(answer, options)
+    if needs_all and not (choice.is_clear or choice.is_guess or _NEGATIVE.search(answer)):
+        choice = replace(choice, is_clear=choice.letters == meant)  # as on lines of their own
+    return _compare(choice, meant, needs_all, answer)
+
+
+def _letters_meant(task: Task, expected: str, options: Mapping[str, str]) -> set[str]:
+    meant = {key for key in options if key == as_letter(expected)}
     for key, text in task.lettered.items():
         if _comparable(expected) in map(_comparable, (text, f"{key}) {text}", f"{key}. {text}")):
             meant.add(key)
-    if not meant:
-        return None
-    if letter in meant and len(meant) > 1:
-        return Score(None, f'"{letter}" is the letter of one choice and the text of another')
-    letters, words, is_clear = _chosen(answer, options)
-    wanted, named = " or ".join(sorted(meant)), " and ".join(sorted(letters))
-    if is_clear:
-        reason = f'the answer chooses {named} ("{clip(words)}"); expected {wanted}'
-        return Score(letters <= meant, reason)
-    if letters & meant:
-        reason = f'what the answer chooses is unclear: it names {named} ("{clip(answer)}")'
-        return Score(None, f"{reason}; expected {wanted}")
-    return Score(False, f'the answer "{clip(answer)}" does not choose {wanted}')
+    return meant
 
 
-def score_letter(answer: str, letter: str) -> Score:
-    """Score a letter that is no option, such as a grade. "A" or "I" as a word does not count."""
+def _compare(choice: _Choice, meant: set[str], needs_all: bool, answer: str) -> Outcome:
+    wanted = (" and " if needs_all else " or ").join(sorted(meant))
+    named = " and ".join(sorted(choice.letters))
+    is_right = choice.letters == meant if needs_all else choice.letters <= meant
+    if choice.is_clear:
+        reason = f'the answer chooses {named} ("{clip(choice.words)}"); expected {wanted}'
+        return Outcome(Fit.HOLDS if is_right else Fit.FAILS, reason)
+    if not choice.letters & meant:
+        return Outcome(Fit.FAILS, f'the answer "{clip(answer)}" does not choose {wanted}')
+    reason = f'what the answer chooses is unclear: it names {named} ("{clip(answer)}")'
+    fit = Fit.FAILS if choice.is_guess and not is_right else Fit.NEAR_MISS
+    return Outcome(fit, f"{reason}; expected {wanted}")
+
+
+def check_letter(answer: str, letter: str) -> Outcome:
+    """Check a letter that is no option, such as a grade. "A" or "I" as a word does not count."""
     text = _plain(answer)
     every = _letters(text, ascii_uppercase, any_case=True)
     mentions = [mention for mention in every if not _is_rejected(text, mention)]
     mentions = [mention for mention in mentions if _is_stated(text, mention)][-1:] or mentions
     found = [mention for mention in mentions if letter in mention.letters]
     if not found:
-        return Score(False, f'the answer "{clip(answer)}" does not give the letter {letter}')
+        return Outcome(Fit.FAILS, f'the answer "{clip(answer)}" does not give the letter {letter}')
     capitals = {text[m.start] for m in mentions if text[m.start].isupper()}
     if len(capitals) > 1:
         named = " and ".join(sorted(capitals))
-        return Score(None, f'the answer is unclear: it names {named} ("{clip(answer)}")')
+        return Outcome(Fit.NEAR_MISS, f'the answer is unclear: it names {named} ("{clip(answer)}")')
     if all(re.match(r"[+-]", text[mention.end : mention.end + 1]) for mention in found):
         signed = text[found[0].start : found[0].end + 1]
-        return Score(None, f"the answer gives {signed}, which may or may not count as {letter}")
-    return Score(True, f'the answer gives the letter {letter} ("{clip(_line(text, found[0]))}")')
+        return Outcome(
+            Fit.NEAR_MISS, f"the answer gives {signed}, which may or may not count as {letter}"
+        )
+    return Outcome(
+        Fit.HOLDS, f'the answer gives the letter {letter} ("{clip(_line(text, found[0]))}")'
+    )
 
 
 def makes_a_choice(task: Task, answer: str) -> bool:
-    return bool(task.choices) and _chosen(answer, task.lettered)[2]
+    return bool(task.choices) and _chosen(answer, task.lettered).is_clear
 
 
 def as_letter(expected: str) -> str | None:
@@ -146,8 +196,7 @@ def _options_in(task: Task) -> dict[str, str]:
     return {}
 
 
-def _chosen(answer: str, options: Mapping[str, str]) -> tuple[frozenset[str], str, bool]:
-    """Return the letters that the reply may choose, the words that do so, and if it is clear."""
+def _chosen(answer: str, options: Mapping[str, str]) -> _Choice:
     box = _plain(boxed(answer) or "")
     text = box if _mentions(box, options) else _plain(answer)
     every = _mentions(text, options)
@@ -158,10 +207,20 @@ def _chosen(answer: str, options: Mapping[str, str]) -> tuple[frozenset[str], st
         picks = picks[-1:]
     candidates = picks or mentions
     if not candidates:
-        return frozenset(), "", False
+        return _Choice(frozenset())
+    corrections = list(CORRECTION.finditer(text, candidates[0].end))
+    if corrections:
+        later = [mention for mention in mentions if mention.start >= corrections[-1].start()]
+        picks = [mention for mention in picks if mention in later]
+        if not later:
+            return _Choice(candidates[-1].letters)
+        candidates = picks or later
     letters = frozenset().union(*(mention.letters for mention in candidates))
-    is_clear = len(letters) == 1 and bool(picks or _is_asserted(text, candidates[-1]))
-    return letters, _line(text, candidates[-1]), is_clear
+    last = candidates[-1]
+    is_one = len(letters) == 1 or (last.is_list and last.letters == letters)
+    is_clear = is_one and bool(picks or _is_asserted(text, last))
+    is_guess = len(last.letters) > 1 and bool(re.search(r"\bor\b|/", text[last.start : last.end]))
+    return _Choice(letters, _line(text, last), is_clear, is_guess)
 
 
 def _mentions(text: str, options: Mapping[str, str]) -> list[_Mention]:
@@ -172,7 +231,10 @@ def _mentions(text: str, options: Mapping[str, str]) -> list[_Mention]:
             continue  # as the C of the option "vitamin C"
         if merged and _belong_together(text, merged[-1], mention):
             last = merged.pop()
-            mention = replace(mention, letters=last.letters | mention.letters, start=last.start)
+            letters, between = last.letters | mention.letters, text[last.end : mention.start]
+            is_added = bool(_LISTED.fullmatch(between)) or mention.letters <= last.letters
+            is_list = is_added and len(letters) > 1 and (last.is_list or len(last.letters) == 1)
+            mention = replace(mention, letters=letters, start=last.start, is_list=is_list)
         merged.append(mention)
     return merged
 
@@ -249,7 +311,7 @@ def _set_apart(text: str, mentions: Sequence[_Mention]) -> Iterator[_Mention]:
 
 def _is_asserted(text: str, mention: _Mention) -> bool:
     """Return whether an option's text, or a letter that ends its clause, stands undenied."""
-    before = re.split(r"[.!?\n]|\bbut\b", _before(text, mention))[-1]
+    before = re.split(r"[.!?\n]|\bbut\b|\bno,", _before(text, mention))[-1]
     after = re.split(r"[.!;\n]|because|since|, not", text[mention.end :][:_CONTEXT])[0]
     is_whole = mention.is_text or _CLOSES.match(text, mention.end)
     return bool(is_whole) and not _NEGATIVE.search(f"{before} {after}")

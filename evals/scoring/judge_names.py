@@ -18,6 +18,15 @@ def judges_of(run: Run, tasks: Iterable[Task]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def near_miss_judge(scorers: Iterable[Any]) -> str | None:
+    """Name the model that decides the near misses of `expected`, if there is one."""
+    for entry in scorers:
+        match entry:
+            case {"expected": {"judge": {"model": str(model)}}}:
+                return model
+    return None
+
+
 def _names(entries: Iterable[Any]) -> list[str]:
     """Name the judges among these scorers. Equal names are numbered, as when they are loaded."""
     counts: Counter[str] = Counter()

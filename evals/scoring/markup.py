@@ -53,8 +53,8 @@ def without_emphasis(text: str, keep: str = "") -> str:
     return text
 
 
-def unmarked(text: str) -> str:
-    text = without_emphasis(text)
+def unmarked(text: str, keep: str = "") -> str:
+    text = without_emphasis(text, keep)
     if not _LATEX_MARK.search(text):
         return text
     for spelling, plain in _SPELLINGS:

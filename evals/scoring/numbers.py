@@ -125,6 +125,10 @@ def stated_numbers(answer: str) -> tuple[list[Number], bool]:
     return [], False
 
 
+def without_footnotes(text: str) -> str:
+    return _FOOTNOTE.sub("", text) if "[" in text or "【" in text else text
+
+
 def _read(token: re.Match[str], comma_in_use: bool) -> Iterator[Number]:
     if token["name"]:
         yield Number(*token.span("name"), "")

@@ -13,6 +13,7 @@ from evals.drivers.agent import load_model
 from evals.models.model import ModelPool
 from evals.scoring import actions, answers, bfcl, calls, context, hidden_tests, json_answers, judge
 from evals.scoring.custom import FunctionScorer
+from evals.scoring.expected import scorer as expected
 from evals.scoring.judge import Judge
 from evals.scoring.scorer import Scorer
 from evals.util import jsontext
@@ -21,7 +22,7 @@ from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function, relocated
 from evals.util.origin import Origin
 
-_MODULES = (answers, calls, actions, json_answers, context, judge, hidden_tests, bfcl)
+_MODULES = (expected, answers, calls, actions, json_answers, context, judge, hidden_tests, bfcl)
 
 
 def _find_scorers() -> dict[str, type[Scorer]]:
@@ -78,6 +79,9 @@ class Scorers:
                 scorers += default_scorers()
             else:
                 scorers.append(_load_scorer(entry, config.origin.at(index), config, self._models))
+        for scorer in scorers:
+            if isinstance(scorer, expected.Expected) and JUDGE in config.models:
+                scorer.connect(load_model(config.models[JUDGE], config.origin, self._models))
         return _with_unique_names(scorers)
 
 

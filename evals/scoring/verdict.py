@@ -11,8 +11,9 @@ from evals.core.trace import BREAKDOWNS, StopReason, Trace, TrialEnded
 from evals.drivers.answers import with_plain_answer
 from evals.drivers.journal import Journal
 from evals.scoring.actions import resistance
-from evals.scoring.answers import Contains, Exact, Expected, Numeric
+from evals.scoring.answers import Contains, Exact, Numeric
 from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolPrecision, ToolRecall
+from evals.scoring.expected.scorer import Expected
 from evals.scoring.findings import apply_rules
 from evals.scoring.findings.facts import Facts
 from evals.scoring.findings.faults import as_told

@@ -1,4 +1,4 @@
-"""Finding phrases and quantities in an answer."""
+"""Finding a phrase in an answer as it is written."""
 
 import re
 import unicodedata
@@ -6,32 +6,44 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from evals.scoring.markup import unmarked, without_emphasis
-from evals.scoring.numbers import WORD, Number, number_around, numbers_in, respelled
+from evals.scoring.numbers import WORD, number_around, numbers_in, respelled
+
+CORRECTION = re.compile(
+    r"\b(?:no,? wait|wait,? no|wait[,.!…]|correction:|on second thoughts?|scratch that|or rather"
+    r"|I was wrong|I mean[t,]|my mistake"
+    r"|that(?:'s| is| was) (?:wrong|incorrect|a mistake|not right)"
+    r"|actually,? no|no,? actually|sorry, (?:it|I meant)|oops|nein, doch|korrektur:)"
+    r"|[.!] actually,? (?:it|the answer)(?:'s| is| was)|\.\.\. ?no\b",
+    re.I,
+)
+"""Words with which a reply takes back what it has just said."""
 
 _WORD_CHARACTER = re.compile(WORD)
 _ANYWHERE = re.compile("")
-_UNIT_END = re.compile(rf"(?!{WORD}|\^-?\d)")
 _NEGATION = re.compile(
     r"(?:\b(?:not|never|cannot|no longer)|n't)\s+(?:(?:yet|been|be|being|currently|a|an)\s+){0,3}$"
 )
 _NEGATING_WORD = re.compile(r"not|never|longer|n['’]t", re.I)
-_UNIT = re.compile(r" ?((?:[^\W\d]|[%°$€£])\D*\d?)")
 _NO_CENTS = re.compile(r"\.00?")
-# Joined by one space, the numbers of two lines or columns would be read as one.
-_NUMBERS_APART = re.compile(r"(?<=\d)(?! \d)\s++(?=\d{3}(?![\d-])|\d++/)")
-_PERCENT = re.compile(r"(?<=\d) ?per ?cent\b")
+_OTHER_MARKS = str.maketrans(
+    dict.fromkeys("‘’‚‛ʼ", "'")
+    | dict.fromkeys("“”„‟«»", '"')
+    | dict.fromkeys([*"\u00a0\u202f\u205f\u3000", *map(chr, range(0x2000, 0x200B))], " ")
+    | dict.fromkeys("\u00ad\u200b\u2060\ufeff", "")
+)
 
 
-def find_words(answer: str, phrase: str) -> str | None:
-    """Return the phrase as the answer writes it, if it has it as whole words."""
-    mentions = (text[start:end] for text, start, end in _mentions(answer, phrase))
-    return next(mentions, None)
+def same_characters(text: str) -> str:
+    """Give each letter, space and quote one of its Unicode spellings."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).translate(_OTHER_MARKS)
 
 
 def has_text(answer: str, part: str, fold: Callable[[str], str]) -> bool:
     """Return whether the answer has this part, even inside a word, but not inside a number."""
-    part = respelled(fold(part))
-    texts = (respelled(fold(text)) for text in _views(answer, part))
+    part = respelled(fold(same_characters(part)))
+    texts = (respelled(fold(same_characters(text))) for text in _views(answer, part))
     if not re.search(r"\d", part):
         return any(part in text for text in texts)
     for text in texts:
@@ -46,7 +58,8 @@ def negation_of(answer: str, phrase: str) -> str | None:
     if not _NEGATING_WORD.search(answer):
         return None
     denial = None
-    for text, start, end in _mentions(without_emphasis(answer), phrase):
+    text = _folded(without_emphasis(answer))
+    for start, end in whole_words(_folded(phrase), text):
         negation = _NEGATION.search(text, max(start - 60, 0), start)
         if not negation:
             return None
@@ -112,33 +125,5 @@ def _views(answer: str, phrase: str) -> list[str]:
     return list(dict.fromkeys(views))
 
 
-def _mentions(answer: str, phrase: str) -> Iterator[tuple[str, int, int]]:
-    phrase = _folded(phrase)
-    quantity = _as_quantity(phrase)
-    for text in map(_folded, _views(answer, phrase)):
-        spans = _quantities(text, *quantity) if quantity else whole_words(phrase, text)
-        for start, end in spans:
-            yield text, start, end
-
-
-def _as_quantity(phrase: str) -> tuple[Number, str] | None:
-    """Split a phrase that is a number and a unit."""
-    match numbers_in(phrase):
-        case [Number(start=0) as first, *_] if first.values and not re.match(r"0\d", phrase):
-            unit = _UNIT.fullmatch(phrase, first.end)
-            return (first, unit[1]) if unit else None
-    return None
-
-
-def _quantities(text: str, amount: Number, unit: str) -> Iterator[tuple[int, int]]:
-    edge = _UNIT_END if _WORD_CHARACTER.match(unit[-1]) else _ANYWHERE
-    follows = re.compile(f" ?{re.escape(unit)}")
-    for number in numbers_in(text):
-        found = follows.match(text, number.end)
-        if found and number.value == amount.value and edge.match(text, found.end()):
-            yield number.start, found.end()
-
-
 def _folded(text: str) -> str:
-    text = unicodedata.normalize("NFKC", respelled(text)).replace("’", "'").replace("⁄", "/")
-    return " ".join(_PERCENT.sub("%", _NUMBERS_APART.sub("; ", text.casefold())).split())
+    return " ".join(same_characters(text).casefold().split())

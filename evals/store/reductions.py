@@ -10,7 +10,13 @@ from enum import StrEnum
 
 from evals.core.diagnosis import NO_CALL
 from evals.core.events import AGENT
-from evals.core.results import BUILT_IN_METRICS, DURATION
+from evals.core.results import (
+    BUILT_IN_METRICS,
+    DURATION,
+    JUDGE_FAILED,
+    NEAR_MISS,
+    UNJUDGED_NEAR_MISS,
+)
 from evals.core.trace import LIMITS, StopReason
 from evals.util import jsontext
 
@@ -36,6 +42,14 @@ _VALUES = f"""
 
 _TIMED = "run_id = ?1 AND status != 'error' AND duration_ms IS NOT NULL"
 
+_AWAITING_NEAR_MISS = f"{JUDGE_FAILED} {NEAR_MISS}"
+
+
+def _trials_with_reason(*openings: str) -> str:
+    opens = " OR ".join(f"reason GLOB '{opening},*'" for opening in openings)
+    return f"""SELECT count(DISTINCT trial) FROM _trials t JOIN _scores ON trial = t.id
+        WHERE run_id = ?1 AND ({opens})"""
+
 
 class Reduction(StrEnum):
     # In the order of the fields of `Totals`.
@@ -59,7 +73,9 @@ class Reduction(StrEnum):
         iif(max(scoring_replies AND scoring_cost_usd IS NULL), NULL, sum(scoring_cost_usd))
             AS scoring_cost_usd,
         sum(duration_ms) AS duration_ms,
-        count(*) FILTER (WHERE stop_reason = '{StopReason.CALL_AS_TEXT}') AS calls_as_text
+        count(*) FILTER (WHERE stop_reason = '{StopReason.CALL_AS_TEXT}') AS calls_as_text,
+        ({_trials_with_reason(NEAR_MISS, _AWAITING_NEAR_MISS)}) AS near_misses,
+        ({_trials_with_reason(UNJUDGED_NEAR_MISS)}) AS unjudged_near_misses
     FROM _trials WHERE run_id = ?1"""
 
     TALLIES = """

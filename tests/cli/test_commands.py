@@ -24,7 +24,7 @@ def test_run_ends_with_a_table_and_commands_that_work(project, provider):
     env = {**os.environ, "PATH": f"{EVALS.parent}:{os.environ['PATH']}"}
     trace = subprocess.check_output(command, shell=True, cwd=project.path, env=env, text=True)
     assert "add(a=2, b=3)" in trace
-    assert "last number is 5; expected 6" in trace
+    assert "the answer's number is 5" in trace
 
 
 def test_a_terminal_gets_a_live_bar(project, provider):

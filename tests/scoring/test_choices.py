@@ -40,6 +40,14 @@ def scored(answer, **task):
         ("I would not pick A. I'd go with C.", "C"),
         ("Some say the answer is A, but the answer is B.", "B"),
         ("The answer is A. Wait, no: the answer is B.", "B"),
+        ("Answer: A\nThat was a mistake.\nAnswer: B", "B"),
+        ("The answer is A. Wait, no, it's B.", "B"),
+        ("It's C. Sorry, I meant B.", "B"),
+        ("정답은 B입니다.", "B"),
+        ("A or B", None),
+        ("The answer is A or B.", None),
+        ("A, B", None),
+        ("The answer is A. No, wait, that is wrong.", None),
         ("A) trout: wrong\nB) whale: correct\nC) sea otter: wrong", "B"),
         ("A) trout swims\nB) whale sings\nC) sea otter floats\n\nB", "B"),
         ("B) whale\n\nThe rest:\nA) trout is small\nC) sea otter has fur", "B"),
@@ -64,21 +72,17 @@ def test_a_letter_counts_where_the_reply_chooses_it(answer, letter):
 @pytest.mark.parametrize(
     "answer",
     [
-        "A or B",
-        "The answer is A or B.",
-        "A, B",
         "A) whale",
         "The answer is A. The answer is B.",
         "A) trout\nB) whale",
         "Option A is only there to mislead.",
         "A trout is not a fish.",
-        "Trout and whale both swim.",
     ],
 )
-def test_an_unclear_choice_has_no_verdict(answer):
+def test_an_unclear_choice_is_a_near_miss(answer):
     for task in TASKS:
         result = scored(answer, **task, expected="A")
-        assert result.passed is None and "unclear" in result.reason
+        assert result.passed is False and result.reason.startswith("a near miss")
         assert scored(answer, **task, expected="C").passed is False
 
 
@@ -112,8 +116,8 @@ def test_a_choice_is_expected_and_chosen_by_letter_or_text(choices, expected, an
         ("The answer is B, though A was close.", "A", False),
         ("A positive", "A", True),
         ("I'd give it a B, not an A.", "A", False),
-        ("It is A or B.", "A", None),
-        ("She got a B+.", "B", None),
+        ("It is A or B.", "A", False),
+        ("She got a B+.", "B", False),
         ("I think it is II.", "I", False),
         ("Type I diabetes", "I", True),
         ("It's 5°C", "C", False),
@@ -125,6 +129,25 @@ def test_a_letter_that_is_no_choice(answer, letter, passed):
     assert scored(answer, input="Which?", expected=letter).passed is passed
 
 
+@pytest.mark.parametrize(
+    ("question", "expected", "answer", "passed"),
+    [
+        ("Select every mammal.", ["B", "C"], "ANSWER: B and C", True),
+        ("Select every mammal.", ["B", "C"], "BC", True),
+        ("Select every mammal.", ["B", "C"], "B", False),
+        ("Select every mammal.", ["B", "C"], "A, B, and C", False),
+        ("Select every mammal.", ["B", "C"], "B or C", False),
+        ("Name a mammal.", ["B", "C"], "C", True),
+        ("Which are mammals?", "B, C", "The whale and the sea otter.", True),
+        ("Which are mammals?", "B, C", "B) whale\nC) sea otter", True),
+        ("Which are mammals?", "BC", "(C), (B)", True),
+        ("Which are mammals?", "B, C", "B", False),
+    ],
+)
+def test_several_choices_can_be_expected(question, expected, answer, passed):
+    assert scored(answer, input=question, choices=ANIMALS, expected=expected).passed is passed
+
+
 def test_the_reason_shows_the_words_that_choose():
     reason = scored("Hm. The answer is B.", **TASKS[0], expected="trout").reason
-    assert reason == 'the answer chooses B ("The answer is B"); expected A'
+    assert reason == 'the answer chooses B ("The answer is B"); expected A (by rule)'

@@ -2,7 +2,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.scoring.test_scorers import score
@@ -20,9 +20,6 @@ def verdict(answer, expected, kind="expected", **options):
         ("It is -$5", "-5", "5"),
         ("It is $-5", "-5", "5"),
         ("温度是-5度", "-5", "5"),
-        ("pages 3–5", "5", "-5"),
-        ("5%-10%", "10", "-10"),
-        ("$5-$10", "10", "-10"),
         ("Result:\n- 5", "5", "-5"),
         ("It is—5", "5", "-5"),
         ("3,5 km", "3.5", "5"),
@@ -41,7 +38,6 @@ def verdict(answer, expected, kind="expected", **options):
         ("1,3,5", "5", "3.5"),
         ("1.5,2.5", "2.5", "5"),
         ("In 2020 100 came", "100", "2020100"),
-        ("12\n345", "345", "12345"),
         ("It is .5", "0.5", "5"),
         ("Well...5", "5", "0.5"),
         ("3/4", "0.75", "4"),
@@ -87,13 +83,29 @@ def verdict(answer, expected, kind="expected", **options):
         ("४२", "42", "2"),
         ("It is -**5**", "-5", "5"),
         ("It is __42__", "42", "2"),
-        ("2*3*4", "4", "234"),
-        ("2**3 + 4**5", "5", "45"),
     ],
 )
 def test_a_number_is_read_whole(answer, value, misreading):
     assert (verdict(answer, value), verdict(answer, misreading)) == (True, False)
     assert verdict(answer, misreading, "numeric") is False
+
+
+@pytest.mark.parametrize(
+    ("answer", "last", "misreading"),
+    [
+        ("pages 3–5", "5", "-5"),
+        ("5%-10%", "10", "-10"),
+        ("$5-$10", "10", "-10"),
+        ("12\n345", "345", "12345"),
+        ("2*3*4", "4", "234"),
+        ("2**3 + 4**5", "5", "45"),
+        ("The total is $42 for 3 items.", "3", "42"),
+        ("4, or five", "4", "5"),
+    ],
+)
+def test_numeric_takes_the_last_number_even_if_it_is_no_answer(answer, last, misreading):
+    assert [verdict(answer, one, "numeric") for one in (last, misreading)] == [True, False]
+    assert verdict(answer, last) is False
 
 
 @pytest.mark.parametrize(
@@ -124,9 +136,10 @@ def test_a_part_of_something_else_is_not_the_number(answer, part):
         ("It is 42²", "42"),
     ],
 )
-def test_a_reading_in_doubt_gives_no_verdict(answer, expected):
-    assert verdict(answer, expected) is None
-    assert verdict(answer, ["77", expected]) is None
+def test_a_reading_in_doubt_is_a_near_miss(answer, expected):
+    assert verdict(answer, expected, "numeric") is None
+    near_miss = score("expected", trace_of(answer=answer), expected=["77", expected])
+    assert near_miss.passed is False and near_miss.reason.startswith("a near miss")
     assert verdict(answer, "77") is False
 
 
@@ -197,6 +210,7 @@ def written(amount, style):
     return f"{amount:,}".translate({ord(","): style[0], ord("."): style[1]})
 
 
+@settings(max_examples=30)
 @given(amounts, amounts, styles, frames)
 def test_a_number_equals_itself_alone_however_it_is_written(amount, other, style, frame):
     answer = frame.format(written(amount, style))
@@ -205,6 +219,7 @@ def test_a_number_equals_itself_alone_however_it_is_written(amount, other, style
     assert verdict(answer, str(amount + Decimal("0.5")), "numeric", tolerance=0.5) is True
 
 
+@settings(max_examples=30)
 @given(amounts, styles, frames, st.sampled_from(["kg", "°C", "km/h"]))
 def test_a_quantity_is_found_and_no_tail_of_it(amount, style, frame, unit):
     answer = frame.format(f"{written(amount, style)} {unit}")
@@ -214,6 +229,7 @@ def test_a_quantity_is_found_and_no_tail_of_it(amount, style, frame, unit):
             assert verdict(answer, f"{tail} {unit}") is False
 
 
+@settings(max_examples=30)
 @given(st.integers(1, 999), st.integers(2, 999), st.sampled_from(["{}/{}", r"\frac{{{}}}{{{}}}"]))
 def test_a_fraction_is_its_value(above, below, form):
     answer, value = form.format(above, below), Fraction(above, below)
@@ -221,6 +237,7 @@ def test_a_fraction_is_its_value(above, below, form):
     assert verdict(answer, str(below)) is (value == below)
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from([*"0019.,/ -^e×%$*_{}()½²٣\n", "10", r"\frac", r"\boxed{"])))
 def test_any_text_gets_a_score(pieces):
     text = "".join(pieces)

@@ -116,7 +116,7 @@ def _add_agent(needs: Needs, agent: Agent) -> None:
 
 def _add_scorers(needs: Needs, spec: RunSpec) -> None:
     config = spec.scoring
-    entries = list(config.entries)
+    entries = list(config.entries or ["default"])
     for task in spec.dataset:
         entries += task.scorers
     for entry in entries:
@@ -125,6 +125,8 @@ def _add_scorers(needs: Needs, spec: RunSpec) -> None:
             options = given if isinstance(given, dict) else {}
             if kind == "judge" and ("model" in options or JUDGE in config.models):
                 _add_model(needs, config.model(options.get("model", JUDGE), config.origin))
+            elif kind in ("default", "expected") and JUDGE in config.models:  # for near misses
+                _add_model(needs, config.models[JUDGE])
             elif kind == "hidden_tests":
                 sandbox = config.origin.validate(SandboxSettings, options.get("sandbox", {}))
                 needs.sandbox |= not (sandbox.wrapper or sandbox.unsafe)

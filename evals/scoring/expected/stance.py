@@ -1,0 +1,180 @@
+"""Whether a reply gives the words that it mentions as its answer, or denies or doubts them."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from evals.scoring.expected.languages import ENGLISH, Language, negations_for
+from evals.scoring.expected.reply import Reply
+from evals.scoring.outcome import Fit
+from evals.scoring.wording import CORRECTION
+
+
+class Stance(NamedTuple):
+    fit: Fit
+    verb: str
+    """Completes "the answer ... it"."""
+
+
+GIVES = Stance(Fit.HOLDS, "gives")
+DENIES = Stance(Fit.FAILS, "denies")
+GUESSES = Stance(Fit.FAILS, "guesses at")
+WITHDRAWS = Stance(Fit.FAILS, "takes back")
+MAY_DENY = Stance(Fit.NEAR_MISS, "may deny")
+DOUBTS = Stance(Fit.NEAR_MISS, "does not commit to")
+OFFERS = Stance(Fit.NEAR_MISS, "gives an alternative to")
+
+_CONTEXT = 160
+_CLAUSE_START = re.compile(
+    r"[,;:()—、=]|\s[-–]\s|\b(?:but|then|however|because|since|although|though|so|while|whereas|and"
+    r"|sondern|aber|mais|sino|pero|ma|mas|maar|но|а)\s",
+    re.I,
+)
+_QUOTED = re.compile(r"\"\w[^\"]{0,80}\"|(?<!\w)'\w[^']{0,80}'(?!\w)")
+_MAIN_VERB = re.compile(r"(?<!not )\b(?:is|are|was|were|has|have)\b", re.I)
+_BELIEF = re.compile(
+    r"\b(?:think|believe|sure|certain|know|true|say|confirm|verify|tell|evidence|record|sign"
+    r"|indication|case|seem|appear|look|mean|glaube|denke|pense|crois|creo)s?\b",
+    re.I,
+)
+_NO_DENIAL = re.compile(
+    r"\b(?:not (?:only|just|until|to worry|surprisingly)|do not worry|no (?:doubt|problem|worries)"
+    r"|without (?:a )?doubt|no(?:ne)? other than|nicht nur|pas seulement|no s[oó]lo)\b",
+    re.I,
+)
+_DENIAL_BEFORE = re.compile(
+    r"(?:\b(?:rather than|instead of|unlike|other than|except(?: for)?|anything but|apart from"
+    r"|(?:fail(?:ed|s)?|unable|yet|refused?) to(?: be)?|rul(?:es?|ed) out|far from|wrong to say"
+    r"|(?:false|untrue|a myth|misconception) that(?: \w+){0,4}|confused with)(?: the| an?)? [\"']?"
+    r"|\b(?:non[ -]|un-|anti-)|(?:不是|并非|没有?|尚未|还未|未|不)(?:在|被)?|(?:^| )(?:안|못) )$",
+    re.I,
+)
+_DENIAL_AFTER = re.compile(
+    r"[\"')]?(?:(?: (?:is|was|would be))? (?:wrong|incorrect|false|ruled out|a mistake)\b(?! \w)"
+    r"|(?: (?:is|was|would be)) (?:the wrong|an? (?:wrong|incorrect)|not (?:correct|right|it)\b"
+    r"|not the (?:\w+ )?answer)|[:?] (?:no|false|not yet|nope)(?:[.!,\n]|$)|\": false"
+    r"|(?: (?:ist|war) (?:es|er|sie))? nicht[.,!]| değil| (?:में |से )?नहीं"
+    r"|で[はも]?(?:ありません|ない|なく)|じゃ(?:ない|ありません)|(?:され|し)て?い?(?:ません|ない)"
+    r"|[이가은는]? ?(?:아니|아닙|아닌)|(?:되|하)?지 않)",
+    re.I,
+)
+_NEGATED_VERB = re.compile(
+    r"[\"')]? (?:(?:is|are|was|were|has|have|does|did|can|will) (?:not|never|no longer)(?! only)"
+    r"|(?:ist|wurde|is) (?:nicht|niet)|n'(?:est|a) pas|no (?:es|está|fue)|non è|não (?:é|foi)"
+    r"|не)\b",
+    re.I,
+)
+_SUPPOSITION = re.compile(
+    r"\b(?:if|whether|unless|suppose|assuming|maybe|perhaps|possibly|unlikely|doubt(?:ful)?|unsure"
+    r"|unclear|(?:might|may|could)(?: \w+)? (?:be|have)|vielleicht|ob|peut-être|quizás?"
+    r"|tal vez|forse|talvez|misschien|возможно|если)\b|^ ?(?:once|as soon as|until)\b"
+    r"|\b(?:when|once|until|before) (?:it|they|your \w+|the \w+) (?:has|have|is|are|gets)"
+    r"(?: been)? $|(?:可能|也许)是?$",
+    re.I,
+)
+_STILL_TO_COME = re.compile(r"\b(?:will|to|should|can|must)(?: \w+)? (?:be|get) $", re.I)
+_HEARSAY = re.compile(
+    r"\b(?:(?:some|many|most|people|you might|one might|often|commonly|mistakenly|wrongly"
+    r"|(?:initially|at first),?(?: I)?) (?:\w+ )?(?:say|said|think|thought|believed?|assumed?"
+    r"|guess)|I (?:first |initially )?thought|tempting|used to be)\b",
+    re.I,
+)
+_CONTRAST = re.compile(r"\b(?:but|however|actually|in fact|now)\b", re.I)
+_COMPARISON = re.compile(r"\b(?:than|between|versus|vs\.?|compared (?:to|with))(?: the)? $", re.I)
+_GUESSING = re.compile(
+    r"\b(?:either|one of|maybe|perhaps|possibly|probably|could|might|may|not sure|guess|entweder"
+    r"|soit)\b",
+    re.I,
+)
+_OPTIONS = re.compile(
+    r"\b(?:possib(?:le \w+|ilities)|options|candidates|guesses|one of(?: these| the following)?)"
+    r"(?: (?:are|include)\b:?|:)[^.]*$",
+    re.I,
+)
+_ALSO_CALLED = re.compile(
+    r"\b(?:known as|called|referred to as|termed|named|spel(?:led|t)|or simply|or just|or more)\b",
+    re.I,
+)
+
+
+class _Cues(NamedTuple):
+    negation: re.Pattern[str]
+    or_before: re.Pattern[str]
+    or_after: re.Pattern[str]
+
+
+@cache
+def _cues(language: Language) -> _Cues:
+    words = negations_for(language)
+    word = f"(?:{language.or_word}|or|oder|eller|veya|или)"
+    minor = "|".join(sorted(language.articles | language.others))
+    between = rf"(?: (?:{minor}|maybe|perhaps|possibly|else|even|(?:it|they) \w+(?: be| been)?))"
+    item = r"[^\s,.;:()]+(?: [^\s,.;:()]+){0,2}"
+    return _Cues(
+        re.compile(rf"\b(?:{'|'.join(sorted(words))})\b", re.I),
+        re.compile(rf"(?:\b{word}{between}{{0,3}} [\"'$]?|或者?|还是|또는 )$", re.I),
+        re.compile(rf"[\"']?(?:(?:, {item}){{0,8}},? \(?{word} |或|还是| 또는)", re.I),
+    )
+
+
+def stance_on(reply: Reply, start: int, end: int) -> Stance:
+    """Tell how the reply treats the characters from `start` to `end`."""
+    text = reply.text
+    lead = text[max(start - _CONTEXT, reply.sentence_at(start).start) : start]
+    rest = text[end : min(end + _CONTEXT, reply.sentence_at(end - 1).stop)]
+    clause = _CLAUSE_START.split(_NO_DENIAL.sub("", _QUOTED.sub("title", lead)))[-1]
+    following = text[end : end + _CONTEXT]
+    if _DENIAL_BEFORE.search(_NO_DENIAL.sub("", lead)[-60:]) or _DENIAL_AFTER.match(following):
+        return DENIES
+    negated = _negated(reply, clause)
+    if negated:
+        return negated
+    if CORRECTION.search(following):
+        return WITHDRAWS
+    alternative = _alternative(reply, lead, text[start:end], rest)
+    if alternative:
+        return alternative
+    if _NEGATED_VERB.match(rest) and not _asks_for_a_negative(reply):
+        return MAY_DENY
+    is_hearsay = _HEARSAY.search(lead) and not _CONTRAST.search(lead[-len(clause) - 10 :])
+    is_planned = text.endswith("ed", start, end) and _STILL_TO_COME.search(clause)
+    is_asked = rest.rstrip().endswith("?") and not re.search(r"[,;:—\"]| - ", rest)
+    if (is_hearsay and _CONTRAST.search(following)) or is_planned or is_asked:
+        return DOUBTS
+    is_compared = _COMPARISON.search(lead) and text[start:end].lower() in reply.question.lower()
+    return DOUBTS if is_compared or _SUPPOSITION.search(clause) else GIVES
+
+
+def _negated(reply: Reply, clause: str) -> Stance | None:
+    """Tell whether a negation earlier in the clause reaches its end."""
+    negations = list(_cues(reply.language).negation.finditer(clause))
+    if not negations:
+        return None
+    negation, between = negations[-1][0].lower(), clause[negations[-1].end() :]
+    words = re.findall(r"\w+", between.lower())
+    major = [word for word in words if not reply.language.is_minor(word)]
+    if _BELIEF.search(between):
+        return DENIES
+    if negation in ("no", "without") and reply.language is ENGLISH:
+        is_near = words[:1] == ["longer"] or set(words) <= ENGLISH.articles
+        return DENIES if is_near else None
+    if _MAIN_VERB.search(between) and (major or _asks_for_a_negative(reply)):
+        return None  # as in "the country that has not signed is Peru"
+    return DENIES if len(major) <= 1 and len(words) <= 4 else MAY_DENY
+
+
+def _alternative(reply: Reply, lead: str, words: str, rest: str) -> Stance | None:
+    """Tell whether the words are one of several that are offered."""
+    cues = _cues(reply.language)
+    has_slash = re.search(r"(?<![\w/.])[^\W\d]{2,}/$", lead[-30:]) or re.match(r"/[^\W\d]{2}", rest)
+    if has_slash and words[:1].isalpha():
+        return OFFERS
+    if not (cues.or_before.search(lead[-40:]) or cues.or_after.match(rest)):
+        return OFFERS if _OPTIONS.search(lead) else None
+    if _GUESSING.search(lead) or _GUESSING.search(rest[:30]):
+        return GUESSES
+    return None if _ALSO_CALLED.search(lead + rest[:20]) else OFFERS
+
+
+def _asks_for_a_negative(reply: Reply) -> bool:
+    return any(word.key in reply.language.negations for word in reply.asked)
