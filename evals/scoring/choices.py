@@ -70,8 +70,10 @@ _REJECTED_AFTER = re.compile(
 _NEGATIVE = re.compile(
     r"\b(?:not?|never|cannot|unsure|wrong|mislead\w*|tempting|distractor|if)\b|n['’]t|\?", re.I
 )
-_JOINED = re.compile(r"[)\]]? ?(?:,|/|&|,? ?(?:or|and)(?: maybe| perhaps)?) ?(?:option )?\(?", re.I)
-_LISTED = re.compile(r"[)\]]? ?(?:,|&|,? ?and) ?(?:option )?\(?", re.I)
+_JOINED = re.compile(
+    r"[)\]]? ?(?:,|/|&|,? ?(?:or|and)(?: maybe| perhaps)?) ?(?:option |the )?\(?", re.I
+)
+_LISTED = re.compile(r"[)\]]? ?(?:,|&|,? ?and) ?(?:option |the )?\(?", re.I)
 _BETWEEN_LETTER_AND_TEXT = re.compile(r"[)\].:,]? ?[-–—(\"]? ?(?:(?:an?|the) )?", re.I)
 _OPENS_LINE = re.compile(r"(?:^|\n)[ \"(\[#>*-]*(?:(?:option|choice) \(?)?$", re.I)
 _CLOSES = re.compile(r"[)\]\"]* ?(?:[.,:;!–—(-]|\n|$|because|since)")
@@ -118,9 +120,18 @@ def check_choices(task: Task, answer: str, accepted: Sequence[str]) -> Outcome |
         run = "".join(f"{letter}?" for letter in options)
         answer = re.sub(rf"\b(?=[A-Z]{{2}}){run}\b", lambda found: ", ".join(found[0]), answer)
     choice = _chosen(answer, options)
-    if needs_all and not (choice.is_clear or choice.is_guess or _NEGATIVE.search(answer)):
-        choice = replace(choice, is_clear=choice.letters == meant)  # as on lines of their own
+    if needs_all and not choice.is_guess:
+        choice = _listed_apart(answer, options) or choice
     return _compare(choice, meant, needs_all, answer)
+
+
+def _listed_apart(answer: str, options: Mapping[str, str]) -> _Choice | None:
+    """Read a reply that gives each of its choices a line, and says nothing else."""
+    lines = [_plain(line) for line in answer.splitlines() if line.strip()]
+    choices = [_chosen(line, options) for line in lines[: len(options) + 1]]
+    if len(lines) < 2 or not all(choice.is_clear for choice in choices) or _NEGATIVE.search(answer):
+        return None
+    return _Choice(frozenset().union(*(one.letters for one in choices)), answer, is_clear=True)
 
 
 def _letters_meant(task: Task, expected: str, options: Mapping[str, str]) -> set[str]:

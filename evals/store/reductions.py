@@ -46,7 +46,7 @@ _AWAITING_NEAR_MISS = f"{JUDGE_FAILED} {NEAR_MISS}"
 
 
 def _trials_with_reason(*openings: str) -> str:
-    opens = " OR ".join(f"reason GLOB '{opening},*'" for opening in openings)
+    opens = " OR ".join(f"reason GLOB '{opening}[,:]*'" for opening in openings)
     return f"""SELECT count(DISTINCT trial) FROM _trials t JOIN _scores ON trial = t.id
         WHERE run_id = ?1 AND ({opens})"""
 

@@ -35,8 +35,8 @@ def judge_requests(project):
 
 
 def reason_of(project, task_id):
-    [(reason,)] = project.rows("SELECT reason FROM scores WHERE task_id = ?", task_id)
-    return reason
+    [row] = project.rows("SELECT reason FROM scores WHERE task_id = ?", task_id)
+    return row["reason"]
 
 
 def test_with_no_judge_they_fail_and_can_be_judged_later(suite):

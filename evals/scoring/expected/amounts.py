@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import combinations
 
 from evals.scoring.expected import stance
-from evals.scoring.expected.reply import Reply
+from evals.scoring.expected.reply import NUMBER, Reply
 from evals.scoring.expected.stance import Stance, stance_on
 from evals.scoring.expected.words import CURRENCY_SIGNS, Word, outline, unit_of
 from evals.scoring.numbers import Number
@@ -133,7 +133,7 @@ def _fit(amount: Amount, expected: Number, unit: str, reply: Reply) -> Fit:
 
 
 def amounts_in(reply: Reply) -> list[Amount]:
-    positions = reply.by_initial.get("0", [])
+    positions = reply.by_initial.get(NUMBER, [])
     if len(positions) > _MOST_NUMBERS:
         positions = positions[: _MOST_NUMBERS // 2] + positions[-_MOST_NUMBERS // 2 :]
     return [_amount_at(position, reply) for position in positions]
@@ -166,7 +166,8 @@ def _amount_at(position: int, reply: Reply) -> Amount:
 
 def units_after(words: Sequence[Word], text: str, reply: Reply) -> tuple[list[str], int]:
     """Name the units that the words after the number `words[0]` could be, and where they end."""
-    number, end, units = words[0].number, words[0].end, []
+    number, end = words[0].number, words[0].end
+    units: list[str] = []
     assert number
     for word in words[1:]:
         if text[end : word.start] not in ("", " ", "  ", "-") or word.number or len(units) == 2:

@@ -12,6 +12,9 @@ from evals.scoring.markup import boxed, unmarked
 from evals.scoring.numbers import without_footnotes
 from evals.util.text import clip
 
+NUMBER = "number"
+"""What `initial_of` gives for any number."""
+
 _LONGEST_QUESTION = 2000
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Mr|Dr|St|Mt|Jr|Sr|No|vs))(?<!\bMrs)\.[\"')]*(?=\s|$)"
@@ -118,6 +121,6 @@ class Reply:
 def initial_of(word: Word) -> str:
     """Return what any word that is the same as this one starts with."""
     if word.number:
-        return "0"
+        return NUMBER
     letters = word.key.lstrip("والبفك") or word.key  # Arabic writes small words onto the front
     return unaccented(letters[0])[:1]
