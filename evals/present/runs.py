@@ -141,15 +141,7 @@ def _notes_on(summary: RunSummary) -> Iterator[Line]:
             'ran. If the server does not parse this model\'s calls, set "protocol: text".',
             "warn",
         )
-    if totals.unjudged_near_misses:
-        yield Line(
-            f"{count(totals.unjudged_near_misses, 'trial')} failed on a near miss, such as part of "
-            'a name. To have a model decide near misses, name it "judge" under the suite\'s '
-            f'"models", and run `evals score {run.id}`.',
-            "warn",
-        )
-    elif totals.near_misses:
-        yield Line(f"{count(totals.near_misses, 'trial')} went to the judge as a near miss.", "dim")
+    yield from _near_miss_notes(summary)
     if totals.steps is None:
         yield Line(f"in some trials no model call was seen. {TO_SEE_CALLS}", "warn")
     if totals.replayed:
@@ -160,6 +152,19 @@ def _notes_on(summary: RunSummary) -> Iterator[Line]:
         yield Line("an audit repeats the tasks that fail, which lowers this pass rate.", "warn")
     if totals.scoring_cost_usd is not None:
         yield Line(f"scoring cost another {figures.money(totals.scoring_cost_usd)}.", "dim")
+
+
+def _near_miss_notes(summary: RunSummary) -> Iterator[Line]:
+    run, totals = summary.run, summary.totals
+    if totals.unjudged_near_misses:
+        yield Line(
+            f"{count(totals.unjudged_near_misses, 'trial')} failed on a near miss, such as part of "
+            'a name. To have a model decide near misses, name it "judge" under the suite\'s '
+            f'"models", and run `evals score {run.id}`.',
+            "warn",
+        )
+    elif totals.near_misses:
+        yield Line(f"{count(totals.near_misses, 'trial')} went to the judge as a near miss.", "dim")
 
 
 def interruption_notes(runs: Sequence[Run], db: Path | None) -> list[str]:
