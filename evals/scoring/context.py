@@ -9,7 +9,7 @@ from functools import cached_property
 
 from evals.core.events import AGENT, EMBEDDING, JUDGE, RETRIEVAL, ModelCall, Said, ToolCall
 from evals.core.messages import Message
-from evals.core.results import Metric, Score
+from evals.core.results import NOT_SEEN, Metric, Score
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.drivers.journal import Journal
@@ -183,7 +183,7 @@ class ExpectedContext(Scorer):
         context = Context(task, trace)
         missing = ", ".join(map(preview, context.missing[:3]))
         if missing and context.unseen:
-            return Score(None, f"{missing} was not found, but {context.unseen}")
+            return Score(None, f"{NOT_SEEN} {missing} was not found, but {context.unseen}")
         whole = len(task.expected_context)
         found = whole - len(context.missing)
         reason = f"{found} of {whole} expected texts reached the model"

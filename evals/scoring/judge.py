@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field, PrivateAttr
 
 from evals.core.agent import ModelSettings
-from evals.core.events import JUDGE, Cause, Finish, ModelCall
+from evals.core.events import JUDGE, Cause, Finish, ModelCall, Source
 from evals.core.messages import Message, is_pdf
 from evals.core.results import JUDGE_FAILED, Score
 from evals.core.task import Task
@@ -130,6 +130,9 @@ async def consult(
                 continue
         if shown_files and reply.cause in (Cause.CONTEXT_OVERFLOW, Cause.REJECTED):
             shown_files = []
+            continue
+        if files and reply.source is Source.REPLAY and not reply.is_final:
+            files = ()  # earlier releases recorded no word of a tool's images
             continue
         return _answer_of(reply, fields, record, instructions, left_out)
 

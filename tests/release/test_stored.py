@@ -89,8 +89,11 @@ def respond(seen):
 
 
 def requests_of(provider):
-    """Those since the last time of asking."""
-    bodies = Counter(json.dumps(seen.body, sort_keys=True) for seen in provider.requests)
+    """Those since the last time of asking. A judge's are only counted, as it now gets images."""
+    bodies = Counter(
+        "judge" if "You judge" in seen.system else json.dumps(seen.body, sort_keys=True)
+        for seen in provider.requests
+    )
     provider.requests.clear()
     return bodies
 
