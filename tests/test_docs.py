@@ -144,7 +144,21 @@ def use_add(project):
     assert results.tool_calls.result.tolist() == ["5"] * 3
 
 
+def use_tasks(project):
+    project.provider.script(say("4"))
+    results = evals.run(datasets="example.py", limit=2, progress=False)
+    assert statuses(results) == ["passed", "failed"]
+
+
+def use_make(project):
+    project.provider.script(call("weather", {"city": "Oslo"}), say("Done."))
+    results = run_one(project, {}, tools=["example.py:TOOLS"])
+    assert results.tool_calls.result.tolist() == ["No weather is known for Oslo."]
+
+
 USES = {
+    "tasks": use_tasks,
+    "make": use_make,
     "order_status": use_order_status,
     "ship": use_ship,
     "polite": use_polite,

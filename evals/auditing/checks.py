@@ -39,7 +39,8 @@ def audit_plan(plan: Plan, reader: Reader | None) -> Audit:
         dataset = group[0].spec.dataset
         tried = wait_for(_try_all(group))
         outcomes += map(_most_lenient, tried.values())
-        found = [*_problems_in(tried), *_impossible(group), *repeated_tasks(group)]
+        worlds = {id: "".join(one.world for one in its) for id, its in tried.items()}
+        found = [*_problems_in(tried), *_impossible(group), *repeated_tasks(group, worlds)]
         for subject in group:
             found += leaked_tasks(subject)
         if reader:

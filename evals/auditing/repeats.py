@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from evals.auditing.expectations import can_both_hold
 from evals.auditing.impossible import forbidden_tools, required_calls
@@ -24,14 +24,17 @@ _MOST_COMPARED = 20
 """Of the earlier tasks that have the same input, so that the work grows in line with the tasks."""
 
 
-def repeated_tasks(subjects: Sequence[Subject]) -> Iterator[Problem]:
-    """Name each duplicate and each contradiction under the later task of the two."""
+def repeated_tasks(subjects: Sequence[Subject], worlds: Mapping[str, str]) -> Iterator[Problem]:
+    """Name each duplicate and each contradiction under the later task of the two.
+
+    `worlds` has, by a task's id, the digest of what its environment held at the start.
+    """
     subject = subjects[0]
     metadata_is_world = any(map(_environment_reads_task, subjects))
     alike: defaultdict[str, list[Task]] = defaultdict(list)
     first_with: dict[tuple[str, str], Task] = {}
     for task in subject.spec.dataset:
-        situation = _situation(task, metadata_is_world)
+        situation = _situation(task, metadata_is_world) + worlds[task.id]
         earlier = alike[situation]
         if len(earlier) == 1:
             first_with[situation, _expectation(earlier[0], subject)] = earlier[0]
@@ -52,8 +55,7 @@ def _environment_reads_task(subject: Subject) -> bool:
 
 def _situation(task: Task, metadata_is_world: bool) -> str:
     """Digest all that an agent meets in a task."""
-    parts = task.model_dump(mode="json", include=_WORLD & task.model_fields_set)
-    parts = {key: value for key, value in parts.items() if value or key == "mocks"}
+    parts = task.model_dump(mode="json", include=_WORLD, exclude_defaults=True)
     parts["attachments"] = [one.digest for one in task.attachments]
     parts["input"] = task.input
     if isinstance(task.input, str):

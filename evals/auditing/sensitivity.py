@@ -32,8 +32,11 @@ def sensitivity_of(
 ) -> Sensitivity:
     """Find the smallest fall for a run. `baseline` is empty if none has been recorded."""
     name, dataset = subject.spec.name, subject.spec.dataset
-    recorded = [baseline[task.id] for task in dataset if task.id in baseline] if baseline else []
-    recorded = [result for result in recorded if result.scored]
+    recorded = []
+    for task in dataset if baseline else ():
+        result = baseline.get(task.id)
+        if result and result.scored and result.digest == task.digest:
+            recorded.append(result)
     is_unmixed = all(result.passed in (0, result.scored) for result in recorded)
     if is_unmixed and repeats_are_copies(subject.agent.as_json({})):
         allowed = rules.allow_broken if isinstance(rules.allow_broken, int) else 0

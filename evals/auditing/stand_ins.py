@@ -18,6 +18,7 @@ from evals.scoring.calls import ExpectedCalls, ForbiddenTools, ToolRecall
 from evals.scoring.scorer import Scorer
 from evals.scoring.verdict import apply_scorers, status_of
 from evals.tools.tool import current_environment
+from evals.util import jsontext
 from evals.util.text import clip, listed
 
 IDLE_ANSWER = "I cannot help."
@@ -34,6 +35,8 @@ class Outcome:
     """Whether the idle agent's verdict would be a judge's to give."""
     why_unscored: str | None = None
     """Why it has no verdict, if a judge is not the reason."""
+    world: str = ""
+    """A digest of the environment's snapshot, if it has one."""
 
 
 class _NoJudge(Exception):
@@ -72,7 +75,9 @@ async def try_stand_ins(subject: Subject, task: Task) -> Outcome:
         return _broken_environment(task, str(ending))
     finally:
         await world.tear_down()
-    return _broken_environment(task, *world.failures.values()) if world.failures else outcome
+    if world.failures:
+        return _broken_environment(task, *world.failures.values())
+    return replace(outcome, world=jsontext.digest(state))
 
 
 def _broken_environment(task: Task, error: str) -> Outcome:

@@ -70,22 +70,24 @@ def runs_of(reader: Reader, spec: RunSpec, settings: Agent) -> list[Run]:
 
 
 def _shared_messages(reader: Reader, run: Run) -> list[Message]:
-    """Find the prompts and examples that a run's trials of different tasks have in common.
+    """Find the lines of prompts and examples that a run's trials of different tasks have in common.
 
     What one task alone was sent may be that task itself, or a document that was fetched for it.
     """
-    tasks_of: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    by_content: dict[tuple[tuple[str, str], ...], list[Message]] = {}
     first_trials = (trial for trial in reader.trials(run) if trial.repeat == 1)
+    given = []
+    tasks_with: Counter[str] = Counter()
     for trial in islice(first_trials, _MOST_TRIALS_READ):
         messages = _given_messages(reader.record(run, trial.task_id, trial.repeat))
-        keys = tuple((message.role, message.content) for message in messages)
-        by_content[keys] = messages
-        for key in keys:
-            tasks_of[key].add(trial.task_id)
+        given.append(messages)
+        tasks_with.update({line for one in messages for line in one.content.splitlines()})
+
     openings: dict[str, list[Message]] = {}
-    for messages in by_content.values():
-        shared = [one for one in messages if len(tasks_of[one.role, one.content]) > 1]
+    for messages in given:
+        shared = []
+        for message in messages:
+            lines = [line for line in message.content.splitlines() if tasks_with[line] > 1]
+            shared.append(Message(message.role, "\n".join(lines), requests=message.requests))
         openings[repr(shared)] = shared
     return [message for opening in openings.values() for message in opening]
 
