@@ -5,7 +5,7 @@ import math
 import random
 from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 from evals.core.results import Run, Status
@@ -26,18 +26,25 @@ class Queue:
     seed: str
 
     def trials(self, reader: Reader, run: Run, labels: Mapping[TrialId, Label]) -> list[TrialId]:
-        statuses = matching_trials(reader, run, self.filters, without=UNFINISHED)
+        filters = self.filters
+        if filters.label == "none":  # review passes over labelled trials, and must keep its order
+            filters = replace(filters, label="")
+        statuses = matching_trials(reader, run, filters, without=UNFINISHED)
         trials = list(statuses)
         if self.disagree:
             disputed = {trial for trial, _ in disputes(agreements(reader, run))}
             trials = [trial for trial in trials if trial in disputed]
         if self.sample:
-            return heapq.nsmallest(self.sample, trials, key=lambda t: _random_key(self.seed, t))
+            return heapq.nsmallest(self.sample, trials, key=self._random_key)
         if self.disagree:
             return trials
         in_order_given = sorted(labels, key=lambda trial: labels[trial].labelled_at)
         changed = changed_trials(reader, run)
-        return order_to_label(statuses, changed, dict.fromkeys(in_order_given), self.seed)
+        return order_to_label(statuses, changed, dict.fromkeys(in_order_given), run.id + self.seed)
+
+    def _random_key(self, trial: TrialId) -> bytes:
+        """Hash a trial, so that a sample is the same each time, and a larger one includes it."""
+        return blake2b(repr((self.seed, trial)).encode(), digest_size=8).digest()
 
 
 def order_to_label(
@@ -72,8 +79,11 @@ def _interleaved(
     labels comes sooner, and giving a label leaves the other trials in their order.
     """
     queues = []
-    for trials in strata:
-        in_order = sorted(trials, key=lambda t: (t not in labelled, _random_key(seed, t)))
+    for number, trials in enumerate(strata):
+        # Unlike a shuffle, this keeps the earlier trials' order as a run in progress adds more.
+        chance = random.Random(f"{seed} {number}")
+        in_order = sorted(trials, key=lambda _: chance.random())
+        in_order.sort(key=lambda trial: trial not in labelled)
         queues.append(deque(in_order))
     turns = _turns([len(trials) for trials in strata], seed)
     while any(queues):
@@ -91,7 +101,7 @@ def _turns(sizes: list[int], seed: str) -> Iterator[int]:
     The turns are random, so that no pattern gives a verdict away. A small stratum gets more than
     its share, since it is usually where people and the scorers disagree most.
     """
-    chance = random.Random(repr((seed, sizes)))
+    chance = random.Random(seed)
     needed = []
     for stratum, size in enumerate(sizes):
         needed += [stratum] * least_labels(size, sum(sizes))
@@ -100,8 +110,3 @@ def _turns(sizes: list[int], seed: str) -> Iterator[int]:
     weights = [math.sqrt(size) for size in sizes]
     while True:
         yield from chance.choices(range(len(sizes)), weights, k=100)
-
-
-def _random_key(seed: str, trial: TrialId) -> bytes:
-    """Hash a trial, so that a sample is the same each time, and a larger one includes it."""
-    return blake2b(repr((seed, trial)).encode(), digest_size=8).digest()

@@ -145,17 +145,21 @@ class Reader:
     def batch(self, run: Run) -> list[Run]:
         return self._runs("WHERE batch_id = ? ORDER BY rowid", run.batch_id)
 
-    def summary(self, run: Run) -> RunSummary:
+    def brief_summary(self, run: Run) -> RunSummary:
+        """Sum a run without its metrics and roles, which take longest while it is in progress."""
         tallies = {(passed, of): n for passed, of, n in self.reduce(run, Reduction.TALLIES)}
         values: list[Any] = [*self.reduce(run, Reduction.TOTALS)[0], tallies]
+        totals, labelled = Totals(*values), labelled_trials(self, run)
+        strata = strata_of(totals, labelled, changed_trials(self, run)) if labelled else ()
+        return RunSummary(run, totals, strata=strata)
+
+    def summary(self, run: Run) -> RunSummary:
         [(steps, tokens, cost)] = self.reduce(run, Reduction.MEAN_SPEND)
         [(_, p95)] = self.reduce(run, Reduction.DURATIONS)
         metrics = {"cost_usd": cost, "tokens": tokens, "steps": steps, DURATION: None}
         metrics |= {DURATION_P95: p95, **dict(self.reduce(run, Reduction.MEANS))}
         roles = [RoleTotals(*row) for row in self.reduce(run, Reduction.ROLES)]
-        totals, labelled = Totals(*values), labelled_trials(self, run)
-        strata = strata_of(totals, labelled, changed_trials(self, run)) if labelled else ()
-        return RunSummary(run, totals, metrics, roles, strata)
+        return replace(self.brief_summary(run), metrics=metrics, roles=roles)
 
     def values(self, run: Run, task_id: str, repeat: int) -> dict[str, float]:
         """Return a trial's duration, its metrics and its scores' values, where they are known."""

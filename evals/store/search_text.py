@@ -25,12 +25,12 @@ _SPACED_SIGNS = ("{ ", "[ ", "( ", ", ", ": ", " }", " ]", " )")
 
 _IN_THE_TRACE = f"trial = ?1 AND position >= 0 AND purpose NOT IN {tuple(sorted(OUTSIDE_PURPOSES))}"
 _EVENTS = f"""
-SELECT position, message, NULL, NULL, NULL, NULL, NULL FROM _messages
+SELECT position, message, NULL, NULL, NULL, NULL, NULL, NULL FROM _messages
 WHERE {_IN_THE_TRACE} AND message IS NOT NULL
-UNION ALL SELECT position, reply, NULL, NULL, NULL, NULL, NULL FROM _model_calls
+UNION ALL SELECT position, reply, NULL, NULL, NULL, NULL, NULL, NULL FROM _model_calls
 WHERE {_IN_THE_TRACE} AND reply IS NOT NULL
-UNION ALL SELECT position, NULL, name, arguments, raw_arguments, result, error FROM _tool_calls
-WHERE trial = ?1 AND position >= 0 ORDER BY position"""
+UNION ALL SELECT position, NULL, name, arguments, raw_arguments, result, error, told
+FROM _tool_calls WHERE trial = ?1 AND position >= 0 ORDER BY position"""
 
 CONTAINS = """instr(coalesce(
     (SELECT iif(is_packed, unpacked(text), text) FROM _texts WHERE trial = t.id), text_of(t.id)
@@ -96,7 +96,7 @@ def _texts(db: sqlite3.Connection, trial: int) -> Iterator[str | None]:
 
     A text is given as it is stored, and also as a trace shows it.
     """
-    for _, stored, name, arguments, raw, result, error in db.execute(_EVENTS, (trial,)):
+    for _, stored, name, arguments, raw, result, error, told in db.execute(_EVENTS, (trial,)):
         if stored:
             message = codec.read_message(stored)
             texts = [message.content, message.reasoning]
@@ -106,7 +106,7 @@ def _texts(db: sqlite3.Connection, trial: int) -> Iterator[str | None]:
                 texts += [call_text(request), request.raw]
         else:
             call = ToolCall(0, "", name, json.loads(arguments), raw)
-            texts = [call_text(call), jsontext.show(call.arguments), raw, result]
+            texts = [call_text(call), jsontext.show(call.arguments), raw, result, told]
             if error is not None:
                 texts += [error, f"Error: {error}"]
         for text in filter(None, texts):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -16,8 +17,11 @@ from evals.drivers.journal import Journal
 from evals.scoring.registry import default_scorers
 from evals.scoring.verdict import assess
 from evals.store.changes import now
+from evals.store.labels import put_label
+from evals.store.locks import claim_run
 from evals.store.writer import Writer
 from tests.support.traces import made, trace_of
+from tests.support.viewer import write
 
 TASKS, REPEATS = 10_000, 5
 PAGES = {
@@ -28,16 +32,20 @@ PAGES = {
     "by a tool that is never called": "/runs/a?tool=none",
     "by a finding that never occurs": "/runs/a?finding=wrong_order",
     "by cause": "/runs/a?cause=wrong_tool",
+    "by a part of a tool's name": "/runs/a?tool=cancel",
+    "by label": "/runs/a?label=fail",
     "search, rare word": "/runs/a?q=order9876",
     "search, common phrase": "/runs/a?q=about+order",
     "trace": "/runs/a/trial?task=t9876",
     "request": "/runs/a/request?task=t9876&call=3",
     "side by side": "/diff?a=a&b=b&task=t9876",
+    "review": "/review?run=a",
     "diagnosis": "/runs/a/diagnosis",
     "comparison": "/compare?run=a&run=b",
     "comparison, disagreements": "/compare?run=a&run=b&show=disagree&page=20",
     "comparison, search": "/compare?run=a&run=b&q=cancel_order",
 }
+WHILE_RUNNING = {"runs": "/", "trials": "/runs/a", "trace": "/runs/a/trial?task=t9876"}
 
 
 async def fill(path):
@@ -62,6 +70,13 @@ async def fill(path):
                     )
                 await writer.commit(lambda db, args=(name, repeat, trials): store(db, *args))
             await writer.commit(lambda db, id=name: db.end_run(id, RunStatus.COMPLETE, now(), None))
+        await writer.commit(add_labels)
+
+
+def add_labels(db):
+    for number in range(0, TASKS, 50):
+        label = {"label": "pass" if number % 3 else "fail", "labelled_at": now()}
+        put_label(db, "a", f"t{number}", 1, label)
 
 
 def store(db, run_id, repeat, trials):
@@ -71,22 +86,36 @@ def store(db, run_id, repeat, trials):
         db.end_trial(key, trace, verdict)
 
 
-def milliseconds(url):
+def milliseconds(url, headers):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     start = time.perf_counter()
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60).read()
+    try:
+        opener.open(urllib.request.Request(url, headers=headers), timeout=60).read()
+    except urllib.error.HTTPError as error:
+        if error.code != 304:
+            raise
     return (time.perf_counter() - start) * 1000
 
 
+def report(name, url, headers=None):
+    first, *later = (milliseconds(url, headers or {}) for _ in range(5))
+    print(f"| {name} | {first:.0f} | {max(later):.0f} |")
+
+
 def measure(path):
-    command = [sys.executable, "-m", "evals", "view", "--port", "0", "--db", path]
+    command = [sys.executable, "-m", "evals", "view", "--review", "--port", "0", "--db", path]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = re.search(r"http://\S+", server.stdout.readline())[0]
             print(f"| start, until it listens | {(time.perf_counter() - start) * 1000:.0f} | |")
             for name, page in PAGES.items():
-                first, *later = (milliseconds(url + page) for _ in range(5))
-                print(f"| {name} | {first:.0f} | {max(later):.0f} |")
+                report(name, url + page)
+            report("an open page's check for changes", url, {"If-None-Match": "*"})
+            with claim_run(path, "a"):
+                write(path, lambda db: db.reopen_run("a"))
+                for name, page in WHILE_RUNNING.items():
+                    report(f"{name}, while the run goes on", url + page)
         finally:
             server.terminate()
 

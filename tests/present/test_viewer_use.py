@@ -7,11 +7,17 @@ from dataclasses import replace
 import pytest
 
 import evals
+from evals.core.events import ToolErrorKind
 from evals.core.results import Finding, RunStatus
+from evals.drivers.journal import Journal
 from evals.review.labels import labels_of
+from evals.scoring.registry import default_scorers
+from evals.scoring.verdict import assess
 from evals.store.changes import now
 from evals.store.locks import claim_run, release_run
 from evals.store.reader import Reader
+from evals.tools.mocks import NO_MOCK
+from evals.util.threads import wait_for
 from tests.support.browser import serious_faults
 from tests.support.project import wait_until
 from tests.support.provider import say
@@ -68,6 +74,16 @@ def follow(page, selector):
 
 def step_in_focus(page):
     return int(page.get_attribute(":focus", "data-step"))
+
+
+def test_diagnosis_names_a_missing_mock_as_the_tasks_fault(db, url, page):
+    trace = trace_of(made("refund", ToolErrorKind.FAILED, f"{NO_MOCK} it", order=7))
+    task = evals.Task(input="Go.", expected="Refunded.", mocks=[])
+    found = wait_for(assess(task, trace, default_scorers(), Journal.unsaved(), {}))
+    add_run(db, "mended", {"t": (trace, found)})
+    page.goto(f"{url}/runs/mended/diagnosis")
+    cause = page.inner_text("tbody tr")
+    assert re.search(r'task_fault.*no mock for refund {"order": 7}.*--no-mocks', cause, re.S)
 
 
 def test_a_note_outlasts_a_skip_a_restart_and_a_reload(db, page):

@@ -32,7 +32,7 @@ _MOST_COUNTED = 1000
 
 
 def runs_page(reader: Reader, query: Query) -> str:
-    summaries = [reader.summary(run) for run in reader.runs(ROWS + 1, query.skip)]
+    summaries = [reader.brief_summary(run) for run in reader.runs(ROWS + 1, query.skip)]
     corrected = {summary.run.id: corrected_figure(summary) for summary in summaries}
     return render("viewer/runs.html", **query.paged(summaries), corrected=corrected)
 
@@ -45,7 +45,9 @@ def run_page(reader: Reader, query: Query) -> str:
     found = count(summary.totals.trials, "trial")
     if filters != Filters():
         found = f"{_how_many(reader, run, filters, query.skip, len(hits))} of {found}"
-    tools = search.tools_meant(reader, run, filters.tool)
+    tools = [tool["name"] for tool in run.agent.get("tools", ())]
+    if filters.tool or run.status is RunStatus.COMPLETE:  # otherwise it takes a scan of every call
+        tools = search.tools_meant(reader, run, filters.tool)
     if filters.tool and tools and tools != [filters.tool]:
         found += f", with a call of {listed(tools)}"
     labels = labels_of(reader, run)
