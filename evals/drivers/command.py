@@ -57,6 +57,7 @@ class CommandDriver(OwnAgentDriver):
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         values = conversation.values(said)
         env = client_environment(self.settings, conversation.base_url, conversation.id)
+        env |= _exporter_environment(conversation.otlp_url)
         env |= {name: values[name] for name in conversation.trial.environment.variables}
         env |= {name: with_values(text, values) for name, text in (self.settings.env or {}).items()}
         arguments = [with_values(word, values) for word in self._arguments]
@@ -140,6 +141,23 @@ def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, 
         "EVALS_TRIAL": trial,
         "OPENAI_AGENTS_DISABLE_TRACING": "1",  # it would upload its traces, with the stand-in key
     }
+
+
+def _exporter_environment(url: str) -> dict[str, str]:
+    """Return the variables that make an OpenTelemetry SDK send us every span, and soon."""
+    env = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_TRACES_EXPORTER": "otlp",
+        "OTEL_METRICS_EXPORTER": "none",
+        "OTEL_TRACES_SAMPLER": "always_on",
+        "OTEL_BSP_SCHEDULE_DELAY": "200",
+        "OTEL_BSP_MAX_QUEUE_SIZE": "100000",
+    }
+    for signal in ("traces", "logs", "metrics"):  # these go before the general ones
+        env[f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT"] = f"{url}/v1/{signal}"
+        env[f"OTEL_EXPORTER_OTLP_{signal.upper()}_PROTOCOL"] = "http/protobuf"
+    return env
 
 
 class _Child(asyncio.SubprocessProtocol):

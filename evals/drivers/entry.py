@@ -3,25 +3,19 @@
 import asyncio
 import contextlib
 import inspect
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import replace
+from collections.abc import AsyncIterator
 from functools import partial
 
 from evals.core.agent import Agent
-from evals.core.events import Cause, Event, ModelCall
 from evals.core.trace import Shortage, StopReason, TrialEnded
 from evals.drivers.context import Context, take_state
 from evals.drivers.driver import User
-from evals.drivers.failed_calls import FailedCalls, provider_error_in
+from evals.drivers.failed_calls import provider_error_in
 from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver
-from evals.drivers.supervisor import Supervisor
-from evals.drivers.trial import LiveTrial
-from evals.models.failures import http_failure
+from evals.drivers.spans import TrialSpans
 from evals.secrets import hide_in_error
 from evals.tools.function import render
-from evals.traces.builder import identity
-from evals.traces.spans.events import events_of
-from evals.traces.spans.span_data import SpanData
+from evals.traces.spans.otlp import RawSpan
 from evals.util.errors import InputError, describe
 from evals.util.jsontext import JsonObject
 from evals.util.modules import load_function
@@ -58,7 +52,7 @@ class EntryDriver(OwnAgentDriver):
 
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         supervisor, context = conversation.supervisor, self._contexts[conversation.id]
-        async with _recording_spans(supervisor), time_limit(None, supervisor.watch):
+        async with _passing_spans_to(conversation.spans), time_limit(None, supervisor.watch):
             arguments = [said, context][: self._arguments]
             outcome = await call_user_code(partial(self._function, *arguments))
         take_state(context, conversation.trial)
@@ -66,6 +60,7 @@ class EntryDriver(OwnAgentDriver):
         if error is not None:
             if is_shortage(error):
                 raise Shortage(describe(error))
+            conversation.spans.note_failures()
             if not supervisor.failed_calls.worst and (cause := provider_error_in(error)):
                 raise TrialEnded(StopReason.ERROR, hide_in_error(describe(cause), ()))
             raise Crashed(describe(error))
@@ -76,62 +71,24 @@ class EntryDriver(OwnAgentDriver):
 
 
 @contextlib.asynccontextmanager
-async def _recording_spans(supervisor: Supervisor) -> AsyncIterator[None]:
+async def _passing_spans_to(spans: TrialSpans) -> AsyncIterator[None]:
     from evals.traces.spans.listening import listening  # brings OpenTelemetry with it
 
-    spans: asyncio.Queue[SpanData | None] = asyncio.Queue()
-    loop, trial = asyncio.get_running_loop(), supervisor.trial
-    recorded: list[float] = []
+    ended: asyncio.Queue[RawSpan | None] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
 
-    def on_span(span: SpanData) -> None:
+    def on_span(span: RawSpan) -> None:
         with contextlib.suppress(RuntimeError):  # the command is over
-            loop.call_soon_threadsafe(spans.put_nowait, span)
+            loop.call_soon_threadsafe(ended.put_nowait, span)
 
-    async def record() -> None:
-        while span := await spans.get():
-            if span.is_model_call:
-                if _is_known(span, [*supervisor.call_times, *recorded], trial):
-                    continue
-                recorded.append(span.started_at)
-            events = [_priced(event, trial) for event in events_of(span, supervisor.history)]
-            if events and isinstance(events[-1], ModelCall):
-                _note_outcome(span, events[-1], supervisor.failed_calls)
-            if events:
-                await trial.journal.add(*events)
+    async def pass_on() -> None:
+        while span := await ended.get():
+            await spans.take([span])
 
-    recording = asyncio.create_task(record())
+    passing = asyncio.create_task(pass_on())
     try:
         with listening(on_span):
             yield
     finally:
-        spans.put_nowait(None)
-        await recording
-
-
-def _is_known(span: SpanData, starts: Sequence[float], trial: LiveTrial) -> bool:
-    """Return whether the gateway or an inner span has already recorded this span's call."""
-    if not any(0 <= start - span.started_at <= span.duration_ms / 1000 for start in starts):
-        return False
-    reply = span.reply
-    if reply is None:
-        return True
-    calls = (event for event in trial.journal.events if isinstance(event, ModelCall))
-    return any(call.message and identity(call.message) == identity(reply) for call in calls)
-
-
-def _priced(event: Event, trial: LiveTrial) -> Event:
-    if not isinstance(event, ModelCall):
-        return event
-    if event.error:
-        return replace(event, error=hide_in_error(event.error, ()))
-    return replace(event, cost_usd=trial.agent.model.cost(event.usage, None, event.model))
-
-
-def _note_outcome(span: SpanData, call: ModelCall, failed_calls: FailedCalls) -> None:
-    """Note a span's request. Its failure is an outage unless the provider blames the request."""
-    failed_calls.begin(span.sent, span.started_at)
-    if call.error:
-        failed = replace(call, cause=http_failure(400, call.error).cause)
-        if not failed.is_final:
-            failed = replace(call, cause=Cause.TRANSIENT)
-        failed_calls.add(span.sent, failed, span.ended_at)
+        ended.put_nowait(None)
+        await passing

@@ -6,6 +6,7 @@ answered from the past until that is used up. So the loop needs no code for resu
 
 import asyncio
 import math
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
@@ -41,6 +42,8 @@ from evals.util.waits import waiting_for
 
 Commit = Callable[[int, tuple[Event, ...]], Awaitable[None]]
 """Stores events, given the position of the first, and returns once they are safe."""
+ANEW = -1
+"""As a commit's position: these events take the place of all that the trial has."""
 
 Reuser = Callable[[Model, Request, ModelCall], ModelCall | None]
 Kind = TypeVar("Kind", bound=Event)
@@ -55,6 +58,8 @@ class Journal:
         access: ModelAccess | None = None,
     ) -> None:
         self.events = list(events)
+        self.added_at: list[float] = []
+        """When each event that went through `add` did so, in Unix seconds."""
         self.access = access or ModelAccess()
         self.reuse: Reuser | None = None
         """Answers a request from a recording or a cache, where it can."""
@@ -116,7 +121,13 @@ class Journal:
     async def add(self, *events: Event) -> None:
         position = len(self.events)
         self.events += events
+        self.added_at += [time.time()] * len(events)
         await self._commit(position, with_credentials_named(events, self.credentials))
+
+    async def rewrite(self, events: Sequence[Event]) -> None:
+        """Replace all events, as when an agent's spans have shown what came between them."""
+        self.events[:] = events
+        await self._commit(ANEW, with_credentials_named(tuple(events), self.credentials))
 
     async def say(self, step: int, messages: Sequence[Message], purpose: str = AGENT) -> EventRange:
         start = len(self.events)

@@ -17,6 +17,7 @@ from evals.drivers.driver import Driver, User
 from evals.drivers.logs import is_log
 from evals.drivers.output import answer_in
 from evals.drivers.roles import BarePrompt
+from evals.drivers.spans import TrialSpans
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.models.protocols import native
@@ -45,6 +46,11 @@ class Conversation:
     id: str
     base_url: str
     supervisor: Supervisor
+    spans: TrialSpans
+
+    @property
+    def otlp_url(self) -> str:
+        return self.base_url.removesuffix("/v1")
 
     @property
     def trial(self) -> LiveTrial:
@@ -53,14 +59,17 @@ class Conversation:
     def values(self, said: Input) -> dict[str, str]:
         """Return the value of each placeholder."""
         variables = {name: str(value) for name, value in self.trial.environment.variables.items()}
-        ours = {"trial": self.id, "base_url": self.base_url, "input": _as_text(said)}
-        return {**variables, **ours, "prompt": self.trial.agent.settings.prompt}
+        ours = {"trial": self.id, "base_url": self.base_url, "otlp_url": self.otlp_url}
+        texts = {"input": _as_text(said), "prompt": self.trial.agent.settings.prompt}
+        return variables | ours | texts
 
 
 class OwnAgentDriver(Driver):
     can_replay = False
     is_users_own = True
     replaces_prompt: ClassVar[bool] = True
+    sends_late_spans = False
+    """Whether its spans may come after its answer."""
 
     def __init__(self, settings: Agent, origin: Origin) -> None:
         from evals.drivers.gateway.server import Gateway  # brings aiohttp's server with it
@@ -89,20 +98,22 @@ class OwnAgentDriver(Driver):
         await trial.journal.say(0, trial.input)
         supervisor = Supervisor(trial)
         calls = GatewayCalls(supervisor, self._prompt)
+        spans = TrialSpans(supervisor)
         trial.state_source = "unseen"
-        try:
-            with self._gateway.serving(calls, supervisor.failed_calls) as url:
-                conversation = Conversation(secrets.token_hex(16), url, supervisor)
-                ours = {"EVALS_TRIAL": conversation.id, "EVALS_BASE_URL": url}
-                trial.journal.variables |= variables_from(ours)
-                answer = await self.converse(conversation, user)
-        except TrialEnded:
-            await trial.journal.add(*supervisor.history.unanswered())
-            raise
-        finally:  # a thread that is left over must not go on spending
-            supervisor.ended = supervisor.ended or TrialEnded(StopReason.TIMEOUT)
-            trial.refusal = supervisor.failed_calls.refusal
-        await trial.journal.add(*supervisor.history.unanswered())
+        with self._gateway.serving(calls, supervisor.failed_calls, spans) as url:
+            conversation = Conversation(secrets.token_hex(16), url, supervisor, spans)
+            ours = {"EVALS_TRIAL": conversation.id, "EVALS_BASE_URL": url}
+            trial.journal.variables |= variables_from(ours)
+            try:
+                try:
+                    answer = await self.converse(conversation, user)
+                finally:  # a thread that is left over must not go on spending
+                    supervisor.ended = supervisor.ended or TrialEnded(StopReason.TIMEOUT)
+                    trial.refusal = supervisor.failed_calls.refusal
+            except TrialEnded as ending:
+                await spans.finish(self.sends_late_spans and not isinstance(ending, BadSetup))
+                raise
+            await spans.finish(self.sends_late_spans)
         self._refuse_fault_without_tools(trial)
         if not answer.strip():
             return trial.end(StopReason.EMPTY_REPLY, answer)
@@ -146,13 +157,19 @@ class OwnAgentDriver(Driver):
                 "its model no tools at the gateway. It may act through code, or skip the gateway."
             )
 
+    async def _output(self, conversation: Conversation, said: Input) -> str:
+        try:
+            with waiting_for("the agent's own program"):
+                return await conversation.supervisor.wait_for(self.take_turn(conversation, said))
+        finally:
+            conversation.spans.note_failures()
+
     async def _answer(self, conversation: Conversation, said: Input) -> str:
         """Take a turn. After a provider's failure, no ending of it is blamed on the agent."""
         supervisor, failed_calls = conversation.supervisor, conversation.supervisor.failed_calls
         failed_calls.clear()
         try:
-            with waiting_for("the agent's own program"):
-                output = await supervisor.wait_for(self.take_turn(conversation, said))
+            output = await self._output(conversation, said)
         except Crashed as crash:
             if failed := failed_calls.worst:
                 raise TrialEnded(stop_reason_of(failed), failed.error) from crash

@@ -51,6 +51,7 @@ class UrlDriver(OwnAgentDriver):
                 raise origin.at("token_env").error(problem)
             self._headers["Authorization"] = f"Bearer {token}"
         self.secrets += secrets_in({"headers": self._headers})
+        self.sends_late_spans = "{otlp_url}" in repr((settings.body, settings.headers))
         self._retry_policy = RetryPolicy(settings.retries)
         self._client: ClientSession | None = None
 

@@ -100,6 +100,8 @@ class Relay:
         match asked:
             case "commit", events:
                 return await journal.add(*events)
+            case "rewrite", events:
+                return await journal.rewrite(events)
             case "attempt", settings, request, blank, time_left:
                 try:
                     model = model_in(self._spec.folder, settings, self._models)

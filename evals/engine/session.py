@@ -19,7 +19,7 @@ from evals.config.variants import Change
 from evals.core.events import Event, Source
 from evals.core.results import Run
 from evals.core.trace import Trace
-from evals.drivers.journal import Journal
+from evals.drivers.journal import ANEW, Journal
 from evals.engine.cluster import OWN_CLUSTER, open_cluster
 from evals.engine.progress import Progress
 from evals.engine.relay import Relay, model_in
@@ -149,6 +149,9 @@ class Session:
 
     def journal(self, trial: int, repeat: int, earlier: Iterable[Event] = ()) -> Journal:
         async def commit(position: int, events: tuple[Event, ...]) -> None:
+            if position == ANEW:
+                await self.writer.commit(lambda db: db.replace_events(trial, events))
+                return
             await self.writer.commit(lambda db: db.add_events(trial, position, events))
             for event in events:
                 self.progress.note(event)

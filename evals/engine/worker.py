@@ -17,7 +17,7 @@ from evals.core.agent import ModelSettings
 from evals.core.events import Event, ModelCall
 from evals.core.request import RawRequest, Request
 from evals.core.trace import TrialEnded
-from evals.drivers.journal import Journal
+from evals.drivers.journal import ANEW, Journal
 from evals.engine.runner import SpecProfile, TrialJob, TrialResult, TrialRunner
 from evals.models.access import ModelAccess, SideResponse
 from evals.models.model import Attempt, Model, ModelPool
@@ -25,7 +25,7 @@ from evals.models.model import Attempt, Model, ModelPool
 _HEARTBEAT_SECONDS = 10
 
 WorkerRequest = tuple[Any, ...]
-"""What a trial asks of the session: "commit", "attempt" or "side_request", and the arguments."""
+"""What a trial asks of the session: its name, such as "commit", and the arguments."""
 
 
 class Worker:
@@ -97,7 +97,7 @@ class _SessionLink(ModelAccess):
         self._numbers = itertools.count()
 
     async def commit(self, position: int, events: tuple[Event, ...]) -> None:
-        await self._ask_session("commit", events)
+        await self._ask_session("rewrite" if position == ANEW else "commit", events)
 
     async def attempt(
         self, model: Model, request: Request, blank: ModelCall, time_left: float

@@ -136,7 +136,9 @@ def _is_answer(call: ToolCall, trace: Trace) -> bool:
         return True
     if trace.log is not None:
         return False
-    output = words_of(_CLASS_NAME.sub("", trace.output or ""))
+    if not trace.output:  # imported spans that end with the call
+        return call.step == trace.steps
+    output = words_of(_CLASS_NAME.sub("", trace.output))
     written = words_of(f"{call.name} {jsontext.show(call.arguments)}")
     values = [words_of(jsontext.show(value)) for value in call.arguments.values()]
     has_value = any(value in output for value in values or [words_of(call.name)])

@@ -54,6 +54,13 @@ _COUNT_SCORING_REPLY = """
 UPDATE _trials SET scoring_replies = scoring_replies + 1,
     scoring_cost_usd = ? + iif(scoring_replies, scoring_cost_usd, 0)
 WHERE id = ?"""
+_CLEAR_TOTALS = """
+UPDATE _trials SET steps = 0, replies = 0, scoring_replies = 0,
+    input_tokens = NULL, output_tokens = NULL, cost_usd = NULL, scoring_cost_usd = NULL
+WHERE id = ?"""
+_REPLIES_SET_ASIDE = """
+SELECT purpose, source, cost_usd, input_tokens, output_tokens FROM _model_calls
+WHERE trial = ? AND finish IS NOT NULL"""
 # Each restart moves the events so far to a block of 2**24 negative positions.
 _SET_ASIDE = """
 SET position = position - (SELECT restarts << 24 FROM _trials WHERE id = ?1)
@@ -173,6 +180,15 @@ class Changes:
             else:
                 self._execute(_INSERT_TOOL_CALL, (trial, at, *codec.tool_call_values(event)))
 
+    def replace_events(self, trial: int, events: Sequence[Event]) -> None:
+        """Replace a running trial's events. Those that a restart has set aside stay, and count."""
+        for table in EVENT_TABLES:
+            self._execute(f"DELETE FROM {table} WHERE trial = ? AND position >= 0", (trial,))
+        self._execute(_CLEAR_TOTALS, (trial,))
+        for row in self._db.execute(_REPLIES_SET_ASIDE, (trial,)).fetchall():
+            self._count_reply(trial, 0, *row)
+        self.add_events(trial, 0, events)
+
     def end_trial(self, trial: int, trace: Trace, verdict: Verdict) -> None:
         ending = (trace.stop_reason, trace.output, trace.error, trace.duration_ms)
         unseen = not trace.shows_steps and verdict.status not in (Status.ERROR, Status.RUNNING)
@@ -216,13 +232,25 @@ class Changes:
         self._execute(_INSERT_MODEL_CALL, (trial, position, *values))
         if call.source in (Source.REPLAY, Source.CACHE):
             self._db.execute("UPDATE _trials SET replayed = 1 WHERE id = ?", (trial,))
-        if call.finish and call.purpose in OUTSIDE_PURPOSES:
-            self._db.execute(_COUNT_SCORING_REPLY, (call.cost_usd, trial))
-        elif call.finish:
+        if call.finish:
             tokens = (call.usage.input_tokens, call.usage.output_tokens)
-            if call.source in (Source.FORK, Source.RESUME):  # counted when it was first made
-                tokens = (0, 0)
-            self._db.execute(_COUNT_REPLY, (call.step, *tokens, call.cost_usd, trial))
+            self._count_reply(trial, call.step, call.purpose, call.source, call.cost_usd, *tokens)
+
+    def _count_reply(
+        self,
+        trial: int,
+        step: int,
+        purpose: str,
+        source: str,
+        cost: float | None,
+        *tokens: int | None,
+    ) -> None:
+        if purpose in OUTSIDE_PURPOSES:
+            self._db.execute(_COUNT_SCORING_REPLY, (cost, trial))
+            return
+        if source in (Source.FORK, Source.RESUME):  # counted when it was first made
+            tokens = (0, 0)
+        self._db.execute(_COUNT_REPLY, (step, *tokens, cost, trial))
 
     def _shared_id(self, body: str) -> int:
         """Store a text that many trials have in common, unless it is there, and return its id."""

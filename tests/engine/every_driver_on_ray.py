@@ -16,6 +16,8 @@ def cluster():
 @pytest.mark.parametrize("driver", drivers.DRIVERS)
 def test_ray(here, cluster, driver):
     with drivers.built_on(driver, here):
+        if driver in ("entry", "command"):
+            drivers.add_spans(here)
         plain = evals.run()
         here.evals("run", "--executor", "ray", "--ray-address", cluster.address)
     assert drivers.outcomes(evals.load()) == drivers.outcomes(plain)

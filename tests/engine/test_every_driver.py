@@ -134,6 +134,27 @@ def test_mutate(driver, here, provider):
     assert rules[["text", "tested", "task_ids"]].values.tolist() == [["Be brief.", True, ["t0"]]]
 
 
+@pytest.mark.parametrize("driver", ["entry", "command", "url"], indirect=True)
+def test_spans(here, driver, provider, monkeypatch):
+    monkeypatch.setattr("evals.drivers.spans.LONGEST_WAIT", 0)
+    drivers.add_spans(here)
+    plain = evals.run(record="tapes")
+    provider.requests.clear()
+    calls = [(1, "where"), (1, "check"), (2, "save"), (2, "check")]
+    trace = plain.trace("t0")
+    assert sorted((call.step, call.name) for call in trace.tool_calls) == sorted(calls)
+    assert [event.step for event in trace.events] == sorted(event.step for event in trace.events)
+    assert plain.trials.status.tolist() == ["passed", "passed", "failed"]
+    test_record_and_replay(plain, provider)
+    test_fork(plain, provider)
+    if driver == "command":  # the other jobs are alike for all three, and take longer
+        test_race(plain)
+        test_gate_with_its_old_agent_in_a_checkout(plain, here, driver)
+        here.git("checkout", "actions.py")
+        provider.requests.clear()
+        test_kill_and_resume(plain, here, provider, monkeypatch, "its folder")
+
+
 def test_gate_with_its_old_agent_in_a_checkout(plain, here, driver):
     evals.baseline(repeats=3)
     here.commit()

@@ -95,6 +95,7 @@ def test_an_agent_that_may_act_through_code_does_not_pass_on_absence(events, key
         ([made("a", None, order=55)], {"output": "Sorry, 55 went wrong."}, "unscored"),
         ([made("a", None, order=55)], {"tools": [{"name": "a"}]}, "passed"),
         ([made("a", None), made("a")], {}, "passed"),
+        ([made("a", None)], {"output": ""}, "passed"),
         ([replace(made("a", None), started_at=1.0)], {}, "passed"),
         ([made("a", None, text="It is\nso.", sure=True)], {"output": "It is\nso."}, "passed"),
         ([made("a", None, city="Rome", n=2)], {"output": "Place(city='Rome', n=2)"}, "passed"),

@@ -46,7 +46,7 @@ ACTIONS = """
         open(path, "w").close()
         return "saved"
 
-    def converse(ask, question, folder):
+    def converse(ask, question, folder, otlp_url=None):
         said = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": question}]
         while (reply := ask(said, tools=OFFERED)).get("tool_calls"):
             [call] = reply["tool_calls"]
@@ -55,6 +55,32 @@ ACTIONS = """
             said += [reply, {"role": "tool", "tool_call_id": call["id"], "content": result}]
         return reply["content"]
 """
+WITH_SPANS = """
+    import runpy
+    plain = runpy.run_path(CLIENT)
+    converse_unseen = converse
+
+    def converse(ask, question, folder, otlp_url=None):
+        ran = []  # it checks the shop from code before each request, and sends its spans at the end
+
+        def ask_after_checks(said):
+            if said[-1]["role"] == "tool":
+                name = said[-2]["tool_calls"][0]["function"]["name"]
+                ran.append(plain["span"](plain["ran"](name)))
+                ran.append(plain["span"](plain["ran"]("check", after=name)))
+            return ask(said)
+
+        answer = converse_unseen(ask_after_checks, question, folder)
+        if otlp_url:
+            plain["export"](*reversed(ran), url=otlp_url)
+            return answer
+        from opentelemetry.trace import get_tracer
+        for one in ran:
+            values = {pair["key"]: pair["value"]["stringValue"] for pair in one["attributes"]}
+            at = one["startTimeUnixNano"]
+            get_tracer("shop").start_span("tool", attributes=values, start_time=at).end(at)
+        return answer
+""".replace("CLIENT", repr(str(CLIENTS / "plain.py")))
 TOOLS = """
     from actions import act
 
@@ -79,7 +105,7 @@ COMMAND = """
     from actions import converse
     from plain import ask
 
-    print(converse(ask, input(), os.environ["SHOP"]))
+    print(converse(ask, input(), os.environ["SHOP"], os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]))
 """
 
 
@@ -146,9 +172,19 @@ def add_keys(project, **keys):
     project.write("agent.yaml", (project.path / "agent.yaml").read_text() + yaml.safe_dump(keys))
 
 
+def add_spans(project):
+    """Have an own agent call a tool from code, and send spans of all its tools."""
+    project.write("actions.py", ACTIONS + WITH_SPANS)
+    keys = yaml.safe_load((project.path / "agent.yaml").read_text())
+    if "body" in keys:
+        keys["body"]["otlp"] = "{otlp_url}"
+    project.write("agent.yaml", yaml.safe_dump(keys))
+
+
 def break_task(project, number):
     """Edit the agent's code so that it saves nothing in one task."""
-    broken = ACTIONS.replace("!= folder", f'!= folder or path.endswith("{number}.txt")')
+    source = (project.path / "actions.py").read_text()
+    broken = source.replace("!= folder", f'!= folder or path.endswith("{number}.txt")')
     project.write("actions.py", broken)
 
 
@@ -189,7 +225,9 @@ def _service(project):
             exec((project.path / "actions.py").read_text(), code)
             try:
                 through_gateway = partial(ask, url=body["llm"])
-                answer = code["converse"](through_gateway, body["input"], body["shop"])
+                answer = code["converse"](
+                    through_gateway, body["input"], body["shop"], body.get("otlp")
+                )
             except SystemExit:  # the gateway has refused it
                 self.send_error(500)
                 return

@@ -15,6 +15,7 @@ from evals.core.request import RawRequest
 from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.gateway.caller import Caller, OwnRefusal, refusal
 from evals.drivers.gateway.embeddings import serve_embedding
+from evals.drivers.gateway.exports import EXPORT_PATHS, serve_export
 from evals.drivers.gateway.gemini_requests import (
     GEMINI_SIDE_PATH,
     gemini_side_request,
@@ -24,6 +25,7 @@ from evals.drivers.gateway.gemini_requests import (
 from evals.drivers.gateway.replying import model_call
 from evals.drivers.gateway.side_requests import SIDE_PATH, side_request
 from evals.drivers.gateway.stored_responses import STORED_PATH, stored_request
+from evals.drivers.spans import TrialSpans
 from evals.models.embeddings import FORMATS
 from evals.models.wire import WIRES
 from evals.util.jsontext import JsonObject
@@ -40,6 +42,7 @@ _SECONDS_TO_SEND = 300
 class _Served:
     caller: Caller
     failed_calls: FailedCalls | None
+    spans: TrialSpans | None
     responses: dict[str, JsonObject] = field(default_factory=dict)
     """Its replies in the Responses format, by id."""
 
@@ -68,10 +71,15 @@ class Gateway:
             self._runner = None
 
     @contextlib.contextmanager
-    def serving(self, caller: Caller, failed_calls: FailedCalls | None = None) -> Iterator[str]:
+    def serving(
+        self,
+        caller: Caller,
+        failed_calls: FailedCalls | None = None,
+        spans: TrialSpans | None = None,
+    ) -> Iterator[str]:
         """Yield the caller's URL. `failed_calls` hears of refusals and side outages."""
         token = secrets.token_hex(16)
-        self._callers[token] = _Served(caller, failed_calls)
+        self._callers[token] = _Served(caller, failed_calls, spans)
         try:
             yield f"http://{self._address}/{token}/v1"
         finally:
@@ -82,7 +90,10 @@ class Gateway:
         if not match or match[1] not in self._callers:
             return refusal(404, "This URL belongs to no trial that is running.")
         served = self._callers[match[1]]
-        response = await _read_and_route(request, served, match[2] or "")
+        path = match[2] or ""
+        if served.spans and request.method == "POST" and path in EXPORT_PATHS:
+            return await serve_export(request, path, served.spans)
+        response = await _read_and_route(request, served, path)
         if isinstance(response, OwnRefusal) and served.failed_calls:
             served.failed_calls.refuse(response.message, has_fallback=response.status == 426)
         return response

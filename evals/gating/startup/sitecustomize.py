@@ -85,6 +85,9 @@ class Redirection:
         return copies
 
     def _watch(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.exec":
+            _stay_first()
+            return
         if event == "exec":
             file = getattr(arguments[0], "co_filename", "")
         elif event == "open" and not isinstance(arguments[0], int):
@@ -99,6 +102,15 @@ class Redirection:
     def _note(self, text: str) -> None:
         with open(self._notes, "a", encoding="utf-8") as notes:
             notes.write(text + "\n")
+
+
+def _stay_first() -> None:
+    """Keep this file in use where a launcher, such as opentelemetry-instrument, has its own."""
+    here = os.path.dirname(__file__)
+    others = [
+        entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry != here
+    ]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [here, *others]))
 
 
 def _read(path: str) -> str:

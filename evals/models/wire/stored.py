@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count
 from typing import Any, cast
 
-from evals.core.events import ModelCall
+from evals.core.events import Event, ModelCall
 from evals.core.messages import Message
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import Trace
@@ -57,6 +57,26 @@ def sent_json(
     changes = patch_between(base, body)
     patch = _with_references(list(changes), partial(_reference, near))
     return {"base": position, "patch": patch}
+
+
+def with_positions(sent: JsonObject, new: Mapping[int, int], old: Sequence[Event]) -> JsonObject:
+    """Point a stored body to the `new` positions of events. Write out the texts of any others."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, list):
+            return [moved(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        marked = value.get(_MARK, value)
+        if isinstance(marked, dict):
+            inner = {key: moved(item) for key, item in marked.items()}
+            return {_MARK: inner} if _MARK in value else inner
+        if marked[0] in new:
+            return {_MARK: [new[marked[0]], *marked[1:]]}
+        return _with_texts(value, [event.message for event in old])
+
+    base = None if sent["base"] is None else new[sent["base"]]
+    return {**sent, "base": base, "patch": moved(sent["patch"])}
 
 
 def request_of(trace: Trace, call: ModelCall, repeat: int = 1) -> Request:

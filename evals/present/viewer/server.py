@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import json
 import secrets
 from collections.abc import AsyncIterator, Callable
 from functools import partial
@@ -11,7 +10,9 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from evals.drivers.gateway.exports import acknowledgement, read_export
 from evals.interop.receiver import QUIET_SECONDS, Receiver
+from evals.models.wire.format import BAD_SHAPE
 from evals.present.html.templating import asset, asset_names, render
 from evals.present.viewer.pages import PAGES, warm_up
 from evals.present.viewer.query import Page, Query
@@ -19,14 +20,11 @@ from evals.present.viewer.review import REVIEW, judges_page, label_handler, revi
 from evals.store.reader import Reader
 from evals.store.stamp import stamp_of
 from evals.store.writer import Writer
-from evals.traces.spans.otlp import from_protobuf, received_in
 from evals.util.errors import InputError
 from evals.util.threads import wait_for
 
-_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _TRACES, _LOGS = "/v1/traces", "/v1/logs"
 HOST = "127.0.0.1"
-MAX_REQUEST_BYTES = 64 * 2**20
 
 # A page elsewhere can point its own name at 127.0.0.1, but it cannot forge this header.
 _OUR_NAMES = (HOST, "localhost", "::1")
@@ -41,7 +39,7 @@ _CONTENT_TYPES = {"css": "text/css", "js": "text/javascript"}
 
 
 def application(db: Path, *, review: bool = False) -> web.Application:
-    app = web.Application(middlewares=[_check_host], client_max_size=MAX_REQUEST_BYTES)
+    app = web.Application(middlewares=[_check_host])
     pages = PAGES | {"/runs/{run}/judges": partial(judges_page, reviewing=review)}
     pages[REVIEW] = _no_review
     if review:
@@ -138,18 +136,12 @@ def _add_otlp_routes(app: web.Application, writer: Writer) -> None:
     receiver = Receiver(writer)
 
     async def take(request: web.Request) -> web.Response:
-        # A web page cannot send either type to another site without asking, and we never agree.
-        kind = request.content_type
-        if kind not in (_PROTOBUF, _JSON):
-            raise web.HTTPUnsupportedMediaType
-        body = await request.read()
+        spans = await read_export(request, is_logs=request.path == _LOGS)
         try:
-            is_logs = request.path == _LOGS
-            documents = [json.loads(body)] if kind == _JSON else from_protobuf(body, is_logs)
-            await receiver.take([part for one in documents for part in received_in(one)])
-        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-            raise web.HTTPBadRequest(text=f"This is not an OTLP export: {error}") from error
-        return web.Response(body=b"{}" if kind == _JSON else b"", content_type=kind)
+            await receiver.take(spans)
+        except BAD_SHAPE as error:
+            raise web.HTTPBadRequest(text=f"These spans cannot be read: {error}") from error
+        return acknowledgement(request)
 
     async def flush_now_and_then() -> None:
         while True:

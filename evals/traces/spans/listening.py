@@ -9,10 +9,9 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 
-from evals.traces.spans.events import is_same_tool_call
-from evals.traces.spans.span_data import SpanData, read_span
+from evals.traces.spans.otlp import FAILED, RawSpan
 
-Listener = Callable[[SpanData], object]
+Listener = Callable[[RawSpan], object]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -31,7 +30,6 @@ def listening(listener: Listener) -> Iterator[None]:
 class _Router(SpanProcessor):
     def __init__(self) -> None:
         self._open: dict[int, Listener] = {}
-        self._tools_within: dict[int, list[SpanData]] = {}
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         # A framework's own threads may lose our context, but they keep the parent span.
@@ -42,18 +40,22 @@ class _Router(SpanProcessor):
 
     def on_end(self, span: ReadableSpan) -> None:
         listener = self._open.pop(span.context.span_id, None)
-        if listener is None:
-            return
-        error = None if span.status.is_ok else span.status.description or "The call failed."
-        events = ((event.name, event.attributes or {}) for event in span.events)
-        times = span.start_time or 0, span.end_time or 0
-        data = read_span(span.attributes or {}, events, *times, error)
-        within = self._tools_within.pop(span.context.span_id, [])
-        if span.parent and span.parent.span_id in self._open:
-            tools = [data] if data.is_tool_call else within
-            self._tools_within.setdefault(span.parent.span_id, []).extend(tools)
-        if not any(is_same_tool_call(data, inner) for inner in within):
-            listener(data)
+        if listener:
+            listener(_as_exported(span))
+
+
+def _as_exported(span: ReadableSpan) -> RawSpan:
+    return RawSpan(
+        trace_id=trace.format_trace_id(span.context.trace_id),
+        span_id=trace.format_span_id(span.context.span_id),
+        parent_id=trace.format_span_id(span.parent.span_id) if span.parent else "",
+        start=span.start_time or 0,
+        end=span.end_time or 0,
+        attributes=dict(span.attributes or {}),
+        events=[(event.name, event.attributes or {}) for event in span.events],
+        error=None if span.status.is_ok else span.status.description or FAILED,
+        library=span.instrumentation_scope.name if span.instrumentation_scope else "",
+    )
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """Building a whole trace from another tool's spans, with no more of an ending than they show."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -69,7 +69,7 @@ def _with_bodies(span: RawSpan) -> RawSpan:
 
 def trace_of(nodes: Sequence[Node], root: SpanData | None) -> Trace | None:
     """Build the trace. Its stop reason is None unless the spans hold the whole last reply."""
-    calls = _calls_in(nodes)
+    calls = calls_in(nodes)
     steps = [span for span in calls if span.is_model_call and span.get("purpose") in (None, AGENT)]
     agents = [node.data for node in nodes if node.data.get("operation") == AGENT_OPERATION]
     agent = max(agents, key=lambda span: span.duration_ms, default=None)
@@ -84,6 +84,8 @@ def trace_of(nodes: Sequence[Node], root: SpanData | None) -> Trace | None:
     events += builder.unanswered()
 
     trace = Trace(tuple(events), None, duration_ms=root.duration_ms if root else None)
+    if trace.tool_calls:  # they are the agent's own, so one that crashed is no expected call
+        trace = replace(trace, our_tools=())
     for candidate in (*steps[-1:], agent):
         reply = _whole_reply(candidate) if candidate else None
         if reply:
@@ -108,7 +110,7 @@ def _whole_reply(span: SpanData) -> Message | None:
     return reply if has_content or not reply.requests else None
 
 
-def _calls_in(nodes: Sequence[Node]) -> list[SpanData]:
+def calls_in(nodes: Sequence[Node]) -> list[SpanData]:
     """Return each call once and in order, with all that any library's span records of it."""
     by_id = {node.id: node for node in nodes}
     calls = [node for node in nodes if node.is_call]
@@ -190,6 +192,8 @@ def _is_alike(one: SpanData, other: SpanData) -> bool:
 def _is_linked(later: Node, earlier: Node, above: CallsAbove) -> bool:
     if _is_layer_over(later, above[earlier.id]) or _is_layer_over(earlier, above[later.id]):
         return True
+    if later.data.is_tool_call and later.library == earlier.library:  # two calls may have one id
+        return False
     return _share_id(later.data, earlier.data) and later.data.started_at < earlier.data.ended_at
 
 
@@ -233,15 +237,29 @@ def _merged(inner: SpanData, outer: SpanData, is_alone: bool) -> SpanData:
 
 def _filled_from_next_request(calls: Sequence[SpanData]) -> Iterator[SpanData]:
     """Take a result or a reply that a span lacks from the request that follows it."""
+    seen: Counter[object] = Counter()  # the ids of this step's calls, which may be equal
     for position, span in enumerate(calls):
+        if span.is_model_call:
+            seen.clear()
+        seen[span.get("call_id")] += 1
         later = (calls[at] for at in range(position + 1, len(calls)))
         sent = next((one.sent for one in later if one.is_model_call), ())
         if span.is_tool_call and span.get("result") is None:
-            results = (m.content for m in reversed(sent) if m.call_id == span.get("call_id"))
-            known = {**span.attributes, **attributes(result=next(results, None))}
-            span = replace(span, attributes=known)
+            result = _result_in(sent, span.get("call_id"), seen[span.get("call_id")])
+            span = replace(span, attributes={**span.attributes, **attributes(result=result)})
         elif span.reply is None and span.sent and sent[: len(span.sent)] == span.sent:
             added = sent[len(span.sent) :]
             if added and added[0].role == "assistant":
                 span = replace(span, reply=added[0])
         yield span
+
+
+def _result_in(sent: Sequence[Message], call_id: object, number: int) -> str | None:
+    """Find the result of the call that has this number among the last ones with its id."""
+    results: list[str] = []
+    for message in reversed(sent):
+        if message.call_id == call_id:
+            results.insert(0, message.content)
+        elif results and message.role == "assistant":
+            break
+    return results[min(number, len(results)) - 1] if results else None
