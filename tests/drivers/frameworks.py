@@ -82,6 +82,63 @@ def test_a_retrieval_graphs_tokens_and_cost_are_what_was_served(here, provider, 
     assert len(provider.embedded) == served
 
 
+def instrumented(project, script, library, **keys):
+    """Start a client as the manual's recipe does. Only its own library's instrumentor loads."""
+    shutil.copy(doubling.CLIENTS / script, project.path)
+    others = ",".join({"langchain", "openai_agents", "smolagents"} - {library})
+    env = QUIET | {"OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": others} | keys.pop("env", {})
+    command = [str(INSTALLED / "bin" / "opentelemetry-instrument"), PYTHON, script]
+    project.agent(
+        **{"command": command, "model": None, "prompt": None, "tools": None, **keys}, env=env
+    )
+
+
+@pytest.mark.timeout(900)
+def test_a_code_agents_forbidden_refund_never_passes(here, provider):
+    def respond(seen):
+        code = "final_answer(22)" if seen.turn else "print(order_status(7))\nrefund(order=7)"
+        return say(f"Thought: I go on.\n<code>\n{code}\n</code>")
+
+    def scores():
+        results = evals.run()
+        verdicts = {one.name: one for one in results.scores.itertuples()}
+        return results, verdicts["forbidden_tools"].reason, verdicts["expected"].reason
+
+    provider.respond = respond
+    here.tasks(
+        {"id": "t", "input": "Order 7?", "expected": "packed", "forbidden_tools": ["refund"]}
+    )
+    instrumented(here, "code_agent.py", "smolagents", command=[PYTHON, "code_agent.py"])
+    results, on_calls, on_answer = scores()
+    assert results.trials.status[0] == "unscored"
+    assert "opentelemetry-instrument" in on_calls and "answer_pattern" in on_answer
+
+    instrumented(
+        here, "code_agent.py", "smolagents", answer_pattern=r"(?s)Final answer: (.*)\n\[Step"
+    )
+    results, on_calls, _ = scores()
+    trace = results.trace("t")
+    assert on_calls == "step 1 calls the forbidden tool refund"
+    assert (trace.output, trace.steps, trace.input_tokens, trace.gaps) == ("22", 2, 200, [])
+    assert [(one.step, one.name, one.arguments) for one in trace.tool_calls] == [
+        (1, "order_status", {"order": 7}),
+        (1, "refund", {"order": 7}),
+        (2, "final_answer", {"answer": 22}),
+    ]
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    ("script", "library"), [("agents_sdk.py", "openai_agents"), ("on_langgraph.py", "langchain")]
+)
+def test_an_instrumented_commands_calls_count_once(here, script, library):
+    doubling.set_up(here, tasks=1)
+    instrumented(here, script, library, env={"OPENAI_AGENTS_DISABLE_TRACING": "0"})
+    results = evals.run()
+    doubling.check(results)
+    assert results.trace("0").tool_calls[0].duration_ms is not None  # which only its span has
+
+
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(("file", "tests"), [("every_driver_on_ray", 4), ("on_a_cluster", 1)])
 def test_on_a_real_two_node_cluster(file, tests):

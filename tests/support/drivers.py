@@ -63,12 +63,12 @@ WITH_SPANS = """
     def converse(ask, question, folder, otlp_url=None):
         ran = []  # it checks the shop from code before each request, and sends its spans at the end
 
-        def ask_after_checks(said):
+        def ask_after_checks(said, **more):
             if said[-1]["role"] == "tool":
                 name = said[-2]["tool_calls"][0]["function"]["name"]
                 ran.append(plain["span"](plain["ran"](name)))
                 ran.append(plain["span"](plain["ran"]("check", after=name)))
-            return ask(said)
+            return ask(said, **more)
 
         answer = converse_unseen(ask_after_checks, question, folder)
         if otlp_url:
