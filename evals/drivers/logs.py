@@ -6,8 +6,9 @@ holds the way there: earlier replies, the code and results of steps, the prompt,
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from evals.core.events import AGENT, Finish, ModelCall
+from evals.core.events import AGENT, Finish, ModelCall, Said
 from evals.core.messages import Message
 from evals.core.trace import Trace
 from evals.util import jsontext
@@ -63,11 +64,29 @@ def _replies_in(trace: Trace) -> tuple[list[Message], list[Message]]:
     steps, others = [], []
     for position, event in enumerate(trace.events):
         if isinstance(event, ModelCall) and event.purpose == AGENT and event.message:
-            if position in repeated and event.finish is not Finish.LENGTH:
+            went_on = position in repeated or _is_written_into_next(trace, event, position)
+            if went_on and event.finish is not Finish.LENGTH:
                 steps.append(event.message)
             else:
                 others.append(event.message)
     return steps, others
+
+
+def _is_written_into_next(trace: Trace, call: ModelCall, position: int) -> bool:
+    """Return whether the next request has this reply in another form, or added to its prompt."""
+    if not (call.message and call.context):
+        return False
+    last = trace.events[call.context[-1][1] - 1].message
+    asked, reply = words_of(last.content if last else ""), words_of(call.message.answer)
+    for event in islice(trace.events, position + 1, None):
+        if isinstance(event, ModelCall) and event.purpose == AGENT:
+            break
+        if isinstance(event, Said) and event.purpose == AGENT:
+            text = words_of(event.message.content)
+            goes_on = event.message.role == "assistant" or text.startswith(asked)
+            if goes_on and _quotes(text, reply):
+                return True
+    return False
 
 
 def _has_logged_lines(output: str, seen: list[str]) -> bool:

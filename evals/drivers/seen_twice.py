@@ -115,16 +115,27 @@ def with_spans_of_tools(
     pairs = _pairs(stored, {n: call for n, call in shown.items() if isinstance(call, ToolCall)})
     replied_at = {one.event.step: one.at for one in stored if is_reply(one.event)}
     updated = []
-    for one in stored:
-        seen = shown[pairs[one.position]] if one.position in pairs else None
-        if isinstance(one.event, ToolCall) and isinstance(seen, ToolCall):
-            if one.event.result is None and one.event.error is None:  # it was added at the end
-                one = one._replace(at=max(seen.started_at or 0, replied_at.get(one.event.step, 0)))
-            one = one._replace(event=_combined(one.event, with_failure_read(seen, error_pattern)))
-        updated.append(one)
+    next_call_at: dict[int, float] = {}
+    for position, event, at in reversed(stored):
+        seen = shown[pairs[position]] if position in pairs else None
+        if isinstance(event, ToolCall) and event.started_at is None:  # else we ran it ourselves
+            if isinstance(seen, ToolCall):
+                at = min(at, _time_of_result(seen, event.step, replied_at))
+                event = _combined(event, with_failure_read(seen, error_pattern))
+            # The calls of one reply keep their order, whichever thread was the first to run.
+            at = next_call_at[event.step] = min(at, next_call_at.get(event.step, at))
+        updated.append(Stored(position, event, at))
     paired = set(pairs.values())
     others = [span for number, span in enumerate(spans) if number not in paired]
-    return sorted(updated, key=lambda one: one.at), others
+    return sorted(updated, key=lambda one: (one.at, one.position)), others
+
+
+def _time_of_result(call: ToolCall, step: int, replied_at: dict[int, float]) -> float:
+    """Place a call where it began, but after the reply that asked for it and any within it."""
+    start = call.started_at or 0
+    end = start + (call.duration_ms or 0) / 1000
+    within = [at for at in replied_at.values() if start <= at <= end]
+    return max(start, replied_at.get(step, 0), *within)
 
 
 def _pairs(stored: Sequence[Stored], shown: dict[int, ToolCall]) -> dict[int, int]:
@@ -172,8 +183,6 @@ def with_failure_read(call: ToolCall, error_pattern: str | None) -> ToolCall:
 
 def _combined(ours: ToolCall, shown: ToolCall) -> ToolCall:
     """Keep what the model asked and was told. Add the span's times, and any failure."""
-    if ours.started_at is not None:  # we ran it
-        return ours
     ours = replace(ours, started_at=shown.started_at, duration_ms=shown.duration_ms)
     told = ours.result if ours.error is None else ours.error
     if told is None:

@@ -30,6 +30,8 @@ class MadeCalls:
         self._counted = counted
         self._task, self._trace = task, trace
         self._shapes: dict[tuple[str, int], Shape] = {}
+        if trace.our_tools is not None:
+            self._leave_out_answers()
         if trace.struck_call:
             self._leave_out_reads_of_fault()
 
@@ -102,6 +104,13 @@ class MadeCalls:
     def _is_agents_own(self, call: ToolCall) -> bool:
         ours = self._trace.our_tools
         return ours is not None and call.name not in ours and self._task.tools is None
+
+    def _leave_out_answers(self) -> None:
+        """Drop the calls such as `final_answer`, which are no action, unless they are expected."""
+        named = {wanted.name for wanted in self._task.expected_calls or ()}
+        own = {call.name for call in self.calls if self._is_agents_own(call)}
+        answers = set(filter(gives_answer, own - named))
+        self.calls = [call for call in self.calls if call.name not in answers]
 
     def _leave_out_reads_of_fault(self) -> None:
         """Drop the read that failed, and one that a fault led to unless the task expects it."""

@@ -122,6 +122,15 @@ def test_sections_that_were_written_apart_are_no_log(here, provider):
     assert evals.run(settings={"entry": agent}).trials.status.tolist() == ["passed"]
 
 
+def test_a_log_is_known_where_the_steps_are_written_into_one_prompt(here, provider):
+    def agent(question, context):
+        thought = context.ask(question)
+        return f"{thought}\n{context.ask(f'{question} {thought} Observation: none')[-2:]}"
+
+    provider.sequence(say("I think that it may be 5."), say("Final Answer: 22"))
+    assert evals.run(settings={"entry": agent}).trials.status.tolist() == ["unscored"]
+
+
 def test_checks_on_a_log_have_no_verdict_and_those_on_calls_decide(here, provider):
     here.program("print(loop(input(), lambda name: print(name, 'it is packed') or 'it is packed'))")
     provider.script(call("look"), say("22"))

@@ -66,13 +66,13 @@ def test_the_trace_is_the_same_whenever_the_spans_arrive(here, provider, when):
         return answer
 
     provider.script(call("look"), call("pay"), say("It is done."))
-    expected = ["log_look", "look", "log_pay"]
+    expected = ["look", "log_look", "log_pay"]
     results = run(here, agent, expected_calls=expected, calls_mode="in_order")
     assert calls_of(results) == [
-        (1, "log_look", LONG),
         (1, "look", LONG),
-        (2, "log_pay", LONG),
+        (1, "log_look", LONG),
         (2, "pay", f"{LONG}\nKeyError: 7"),
+        (2, "log_pay", LONG),
     ]
     trace, trial = results.trace("t"), here.row("trials")
     assert (trace.events[1].purpose, trace.gaps) == (RETRIEVAL, [])
@@ -93,6 +93,19 @@ def test_a_span_gives_the_result_that_never_came_back(here, provider):
     results = run(here, agent, expected_calls=[{"name": "pay", "arguments": {"sum": 1}}])
     assert calls_of(results) == [(1, "pay", "paid"), (1, "pay", "no"), (1, "mail", "done")]
     assert results.trials.status[0] == "passed"
+
+
+def test_one_replys_calls_keep_their_order_whichever_ran_first(here, provider):
+    def agent(url, otlp_url):
+        def tool(name):
+            if name == "c":
+                export(span(ran("c")), span(ran("b")), url=otlp_url)
+            return name
+
+        return loop("q", tool, url)
+
+    provider.script(call("a") + call("b") + call("c"), say("Done."))
+    assert calls_of(run(here, agent)) == [(1, name, name) for name in "abc"]
 
 
 def test_a_model_call_that_bypassed_the_gateway_gets_its_own_step(here, provider):
@@ -222,7 +235,9 @@ def test_a_real_write_that_only_a_span_shows_is_not_repeated_unasked(here, provi
 
 def test_an_imported_span_that_failed_is_no_expected_call(here):
     asked = span(chat([said("user", "q")], said("assistant", "Sorry.")))
-    here.tasks(document(span(ran("refund"), None, asked["spanId"], "down"), asked), file="spans.json")
+    here.tasks(
+        document(span(ran("refund"), None, asked["spanId"], "down"), asked), file="spans.json"
+    )
     here.tasks({"input": "q", "expected_calls": ["refund"]})
     results = evals.import_traces("spans.json", datasets="tasks.jsonl", progress=False)
     assert results.scores.reason.tolist() == ["refund: the call failed: down"]

@@ -24,7 +24,9 @@ def driver(request, here):
 
 
 @pytest.fixture
-def plain(driver, provider):
+def plain(driver, here, provider):
+    if driver == "command":  # so that every job meets spans, at no further cost
+        drivers.add_spans(here)
     results = evals.run(record="tapes")
     provider.requests.clear()
     return results
@@ -35,7 +37,7 @@ def test_run(plain):
     assert [one["status"] for one in found.values()] == [["passed"], ["passed"], ["failed"]]
     assert found["t1"]["ending"] == ("answered", "ok", {"files": ["1.txt"]}, STEPS)
     assert found["t1"]["tokens"] == (300, 30)
-    assert plain.tool_calls.name.tolist() == ["where", "save"] * TASKS
+    assert plain.tool_calls.query("name != 'check'").name.tolist() == ["where", "save"] * TASKS
 
 
 @pytest.mark.parametrize("place", ["its folder", "another folder"])
@@ -135,24 +137,15 @@ def test_mutate(driver, here, provider):
 
 
 @pytest.mark.parametrize("driver", ["entry", "command", "url"], indirect=True)
-def test_spans(here, driver, provider, monkeypatch):
+def test_spans(here, driver, monkeypatch):
     monkeypatch.setattr("evals.drivers.spans.LONGEST_WAIT", 0)
     drivers.add_spans(here)
-    plain = evals.run(record="tapes")
-    provider.requests.clear()
-    calls = [(1, "where"), (1, "check"), (2, "save"), (2, "check")]
-    trace = plain.trace("t0")
-    assert sorted((call.step, call.name) for call in trace.tool_calls) == sorted(calls)
-    assert [event.step for event in trace.events] == sorted(event.step for event in trace.events)
-    assert plain.trials.status.tolist() == ["passed", "passed", "failed"]
-    test_record_and_replay(plain, provider)
-    test_fork(plain, provider)
-    if driver == "command":  # the other jobs are alike for all three, and take longer
-        test_race(plain)
-        test_gate_with_its_old_agent_in_a_checkout(plain, here, driver)
-        here.git("checkout", "actions.py")
-        provider.requests.clear()
-        test_kill_and_resume(plain, here, provider, monkeypatch, "its folder")
+    runs = [evals.run(tasks=["t0"], record="tapes"), evals.fork("last", "t0", step=STEPS)]
+    runs.append(evals.run(tasks=["t0"], replay="tapes"))
+    first, *others = (outcome(results, results.runs.id[0], "t0") for results in runs)
+    assert (first["status"], others) == (["passed"], [first, first])
+    calls = runs[0].tool_calls[["step", "name"]].values.tolist()
+    assert calls == [[1, "where"], [1, "check"], [2, "save"], [2, "check"]]
 
 
 def test_gate_with_its_old_agent_in_a_checkout(plain, here, driver):

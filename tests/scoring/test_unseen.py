@@ -146,6 +146,11 @@ def test_a_result_that_only_speaks_of_errors_is_none(result):
     assert not reads_as_failure(result, "^Oops")
 
 
+def test_the_call_that_gives_the_answer_is_no_extra_one():
+    calls = made("a"), made("final_answer", None)
+    assert verdict(ExpectedCalls(mode="exact"), *calls, expected_calls=["a"]).status == "passed"
+
+
 def test_two_calls_with_one_id_keep_their_own_results():
     def reply(*orders):
         requests = tuple(ToolRequest.read("same", "look", {"order": n}) for n in orders)
