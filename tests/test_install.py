@@ -41,7 +41,7 @@ def test_an_installed_copy_runs_reports_and_gates(source, tmp_path, provider):
         runs = project.evals("run", "--json").json["runs"]
         assert {run["name"]: run["passed"] for run in runs} == {"desk/brief": 8, "desk/rules": 7}
         report = project.path / project.evals("report", "--json").json["path"]
-        assert "Best pass rate: " in report.read_text()
+        assert "Best guess: ship desk/brief." in report.read_text()
 
         steady = ["--set", "params.temperature=0", "--prompt"]
         project.evals("baseline", "--repeats", 1, *steady, "agents/desk/brief.md")

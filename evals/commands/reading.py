@@ -6,7 +6,14 @@ from pathlib import Path
 from evals.commands.keywords import command
 from evals.commands.shared import open_reader
 from evals.comparison.trend import trend_of
-from evals.config.options import Execution, ReportOptions, RunsOptions, TrendOptions, ViewOptions
+from evals.config.options import (
+    CompareOptions,
+    Execution,
+    ReportOptions,
+    RunsOptions,
+    TrendOptions,
+    ViewOptions,
+)
 from evals.present.results import Results, TrendResults
 from evals.present.trend import write_trend
 from evals.store.database import database_path
@@ -20,9 +27,11 @@ def load(*runs: str, execution: Execution) -> Results:
 
 
 @command("compare")
-def compare(*runs: str, execution: Execution) -> Results:
-    """Open stored runs, whose `comparisons` set each against the first."""
-    return load(*runs, db=execution.db)
+def compare(*runs: str, options: CompareOptions, execution: Execution) -> Results:
+    """Open stored runs, with their `ranking` and their `comparisons` with the first."""
+    results = load(*runs, db=execution.db)
+    results.margin = options.margin
+    return results
 
 
 @command("runs")
@@ -38,7 +47,7 @@ def runs(*, options: RunsOptions, execution: Execution) -> Results:
 @command("report")
 def report(*runs: str, options: ReportOptions, execution: Execution) -> Path:
     """Write a comparison of these runs, and return its path."""
-    return load(*runs, db=execution.db).report(options.output)
+    return compare(*runs, margin=options.margin, db=execution.db).report(options.output)
 
 
 @command("trend")

@@ -1,10 +1,10 @@
-"""Which runs share tasks, and how far one lies from another on those."""
+"""The tasks that two runs share, and how far one run lies from the other on those."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain, product
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -12,12 +12,38 @@ from numpy.typing import NDArray
 
 from evals.comparison.intervals import Interval, difference_interval, match_p_value
 from evals.comparison.significance import holm, paired_p_value
-from evals.core.results import RunResults, TaskResult
+from evals.core.results import RunResults, TaskKey, TaskResults
 
 SIGNIFICANT = 0.05
 
 Key = TypeVar("Key")
-Shared = Mapping[str, tuple[TaskResult, TaskResult]]
+Numbers = NDArray[np.float64]
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """The tasks that two runs share, as positions in the results of each."""
+
+    first: TaskResults
+    second: TaskResults
+    in_first: Positions
+    in_second: Positions
+
+    def __len__(self) -> int:
+        return len(self.in_first)
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.first.ids[position] for position in self.in_first.tolist()]
+
+    def values(self, column: Callable[[TaskResults], object]) -> tuple[Numbers, Numbers]:
+        """Return a column of each run, on these tasks. An unknown value is NaN."""
+        before, after = np.array(column(self.first), float), np.array(column(self.second), float)
+        return before[self.in_first], after[self.in_second]
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "Shared":
+        return Shared(self.first, self.second, self.in_first[is_kept], self.in_second[is_kept])
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,63 +64,58 @@ class Difference:
         return self.p_value <= SIGNIFICANT
 
 
-def grouped(runs: Sequence[RunResults], least_shared: float = 0) -> list[list[RunResults]]:
-    """Group the runs that share tasks, in the order given.
-
-    Runs on datasets of different names must share `least_shared` of the smaller one's tasks, and
-    never go together if one command made them.
-    """
-    tasks = [{(id, task.digest) for id, task in run.tasks.items()} for run in runs]
-    records = [run.summary.run for run in runs]
-
-    def linked(a: int, b: int) -> bool:
-        share = least_shared if records[a].dataset != records[b].dataset else 0
-        smaller = min(len(tasks[a]), len(tasks[b]))
-        return len(tasks[a] & tasks[b]) >= max(share * smaller, 1)
-
-    def kept_apart(a: int, b: int) -> bool:
-        first, second = records[a], records[b]
-        return first.batch_id == second.batch_id and first.dataset != second.dataset
-
-    groups: list[list[int]] = []
-    for index in range(len(runs)):
-        joined = [index]
-        for group in list(groups):
-            is_linked = any(linked(index, other) for other in group)
-            if is_linked and not any(kept_apart(*pair) for pair in product(joined, group)):
-                groups.remove(group)
-                joined += group
-        groups = sorted([*groups, sorted(joined)])
-    return [[runs[index] for index in group] for group in groups]
+def rates_of(tasks: TaskResults) -> Numbers:
+    """Return each task's pass rate, or NaN where it has no verdict."""
+    scored = np.array(tasks.scored, float)
+    scored[scored == 0] = np.nan
+    return np.array(tasks.passed, float) / scored
 
 
-def rate_table(runs: Sequence[RunResults]) -> NDArray[np.float64]:
-    """Return pass rates, with a row a run and a column a task. NaN where there is none."""
-    rows = []
+def task_keys(runs: Sequence[RunResults]) -> list[TaskKey]:
+    """List the tasks that any of the runs has."""
+    keys = (zip(run.tasks.ids, run.tasks.digests, strict=True) for run in runs)
+    return list(dict.fromkeys(chain.from_iterable(keys)))
+
+
+def rate_table(runs: Sequence[RunResults]) -> Numbers:
+    """Return pass rates, with a row for each run and a column for each of `task_keys`."""
+    columns: dict[TaskKey, int] = {}
+    places = []
     for run in runs:
-        rows.append({(id, task.digest): task.rate for id, task in run.tasks.items() if task.scored})
-    columns = dict.fromkeys(chain.from_iterable(rows))
-    return np.array([[row.get(task, np.nan) for task in columns] for row in rows])
+        keys = zip(run.tasks.ids, run.tasks.digests, strict=True)
+        places.append([columns.setdefault(key, len(columns)) for key in keys])
+    table = np.full((len(runs), len(columns)), np.nan)
+    for row, run in enumerate(runs):
+        table[row, places[row]] = rates_of(run.tasks)
+    return table
 
 
 def shared_tasks(first: RunResults, second: RunResults) -> Shared:
     """Pair the tasks that have the same id and digest in both runs, scored or not."""
-    shared = {}
-    for id, task in first.tasks.items():
-        other = second.tasks.get(id)
-        if other and other.digest == task.digest:
-            shared[id] = (task, other)
-    return shared
+    positions, digests = second.tasks.positions, second.tasks.digests
+    in_first, in_second = [], []
+    for here, (id, digest) in enumerate(zip(first.tasks.ids, first.tasks.digests, strict=True)):
+        there = positions.get(id)
+        if there is not None and digests[there] == digest:
+            in_first.append(here)
+            in_second.append(there)
+    return Shared(
+        first.tasks, second.tasks, np.array(in_first, np.intp), np.array(in_second, np.intp)
+    )
 
 
 def scored_in_both(shared: Shared) -> Shared:
-    return {id: (a, b) for id, (a, b) in shared.items() if a.scored and b.scored}
+    before, after = shared.values(lambda tasks: tasks.scored)
+    return shared.where(before * after > 0)
 
 
 def rate_difference(paired: Shared) -> Difference:
     """Compare the pass rates on tasks that both runs scored. There must be at least one."""
+    old_passed, new_passed = paired.values(lambda tasks: tasks.passed)
+    old_scored, new_scored = paired.values(lambda tasks: tasks.scored)
+    columns = np.array([old_passed, old_scored, new_passed, new_scored], int).tolist()
     # Fractions are slow, so tasks with equal counts are taken together.
-    alike = Counter((a.passed, a.scored, b.passed, b.scored) for a, b in paired.values())
+    alike = Counter(zip(*columns, strict=True))
     differences: Counter[Fraction] = Counter()
     before = after = Fraction(0)
     for counts, number in alike.items():

@@ -1,7 +1,6 @@
 """Metrics and scores' values, compared task by task."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from evals.comparison.differences import Difference, Shared, adjusted
+from evals.comparison.differences import Difference, Numbers, Shared, adjusted
 from evals.comparison.intervals import t_interval
 from evals.comparison.significance import sign_flip_p_value
 from evals.core.results import (
@@ -18,6 +17,7 @@ from evals.core.results import (
     DURATION_P95,
     MEASURES,
     RunResults,
+    TaskResults,
     Verdict,
     value_name,
 )
@@ -27,7 +27,6 @@ _RESAMPLES = 200
 _ENOUGH_FOR_P95 = 50
 _ROUNDING = 1e-12
 
-Numbers = NDArray[np.float64]
 Metrics = dict[str, Difference]
 
 
@@ -40,28 +39,44 @@ def values_of(trace: Trace, verdict: Verdict) -> dict[str, float]:
 
 def metric_differences(first: RunResults, second: RunResults, shared: Shared) -> Metrics:
     """Compare each metric on the tasks that have it in both runs. The scorers' come first."""
-    known = defaultdict(list)
-    for a, b in shared.values():
-        for name in a.metrics.keys() & b.metrics.keys():
-            known[name].append((a.metrics[name], b.metrics[name]))
-    for name in MEASURES.values():
-        pairs = ((getattr(a, name), getattr(b, name)) for a, b in shared.values())
-        known[name] = [pair for pair in pairs if None not in pair]
-    if first.summary.totals.replayed or second.summary.totals.replayed:
-        # A reused reply costs nothing and takes no time.
-        known["cost_usd"] = known[DURATION] = []
-    found = {}
-    for name in [*sorted(known.keys() - BUILT_IN_METRICS), *BUILT_IN_METRICS]:
-        if known[name]:
-            before, after = np.array(known[name], float).T
-            found[name] = _mean_difference(before, after)
+    # A reused reply costs nothing and takes no time.
+    is_replayed = first.summary.totals.replayed or second.summary.totals.replayed
+    names = ["tokens", "steps"] if is_replayed else [*MEASURES.values(), DURATION]
+    found = scorers_differences(shared) | _differences(names, shared)
     if DURATION in found:
-        timed = [id for id, (a, b) in shared.items() if DURATION in a.metrics.keys() & b.metrics]
+        timed = _measured(shared, DURATION)[0].ids
         p95 = _p95_difference(first, second, timed)
         if len(timed) < _ENOUGH_FOR_P95:  # it is then little more than the slowest trial
             p95 = replace(p95, p_value=max(p95.p_value, found[DURATION].p_value))
         found[DURATION_P95] = p95
     return found
+
+
+def scorers_differences(shared: Shared) -> Metrics:
+    """Compare the metrics that are not built in."""
+    return _differences(sorted(shared.first.metrics.keys() - BUILT_IN_METRICS), shared)
+
+
+def _differences(names: Sequence[str], shared: Shared) -> Metrics:
+    found = {}
+    for name in names:
+        tasks, before, after = _measured(shared, name)
+        if tasks:
+            found[name] = _mean_difference(before, after)
+    return found
+
+
+def _measured(shared: Shared, name: str) -> tuple[Shared, Numbers, Numbers]:
+    """Return the tasks that have a metric in both runs, and its means on them in each."""
+
+    def column(tasks: TaskResults) -> Sequence[float | None]:
+        if name in tasks.spend:
+            return tasks.spend[name]
+        return list(map(tasks.metrics.get(name, {}).get, tasks.ids))
+
+    before, after = shared.values(column)
+    is_known = ~np.isnan(before + after)
+    return shared.where(is_known), before[is_known], after[is_known]
 
 
 def adjusted_metrics(comparisons: Sequence[Metrics]) -> list[Metrics]:
@@ -107,10 +122,15 @@ def _p95_difference(first: RunResults, second: RunResults, ids: Sequence[str]) -
 def _p95s(run: RunResults, ids: Sequence[str], samples: Sequence[NDArray[np.int_]]) -> Numbers:
     """Return the 95th percentile of each sample, which says how often each task was drawn."""
     positions = {id: position for position, id in enumerate(ids)}
-    trials = sorted((ms, positions[id]) for id, ms in run.durations if id in positions)
-    times, tasks = map(np.array, zip(*trials, strict=True))
+    tasks = np.array([positions.get(id, -1) for id in run.timed_tasks])
+    times, tasks = np.array(run.durations)[tasks >= 0], tasks[tasks >= 0]
+    trials = np.bincount(tasks, minlength=len(ids))
+    # The percentile of any sample lies among the slowest tenth, with 50 tasks to spare.
+    slowest = np.argsort(times)[-(len(times) // 10 + 50 * trials.max()) :]
+    times, tasks = times[slowest], tasks[slowest]
     percentiles = []
     for sample in samples:
+        size = int(sample @ trials)
         drawn = times.repeat(sample[tasks])  # still sorted
-        percentiles.append(np.interp(0.95 * (len(drawn) - 1), np.arange(len(drawn)), drawn))
+        percentiles.append(np.interp(0.95 * (size - 1), np.arange(size - len(drawn), size), drawn))
     return np.array(percentiles)

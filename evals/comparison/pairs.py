@@ -1,16 +1,25 @@
 """Comparing runs with their baseline, task by task."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+import numpy as np
+
 from evals.comparison import differences
-from evals.comparison.differences import Difference, Shared, adjusted, grouped
+from evals.comparison.datasets import are_kept_apart, dataset_names, grouped
+from evals.comparison.differences import Difference, Numbers, Shared, adjusted
 from evals.comparison.intervals import Interval, pass_rate_interval
-from evals.comparison.metrics import Metrics, adjusted_metrics, metric_differences
-from evals.comparison.ranking import Ranking, rank
-from evals.core.results import BUILT_IN_METRICS, RunResults, TaskResult
+from evals.comparison.metrics import (
+    Metrics,
+    adjusted_metrics,
+    metric_differences,
+    scorers_differences,
+)
+from evals.comparison.ranking import Exclusion, Ranking, rank
+from evals.config.options import DEFAULT_MARGIN
+from evals.core.results import BUILT_IN_METRICS, RunResults
 from evals.store.reader import Reader
 from evals.store.results import mistakes_on, run_results
 
@@ -22,7 +31,7 @@ class RunFigures:
     results: RunResults
     interval: Interval | None
     cost_per_solved: float | None
-    """What the scored trials cost, over those that passed."""
+    """All that the agent spent, over the trials that passed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,41 +64,99 @@ class Pair:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class OnDataset:
+    """The part of a comparison that is about one dataset."""
+
+    name: str
+    """No other dataset of the comparison has it."""
     runs: list[RunFigures]
     pairs: list[Pair]
-    rankings: list[Ranking]
-    set_aside: list[RunResults]
-    """The runs with nothing to compare: no verdict, and no metric of a scorer."""
+    """Each run against its baseline."""
+    ranking: Ranking | None
+    trade_offs: list[Pair]
+    """The recommended run against those that one would ship in its place."""
 
 
-def comparison_of(reader: Reader, references: Sequence[str]) -> Comparison:
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    runs: list[RunFigures]
+    datasets: list[OnDataset]
+    margin: float
+    """In points."""
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [pair for dataset in self.datasets for pair in dataset.pairs]
+
+    @property
+    def set_aside(self) -> list[RunResults]:
+        """The runs with nothing to compare: no verdict, and no metric of a scorer."""
+        return [run.results for run in self.runs if not _has_results(run.results)]
+
+
+def comparison_of(
+    reader: Reader, references: Sequence[str], margin: float = DEFAULT_MARGIN
+) -> Comparison:
     """Compare these runs or, with no references, those of the newest batch."""
     runs = [run_results(reader, run) for run in reader.find_runs(references)]
-    pairs: list[Pair] = []
-    for group in grouped([run for run in runs if _has_results(run)]):
-        pairs += _pairs(reader, group)
-    rates = adjusted({index: pair.rate for index, pair in enumerate(pairs) if pair.rate})
-    metrics = adjusted_metrics([pair.metrics for pair in pairs])
-    return Comparison(
-        runs=[_figures(run) for run in runs],
-        pairs=[replace(p, rate=rates.get(i), metrics=metrics[i]) for i, p in enumerate(pairs)],
-        rankings=rank(runs),
-        set_aside=[run for run in runs if not _has_results(run)],
-    )
+    groups = grouped(runs)
+    pairs = _adjusted_pairs(list(_pairs(reader, runs, groups)))
+    datasets = []
+    for name, group in zip(dataset_names(groups), groups, strict=True):
+        ranking = rank(group, margin / 100)
+        own_pairs = [pair for pair in pairs if pair.candidate in group]
+        trade_offs = _trade_offs(reader, group, ranking) if ranking else []
+        datasets.append(OnDataset(name, list(map(_figures, group)), own_pairs, ranking, trade_offs))
+    return Comparison(list(map(_figures, runs)), datasets, margin)
 
 
 def _has_results(run: RunResults) -> bool:
     return bool(run.summary.totals.scored or run.summary.metrics.keys() - BUILT_IN_METRICS)
 
 
-def _pairs(reader: Reader, runs: Sequence[RunResults]) -> Iterator[Pair]:
-    """Pair each run with its baseline, which is the first run that shares a task with it."""
-    for index, candidate in enumerate(runs):
-        for baseline in runs[:index]:
-            if shared := differences.shared_tasks(baseline, candidate):
-                yield _pair(reader, baseline, candidate, shared)
+def _pairs(
+    reader: Reader, runs: Sequence[RunResults], groups: Sequence[Sequence[RunResults]]
+) -> Iterator[Pair]:
+    """Pair each run with its baseline: the first run on its dataset that shares a task with it.
+
+    A run that is alone on its dataset may take its baseline from another.
+    """
+    comparable = [run for run in runs if _has_results(run) and not run.summary.run.fault]
+    for index, candidate in enumerate(comparable):
+        group = next(group for group in groups if candidate in group)
+        for baseline in comparable[:index]:
+            if are_kept_apart(baseline, candidate) or (len(group) > 1 and baseline not in group):
+                continue
+            shared = differences.shared_tasks(baseline, candidate)
+            if shared:
+                metrics = metric_differences(baseline, candidate, shared)
+                yield _pair(reader, baseline, candidate, shared, metrics)
                 break
+
+
+def _trade_offs(reader: Reader, runs: Sequence[RunResults], ranking: Ranking) -> list[Pair]:
+    """Pair the recommended run with the strongest other run, and with the first that was given."""
+    if ranking.recommended is None:
+        return []
+    chosen = ranking.recommended.results
+    # A run with errors may well be the one that is in use.
+    known = [p.results for p in ranking.places if p.exclusion in (None, Exclusion.ERRORS)]
+    first = next(run for run in runs if run in known)
+    rivals = [place.results for place in ranking.places if place.results is not chosen][:1]
+    if first is not chosen and first not in rivals:
+        rivals.append(first)
+    pairs = []
+    for rival in rivals:
+        shared = differences.shared_tasks(rival, chosen)
+        pairs.append(_pair(reader, rival, chosen, shared, scorers_differences(shared)))
+    return [pair for pair in _adjusted_pairs(pairs) if pair.rate]
+
+
+def _adjusted_pairs(pairs: Sequence[Pair]) -> list[Pair]:
+    """Correct the pairs' p-values for their number."""
+    rates = adjusted({index: pair.rate for index, pair in enumerate(pairs) if pair.rate})
+    metrics = adjusted_metrics([pair.metrics for pair in pairs])
+    return [replace(pair, rate=rates.get(i), metrics=metrics[i]) for i, pair in enumerate(pairs)]
 
 
 def mistake_shifts(before: Mapping[str, float], after: Mapping[str, float]) -> list[Shift]:
@@ -110,69 +177,52 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
 
 
 def _figures(run: RunResults) -> RunFigures:
-    totals, cost = run.summary.totals, run.summary.metrics.get("cost_usd")
-    per_solved = cost / totals.pass_rate if cost is not None and totals.pass_rate else None
+    totals = run.summary.totals
+    per_solved = None
+    if totals.cost_usd is not None and totals.passed:
+        per_solved = totals.cost_usd / totals.passed
     return RunFigures(run, pass_rate_interval(totals.tallies), per_solved)
 
 
-def _pair(reader: Reader, baseline: RunResults, candidate: RunResults, shared: Shared) -> Pair:
-    edited = [id for id in baseline.tasks if id in candidate.tasks and id not in shared]
+def _pair(
+    reader: Reader, baseline: RunResults, candidate: RunResults, shared: Shared, metrics: Metrics
+) -> Pair:
+    in_both = baseline.tasks.positions.keys() & candidate.tasks.positions.keys()
+    edited = sorted(in_both.difference(shared.ids), key=baseline.tasks.positions.__getitem__)
     paired = differences.scored_in_both(shared)
-    gains = {id: b.rate - a.rate for id, (a, b) in paired.items()}
-    largest_first = sorted(gains, key=lambda id: -abs(gains[id]))
+    before, after = paired.values(differences.rates_of)
+    ids, gains = paired.ids, after - before
+    largest_first = np.argsort(-abs(gains), kind="stable")
+    worse = [ids[n] for n in largest_first[gains[largest_first] < 0]]
+    better = [ids[n] for n in largest_first[gains[largest_first] > 0]]
+    all_ids = len(baseline.tasks) + len(candidate.tasks) - len(in_both)
 
     def mistakes(run: RunResults) -> Mapping[str, float]:
         """Count on the paired tasks alone. Other tasks say nothing about the pair."""
         if len(paired) == len(run.tasks):
             return run.mistakes
-        return mistakes_on(reader, run.summary.run, paired)
+        return mistakes_on(reader, run.summary.run, set(ids))
 
     return Pair(
         baseline=baseline,
         candidate=candidate,
         rate=differences.rate_difference(paired) if paired else None,
-        metrics=metric_differences(baseline, candidate, shared),
-        worse=[id for id in largest_first if gains[id] < 0],
-        better=[id for id in largest_first if gains[id] > 0],
+        metrics=metrics,
+        worse=worse,
+        better=better,
         edited=edited,
-        unpaired=len({*baseline.tasks, *candidate.tasks}) - len(paired) - len(edited),
-        by_tag=_by_tag(paired.values()),
+        unpaired=all_ids - len(paired) - len(edited),
+        by_tag=_by_tag(paired, before, after),
         mistakes=mistake_shifts(mistakes(baseline), mistakes(candidate)),
     )
 
 
-def _by_tag(pairs: Iterable[tuple[TaskResult, TaskResult]]) -> list[Shift]:
+def _by_tag(paired: Shared, before: Numbers, after: Numbers) -> list[Shift]:
     tagged = defaultdict(list)
-    for a, b in pairs:
-        for tag in b.tags:
-            tagged[tag].append((a.rate, b.rate))
+    for index, position in enumerate(paired.in_second.tolist()):
+        for tag in paired.second.tags[position]:
+            tagged[tag].append(index)
     shifts = []
-    for tag, rates in sorted(tagged.items()):
-        before, after = zip(*rates, strict=True)
-        shifts.append(Shift(tag, fmean(before), fmean(after), len(rates)))
+    for tag, tasks in sorted(tagged.items()):
+        shifts.append(Shift(tag, fmean(before[tasks]), fmean(after[tasks]), len(tasks)))
     return shifts
-
-
-def by_dataset(comparison: Comparison) -> list[Comparison]:
-    """Split a comparison by ranking. A run with no verdict joins the first that has its tasks."""
-    groups = [[place.results for place in ranking.places] for ranking in comparison.rankings]
-    for figures in comparison.runs:
-        run = figures.results
-        if run.summary.totals.scored:
-            continue
-        for group in groups:
-            if len(grouped([group[0], run])) == 1:
-                group.append(run)
-                break
-        else:
-            groups.append([run])
-    return [_part(comparison, {run.summary.run.id for run in group}) for group in groups]
-
-
-def _part(whole: Comparison, ids: set[str]) -> Comparison:
-    return Comparison(
-        runs=[figure for figure in whole.runs if figure.results.summary.run.id in ids],
-        pairs=[pair for pair in whole.pairs if pair.candidate.summary.run.id in ids],
-        rankings=[one for one in whole.rankings if one.best.results.summary.run.id in ids],
-        set_aside=[run for run in whole.set_aside if run.summary.run.id in ids],
-    )

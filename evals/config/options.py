@@ -25,6 +25,8 @@ _READING = ("load", "runs", "compare", "report", "trend", "trace", "diff", "view
 _STORING = ("label", "chat", "capture", "import", "export", "delete", "prune")
 _OUTPUT = ("-o", "--output")
 
+DEFAULT_MARGIN = 5.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection(Options):
@@ -260,7 +262,21 @@ class RunsOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions(Options):
+class CompareOptions(Options):
+    COMMANDS = ("compare",)
+
+    margin: float = option(
+        DEFAULT_MARGIN, "How far behind the best a cheaper run may be.", "POINTS", kind=float
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.margin <= 100:
+            raise InputError(f"margin must be from 0 to 100 points, not {self.margin:g}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(CompareOptions):
     COMMANDS = ("report",)
 
     output: Path | None = option(

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +38,22 @@ def questions_of(path: Path) -> Path | None:
     return next(filter(Path.is_file, candidates), None)
 
 
+def folder_of(path: Path) -> Path | None:
+    """Find the folder of one model's results, if the file is named as BFCL names a category's."""
+    if not path.name.endswith("_result.json"):
+        return None
+    return _in_results(path) or path.resolve().parent
+
+
 def model_of(path: Path) -> str | None:
-    """Find the model's name. BFCL writes to `result/MODEL/`, or to a folder in that."""
-    pairs = pairwise(path.resolve().parent.parts[-3:])
-    return next((model for above, model in pairs if above in ("result", "results")), None)
+    folder = _in_results(path)
+    return folder.name if folder else None
+
+
+def _in_results(path: Path) -> Path | None:
+    """BFCL writes to `result/MODEL/`, or to a folder in that."""
+    folders = path.resolve().parents[:2]
+    return next((one for one in folders if one.parent.name in ("result", "results")), None)
 
 
 def _trial(record: JsonObject, task: Task) -> ImportedTrial:

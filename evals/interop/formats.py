@@ -220,6 +220,9 @@ def _run_of(
             raise InputError(f'{path} holds repeat {repeat} of the task "{id}" {number} times.')
     if format == "bfcl":
         model = model or bfcl.model_of(path)
+        folder = bfcl.folder_of(path)
+        if folder:
+            run = replace(run, name=folder.name, part_of=folder)
     return replace(
         run,
         trials=spool[start:],

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from evals.core.results import Score
@@ -60,6 +61,8 @@ class ImportedRun:
     model: str = UNKNOWN_MODEL
     agent: JsonObject = field(default_factory=dict)
     dataset: str | None = None
+    part_of: Path | None = None
+    """The folder whose files make one run, in a format that spreads a run over several."""
 
 
 def trial_from(

@@ -60,7 +60,10 @@ def import_files(
     if name:
         sources, runs = [listed([str(path) for path in paths])], [_joined(read, name)]
     else:
-        sources, runs = [str(path) for path, _ in read], [run for _, run in read]
+        sources, runs = [], []
+        for files in _files_by_run(read):
+            sources.append(listed([str(path) for path, _ in files]))
+            runs.append(_joined(files, files[0][1].name))
     if model:
         runs = [_with_model(run, model) for run in runs]
     if effects:
@@ -203,7 +206,14 @@ def _digest(trial: ImportedTrial) -> str:
     return jsontext.digest(content)
 
 
-def _joined(read: Sequence[tuple[Path, ImportedRun]], name: str) -> ImportedRun:
+def _files_by_run(read: Sequence[tuple[Path, ImportedRun]]) -> list[list[tuple[Path, ImportedRun]]]:
+    groups: dict[object, list[tuple[Path, ImportedRun]]] = {}
+    for position, (path, run) in enumerate(read):
+        groups.setdefault(run.part_of or position, []).append((path, run))
+    return list(groups.values())
+
+
+def _joined(read: Sequence[tuple[Path, ImportedRun]], name: str | None) -> ImportedRun:
     runs = [run for _, run in read]
     if len(runs) == 1:
         return replace(runs[0], name=name)

@@ -1,26 +1,39 @@
 """A comparison, in words and tables."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from evals.comparison.differences import Difference
 from evals.comparison.pairs import Comparison, Pair, RunFigures, Shift
 from evals.comparison.reliability import pass_at_k, pass_hat_k
+from evals.config.options import DEFAULT_MARGIN
 from evals.core.results import BUILT_IN_METRICS
 from evals.present import figures
 from evals.present.blocks import Block, Cells, Line, Screen, Section, Table, next_commands
 from evals.present.documents import comparison_document
 from evals.present.figures import SuggestCommand
-from evals.present.ranking import LARGE_DIFFERENCE, RunNames, name_of, ranking_sections, run_names
+from evals.present.ranking import (
+    DIFFERENCE_HEADERS,
+    difference_cells,
+    methods_section,
+    ranking_sections,
+    run_names,
+)
 from evals.present.roles import roles_section
-from evals.present.runs import interruption_notes, means_section, problem_count, run_notes
+from evals.present.runs import (
+    RunNames,
+    interruption_notes,
+    means_section,
+    name_of,
+    problem_count,
+    run_notes,
+)
 from evals.util.text import count, listed
 
-SCOPE = (
-    "Intervals and p-values allow for similar tasks that are not in the dataset. "
-    "To test only the dataset's own tasks, use `evals gate`."
-)
+_LARGE_DIFFERENCE = 0.1
+"""An interval that reaches further than this leaves a difference that matters undecided."""
 
 _MOST_TAGS = 12
 _MOST_METRICS_NAMED = 3
@@ -28,7 +41,8 @@ _MOST_PAIRS_IN_DETAIL = 2
 
 
 def comparison_screen(comparison: Comparison, db: Path | None) -> Screen:
-    sections = comparison_sections(comparison)
+    sections = [*ranking_sections(comparison), *detail_sections(comparison)]
+    sections.append(methods_section(comparison))
     if len(comparison.runs) == 1:
         hint = "There is only one run to compare. Name two runs; `evals runs` lists them."
         sections.append([Line(hint, "warn")])
@@ -41,16 +55,42 @@ def comparison_commands(comparison: Comparison, command: SuggestCommand) -> Iter
     for pair in comparison.pairs[:3]:
         if pair.worse:
             yield command("trace", pair.candidate.summary.run.id, pair.worse[0])
-    yield command("report", *(run.results.summary.run.id for run in comparison.runs))
+    margin = () if comparison.margin == DEFAULT_MARGIN else ("--margin", f"{comparison.margin:g}")
+    ids = [run.results.summary.run.id for run in comparison.runs]
+    yield command("report", *ids, options=margin)
 
 
-def comparison_sections(comparison: Comparison) -> list[Section]:
+def detail_sections(comparison: Comparison) -> list[Section]:
+    """Give each run's figures, and all that is known of each pair."""
     names = run_names(comparison)
-    sections = [*ranking_sections(comparison), *run_tables(comparison, names)]
+    sections = run_tables(comparison.runs, names)
     for pair in comparison.pairs:
         sections += [list(_pair_in_detail(pair, names)), metric_table(pair, names)]
-    sections += [tag_table(pair, names) for pair in comparison.pairs]
-    return [*sections, [Line(SCOPE, "dim")]]
+    return sections + [tag_table(pair, names) for pair in comparison.pairs]
+
+
+def brief_detail_sections(comparison: Comparison) -> list[Section]:
+    """Give the details if there are few pairs, and else a row for each."""
+    if len(comparison.pairs) <= _MOST_PAIRS_IN_DETAIL:
+        return detail_sections(comparison)
+    names = run_names(comparison)
+    rows: list[Cells] = []
+    warnings = []
+    for pair in comparison.pairs:
+        runs = name_of(pair.candidate, names), name_of(pair.baseline, names)
+        if pair.rate:
+            rows.append([*runs, *difference_cells(pair.rate)])
+        for line in pair_warnings(replace(pair, unpaired=0)):  # its row counts the tasks
+            warnings.append(Line(f"{runs[0]}: {line.text}", line.tone))
+    summaries = [run.results.summary for run in comparison.runs]
+    means = means_section(summaries, [names[summary.run.id] for summary in summaries])
+    table = Table(["run", "against"], DIFFERENCE_HEADERS, rows)
+    return [
+        [table] if rows else [],
+        means,
+        roles_section(summaries),
+        [*warnings, *run_notes(summaries)],
+    ]
 
 
 def short_sections(comparison: Comparison) -> list[Section]:
@@ -64,13 +104,13 @@ def short_sections(comparison: Comparison) -> list[Section]:
     return [lines]
 
 
-def run_tables(comparison: Comparison, names: RunNames) -> list[Section]:
+def run_tables(runs: Sequence[RunFigures], names: RunNames) -> list[Section]:
     """Tabulate each run's pass rate, its scorers' metrics, and what it spent."""
-    summaries = [run.results.summary for run in comparison.runs]
+    summaries = [run.results.summary for run in runs]
     # The most repeats that every run has.
     k = min(max(pass_hat_k(summary.totals.tallies), default=1) for summary in summaries)
     quality_headers = ["pass rate", "95% interval"]
-    legend = "Steps and cost per pass count only the scored trials. Tokens and cost are totals."
+    legend = "Steps are a mean over the scored trials. Tokens and cost count all trials."
     if k > 1:
         quality_headers += [f"pass@{k}", f"pass^{k}"]
         legend += f" pass@{k} is the chance that any of {k} tries passes, pass^{k} that all do."
@@ -79,7 +119,7 @@ def run_tables(comparison: Comparison, names: RunNames) -> list[Section]:
 
     quality: list[Cells] = []
     spend: list[Cells] = []
-    for run in comparison.runs:
+    for run in runs:
         name = Line(name_of(run.results, names), "strong")
         quality.append([name, *_quality_cells(run, k)])
         spend.append([name, *_spend_cells(run)])
@@ -144,7 +184,7 @@ def verdict_line(pair: Pair, names: RunNames) -> Line:
     if metrics:
         verdict = f"Against {old}, {new} has {metrics}. "
         verdict += f"Their pass rates show no clear difference on {tasks}"
-    elif max(map(abs, rate.interval)) > LARGE_DIFFERENCE:
+    elif max(map(abs, rate.interval)) > _LARGE_DIFFERENCE:
         verdict = f"With {tasks}, the dataset is too small to tell whether {new} differs from {old}"
     else:
         verdict = f"{new} shows no clear difference from {old} on {tasks}"

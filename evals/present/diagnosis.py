@@ -101,6 +101,7 @@ def _choices(diagnosis: Diagnosis) -> Iterator[Block]:
         columns.append("others")
     yield Heading("Which tool was chosen when each was expected")
     yield Table(["expected"], ["correct", *columns], rows)
+    yield Line("The figures count calls, not trials. One trial may have several.", "dim")
     if len(misses) > _MOST_TOOLS:
         yield Line(f"{len(misses) - _MOST_TOOLS:,} tools with fewer misses are left out.", "dim")
 

@@ -97,12 +97,14 @@ def comparison_document(comparison: "Comparison") -> JsonObject:
         for figure in comparison.runs
     ]
     places, effects = [], []
-    for ranking in comparison.rankings:
-        places += [_place(place, ranking) for place in ranking.places]
-        dataset = ranking.best.results.summary.run.dataset
+    for dataset in comparison.datasets:
+        ranking = dataset.ranking
+        if ranking is None:
+            continue
+        places += [_place(place, ranking, dataset.name) for place in ranking.places]
         for effect in ranking.effects:
             setting = attributes(effect, "factor", "level", "against")
-            effects.append({"dataset": dataset, **setting, **_difference(effect.difference)})
+            effects.append({"dataset": dataset.name, **setting, **_difference(effect.difference)})
     return {
         "runs": runs,
         "comparisons": [_pair(pair) for pair in comparison.pairs],
@@ -127,15 +129,18 @@ def _pair(pair: "Pair") -> JsonObject:
     }
 
 
-def _place(place: "Place", ranking: "Ranking") -> JsonObject:
+def _place(place: "Place", ranking: "Ranking", dataset: str) -> JsonObject:
     run = place.results.summary.run
     return {
-        **attributes(run, "id", "name", "dataset"),
+        **attributes(run, "id", "name"),
+        "dataset": dataset,
         "pass_rate": place.results.summary.totals.pass_rate,
         "interval": place.interval,
         "dropped": run.dropped,
         "behind": place.behind,
         "cheapest": place is ranking.cheapest,
+        "recommended": place is ranking.recommended,
+        "cost_per_1000_usd": place.cost_per_1000,
     }
 
 

@@ -1,25 +1,17 @@
-"""Rankings, in words and tables."""
+"""What every comparison starts with: the recommendation, the ranking and the tables after it."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
 
 from evals.comparison.differences import Difference
-from evals.comparison.pairs import Comparison
-from evals.comparison.ranking import Ranking, is_mostly_unscored
-from evals.core.results import RunResults
+from evals.comparison.pairs import Comparison, OnDataset
+from evals.comparison.ranking import Place, Ranking
 from evals.present import figures
-from evals.present.blocks import Cells, Line, Section, Table
-from evals.present.runs import mark_if_dropped
-from evals.util.text import clip, count, listed
+from evals.present.blocks import Cells, Heading, Line, Section, Table
+from evals.present.recommendation import exclusion_lines, margin_text, recommendation_of
+from evals.present.runs import RunNames, mark_if_dropped, name_of, problem_count
+from evals.util.text import clip, listed
 
-RunNames = Mapping[str, str]
-"""The name to show for each run, by its id."""
-
-LARGE_DIFFERENCE = 0.1
-"""An interval that reaches further than this leaves a difference that matters undecided."""
-
-_GAP_HEADERS = ["tasks", "points", "95% interval", "p"]
+DIFFERENCE_HEADERS = ("tasks", "points", "95% interval", "p")
 
 
 def run_names(comparison: Comparison) -> RunNames:
@@ -33,19 +25,23 @@ def run_names(comparison: Comparison) -> RunNames:
     return names
 
 
-def name_of(results: RunResults, names: RunNames) -> str:
-    return names[results.summary.run.id]
+def further_sections(dataset: OnDataset, names: RunNames) -> list[Section]:
+    """List what follows a dataset's ranking in the terminal, Markdown, the report and the viewer.
+
+    A section that is added here shows in all four. An empty one is left out.
+    """
+    sections = [_effects_section(dataset)]
+    return [section for section in sections if section]
 
 
 def ranking_sections(comparison: Comparison) -> list[Section]:
     names = run_names(comparison)
     sections: list[Section] = []
-    for ranking in comparison.rankings:
-        if len(ranking.places) > 1:
-            dataset = ranking.best.results.summary.run.dataset
-            where = f" on {dataset}" if len(comparison.rankings) > 1 else ""
-            sections.append(list(ranking_summary(ranking, names, where)))
-            sections += [_ranking_table(ranking, names), effects_section(ranking)]
+    for dataset in comparison.datasets:
+        own = [*_choice_sections(dataset, names), *further_sections(dataset, names)]
+        if own and len(comparison.datasets) > 1:
+            own[0] = [Heading(f"On {dataset.name}"), *own[0]]
+        sections += own
     aside = []
     for run in comparison.set_aside:
         name, reason = name_of(run, names), clip(run.why_unscored, 300)
@@ -54,70 +50,84 @@ def ranking_sections(comparison: Comparison) -> list[Section]:
     return [section for section in sections if section]
 
 
-def ranking_summary(ranking: Ranking, names: RunNames, where: str = "") -> Iterator[Line]:
-    """Say which run is best, which may be as good, and which of those is cheapest."""
-    best = ranking.best.results
-    rate = figures.percent(best.summary.totals.pass_rate)
-    interval = f"95% interval {figures.percent_range(ranking.best.interval)}"
-    yield Line(f"Best pass rate{where}: {name_of(best, names)}, at {rate} ({interval}).", "strong")
-    if ranking.tied:
-        yield _may_be_as_good(ranking, names)
-    elif all(place.behind for place in ranking.places[1:]):
-        yield Line("Every other run is clearly behind it.")
-    if len(ranking.contenders) > 1:
-        yield _cheapest(ranking, names)
-    for place in ranking.places:
-        if is_mostly_unscored(place.results) and not place.results.summary.run.dropped:
-            name = name_of(place.results, names)
-            yield Line(f"{name} has no verdict on most of its tasks.", "warn")
-
-
-def _may_be_as_good(ranking: Ranking, names: RunNames) -> Line:
-    tied = listed([name_of(place.results, names) for place in ranking.tied])
-    largest_loss = 0.0
-    for place in ranking.tied:
-        if place.gap and place.gap.interval:
-            largest_loss = max(largest_loss, -place.gap.interval[0])
-    points = figures.points(largest_loss, signed=False)
-    if points == "0":
-        return Line(f"{tied} may be as good.")
-    advice = " More tasks would tell." if largest_loss > LARGE_DIFFERENCE else ""
-    return Line(f"{tied} may be as good, or up to {points} points worse.{advice}")
-
-
-def _cheapest(ranking: Ranking, names: RunNames) -> Line:
-    cheapest = ranking.cheapest
-    if cheapest is None:
-        unpriced = [name_of(p.results, names) for p in ranking.contenders if p.cost_usd is None]
-        reason = f"there is no cost for {listed(unpriced, 3)}"
-        return Line(f"The cheapest of these is unknown: {reason}.", "dim")
-    cost = f"{figures.money(cheapest.cost_usd)} per trial"
-    if cheapest is not ranking.best:
-        cost += f", against {figures.money(ranking.best.cost_usd)} for the best"
-    return Line(f"Cheapest of these: {name_of(cheapest.results, names)}, at {cost}.")
+def _choice_sections(dataset: OnDataset, names: RunNames) -> list[Section]:
+    recommendation = recommendation_of(dataset, names)
+    if recommendation is None:
+        return []
+    if dataset.ranking is None:
+        return [recommendation.section]
+    return [recommendation.section, _ranking_table(dataset.ranking, names)]
 
 
 def _ranking_table(ranking: Ranking, names: RunNames) -> Section:
-    if len(ranking.places) < 3:
-        return []  # the verdict on two runs says the same
     rows: list[Cells] = []
     for place in ranking.places:
-        name = Line(name_of(place.results, names), "strong")
-        rate = figures.percent(place.results.summary.totals.pass_rate)
-        gap = ["", "best", "", ""] if place is ranking.best else _gap_cells(place.gap)
-        rows.append([name, rate, figures.money(place.cost_usd), *gap])
-    legend = (
-        "Points are the gap in pass rate to the best run, on the tasks that both scored. "
-        f"These p-values are corrected for all {count(math.comb(len(rows), 2), 'pair')} of runs, "
-        "so they are stricter than those of the comparisons below."
-    )
-    table = Table(["ranking"], ["pass rate", "cost per trial", *_GAP_HEADERS], rows)
-    return [table, Line(legend, "dim")]
+        totals = place.results.summary.totals
+        rows.append(
+            [
+                Line(name_of(place.results, names), "strong"),
+                standing_of(place, ranking),
+                figures.percent(totals.pass_rate),
+                worst_case(place),
+                figures.money(place.cost_per_1000),
+                problem_count(totals.errors),
+            ]
+        )
+    headers = ["pass rate", "may be behind by", "cost for 1,000", "errors"]
+    return [Table(["ranking", "standing"], headers, rows), *exclusion_lines(ranking, names)]
 
 
-def _gap_cells(gap: Difference | None) -> Cells:
-    if gap is None:
-        return ["0", figures.UNKNOWN, figures.UNKNOWN, figures.UNKNOWN]
+def standing_of(place: Place, ranking: Ranking) -> Line:
+    if place.exclusion:
+        return Line(place.exclusion, "warn")
+    if place is ranking.recommended:
+        return Line("recommended", "good") if place.is_within else Line("best guess", "warn")
+    if place is ranking.best:
+        return Line("best")
+    if place.is_within:
+        return Line(f"within {margin_text(ranking)}")
+    if place.is_open:
+        return Line("not settled")
+    return Line("too far behind", "dim")
+
+
+def worst_case(place: Place) -> str:
+    if place.standing is None:
+        return figures.UNKNOWN
+    return f"{figures.points(place.standing.shortfall, signed=False)} points"
+
+
+def methods_section(comparison: Comparison) -> Section:
+    methods = [
+        f"The recommended run is the cheapest that is shown to be within the margin "
+        f"({comparison.margin:g} points; --margin sets it) of every other run, or else the best. "
+        '"May be behind by" is the far end of its gap to the strongest other run. A choice '
+        "that is not called a guess lies beyond the margin at most about 5% of the time.",
+        "The cost for 1,000 tasks counts all that the agent spent, even in trials that ended in an "
+        "error. Judges and simulated users are no part of it. The pass rate leaves errors out. A "
+        "run with over 5% errors, or with verdicts on under half of the tasks, ranks last.",
+        "Intervals and p-values allow for similar tasks that are not in the dataset. "
+        "To test only the dataset's own tasks, use evals gate.",
+    ]
+    if len(comparison.runs) == 1:
+        del methods[0]
+    return [Line(text, "dim") for text in methods]
+
+
+def _effects_section(dataset: OnDataset) -> Section:
+    if not (dataset.ranking and dataset.ranking.effects):
+        return []
+    rows = []
+    for effect in dataset.ranking.effects:
+        rows.append(
+            (effect.factor, effect.level, effect.against, *difference_cells(effect.difference))
+        )
+    legend = "Each row is the average change in pass rate when only that setting changes."
+    table = Table(["setting", "value", "against"], DIFFERENCE_HEADERS, rows)
+    return [Heading("The effect of each setting"), table, Line(legend, "dim")]
+
+
+def difference_cells(gap: Difference) -> Cells:
     points = Line(figures.points(gap.size))
     if gap.significant:
         points = Line(points.text, "good" if gap.size > 0 else "bad")
@@ -125,23 +135,16 @@ def _gap_cells(gap: Difference | None) -> Cells:
     return [f"{gap.tasks:,}", points, interval, figures.bare_p_value(gap.p_value)]
 
 
-def effects_section(ranking: Ranking) -> Section:
-    if not ranking.effects:
-        return []
-    rows = [(e.factor, e.level, e.against, *_gap_cells(e.difference)) for e in ranking.effects]
-    legend = "Each row is the average change in pass rate when only that setting changes."
-    return [Table(["setting", "value", "against"], _GAP_HEADERS, rows), Line(legend, "dim")]
-
-
 def not_compared(comparison: Comparison, names: RunNames) -> Section:
     """Name the runs that are in no pair."""
     paired = set()
     for pair in comparison.pairs:
-        paired |= {pair.baseline.summary.run.id, pair.candidate.summary.run.id}
+        paired |= {pair.baseline, pair.candidate}
     ranked = []
-    for ranking in comparison.rankings:
-        ranked += [place.results.summary.run.id for place in ranking.places]
-    alone = [names[id] for id in ranked if id not in paired]
+    for dataset in comparison.datasets:
+        if dataset.ranking:
+            ranked += [place.results for place in dataset.ranking.places]
+    alone = [name_of(run, names) for run in ranked if run not in paired]
     if not alone or len(ranked) == 1:
         return []
     return [

@@ -5,15 +5,19 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from evals.comparison.pairs import comparison_of
+from evals.comparison.pairs import Comparison, comparison_of
+from evals.config.options import DEFAULT_MARGIN
+from evals.core.results import Run
 from evals.gating.gate import GateOutcome
 from evals.present.blocks import Block, Code, Heading, Line, Section, Table
-from evals.present.comparison import comparison_sections
+from evals.present.comparison import brief_detail_sections
 from evals.present.figures import SuggestCommand
 from evals.present.gate import comment_sections
 from evals.present.junit import gate_cases, junit, run_cases
+from evals.present.ranking import methods_section, ranking_sections
 from evals.store.reader import Reader
 from evals.store.results import run_results
+from evals.util import jsontext
 from evals.util.errors import InputError
 from evals.util.files import PathLike, save
 from evals.util.spreadsheet import csv_text, workbook
@@ -22,31 +26,53 @@ from evals.util.text import visible
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#$!]|^[-+=]|(?<=^\d)[.)]")
 # GitHub turns these into mentions and links even when escaped; a zero-width space stops it.
 _AUTOMATIC = re.compile(r"(?<=@)(?=\w{2})|(?<=:)(?=//)|(?<=\bwww)(?=\.)")
+_MOST_IDS = 4
 
 
-def write_report(db: Path, references: Sequence[str], path: Path | None) -> Path:
+def write_report(db: Path, references: Sequence[str], path: Path | None, margin: float) -> Path:
     """Write a report in the format that the path's ending names, and return the path."""
     with Reader(db) as reader:
-        runs = reader.find_runs(references)
-        path = path or Path("reports") / f"{'-'.join(run.id for run in runs[:4])}.html"
-        save(path, _content(reader, references, path))
+        path = path or _default_path(reader.find_runs(references), margin)
+        save(path, _content(reader, references, path, margin))
     return path
 
 
-def _content(reader: Reader, references: Sequence[str], path: Path) -> str | bytes:
+def _default_path(runs: Sequence[Run], margin: float) -> Path:
+    """Name the file so that only a report of the same runs and margin replaces it."""
+    ids = [run.id for run in runs]
+    words = ids[:_MOST_IDS]
+    if len(ids) > _MOST_IDS:
+        words += ["and", f"{len(ids) - _MOST_IDS}", "more", jsontext.digest(ids)[:8]]
+    if margin != DEFAULT_MARGIN:
+        words += ["margin", f"{margin:g}"]
+    return Path("reports") / f"{'-'.join(words)}.html"
+
+
+def _content(reader: Reader, references: Sequence[str], path: Path, margin: float) -> str | bytes:
     match path.suffix.lower():
         case ".html":
             from evals.present.html.report import report  # Jinja and plotly are slow to import
 
-            return report(reader, references)
+            return report(reader, comparison_of(reader, references, margin))
         case ".md":
-            sections = comparison_sections(comparison_of(reader, references))
-            return markdown([[Heading("Comparison")], *sections])
+            return _comparison_markdown(comparison_of(reader, references, margin))
         case ".csv":
             return csv_text(*reader.table("trials", reader.find_runs(references)))
         case ".xlsx":
             return workbook(*reader.table("trials", reader.find_runs(references)))
     raise InputError(f"{path}: a report's name must end in one of .html, .md, .csv, .xlsx.")
+
+
+def _comparison_markdown(comparison: Comparison) -> str:
+    """Write what fits in a pull request: the recommendation, the ranking, and two folds."""
+    sections, details = ranking_sections(comparison), brief_detail_sections(comparison)
+    folds = {"The runs in detail": details, "Methods": [methods_section(comparison)]}
+    if not sections:
+        sections = folds.pop("The runs in detail")
+    parts = [markdown(sections)]
+    for title, folded in folds.items():
+        parts.append(f"<details><summary>{title}</summary>\n\n{markdown(folded)}\n</details>\n")
+    return "\n".join(parts)
 
 
 def write_junit_of_runs(db: Path, run_ids: Sequence[str], path: Path) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evals.config.options import DEFAULT_MARGIN
 from evals.core.results import Run, RunSummary
 from evals.core.trace import Trace
 from evals.present.documents import (
@@ -43,6 +44,7 @@ class Results:
 
     def __init__(self, db: Path, references: Sequence[str]) -> None:
         self.db = db.absolute()
+        self.margin = DEFAULT_MARGIN
         self.summaries: list[RunSummary] = []
         if references:
             with Reader(db) as reader:
@@ -95,7 +97,9 @@ class Results:
         """Write the file that `evals report` writes, and return its path."""
         from evals.present.reports import write_report
 
-        return write_report(self.db, self.run_ids, None if path is None else Path(path))
+        return write_report(
+            self.db, self.run_ids, None if path is None else Path(path), self.margin
+        )
 
     def trace(self, task_id: str, run: str | None = None, repeat: int | None = None) -> Trace:
         """Return a trial's trace. `run` is a name or an id, needed where there are several."""
@@ -115,7 +119,7 @@ class Results:
         from evals.comparison.pairs import comparison_of  # the statistics take a while to import
 
         with Reader(self.db) as reader:
-            return comparison_of(reader, self.run_ids)
+            return comparison_of(reader, self.run_ids, self.margin)
 
     @property
     def stored_runs(self) -> list[Run]:

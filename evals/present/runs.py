@@ -1,6 +1,6 @@
 """Tables and lists of runs, and the notes that go with them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from evals.core.results import (
     TO_SEE_CALLS,
     Run,
     RunKind,
+    RunResults,
     RunStatus,
     RunSummary,
     Status,
@@ -23,6 +24,9 @@ from evals.present.results import Deletion
 from evals.present.roles import roles_section
 from evals.store.database import DEFAULT_PATH
 from evals.util.text import clip, count, listed
+
+RunNames = Mapping[str, str]
+"""The name to show for each run, by its id."""
 
 _MOST_COLUMNS = 6
 
@@ -204,6 +208,10 @@ def name_with_state(run: Run) -> str:
     usual = (RunKind.RUN, RunStatus.COMPLETE)
     unusual = [word for word in (run.kind, run.status) if word not in usual]
     return f"{run.name} ({', '.join(unusual)})" if unusual else run.name
+
+
+def name_of(results: RunResults, names: RunNames) -> str:
+    return names[results.summary.run.id]
 
 
 def mark_if_dropped(run: Run, name: str) -> str:

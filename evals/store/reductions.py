@@ -51,6 +51,11 @@ def _trials_with_reason(*openings: str) -> str:
         WHERE run_id = ?1 AND ({opens})"""
 
 
+def _as_lists(*columns: str) -> str:
+    """Select each column as one JSON list. A row for each task or trial is slow to read back."""
+    return ", ".join(f"json_group_array({column})" for column in columns)
+
+
 class Reduction(StrEnum):
     # In the order of the fields of `Totals`.
     TOTALS = f"""
@@ -85,22 +90,28 @@ class Reduction(StrEnum):
     ) GROUP BY passed, scored"""
 
     TASKS = f"""
-    SELECT task_id, coalesce(passed, 0), coalesce(scored, 0), digest, steps, tokens, cost_usd, tags
-    FROM tasks LEFT JOIN (
-        SELECT task_id, sum(status = 'passed') AS passed, sum(status != 'unscored') AS scored,
-            {_MEAN_SPEND}
-        FROM _trials WHERE {_COUNTED} GROUP BY task_id
-    ) USING (task_id)
-    WHERE run_id = ?1 ORDER BY position"""
+    SELECT {_as_lists("task_id", "coalesce(passed, 0)", "coalesce(scored, 0)", "digest", "tags")},
+        {_as_lists("steps", "tokens", "cost_usd")}
+    FROM (
+        SELECT task_id, passed, scored, digest, tags, steps, tokens, cost_usd FROM tasks LEFT JOIN (
+            SELECT task_id, sum(status = 'passed') AS passed, sum(status != 'unscored') AS scored,
+                {_MEAN_SPEND}
+            FROM _trials WHERE {_COUNTED} GROUP BY task_id
+        ) USING (task_id)
+        WHERE run_id = ?1 ORDER BY position
+    )"""
 
     MEAN_SPEND = f"SELECT {_MEAN_SPEND} FROM _trials WHERE {_COUNTED}"
 
     MEANS = f"SELECT name, avg(value) FROM ({_VALUES}) WHERE value IS NOT NULL GROUP BY name"
 
     TASK_MEANS = f"""
-    SELECT task_id, name, avg(value) FROM ({_VALUES}) WHERE value IS NOT NULL GROUP BY 1, 2"""
+    SELECT name, json_group_object(task_id, mean) FROM (
+        SELECT task_id, name, avg(value) AS mean FROM ({_VALUES}) WHERE value IS NOT NULL
+        GROUP BY 1, 2
+    ) GROUP BY name"""
 
-    TIMES = f"SELECT task_id, duration_ms FROM _trials WHERE {_TIMED} ORDER BY task_id, repeat"
+    TIMES = f"SELECT {_as_lists('duration_ms', 'task_id')} FROM _trials WHERE {_TIMED}"
 
     # The median and the 95th percentile, each between the two trials nearest to it.
     DURATIONS = f"""
@@ -150,6 +161,10 @@ class Reduction(StrEnum):
         replace(group_concat(DISTINCT model), ',', ', ')
     FROM model_calls WHERE run_id = ?1 AND role IS NOT NULL AND finish IS NOT NULL
     GROUP BY role ORDER BY role"""
+
+    FRAMES = f"""
+    SELECT DISTINCT frame FROM _trials t JOIN _model_calls ON trial = t.id
+    WHERE run_id = ?1 AND purpose = '{AGENT}'"""
 
     # With one max(), SQLite takes the bare columns from that row: the earliest primary finding.
     KINDS = f"""

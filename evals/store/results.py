@@ -17,7 +17,8 @@ from evals.core.results import (
     RunResults,
     RunStatus,
     Status,
-    TaskResult,
+    TaskResults,
+    Trial,
     TrialRecord,
 )
 from evals.store import search_text
@@ -29,20 +30,22 @@ _EXCEPTION = re.compile(r"\w+(Error|Exception)(?=:|$)")
 
 
 def run_results(reader: Reader, run: Run) -> RunResults:
-    means: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for id, name, mean in reader.reduce(run, Reduction.TASK_MEANS):
-        means[id][name] = mean
-    rows = reader.reduce(run, Reduction.TASKS)
-    tasks = {
-        id: TaskResult(passed, scored, digest, steps, tokens, cost, _tags(tags), means[id])
-        for id, passed, scored, digest, steps, tokens, cost, tags in rows
-    }
     [(p50, p95)] = reader.reduce(run, Reduction.DURATIONS)
-    times = reader.reduce(run, Reduction.TIMES)
+    times, timed = map(json.loads, reader.reduce(run, Reduction.TIMES)[0])
     summary = reader.summary(run)
     example = None if summary.totals.scored else reader.example_trial(run, Status.ERROR)
     error = example[1] if example else None
-    return RunResults(summary, tasks, mistakes(reader, run), p50, p95, times, error)
+    return RunResults(
+        summary, _task_results(reader, run), mistakes(reader, run), p50, p95, times, timed, error
+    )
+
+
+def _task_results(reader: Reader, run: Run) -> TaskResults:
+    columns = map(json.loads, reader.reduce(run, Reduction.TASKS)[0])
+    ids, passed, scored, digests, tags, steps, tokens, cost = columns
+    spend = {"steps": steps, "tokens": tokens, "cost_usd": cost}
+    metrics = {name: json.loads(means) for name, means in reader.reduce(run, Reduction.TASK_MEANS)}
+    return TaskResults(ids, passed, scored, digests, list(map(_tags, tags)), spend, metrics)
 
 
 def mistakes(reader: Reader, run: Run) -> dict[str, float]:
@@ -75,6 +78,14 @@ def trials_containing(
     sql = f"SELECT task_id, repeat, id FROM _trials t WHERE run_id = ? AND {search_text.CONTAINS}"
     rows = reader.query(f"{sql} LIMIT ?", run.id, search_text.normalized(phrase), most)
     return [tuple(row) for row in rows]
+
+
+def reasons_of(reader: Reader, trial: Trial) -> list[str]:
+    """Return a trial's error, and the reason of each score that did not pass."""
+    key = trial.run_id, trial.task_id, trial.repeat
+    errors = reader.column(f"SELECT error FROM _trials {ONE_TRIAL} AND error IS NOT NULL", *key)
+    sql = f"SELECT name || ': ' || reason FROM scores {ONE_TRIAL} AND passed IS NOT 1"
+    return errors + reader.column(sql, *key)
 
 
 def scores_named(reader: Reader, run: Run, name: str) -> dict[tuple[str, int], bool | None]:
@@ -137,8 +148,7 @@ def _tool_descriptions(reader: Reader, run: Run) -> dict[str, str]:
     """Describe the agent's tools. A program brings its own, which only its requests show."""
     if run.agent.get("tools"):
         return {tool["name"]: tool["description"] for tool in run.agent["tools"]}
-    sql = "SELECT DISTINCT frame FROM _trials t JOIN _model_calls ON trial = t.id WHERE run_id = ?"
-    frames = map(reader.frame, reader.column(f"{sql} AND purpose = ?", run.id, AGENT))
+    frames = [reader.frame(id) for (id,) in reader.reduce(run, Reduction.FRAMES)]
     return {tool.name: tool.description for frame in frames for tool in frame.tools}
 
 

@@ -9,6 +9,7 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
+from dataclasses import replace
 from pathlib import Path
 
 from evals import Task
@@ -65,6 +66,7 @@ async def fill(path):
                 for task in tasks:
                     last = made("refund" if chance.random() < 0.8 else "cancel_order")
                     trace = trace_of(*lookups, last, question=task.input)
+                    trace = replace(trace, duration_ms=chance.uniform(500, 9000))
                     trials.append(
                         (task, trace, await assess(task, trace, scorers, Journal.unsaved(), {}))
                     )

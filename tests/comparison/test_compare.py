@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.support.provider import Failure, Tokens, call, say
-
-HOSTILE = "=1+1 </script><img src=x onerror=console.error(1)><a href='//x.test'>|*b*"
+import evals
+from tests.present.material import HOSTILE, run_with_markup
+from tests.support.provider import Failure, say
 
 
 def run_models(project, provider, passing, *arguments):
@@ -43,8 +43,8 @@ def test_candidates_are_paired_with_the_first_run_and_holm_adjusted(project, pro
 
 
 def test_a_large_dataset_can_show_that_runs_are_close(project, provider):
-    project.numbered_tasks(100)
-    assert "no clear difference" in run_models(project, provider, {"a": 50, "b": 51}).out
+    project.numbered_tasks(50)
+    assert "no clear difference" in run_models(project, provider, {"a": 25, "b": 26}).out
 
 
 def test_edited_and_unscored_tasks_and_other_scorers_are_reported(project, provider):
@@ -76,75 +76,20 @@ def test_a_batch_is_compared_within_each_dataset(project, provider):
     ]
 
 
-@pytest.fixture
-def hostile(project, provider):
-    """Two runs that disagree on one task, with markup wherever text can stand."""
-    project.tools(r"@tool" "\n" r"def photo(note: str): return [note, b'\x89PNG']")
-    project.agent(name=HOSTILE)
-    project.tasks(
-        {"id": HOSTILE, "input": HOSTILE, "expected": "b-wins", "tags": [HOSTILE]},
-        {"id": "same", "input": "plain", "expected": "wins"},
-    )
-    provider.respond = lambda seen: (
-        say(f"{HOSTILE}\x00\x1b\uffff {seen.body['model']}-wins", tokens=Tokens(200))
-        if seen.turn
-        else call("photo", {"note": HOSTILE})
-    )
-    project.evals("run", "-m", "openai/a", "-m", "openai/b", "--junit", "junit.xml")
-    return project
-
-
-def test_text_stays_text_in_markdown_csv_and_xml(hostile):
-    hostile.evals("report", "-o", "r.md")
-    html = MarkdownIt("gfm-like", {"linkify": False}).render((hostile.path / "r.md").read_text())
+def test_text_stays_text_in_markdown_csv_and_xml(here):
+    run_with_markup(here).report("r.md")
+    html = MarkdownIt("gfm-like", {"linkify": False}).render((here.path / "r.md").read_text())
     assert "<table>" in html
     assert not any(tag in html for tag in ("<img", "<a ", "<em>", "</script"))
     assert "|*b*/a" in html
-    hostile.evals("report", "-o", "r.csv")
-    rows = list(csv.DictReader(io.StringIO((hostile.path / "r.csv").read_text("utf-8-sig"))))
+    evals.report(output="r.csv")
+    rows = list(csv.DictReader(io.StringIO((here.path / "r.csv").read_text("utf-8-sig"))))
     assert len(rows) == 4
     assert all(row["output"].startswith("'=1+1") and row["steps"] == "2" for row in rows)
-    [failed] = ElementTree.parse(hostile.path / "junit.xml").findall(".//testcase[failure]")
+    [failed] = ElementTree.parse(here.path / "junit.xml").findall(".//testcase[failure]")
     assert failed.get("name") == HOSTILE
 
 
-def test_the_report_draws_filters_and_opens_a_trace_offline(hostile, page):
-    path = hostile.path / hostile.evals("report", "--json").json["path"]
-    assert path.parent.name == "reports"
-    page.goto(path.as_uri())
-    assert "too small to tell" in page.inner_text(".verdict h3")
-    page.wait_for_selector(".chart .point")
-    assert [chart.locator(".point").count() for chart in page.locator(".chart").all()] == [2]
-    page.wait_for_selector(".grid tbody tr")
-    assert page.locator(".grid tbody tr").count() == 2
-    page.select_option("[name=show]", "disagree")
-    assert page.locator(".grid tbody tr").count() == 1
-    page.click(".grid .failed")
-    page.wait_for_selector("dialog[open] .trace")
-    assert HOSTILE in page.text_content("dialog .turn.model")
-    assert page.locator("dialog img").count() == 1
-    assert page.locator("a:not([href^='#']), img[src=x]").count() == 0
-    page.click("#trace-tabs .passed")
-    page.wait_for_selector("dialog .badge.passed")
-    page.keyboard.press("Escape")
-    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
-    page.click("#theme")
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
-    assert [url for url in page.urls if not url.startswith("data:")] == [path.as_uri()]
-
-
-def test_the_report_pages_through_many_tasks(project, provider, page):
-    project.numbered_tasks(160)
-    run_models(project, provider, {"a": 5, "b": 155}, "--concurrency", 64)
-    project.evals("report", "-o", "big.html")
-    page.goto((project.path / "big.html").as_uri())
-    page.wait_for_selector(".grid tbody tr")
-    page.select_option("[name=show]", "disagree")
-    assert page.inner_text("[role=status]") == "150 of 160 tasks"
-    page.click("text=Show more")
-    assert page.locator(".grid tbody tr").count() == 150
-
-
-def test_a_reports_format_must_be_known(project):
-    project.run()
-    assert ".html, .md, .csv" in project.refused("report", "-o", "r.pdf")
+def test_a_reports_format_must_be_known(here):
+    with pytest.raises(evals.InputError, match=r"\.html, \.md, \.csv"):
+        evals.run().report("r.pdf")

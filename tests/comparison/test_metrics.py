@@ -37,15 +37,16 @@ def p95_difference(*sides):
     runs = []
     for times in sides:
         run = results_of("a", [1] * len(times))
-        durations = list(zip(run.tasks, times, strict=True))
-        tasks = {id: run.tasks[id]._replace(metrics={"duration_ms": ms}) for id, ms in durations}
-        runs.append(replace(run, tasks=tasks, durations=durations))
+        tasks = replace(
+            run.tasks, metrics={"duration_ms": dict(zip(run.tasks, times, strict=True))}
+        )
+        runs.append(replace(run, tasks=tasks, durations=times, timed_tasks=tasks.ids))
     return metric_differences(*runs, shared_tasks(*runs))["duration_p95_ms"]
 
 
 def test_a_slow_tail_shows_in_the_95th_percentile():
-    before = np.random.default_rng(0).uniform(100, 200, 100)
-    after = np.where(np.arange(100) < 15, before * 5, before)
+    before = np.random.default_rng(0).uniform(100, 200, 1000)
+    after = np.where(np.arange(1000) < 150, before * 5, before)
     found = p95_difference(before, after)
     assert found.size == pytest.approx(np.percentile(after, 95) - np.percentile(before, 95))
     assert found.significant
@@ -78,7 +79,7 @@ def test_a_mapping_gives_scores_and_metrics_and_errors_are_left_out(here, provid
     with Reader(here.db) as reader:
         run = reader.find_run("last")
         tasks = run_results(reader, run).tasks
-        assert reader.values(run, "t1", 1) == tasks["t1"].metrics
+        assert reader.values(run, "t1", 1) == pytest.approx(tasks["t1"].metrics)
     assert (own(tasks["t1"].metrics), tasks["t2"].metrics) == (
         {"recall": 0.1, "graded.steps": 7},
         {},

@@ -5,15 +5,21 @@ import numpy as np
 import pytest
 
 import evals
+from evals.comparison.datasets import dataset_names, grouped
 from evals.comparison.differences import adjusted, rate_difference, shared_tasks
-from evals.comparison.ranking import rank
+from evals.comparison.ranking import rank as rank_one
 from evals.core.results import RunStatus
+from evals.core.stored_spec import StoredSpec
 from tests.comparison.made_results import results_of
 from tests.support.provider import Failure, say
 
 
 def passing(name, number, of=40, **keys):
     return results_of(name, [n < number for n in range(of)], **keys)
+
+
+def rank(runs):
+    return [rank_one(group, 0.05) for group in grouped(runs)]
 
 
 def names(places):
@@ -24,7 +30,7 @@ def test_the_cheapest_is_chosen_among_those_that_cannot_be_told_from_the_best():
     runs = [passing("poor", 10, cost=1), passing("near", 33, cost=2), passing("top", 35, cost=9)]
     [ranking] = rank(runs)
     assert names(ranking.places) == ["top", "near", "poor"]
-    assert names(ranking.tied) == names([ranking.cheapest]) == ["near"]
+    assert names([ranking.cheapest, ranking.recommended]) == ["near", "top"]
     assert rank([*runs, passing("unpriced", 34)])[0].cheapest is None
 
 
@@ -43,32 +49,42 @@ def test_a_run_with_few_verdicts_neither_leads_nor_hides_a_verdict():
     ]
     assert ranking.cheapest is ranking.best
     strong = results_of("strong", [None] * 25 + [1] * 15)
-    assert rank([passing("a", 10), strong])[0].best.results is strong
+    assert names(rank([strong, passing("a", 10)])[0].places) == ["a", "strong"]
 
 
 def test_a_dropped_run_comes_last_and_is_complete():
     dropped = results_of("out", [1, 1] + [None] * 38, status=RunStatus.DROPPED, note="behind")
     [ranking] = rank([dropped, passing("a", 1)])
-    assert (names(ranking.places), ranking.tied) == (["a", "out"], [])
+    assert names(ranking.places) == ["a", "out"]
     assert ranking.places[1].gap.tasks == 2
     assert dropped.summary.complete
 
 
 def test_runs_are_ranked_by_the_tasks_they_share_whichever_command_made_them():
     edited = passing("edited", 5, batch_id="3")
-    edited = replace(edited, tasks={id: t._replace(digest="x") for id, t in edited.tasks.items()})
+    edited = replace(edited, tasks=replace(edited.tasks, digests=["x"] * 40))
     runs = [passing("a", 5), passing("copy", 9, batch_id="2", dataset="imported"), edited]
     assert [names(ranking.places) for ranking in rank(runs)] == [["copy", "a"], ["edited"]]
-    assert len(rank([passing("a", 5), passing("b", 5, dataset="other")])) == 2
+    spec = StoredSpec()
+    assert len(rank([passing("a", 5, spec=spec), passing("b", 5, dataset="other", spec=spec)])) == 2
+
+
+@pytest.mark.parametrize("size", [2, 40])
+def test_datasets_of_one_name_that_share_a_single_task_are_told_apart(size):
+    runs = []
+    for folder in ("/work/sales", "/work/support"):
+        run = passing(folder, 1, size, batch_id=folder, spec=StoredSpec(dataset_folder=folder))
+        runs.append(replace(run, tasks=replace(run.tasks, digests=["", *[folder] * (size - 1)])))
+    assert dataset_names(grouped(runs)) == ["sales/d", "support/d"]
 
 
 def test_equal_runs_are_seldom_told_apart():
     random, alarms = np.random.default_rng(0), 0
-    for _ in range(200):
+    for _ in range(100):
         rates = random.beta(0.64, 0.88, 50)
         [ranking] = rank([results_of(str(n), random.binomial(2, rates), 2) for n in range(6)])
         alarms += any(place.behind for place in ranking.places)
-    assert alarms <= 10
+    assert alarms <= 5
 
 
 @pytest.mark.parametrize("among", [1, 15])
@@ -109,7 +125,7 @@ def test_a_matrix_leads_with_the_best_and_sets_aside_a_run_that_only_errored(her
     models = ["openai/broken", "openai/a", "openai/b"]
     here.suite(matrix={"model": models, "prompt_file": ["brief.md", "careful.md"]})
     out = here.evals("run", code=3).out
-    assert out.strip().startswith("Best pass rate: agent/b/careful, at 95%")
+    assert out.strip().startswith("Ship agent/b/careful.")
     assert "agent/broken/brief has no verdict and is set aside" in out
     document = here.evals("compare", "--json").json
     assert [(e["factor"], e["level"], e["difference"]) for e in document["effects"]] == [

@@ -2,11 +2,13 @@
 
 from collections import Counter
 
+import evals
 from tests.support.provider import Failure, Tokens, call, say
 
 STEADY = "claude-sonnet-4-5-20250929"
 DEAR = "gpt-5.2-pro-2025-12-11"
 UNPRICED = "Qwen3-235B-A22B-Instruct-2507-FP8"
+HOSTILE = "=1+1 </script><img src=x onerror=console.error(1)><a href='//x.test'>|*b*"
 
 TOOLS = '''
 @tool
@@ -54,6 +56,22 @@ def run_matrix(project):
     project.suite(models=models, matrix=matrix, datasets=datasets, repeats=3)
     project.provider.respond = _responder()
     return project.evals("run", "--json", code=3).json["runs"]
+
+
+def run_with_markup(here):
+    """Two runs that disagree on one task, with markup wherever text can stand."""
+    here.tools(r"@tool" "\n" r"def photo(note: str): return [note, b'\x89PNG']")
+    here.agent(name=HOSTILE)
+    here.tasks(
+        {"id": HOSTILE, "input": HOSTILE, "expected": "b-wins", "tags": [HOSTILE]},
+        {"id": "same", "input": "plain", "expected": "wins"},
+    )
+    here.provider.respond = lambda seen: (
+        say(f"{HOSTILE}\x00\x1b\uffff {seen.body['model']}-wins", tokens=Tokens(200))
+        if seen.turn
+        else call("photo", {"note": HOSTILE})
+    )
+    return evals.run(models=["openai/a", "openai/b"], junit="junit.xml")
 
 
 def _responder():

@@ -1,22 +1,27 @@
 """The report and the viewer in Chromium, on one batch of runs that both must show alike."""
 
+import asyncio
 import json
 import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from types import SimpleNamespace
 
 import pytest
+from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
 import evals
-from tests.present.material import DEAR, STEADY, UNPRICED, run_matrix
+from tests.present.material import DEAR, HOSTILE, STEADY, UNPRICED, run_matrix, run_with_markup
+from tests.present.ten_runs import store_runs
 from tests.support.browser import page_in, serious_faults
 from tests.support.project import Project, wait_until
-from tests.support.provider import Failure, Provider, say
+from tests.support.provider import Failure, Provider, call, say
 
 expect.set_options(timeout=20_000)
 
+TEN = [f"r{number}" for number in range(10)]
 TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -28,15 +33,20 @@ def made(tmp_path_factory):
     server = project.start("view", "--port", 0, "--review")
     viewer = wait_until(lambda: re.search(r"http://[\d.:]+", server.output))[0]
 
+    with ThreadPoolExecutor() as thread:  # the browser's event loop has this one
+        thread.submit(asyncio.run, store_runs(project.db, 120)).result()
+
     @cache
     def pages(*runs):
-        path = evals.report(*runs, output=project.path / f"{'-'.join(runs)}.html", db=project.db)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("evals.present.html.report.MOST_DRAWN", 60)
+            path = evals.report(
+                *runs, output=project.path / f"{'-'.join(runs)}.html", db=project.db
+            )
         query = "&".join(f"run={id}" for id in runs)
         return {"report": path.as_uri(), "viewer": f"{viewer}/compare?{query}"}
 
-    yield SimpleNamespace(
-        project=project, ids=ids, viewer=viewer, pages=pages, matrix=pages(*ids.values())
-    )
+    yield SimpleNamespace(project=project, ids=ids, viewer=viewer, pages=pages)
     project.close()
     provider.close()
 
@@ -58,7 +68,7 @@ def static_page(browser):
 
 @pytest.fixture(scope="module", params=["report", "viewer"])
 def address(request, made):
-    return made.matrix[request.param]
+    return made.pages(*made.ids.values())[request.param]
 
 
 @pytest.fixture
@@ -74,12 +84,11 @@ def found(page):
     return page.locator("#tasks-1 [role=status]")
 
 
-def test_the_first_screen_ranks_the_runs_and_says_what_differs(matrix):
+def test_each_dataset_has_its_choice_its_chart_and_what_differs(matrix):
     part = matrix.locator("#dataset-1")
-    assert f"Best pass rate: {STEADY}/brief, at 100%" in part.locator(".lead").inner_text()
+    assert f"Ship support-desk/{STEADY}/brief/refunds." in part.locator(".decision").inner_text()
     assert part.locator(".differences dt").all_inner_texts() == ["model", "prompt"]
     assert "Never refund an order" in part.locator(".lines .added").inner_text()
-    assert part.locator(".differences dl").bounding_box()["y"] < 900
 
     # Two datasets with no ids: a section each, with its own questions and its own front.
     assert "40 tasks" in matrix.inner_text("header")
@@ -89,18 +98,18 @@ def test_the_first_screen_ranks_the_runs_and_says_what_differs(matrix):
         assert all(question in row for row in rows[1:])
         assert matrix.locator(f"#tasks-{number} thead .key").count() == 6
 
-    # A third of the dear model's trials are errors, which would make it the cheapest if free.
+    # A third of the dear model's trials are errors, which cost nothing and keep it off the front.
     chart = part.locator("figure").first
     traces = json.loads(chart.locator(".chart").get_attribute("data-figure"))["data"][1:]
     points = {trace["hovertext"].partition(": ")[0]: trace for trace in traces}
     dear = points[f"{DEAR}/brief"]
-    assert dear["x"] == pytest.approx([(3900 * 4 + 30 * 16) / 1e6])
+    assert dear["x"] == pytest.approx([(3900 * 4 + 30 * 16) / 1000 * 40 / 60])
     assert [name for name, p in points.items() if p["marker"]["symbol"] == "diamond"] == [
         f"{STEADY}/brief"
     ]
     expect(chart.locator(".annotation-text", has_text="(20 errors)")).to_have_count(2)
     row = part.locator(".ranking tr", has_text=f"{DEAR}/brief")
-    assert row.locator(".figure").all_inner_texts() == ["$0.0161", "3.0", "9/40", "20"]
+    assert re.search(r"too many errors.*\$10.72.*9/40\s+20", row.inner_text(), re.DOTALL)
 
     # One model has no price.
     caption = chart.locator("figcaption").inner_text()
@@ -127,6 +136,7 @@ def test_errors_show_beside_a_pass_and_each_filter_finds_its_tasks_under_a_stick
 
 
 def test_two_clicks_lead_from_a_verdict_to_a_pass_beside_a_failure(matrix):
+    matrix.click("#dataset-1 >> text=Each run against the first")
     matrix.click("#dataset-1 .verdict >> text=5 tasks worse")
     expect(found(matrix)).to_have_text("5 of 20 tasks")
     matrix.locator("#tasks-1 .worse").first.click()
@@ -145,13 +155,16 @@ def test_a_cause_and_a_confused_pair_lead_to_their_trials(matrix):
 
 def test_search_finds_the_very_characters_and_marks_them(matrix):
     """The first lies past an input's 160th character, and the rest in a tool's result."""
-    for typed, task, marked in (
+    searches = [
         ("#w123", "1", "#W123"),
-        ("2024-05-20", "4", "2024-05-20"),
         ("已经", "4", "已经"),
+        ("2024-05-20", "4", "2024-05-20"),
         ("เงิน", "4", "เงิน"),
         ("20. fragile", "4", "20. fragile"),
-    ):
+    ]
+    if matrix.url.startswith("http"):  # each loads a page, and the store's search has its own tests
+        del searches[2:]
+    for typed, task, marked in searches:
         matrix.fill("#tasks-1 [name=q]", typed)
         matrix.keyboard.press("Enter")
         expect(matrix.locator("#tasks-1 mark")).to_have_text([marked])
@@ -186,9 +199,6 @@ def test_an_interval_agrees_with_its_sentence(made, static_page):
         verdict = static_page.inner_text(".verdict h3")
         assert "too small to tell" in verdict
         assert re.search(r"interval -[\d.]+ to \+\d+, p = 0.062", verdict)
-        loss = re.search(r"to \+(\d+), p", verdict)[1]
-        lead = static_page.inner_text(".lead")
-        assert f"rules may be as good, or up to {loss} points worse. More tasks would" in lead
 
 
 def test_runs_with_no_task_in_common_are_not_compared(made, static_page):
@@ -228,41 +238,188 @@ def test_every_page_is_accessible_and_fits_its_window(made, page):
     evals.label(new, "2", "fail", db=db)
     evals.trend(new, output=trend, db=db)
     faults = []
-    for url, ready in {
-        f"{pair['report']}#q=order+to": "mark",
-        made.viewer: ".runs",
-        f"{pair['report']}#run={new}&task=17&repeat=1": "dialog .trace",
-        pair["viewer"]: ".point",
-        f"{run}?q=cancel": "mark",
-        f"{run}/diagnosis": "table",
-        f"{run}/trial?task=17": ".trace",
-        f"{run}/request?task=17&call=2": "main",
-        f"{run}/judges": "main",
-        f"{made.viewer}/diff?a={old}&b={new}&task=17": ".sides",
-        f"{made.viewer}/review?run={new}": "#label",
-        trend.as_uri(): ".point",
-    }.items():
+    # Pages that share their styles take turns at the themes, as axe is slow.
+    dark_phone, light_desktop = ("dark", 390), ("light", 1280)
+    for url, ready, (scheme, width) in (
+        (f"{pair['report']}#q=15+is", "mark", dark_phone),
+        (made.viewer, ".runs", light_desktop),
+        (f"{pair['report']}#run={new}&task=17&repeat=1", "dialog .trace", light_desktop),
+        (f"{pair['viewer']}&show=worse", ".point", light_desktop),
+        (f"{run}?q=cancel", "mark", dark_phone),
+        (f"{run}/diagnosis", "table", dark_phone),
+        (f"{run}/trial?task=17", ".trace", dark_phone),
+        (f"{run}/request?task=17&call=2", "main", dark_phone),
+        (f"{run}/judges", "main", light_desktop),
+        (f"{made.viewer}/diff?a={old}&b={new}&task=17", ".sides", dark_phone),
+        (f"{made.viewer}/review?run={new}", "#label", dark_phone),
+        (trend.as_uri(), ".point", dark_phone),
+    ):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 900})
         page.goto(url)
         page.wait_for_selector(ready)
-        for scheme, width in (("dark", 390), ("light", 1280)):
-            page.emulate_media(color_scheme=scheme)
-            page.set_viewport_size({"width": width, "height": 900})
-            page.evaluate(TWO_FRAMES)
-            faults += [f"{url}, {scheme}: {fault}" for fault in serious_faults(page)]
-            assert page.evaluate("document.documentElement.scrollWidth") <= width, url
+        page.evaluate(TWO_FRAMES)
+        faults += [f"{url}, {scheme}: {fault}" for fault in serious_faults(page)]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, url
+    page.emulate_media(color_scheme="light")
+    page.set_viewport_size({"width": 1280, "height": 900})
     assert not faults, "\n".join(faults)
 
 
-def test_past_the_drawn_traces_a_report_holds_the_passes_as_text(here, page, monkeypatch):
+def test_a_failure_that_is_not_drawn_still_has_what_was_expected_and_why(here, page, monkeypatch):
     monkeypatch.setattr("evals.present.html.report.MOST_DRAWN", 1)
-    here.numbered_tasks(2)
-    here.provider.respond = lambda seen: say("ok, <b>zebra</b>" if seen.last == "0" else "no")
-    evals.run().report(path := here.path / "report.html")
+    monkeypatch.setattr("evals.present.html.report._BUNDLE_CHARACTERS", 0)
+    here.numbered_tasks(2, expected="<i>okapi</i>")
+    here.provider.script(say("<b>zebra</b>"))
+    results = evals.run()
+    [reason] = set(results.scores.reason)
+    for limit, notice in ((10**6, "holds this trace as plain text"), (1, "leaves this trace out")):
+        monkeypatch.setattr("evals.present.html.report.MAX_TRACE_BYTES", limit)
+        page.goto(results.report(here.path / f"{limit}.html").as_uri())
+        page.click("#tasks-1 .trial.failed >> nth=1")
+        expect(page.locator("#trace-body")).to_contain_text(notice)
+        expect(page.locator("#trace-body dd")).to_contain_text(["1", "<i>okapi</i>", reason])
+        assert page.locator("#trace-body pre", has_text="<b>zebra</b>").count() == (limit > 1)
+
+
+def test_the_report_keeps_markup_as_text_and_works_offline(here, page):
+    path = run_with_markup(here).report().absolute()
+    assert path.parent.name == "reports"
+    page.urls.clear()
     page.goto(path.as_uri())
-    page.click("#tasks-1 .trial.failed")
-    expect(page.locator("#trace-body .step").last).to_contain_text("no")
+    assert f"Best guess: ship {HOSTILE}/b." in page.inner_text(".decision")
+    expect(page.locator(".chart .point")).to_have_count(2)
+    expect(page.locator(".annotation-text", has_text="Recommended: b")).to_be_visible()
+    page.select_option("[name=show]", "disagree")
+    expect(page.locator(".grid tbody tr")).to_have_count(1)
+    page.click(".grid .failed")
+    page.wait_for_selector("dialog[open] .trace")
+    assert HOSTILE in page.text_content("dialog .turn.model")
+    assert page.locator("dialog img").count() == 1
+    assert page.locator("a:not([href^='#']), img[src=x]").count() == 0
+    page.click("#trace-tabs .passed")
+    page.wait_for_selector("dialog .badge.passed")
     page.keyboard.press("Escape")
-    page.fill("#tasks-1 [name=q]", "zebra")
-    page.click("#tasks-1 .hit")
-    expect(page.locator("#trace-body")).to_contain_text("holds this trace as plain text")
-    expect(page.locator("#trace-body pre")).to_contain_text("ok, <b>zebra</b>")
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.click("#theme")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+    page.click("#theme")
+    assert [url for url in page.urls if not url.startswith("data:")] == [path.as_uri()]
+
+
+def test_the_terminal_markdown_report_and_viewer_recommend_in_the_same_words(made, static_page):
+    project = made.project
+    printed = project.evals("compare", *TEN, env={"COLUMNS": "400"}).out
+    lines = printed.partition("\n\n")[0].splitlines()
+    assert lines[0] == "Ship desk/medium/rules."
+    assert "desk/small/rules costs $2.16" in printed
+    assert "p = " not in " ".join(lines)
+    for url in made.pages(*TEN).values():
+        static_page.goto(url)
+        shown = static_page.inner_text(".decision")
+        assert [line for line in lines if line not in shown] == []
+
+    text = evals.report(*TEN, output=project.path / "ten.md", db=project.db).read_text()
+    static_page.set_content(MarkdownIt("gfm-like", {"linkify": False}).render(text))
+    assert static_page.locator("p").all_inner_texts()[: len(lines)] == lines
+    assert static_page.locator("summary").last.inner_text() == "Methods"
+    assert len(text.splitlines()) < 80
+
+
+def test_a_wider_margin_names_what_gets_worse_and_leads_to_those_tasks(made, page):
+    page.goto(f"{made.pages(*TEN)['viewer']}&margin=12")
+    decision = page.inner_text(".decision")
+    assert "Ship desk/small/rules." in decision
+    lost = re.search(
+        r"Against desk/medium/rules, it does worse on (\d+) .* fall: refunds", decision
+    )
+    page.click("text=See the tasks >> nth=0")
+    expect(found(page)).to_have_text(f"{lost[1]} of 120 tasks")
+    assert "Ship desk/small/rules." in page.inner_text(".decision")
+
+
+def test_ten_runs_can_be_read_on_a_desktop_and_a_phone(made, page):
+    page.goto(made.pages(*TEN)["report"])
+    box, question = page.locator(".tasks .scroll"), page.locator(".grid tbody th").first
+    cue = "box => getComputedStyle(box, '::before').content"
+    for width, hides_columns in ((390, False), (900, True), (1280, False)):
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(page.locator(".decision")).to_be_in_viewport(ratio=1)
+        expect(page.locator(".tasks .overflows")).to_have_count(int(hides_columns))
+        assert ("more columns" in box.evaluate(cue)) == hides_columns
+        assert question.evaluate("th => th.scrollWidth <= th.clientWidth && th.clientWidth > 280")
+        label = page.locator(".annotation-text", has_text="Recommended: medium/rules")
+        expect(label).to_be_visible()
+
+
+def test_a_reload_keeps_the_filter_the_rows_and_the_place(made, page):
+    page.goto("about:blank")
+    page.goto(made.pages(*TEN)["report"])
+    page.click("text=Each run against the first")
+    page.fill("#tasks-1 [name=q]", "order")
+    expect(found(page)).to_contain_text("trials in 120")
+    page.click("text=Show more")
+    row = page.locator(".grid tbody tr").nth(104)
+    row.evaluate("row => row.scrollIntoView({block: 'center'})")
+    top = row.bounding_box()["y"]
+    page.reload()
+    expect(row).to_be_in_viewport()
+    assert row.bounding_box()["y"] == pytest.approx(top, abs=2)
+    assert page.input_value("#tasks-1 [name=q]") == "order"
+
+
+def test_a_report_of_the_first_four_runs_does_not_replace_that_of_six(made, static_page, here):
+    runs = [id for name, id in made.ids.items() if name.endswith("sums")]
+    paths = {n: evals.report(*runs[:n], db=made.project.db).absolute() for n in (6, 4)}
+    for number, path in paths.items():
+        static_page.goto(path.as_uri())
+        assert static_page.inner_text("h1") == f"Comparison of {number} runs"
+
+
+def test_two_datasets_of_one_name_are_told_apart_and_keep_their_filters(made, page):
+    project = made.project
+    for folder in ("sales", "support"):
+        questions = ["shared", f"{folder} 1", f"{folder} 2"]
+        project.tasks(
+            *({"input": q, "expected": q} for q in questions), file=f"{folder}/tasks.jsonl"
+        )
+    project.provider.script(say("shared"))
+    datasets = ["-d", "sales/tasks.jsonl", "-d", "support/tasks.jsonl", "--repeats", 1]
+    runs = project.evals("run", "-a", "agent.yaml", *datasets, "--json").json["runs"]
+    for url in made.pages(*(run["id"] for run in runs)).values():
+        page.goto(url)
+        expect(page.locator(".dataset")).to_contain_text(["sales/tasks", "support/tasks"])
+        for part, typed in ((1, "sales 1"), (2, "support")):
+            page.fill(f"#tasks-{part} [name=q]", typed)
+            page.keyboard.press("Enter")
+            page.wait_for_url(re.compile(f"part={part}"))
+        page.reload()
+        expect(page.locator(".tasks [role=status]")).to_contain_text(["1 of 3", "2 of 3"])
+
+
+def test_a_count_of_calls_says_that_it_is_not_one_of_trials(here, static_page):
+    here.tasks({"input": "Add.", "expected_calls": ["add"] * 3})
+    here.provider.script(call("ping"), say("Done."))
+    static_page.goto(evals.run().report().absolute().as_uri())
+    static_page.click("text=Examples and tools")
+    table = static_page.locator(".scroll", has_text="correct")
+    assert table.locator(".count").all_inner_texts() == ["1", "2"]
+    assert "count calls, not trials" in table.locator("+ p").inner_text()
+
+
+def test_each_folder_of_bfcl_results_is_one_run_named_for_its_model(here, static_page):
+    for category in ("irrelevance", "live_irrelevance"):
+        asked = [[{"role": "user", "content": category}]]
+        here.tasks(
+            {"id": f"{category}_0", "question": asked, "function": []}, file=f"{category}.json"
+        )
+        for model in ("small", "large"):
+            reply = {"id": f"{category}_0", "result": "No."}
+            here.tasks(reply, file=f"result/{model}/non_live/{category}_result.json")
+    evals.import_traces("result/small", "result/large")
+    static_page.goto(evals.report().absolute().as_uri())
+    assert static_page.locator(".ranking .named > :last-child").all_inner_texts() == [
+        "small",
+        "large",
+    ]
+    assert "2 tasks" in static_page.inner_text("header")

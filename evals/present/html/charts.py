@@ -10,7 +10,7 @@ from typing import NamedTuple
 from plotly import graph_objects as go
 
 from evals.comparison.pairs import pareto_front
-from evals.comparison.ranking import Place, is_mostly_unscored
+from evals.comparison.ranking import Place
 from evals.comparison.trend import Point
 from evals.present import figures
 from evals.util.jsontext import JsonObject
@@ -26,6 +26,8 @@ Growth = Mapping[str, Sequence[tuple[int, float, int]]]
 """By run id: each step, its mean input tokens, and the trials that reached it."""
 
 _MOST_TICKS = 12
+_WIDE_SPREAD = 10
+"""Costs that lie further apart than this factor get a logarithmic axis."""
 _TREND_HEIGHT = 320
 
 
@@ -50,39 +52,42 @@ class _RunPoint(NamedTuple):
     spend: float
     rate: float
     errors: int
-    is_partial: bool
-    """Whether the run has too few verdicts to be on the Pareto front."""
+    is_excluded: bool
+    is_chosen: bool
 
 
 def comparison_charts(
-    places: Sequence[Place], keys: Mapping[str, Key], growth: Growth
+    places: Sequence[Place], keys: Mapping[str, Key], growth: Growth, chosen: str | None
 ) -> list[Chart]:
-    found = (_quality_against_cost(places, keys), _input_growth(keys, growth))
+    """`chosen` is the id of the recommended run."""
+    found = (_quality_against_cost(places, keys, chosen), _input_growth(keys, growth))
     return [chart for chart in found if chart]
 
 
-def _quality_against_cost(places: Sequence[Place], keys: Mapping[str, Key]) -> Chart | None:
+def _quality_against_cost(
+    places: Sequence[Place], keys: Mapping[str, Key], chosen: str | None
+) -> Chart | None:
     """Plot pass rate against cost, or against tokens if fewer than two runs have a cost."""
-    priced = sum(place.cost_usd is not None for place in places) > 1
+    priced = sum(place.cost_per_1000 is not None for place in places) > 1
     points, unknown = [], []
     for place in places:
         summary = place.results.summary
         key = keys[summary.run.id]
-        spend = place.cost_usd if priced else summary.metrics.get("tokens")
+        spend = place.cost_per_1000 if priced else summary.metrics.get("tokens")
         if spend is None:
             unknown.append(key.label)
         else:
-            is_partial = summary.run.dropped or is_mostly_unscored(place.results)
-            rate = summary.totals.pass_rate or 0
-            points.append(_RunPoint(key, spend, rate, summary.totals.errors, is_partial))
+            rate, errors = summary.totals.pass_rate or 0, summary.totals.errors
+            is_excluded, is_chosen = bool(place.exclusion), summary.run.id == chosen
+            points.append(_RunPoint(key, spend, rate, errors, is_excluded, is_chosen))
     if len(points) < 2 or not any(point.spend for point in points):
         return None
 
     measure, less = ("cost", "costs less") if priced else ("tokens", "uses fewer tokens")
-    caption = f"Diamonds are the Pareto front: no run both {less} and passes more."
-    errors = [f"{point.errors:,} in {point.key.letter}" for point in points if point.errors]
-    if errors:
-        caption += f" Trials that ended in an error are left out: {listed(errors)}."
+    caption = f"A diamond marks a run that no other beats on both: none {less} and passes more."
+    left_out = [f"{point.errors:,} in {point.key.letter}" for point in points if point.errors]
+    if left_out:
+        caption += f" The pass rate leaves out errors: {listed(left_out)}."
     if unknown:
         caption += f" Not shown, for unknown {measure}: {listed(unknown)}."
     if not priced:
@@ -91,23 +96,36 @@ def _quality_against_cost(places: Sequence[Place], keys: Mapping[str, Key]) -> C
 
 
 def _scatter(points: Sequence[_RunPoint], priced: bool) -> go.Figure:
-    candidates = [(point.spend, point.rate) for point in points if not point.is_partial]
+    candidates = [(point.spend, point.rate) for point in points if not point.is_excluded]
     front = [candidates[index] for index in pareto_front(candidates)]
     figure = go.Figure()
     line = {"dash": "dot", "color": COLOURS[-1], "shape": "hv"}
     xs, ys = [x for x, _ in front], [y for _, y in front]
     figure.add_scatter(x=xs, y=ys, mode="lines", line=line, hoverinfo="skip")
-    for key, spend, rate, errors, is_partial in points:
+    # The recommended run is drawn last, so that no other covers it.
+    for key, spend, rate, errors, is_excluded, is_chosen in sorted(
+        points, key=lambda p: p.is_chosen
+    ):
         note = f" ({count(errors, 'error')})" if errors else ""
         labels = [f"{key.letter}: {_label(key)}{note}"]
         if note:
             labels.append(key.letter + note)
+        if is_chosen:
+            labels = [f"Recommended: {_label(key)}"]
         spent = figures.money(spend) if priced else f"{figures.tokens(spend)} tokens"
         hover = f"{figures.percent(rate)} for {spent}{note}"
-        symbol = "diamond" if (spend, rate) in front and not is_partial else "circle"
+        symbol = "diamond" if (spend, rate) in front and not is_excluded else "circle"
         _add_point(figure, key, (spend, rate), hover, labels, symbol)
-    unit, most = "USD" if priced else "tokens", max(point.spend for point in points)
-    figure.update_xaxes(title=f"{unit} per scored trial", range=[0, 1.15 * most])
+        if is_chosen:
+            figure.data[-1].name = "chosen"
+    least, most = min(point.spend for point in points), max(point.spend for point in points)
+    figure.update_xaxes(title="USD for 1,000 tasks" if priced else "tokens per scored trial")
+    if least and most / least > _WIDE_SPREAD:
+        ends = [math.log10(least / 1.4), math.log10(most * 1.4)]
+        ticks = [step * 10.0**power for power in range(-6, 9) for step in (1, 3)]
+        figure.update_xaxes(type="log", range=ends, tickvals=ticks, tickformat=",~g")
+    else:
+        figure.update_xaxes(range=[0, 1.15 * most])
     rates = [point.rate for point in points]
     shown = [max(min(rates) - 0.15, -0.06), min(max(rates) + 0.15, 1.06)]
     return figure.update_yaxes(title="pass rate", range=shown, tickformat=".0%")

@@ -1,6 +1,6 @@
 """Where a comparison's links lead: to other pages in the viewer, and within the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -16,13 +16,14 @@ _MARKS = {
 
 @dataclass(frozen=True, slots=True)
 class ViewerLinks:
-    compared: tuple[str, ...] = ()
+    kept: Sequence[tuple[str, str]] = ()
+    """What a link to the grid keeps of the address: the runs, and other datasets' filters."""
     part: int = 1
 
     def tasks(self, run: str, show: str) -> str:
         """Link to the grid, filtered to the tasks that have this mark in this run."""
-        query = _query(run=self.compared, part=self.part, of=run, show=show)
-        return f"/compare?{query}#tasks-{self.part}"
+        query = _query(part=self.part, of=run, show=show)
+        return f"/compare?{urlencode(self.kept)}&{query}#tasks-{self.part}"
 
     def trials(self, run: str, filters: Mapping[str, str]) -> str:
         return f"/runs/{run}?{_query(**filters)}".removesuffix("?")

@@ -9,16 +9,17 @@ from itertools import chain
 from string import ascii_uppercase
 from typing import Any
 
-from evals.comparison.pairs import Comparison, Pair, by_dataset
+from evals.comparison.pairs import Comparison, OnDataset, Pair
 from evals.comparison.ranking import Place
 from evals.core.results import BUILT_IN_METRICS, Run
 from evals.present import comparison as words
 from evals.present import ranking
-from evals.present.blocks import Block, Line, Section
+from evals.present.blocks import Line, Section
 from evals.present.html.charts import COLOURS, Chart, Key, comparison_charts
 from evals.present.html.grid import Grid
 from evals.present.html.links import Links
-from evals.present.runs import why_cut_short
+from evals.present.recommendation import exclusion_lines, recommendation_of
+from evals.present.runs import RunNames, why_cut_short
 from evals.secrets import without_secrets
 from evals.store.reader import Reader
 from evals.store.results import diagnosis_of, input_tokens_by_step
@@ -31,35 +32,30 @@ class Part:
     """The runs on one dataset."""
 
     def __init__(
-        self,
-        reader: Reader,
-        comparison: Comparison,
-        names: ranking.RunNames,
-        number: int,
-        links: Links,
+        self, reader: Reader, dataset: OnDataset, names: RunNames, number: int, links: Links
     ) -> None:
-        self._reader, self._comparison = reader, comparison
-        self.number, self.links = number, links
-        self.grid = Grid(reader, comparison)
-        self.runs: list[Run] = self.grid.runs
-        self.dataset = ", ".join(dict.fromkeys(run.dataset for run in self.runs))
+        self._reader, self._pairs = reader, dataset.pairs
+        self.dataset, self.number, self.links = dataset.name, number, links
+        self.ranking, self.trade_offs = dataset.ranking, dataset.trade_offs
+        self.runs = [figures.results.summary.run for figures in dataset.runs]
         self.names = {**names, **short_names({run.id: names[run.id] for run in self.runs})}
         self.keys = {
             run.id: Key(_letter(n), self.names[run.id], COLOURS[n % len(COLOURS)])
             for n, run in enumerate(self.runs)
         }
         self.settings, self.prompts = differing_settings(self.runs), differing_prompts(self.runs)
-        self.tables = words.run_tables(comparison, self.names)
-        self.places: list[Place] = []
-        self.lead: list[Line] = []
-        self.effects: list[Block] = []
-        for one in comparison.rankings:
-            self.places += one.places
-            self.effects += ranking.effects_section(one)
-            if len(one.places) > 1:
-                self.lead += ranking.ranking_summary(one, self.names)
-        self.unranked = [f.results for f in comparison.runs if not f.results.summary.totals.scored]
-        means = [figure.results.summary.metrics for figure in comparison.runs]
+        self.grid = Grid(reader, dataset, self.names)
+        self.recommendation = recommendation_of(dataset, names)
+        self.further_sections = ranking.further_sections(dataset, self.names)
+        self.tables = words.run_tables(dataset.runs, self.names)
+        self.places = self.ranking.places if self.ranking else []
+        self.chosen: str | None = None
+        """The id of the recommended run, if there was a choice."""
+        if self.recommendation and self.ranking and self.ranking.recommended:
+            self.chosen = self.ranking.recommended.results.summary.run.id
+        ranked = [place.results for place in self.places]
+        self.unranked = [run.results for run in dataset.runs if run.results not in ranked]
+        means = [figure.results.summary.metrics for figure in dataset.runs]
         self.has_own_metrics = any(mean.keys() - BUILT_IN_METRICS for mean in means)
         self.diagnoses = [
             diagnosis_of(reader, place.results.summary.run)
@@ -67,26 +63,26 @@ class Part:
             if place.results.summary.totals.failed
         ]
 
-    def standing(self, place: Place) -> Line:
-        if place is self.places[0]:
-            return Line("★ best", "good")
-        if place.gap is None:
-            return Line("no task in common", "dim")
-        if not place.gap.significant:
-            return Line("≈ may be as good")
-        return Line("▼ behind", "bad") if place.behind else Line("▲ ahead", "good")
+    def rows(self) -> Iterator[tuple[Place, Line, str]]:
+        """List each place of the ranking, with its standing and how far behind it may be."""
+        if self.ranking:
+            for place in self.places:
+                yield place, ranking.standing_of(place, self.ranking), ranking.worst_case(place)
 
-    def cut_short(self) -> Section:
-        return [line for run in self.runs for line in why_cut_short(run, self._reader.path)]
+    def notices(self) -> Section:
+        lines = list(exclusion_lines(self.ranking, self.names)) if self.ranking else []
+        for run in self.runs:
+            lines += why_cut_short(run, self._reader.path)
+        return lines
 
     @cached_property
     def charts(self) -> list[Chart]:
         growth = {run.id: input_tokens_by_step(self._reader, run) for run in self.runs}
-        return comparison_charts(self.places, self.keys, growth)
+        return comparison_charts(self.places, self.keys, growth, self.chosen)
 
     def changes(self) -> Iterator[tuple[Pair, Line, Section, list[Section]]]:
         """List each pair with its verdict, warnings and tables, the largest fall first."""
-        for pair in sorted(self._comparison.pairs, key=lambda p: p.rate.size if p.rate else 0):
+        for pair in sorted(self._pairs, key=lambda p: p.rate.size if p.rate else 0):
             tables = [words.metric_table(pair, self.names), words.tag_table(pair, self.names)]
             verdict, warnings = words.verdict_line(pair, self.names), words.pair_warnings(pair)
             yield pair, verdict, list(warnings), [table for table in tables if table]
@@ -102,14 +98,13 @@ class Part:
 class Overview:
     """A comparison's page. `links` makes the links of the part with a given number."""
 
-    scope = words.SCOPE.replace("`", "")
-
     def __init__(self, reader: Reader, comparison: Comparison, links: Callable[[int], Links]):
         self.names = ranking.run_names(comparison)
+        self.methods = ranking.methods_section(comparison)
         self.warnings = ranking.not_compared(comparison, self.names)
         self.parts = [
             Part(reader, part, self.names, number, links(number))
-            for number, part in enumerate(by_dataset(comparison), 1)
+            for number, part in enumerate(comparison.datasets, 1)
         ]
         self.tasks = sum(len(part.grid.tasks) for part in self.parts)
 
@@ -124,7 +119,7 @@ def _letter(index: int) -> str:
     return f"{ascii_uppercase[position]}{cycle + 1 if cycle else ''}"
 
 
-def short_names(names: ranking.RunNames) -> ranking.RunNames:
+def short_names(names: RunNames) -> RunNames:
     """Drop the parts that all names share, at the start and at the end."""
     paths = [name.split("/") for name in names.values()]
     for end in (0, -1):

@@ -8,19 +8,22 @@ from datetime import datetime
 from itertools import chain
 
 from evals import __version__
-from evals.comparison.pairs import comparison_of
+from evals.comparison.pairs import Comparison
 from evals.core.diagnosis import NO_CALL
-from evals.core.results import Run, Trial
+from evals.core.results import Run, Status, TaskKey, Trial
+from evals.core.task import Task
 from evals.diagnosis.diff import diff_of
-from evals.present.html.grid import MARKS, GridCell, TaskKey
+from evals.present.html.grid import GridCell
 from evals.present.html.links import ReportLinks, mark
 from evals.present.html.overview import Overview, Part
 from evals.present.html.templating import macro, render
+from evals.present.html.trace_view import expectations
 from evals.present.runs import shown_status
 from evals.store.reader import Reader
+from evals.store.results import reasons_of
 from evals.store.search import Searchable, searchable_of
 from evals.util.jsontext import JsonObject
-from evals.util.text import visible
+from evals.util.text import clip, visible
 
 MAX_TRACE_BYTES = 25 * 2**20
 """After compression. A larger report does not fit in an email, and the viewer serves better."""
@@ -30,6 +33,7 @@ MOST_DRAWN = 2000
 
 # Traces compress far better together, but opening one means unpacking its whole bundle.
 _BUNDLE_CHARACTERS = 2**20
+_BRIEF_CHARACTERS = 600
 
 
 class _Bundles:
@@ -58,8 +62,8 @@ class _Bundles:
         self.is_full = sum(map(len, self.packed)) > MAX_TRACE_BYTES
 
 
-def report(reader: Reader, references: Sequence[str]) -> str:
-    page = Overview(reader, comparison_of(reader, references), ReportLinks)
+def report(reader: Reader, comparison: Comparison) -> str:
+    page = Overview(reader, comparison, ReportLinks)
     bundles = _Bundles()
     tasks = [(part, key) for part in page.parts for key in part.grid.tasks]
     with reader.snapshot():
@@ -71,7 +75,6 @@ def report(reader: Reader, references: Sequence[str]) -> str:
     return render(
         "report.html",
         page=page,
-        shows=MARKS,
         packed={"grids": _pack(json.dumps(grids)), "bundles": bundles.packed},
         left_out=sum(row["traces"] is None for row in rows.values()),
         written=f"{datetime.now():%d %B %Y}",
@@ -83,7 +86,7 @@ def _priority(task: tuple[Part, TaskKey]) -> tuple[bool, bool]:
     """Sort disagreements first and plain passes last, in case not all traces fit."""
     part, key = task
     marks = []
-    for run_id in part.grid.tasks[key]:
+    for run_id in part.grid.runs_with(key):
         marks += part.grid.marks(key, run_id)
     return "disagree" not in marks, not marks
 
@@ -92,17 +95,21 @@ def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObj
     """Describe a task's row for report.js, and add its traces to the bundles if they have room."""
     row = part.grid.row(key)
     cells = [cell for cell in row.cells if cell]
-    trials, traces = [], []
+    is_drawn = not bundles.is_full and bundles.traces < MOST_DRAWN
+    trials: list[JsonObject] = []
+    traces = []
     for cell in cells:
         for trial in cell.trials:
             searched = searchable_of(reader, trial)
-            marks = set(_marks(trial, row.tags, searched))
+            marks = set(_marks(trial, row.task.tags, searched))
             trials.append({"run": cell.run.id, "marks": sorted(marks)})
+            if not is_drawn and trial.status is not Status.PASSED:
+                trials[-1] |= {"repeat": trial.repeat, "reasons": _reasons(reader, trial, searched)}
             if not bundles.is_full:
                 traces.append(_plain_trace(part, cell.run, trial, searched))
     where = None
     if not bundles.is_full:
-        if bundles.traces < MOST_DRAWN:
+        if is_drawn:
             records = chain.from_iterable(reader.records(cell.run, row.task_id) for cell in cells)
             for trace, record in zip(traces, records, strict=True):
                 trace["html"] = render("trial.html", record=record)
@@ -110,11 +117,29 @@ def _row(reader: Reader, part: Part, key: TaskKey, bundles: _Bundles) -> JsonObj
         where = bundles.add(traces)
     return {
         "id": row.task_id,
-        "html": macro("grid.html", "row")(row, part.links),
+        "html": macro("grid.html", "row")(row, part),
         "marks": {cell.run.id: part.grid.marks(key, cell.run.id) for cell in cells},
         "trials": trials,
         "traces": where,
+        "brief": [] if is_drawn else _brief(row.task),
     }
+
+
+def _brief(task: Task) -> list[tuple[str, list[str]]]:
+    """List what a task asks and expects, to go with traces that are not drawn."""
+    entries = [("Task", [task.question])]
+    for label, items in expectations(task):
+        entries.append(("Expected", [f"{label}:", *items]))
+    return [(heading, _clipped(texts)) for heading, texts in entries]
+
+
+def _reasons(reader: Reader, trial: Trial, searched: Searchable) -> list[str]:
+    causes = [f"Likeliest cause: {f.kind}. {f.detail}" for f in searched.findings if f.primary]
+    return _clipped([*reasons_of(reader, trial), *causes])
+
+
+def _clipped(texts: Sequence[str]) -> list[str]:
+    return [visible(clip(text, _BRIEF_CHARACTERS)) for text in texts]
 
 
 def _marks(trial: Trial, tags: Sequence[str], searched: Searchable) -> Iterator[str]:

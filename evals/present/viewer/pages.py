@@ -2,28 +2,23 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 from urllib.parse import urlencode
 
-from yarl import URL
-
-from evals.comparison.pairs import comparison_of
 from evals.core.results import Run, RunStatus, Status, Trial, TrialRecord
 from evals.diagnosis.diff import contrasting_pair, diff_of
 from evals.present.corrected import corrected_figure
 from evals.present.diagnosis import diagnosis_sections
 from evals.present.documents import request_document
-from evals.present.html.grid import MARKS, TaskKey
 from evals.present.html.links import ViewerLinks
-from evals.present.html.overview import Overview, Part
 from evals.present.html.templating import render
 from evals.present.runs import results_section, why_cut_short
+from evals.present.viewer.comparison import compare_page
 from evals.present.viewer.query import ROWS, Page, Query
 from evals.review.labels import labels_of
 from evals.scoring.findings import KINDS
 from evals.store import search
 from evals.store.reader import Reader
-from evals.store.results import diagnosis_of, run_results, trials_containing
+from evals.store.results import diagnosis_of, run_results
 from evals.store.search import Filters
 from evals.util.errors import InputError
 from evals.util.text import count, listed
@@ -91,57 +86,6 @@ def diagnosis_page(reader: Reader, query: Query) -> str:
     run = reader.find_run(query.run)
     sections = diagnosis_sections(diagnosis_of(reader, run))
     return render("viewer/diagnosis.html", run=run, sections=sections, links=ViewerLinks())
-
-
-def compare_page(reader: Reader, query: Query) -> str:
-    ids = tuple(dict.fromkeys(r.id for r in reader.find_runs(query.url.query.getall("run", []))))
-    page = Overview(reader, comparison_of(reader, ids), lambda part: ViewerLinks(ids, part))
-    grids = {}
-    for part in page.parts:
-        is_asked = part.number == (query.number("part") or 1)
-        url = query.url if is_asked else query.url.with_query(run=ids, part=part.number)
-        grids[part.number] = _grid(reader, part, Query(url))
-    return render("viewer/compare.html", page=page, grids=grids, shows=MARKS)
-
-
-def _grid(reader: Reader, part: Part, query: Query) -> dict[str, Any]:
-    """Return the values for one page of the tasks that the query asks for."""
-    asked = {name: query.text(name) for name in ("show", "of", "q")}
-    phrase = asked["q"].strip()
-    first_hits = {}  # by run and task, the first trial that contains the phrase
-    is_cut_short = False
-    for run in part.runs:
-        if phrase and asked["of"] in ("", run.id):
-            trials = trials_containing(reader, run, phrase, _MOST_COUNTED + 1)
-            first_hits[run.id] = {trial[0]: trial for trial in reversed(trials)}
-            is_cut_short |= len(trials) > _MOST_COUNTED
-    keys = part.grid.matching(asked["show"], asked["of"], first_hits or None)
-
-    def hit(key: TaskKey) -> dict[str, Any] | None:
-        for run_id in part.grid.tasks[key]:
-            if key[0] in first_hits.get(run_id, ()):
-                _, repeat, stored = first_hits[run_id][key[0]]
-                return {
-                    "run": run_id,
-                    "repeat": repeat,
-                    "excerpt": reader.excerpt(stored, phrase),
-                    "q": phrase,
-                }
-        return None
-
-    paged = query.paged(keys[query.skip : query.skip + ROWS + 1])
-    paged["rows"] = [(part.grid.row(key), hit(key)) for key in paged["rows"]]
-    status = f"{len(keys):,} of {count(len(part.grid.tasks), 'task')}"
-    if is_cut_short:
-        status = f"At least {status}. A run's own page lists every match."
-    return {**paged, "asked": asked, "status": status}
-
-
-def warm_up(reader: Reader) -> None:
-    """Build a comparison once, so that the first visitor does not wait for plotly to load."""
-    runs = reader.runs(2)
-    if runs:
-        compare_page(reader, Query(URL().with_query(run=[run.id for run in runs])))
 
 
 def trial_page(reader: Reader, query: Query) -> str:

@@ -14,7 +14,8 @@ from evals.drivers.gateway.exports import acknowledgement, read_export
 from evals.interop.receiver import QUIET_SECONDS, Receiver
 from evals.models.wire.format import BAD_SHAPE
 from evals.present.html.templating import asset, asset_names, render
-from evals.present.viewer.pages import PAGES, warm_up
+from evals.present.viewer.comparison import warm_up
+from evals.present.viewer.pages import PAGES
 from evals.present.viewer.query import Page, Query
 from evals.present.viewer.review import REVIEW, judges_page, label_handler, review_page, with_link
 from evals.store.reader import Reader

@@ -11,6 +11,8 @@
     return value;
   }
 
+  const isChosen = (trace) => trace.name === "chosen";
+
   function drawCharts() {
     for (const element of document.querySelectorAll(".chart")) {
       const { data, layout } = JSON.parse(element.dataset.figure);
@@ -22,7 +24,7 @@
         font: { color: colour("dim"), family: getComputedStyle(document.body).fontFamily },
         paper_bgcolor: "rgba(0,0,0,0)",
         plot_bgcolor: "rgba(0,0,0,0)",
-        margin: { l: 8, r: 16, t: 8, b: 8 },
+        margin: { l: 8, r: 16, t: data.some(isChosen) ? 32 : 8, b: 8 },
         width: element.clientWidth,
       };
       Plotly.react(element, data, themed, { displayModeBar: false }).then(labelPoints);
@@ -30,6 +32,7 @@
   }
 
   // Each point gets the first of its labels that has room on one of its sides.
+  // The recommended run's stands above the plot, where there is always room.
   function labelPoints(chart) {
     const area = chart.querySelector(".nsewdrag").getBoundingClientRect();
     const points = chart.data.filter((trace) => trace.mode === "markers+text");
@@ -43,8 +46,17 @@
     ruler.font = `11px ${chart.layout.font.family}`;
     const font = { size: 11, color: colour("ink") };
     const style = { showarrow: false, xanchor: "center", yanchor: "middle", font, bgcolor: colour("card"), borderpad: 0 };
-    const annotations = points.flatMap(({ meta: labels = [], text: [letter], x: [x], y: [y] }, index) => {
+    const annotations = points.flatMap((point, index) => {
+      const { meta: labels = [], text: [letter], y: [y] } = point;
+      const x = chart.layout.xaxis.type === "log" ? Math.log10(point.x[0]) : point.x[0];
       const marker = markers[index];
+      if (isChosen(point)) {
+        const [whole, middle] = [chart.getBoundingClientRect(), marker.x + marker.width / 2];
+        const half = ruler.measureText(labels[0]).width * 0.56;
+        const ax = Math.max(Math.min(middle, whole.right - half), whole.left + half) - middle;
+        const line = { showarrow: true, arrowhead: 0, arrowwidth: 1, arrowcolor: font.color, standoff: 12 };
+        return [{ ...style, ...line, x, y, text: `<b>${labels[0]}</b>`, ax, ay: whole.top - marker.y + 2 }];
+      }
       const isCovered = markers.slice(index + 1).some((other) => overlap(marker, other));
       for (const text of isCovered ? [...labels, letter] : labels) {
         const [width, height] = [ruler.measureText(text).width + 4, 15];
@@ -68,6 +80,7 @@
   const fitting = new WeakSet();
   function markBox(box) {
     box.classList.toggle("fits", fitting.has(box));
+    box.classList.toggle("overflows", box.scrollWidth > box.clientWidth + 1);
     if (fitting.has(box)) box.removeAttribute("tabindex");
     else if (!box.hasAttribute("tabindex")) box.tabIndex = 0;
   }

@@ -1,7 +1,7 @@
 // The report's grids of tasks and the panel that shows a trace. What they show is in the URL's hash.
 (async () => {
   const ROWS_AT_ONCE = 100;
-  const FILTERS = ["part", "show", "of", "q"];
+  const FILTERS = ["show", "of", "q", "rows"];
   const TRACE = ["run", "task", "repeat", "against"];
   const byId = (id) => document.getElementById(id);
   const dialog = byId("trace");
@@ -11,6 +11,7 @@
   const picked = (params, names) => [...params].filter(([name, value]) => value && names.includes(name));
   const hashOf = (...entries) => `#${new URLSearchParams(entries.flat())}`;
   const inUrl = (names) => picked(paramsOf(location.hash), names);
+  const outsideTrace = () => [...paramsOf(location.hash)].filter(([name]) => !TRACE.includes(name));
   const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
   function element(tag, properties, ...children) {
@@ -26,6 +27,18 @@
 
   const grids = await unpack(packed.grids);
   const sections = [...document.querySelectorAll(".tasks")];
+
+  // The filters of the dataset that "part" names are plain, as in "show". Another's are as in "2.show".
+  function filtersOf(part, params = paramsOf(location.hash)) {
+    const prefix = part === (params.get("part") ?? "1") ? "" : `${part}.`;
+    return FILTERS.map((name) => [name, params.get(prefix + name)]).filter(([, value]) => value);
+  }
+
+  function withFilters(part, filters) {
+    const others = sections.map((one) => one.dataset.part).filter((other) => other !== part);
+    const kept = others.flatMap((other) => filtersOf(other).map(([name, value]) => [`${other}.${name}`, value]));
+    return hashOf(kept, [["part", part]], filters);
+  }
 
   let textsRead;
   async function readTexts() {
@@ -61,7 +74,7 @@
     }
   }
 
-  async function drawGrid(section, { show = "", of = "", q = "" }) {
+  async function drawGrid(section, { show = "", of = "", q = "", rows = 0 }) {
     const asked = JSON.stringify([show, of, q]);
     if (section.dataset.asked === asked) return;
     section.dataset.asked = asked;
@@ -96,17 +109,33 @@
     status.textContent = countsTrials ? `${counted(trials, "trial")} in ${ofTasks}` : ofTasks;
 
     const [body, more] = [section.querySelector("tbody"), section.querySelector(".show-more")];
-    more.onclick = () => {
-      found.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE).forEach((one) => drawRow(body, one, pattern));
+    const drawUpTo = (number) => {
+      found.slice(body.rows.length, number).forEach((one) => drawRow(body, one, pattern));
       more.hidden = body.rows.length === found.length;
     };
+    more.onclick = () => {
+      drawUpTo(body.rows.length + ROWS_AT_ONCE);
+      const filters = picked(Object.entries({ show, of, q, rows: body.rows.length }), FILTERS);
+      history.replaceState(history.state, "", withFilters(section.dataset.part, filters));
+    };
     body.replaceChildren();
-    more.onclick();
+    drawUpTo(Math.max(Number(rows) || 0, ROWS_AT_ONCE));
+  }
+
+  // What the task asks and expects, and why the trial did not pass.
+  function briefOf(task, run, repeat) {
+    const { reasons } = task.trials.find((trial) => trial.run === run && trial.repeat === Number(repeat)) ?? {};
+    const entries = reasons?.length ? [...task.brief, ["Reason", reasons]] : task.brief;
+    const entry = ([heading, texts]) => {
+      const lines = texts.map((text) => element("p", { className: "text" }, text));
+      return element("div", {}, element("dt", {}, heading), element("dd", {}, ...lines));
+    };
+    return element("div", { className: "trace" }, element("dl", { className: "brief" }, ...entries.map(entry)));
   }
 
   async function drawTrace() {
     const wanted = hashOf(inUrl(TRACE));
-    const { run, task: id } = Object.fromEntries(inUrl(TRACE));
+    const { run, task: id, repeat } = Object.fromEntries(inUrl(TRACE));
     const part = grids.findIndex((tasks) => tasks.some((task) => task.id === id && task.marks[run]));
     if (part < 0) return dialog.close();
     const task = grids[part].find((task) => task.id === id && task.marks[run]);
@@ -127,6 +156,7 @@
     const limit = shown ? "holds this trace as plain text, without repeated lines" : "leaves this trace out";
     const notice = `<p class="warn">This large report ${limit}. <code>evals view</code> shows it in full.</p>`;
     byId("trace-body").innerHTML = shown?.html ?? notice;
+    if (!shown?.html && task.brief.length) byId("trace-body").prepend(briefOf(task, run, repeat));
     if (shown && !shown.html) byId("trace-body").append(element("pre", { className: "plain-trace" }, shown.text));
     dialog.classList.toggle("wide", wanted.includes("&against="));
     if (!dialog.open) dialog.showModal();
@@ -135,8 +165,7 @@
   }
 
   function draw() {
-    const asked = Object.fromEntries(inUrl(FILTERS));
-    const drawn = sections.map((one) => drawGrid(one, one.dataset.part === (asked.part ?? "1") ? asked : {}));
+    const drawn = sections.map((one) => drawGrid(one, Object.fromEntries(filtersOf(one.dataset.part))));
     return Promise.all([...drawn, drawTrace()]);
   }
 
@@ -161,9 +190,10 @@
     if (trace.length) {
       // One step of history opens the panel, whichever of its tabs is shown, so Back closes it.
       const state = dialog.open ? history.state : "opened";
-      go(hashOf(inUrl(FILTERS), trace), { replace: dialog.open, state });
+      go(hashOf(outsideTrace(), trace), { replace: dialog.open, state });
     } else if (hash.includes("=")) {
-      await go(hash);
+      const part = paramsOf(hash).get("part");
+      await go(withFilters(part, filtersOf(part, paramsOf(hash))));
       reveal(askedSection());
     } else {
       reveal(byId(hash.slice(1)));
@@ -173,18 +203,48 @@
   dialog.addEventListener("close", () => {
     if (dialog.open || !inUrl(TRACE).length) return;
     if (history.state === "opened") history.back();
-    else go(hashOf(inUrl(FILTERS)), { replace: true });
+    else go(hashOf(outsideTrace()), { replace: true });
   });
 
   for (const form of document.querySelectorAll(".tasks form")) {
     form.addEventListener("submit", (event) => event.preventDefault());
     form.addEventListener("input", ({ target }) => {
       const state = target.name === "q" ? "typed" : null;
-      go(hashOf(picked(new FormData(form), FILTERS)), { state, replace: state && history.state === state });
+      const hash = withFilters(form.elements.part.value, picked(new FormData(form), FILTERS));
+      go(hash, { state, replace: state && history.state === state });
     });
   }
 
+  // A browser cannot keep the reader's place over a reload, as the rows are drawn after it has tried.
+  const folds = [...document.querySelectorAll("main details")];
+  const boxes = [document.scrollingElement, ...document.querySelectorAll(".tasks .scroll")];
+
+  // Store the place if one is given, and return the stored one.
+  function remembered(place) {
+    try {
+      if (place) sessionStorage.setItem(location.pathname, JSON.stringify(place));
+      return JSON.parse(sessionStorage.getItem(location.pathname));
+    } catch {
+      return null; // a mail program's preview has no storage
+    }
+  }
+
+  addEventListener("pagehide", () => {
+    const offsets = boxes.map((box) => [box.scrollLeft, box.scrollTop]);
+    remembered({ hash: location.hash, open: folds.map((fold) => fold.open), offsets });
+  });
+
   addEventListener("popstate", draw);
   await draw();
-  if (!dialog.open) reveal(askedSection());
+  const place = remembered();
+  const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+  if (isReload && place?.hash === location.hash) {
+    folds.forEach((fold, index) => (fold.open = place.open[index]));
+    // Tables take their final height a frame after they are first measured.
+    await new Promise(requestAnimationFrame);
+    await new Promise(requestAnimationFrame);
+    boxes.forEach((box, index) => box.scrollTo(...(place.offsets[index] ?? [0, 0])));
+  } else if (!dialog.open) {
+    reveal(askedSection());
+  }
 })();
