@@ -3,24 +3,19 @@
 Run it with `python -m tests.benchmarks.corrected`. It needs `answers/` in EVALS_TEST_DATA.
 """
 
-import json
 import random
 from collections import Counter
 from statistics import mean
 
-from evals import Task
 from evals.comparison.intervals import pass_rate_interval
 from evals.core.results import RunSummary, Status, Totals
 from evals.review.corrected import corrected_rate
 from evals.review.queue import order_to_label
-from evals.scoring.registry import default_scorers
 from evals.scoring.verdict import status_of
 from evals.store.strata import strata_of
-from tests.support.needs import public_data
-from tests.support.traces import trace_of
+from tests.benchmarks.answers import SYSTEMS, trivia
 
 DRAWS, LABELS = 1000, 200
-SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
 
 def scored_answers():
@@ -29,17 +24,10 @@ def scored_answers():
     The five answers to a question are the repeats of one task.
     """
     statuses, truth = {}, {}
-    scorers = default_scorers()
-    for number, row in enumerate(json.loads(public_data("answers/triviaqa.json").read_text())):
-        if row["improper"]:
-            continue
-        accepted = [answer for answer in row["golden_answer"].split("/") if answer.strip()]
-        task = Task(id=f"q{number}", input=row["question"], expected=accepted)
-        for repeat, system in enumerate(SYSTEMS, 1):
-            trace = trace_of(answer=str(row[f"answer_{system}"] or ""), question=task.input)
-            scores = [scorer.score(task, trace) for scorer in scorers]
-            statuses[task.id, repeat] = status_of([score for score in scores if score])
-            truth[task.id, repeat] = bool(row[f"judge_{system}"])
+    for number, case in enumerate(trivia()):
+        question, system = divmod(number, len(SYSTEMS))
+        trial = (f"q{question}", system + 1)
+        statuses[trial], truth[trial] = status_of([case.by_rule()]), case.label
     return statuses, truth
 
 

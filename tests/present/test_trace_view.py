@@ -10,14 +10,16 @@ import evals
 from evals.core.events import RETRIEVAL, Finish, ModelCall, Said, ToolCall, gap
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
-from evals.core.results import Finding, Score
+from evals.core.results import NEAR_MISS, Finding, Score
 from evals.core.trace import StopReason, Trace
 from evals.diagnosis.diff import aligned
+from evals.present.html.judge_replies import judge_replies
 from evals.present.html.templating import asset, render
 from evals.present.html.texts import indented, markdown
 from evals.present.terminal.trace import trace_view
 from evals.store.reader import Reader
 from evals.traces.steps import Step, steps_of
+from evals.util.text import clip
 from tests.support.browser import opened_page
 from tests.support.provider import call
 from tests.support.records import record_of, talk
@@ -132,6 +134,16 @@ def test_a_blind_trace_gives_no_verdict_away():
     for secret in ("failed", "too bad", "wrong_argument", "I say no.", "0.125"):
         assert secret in html_of(record)
         assert secret not in html_of(record, blind=True)
+
+
+def test_a_near_misses_judge_is_named_by_its_score_and_an_opinion_by_none():
+    why = "They are\nthe same. " * 30
+    texts = (json.dumps({"reason": why, "verdict": "pass"}), '{"step": 1, "cause": "Haste."}')
+    calls = [reply(1, (), text, purpose="judge") for text in texts]
+    reason = f"{NEAR_MISS}, passed by the judge m: close; the judge says: {clip(why, 300)}"
+    scores = (Score(True, reason, name="expected"), Score(False, "no call", name="calls"))
+    found = judge_replies(record_with(*calls, scores=scores))
+    assert [(one.name, one.is_current) for one in found] == [("expected", True), ("", False)]
 
 
 def test_every_kind_of_expectation_is_shown():

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from evals.core.events import JUDGE, ModelCall
-from evals.core.results import Score, TrialRecord
+from evals.core.results import NEAR_MISS, Score, TrialRecord
 from evals.scoring.json_answers import json_in
+from evals.util.text import clip
 
 
 @dataclass(slots=True)
@@ -64,6 +65,10 @@ def _gave(call: ModelCall, score: Score) -> bool:
             reasons.append(str(found.value["reason"]))
     if score.reason in reasons:
         return True
-    if score.reason.startswith("the judge") and (score.passed is None or not reasons):
+    if not score.reason.startswith(("the judge", NEAR_MISS)):
+        return False
+    if score.passed is None:
         return True
-    return "judge" in score.reason and any(reason in score.reason for reason in reasons)
+    if not reasons:
+        return score.reason.endswith("gave no reason")
+    return any(clip(reason, 300) in score.reason for reason in reasons)
