@@ -40,7 +40,8 @@ def judge_replies(record: TrialRecord) -> list[JudgeReply]:
     # An imported trial has no past scores, but a judge is still known by its rubric and model.
     names = {(reply.instructions, reply.model): reply.name for reply in replies if reply.name}
     for reply in unmatched:
-        reply.name = names.get((reply.instructions, reply.model), "")
+        if reply.instructions:
+            reply.name = names.get((reply.instructions, reply.model), "")
     return replies
 
 
