@@ -12,6 +12,7 @@ from evals.config.options import DEFAULT_MARGIN
 from evals.core.results import BUILT_IN_METRICS
 from evals.present import figures
 from evals.present.blocks import Block, Cells, Line, Screen, Section, Table, next_commands
+from evals.present.corrected import with_corrected
 from evals.present.documents import comparison_document
 from evals.present.figures import SuggestCommand
 from evals.present.ranking import (
@@ -124,7 +125,7 @@ def run_tables(runs: Sequence[RunFigures], names: RunNames) -> list[Section]:
         quality.append([name, *_quality_cells(run, k)])
         spend.append([name, *_spend_cells(run)])
     return [
-        [Table(["run"], quality_headers, quality)],
+        [with_corrected(Table(["run"], quality_headers, quality), summaries, "95% interval")],
         means_section(summaries, [names[summary.run.id] for summary in summaries]),
         roles_section(summaries),
         [Table(["run"], spend_headers, spend), Line(legend, "dim"), *run_notes(summaries)],

@@ -1,7 +1,10 @@
 """The pass rate that people would give, in words and figures."""
 
+from collections.abc import Sequence
+
 from evals.core.results import RunSummary
 from evals.present import figures
+from evals.present.blocks import Table
 from evals.review.corrected import corrected_rate, labels_needed
 from evals.util.text import count
 
@@ -12,6 +15,21 @@ def corrected_figure(summary: RunSummary) -> str:
     if found is None:
         return ""
     return f"{figures.percent(found.pass_rate)} ({figures.percent_range(found.interval)})"
+
+
+def with_corrected(
+    table: Table, summaries: Sequence[RunSummary], after: str = "pass rate"
+) -> Table:
+    """Add the corrected rates to a table that has a row for each run, if any of them has one."""
+    cells = [corrected_figure(summary) for summary in summaries]
+    if not any(cells):
+        return table
+    place = table.right.index(after) + 1
+    column = len(table.left) + place
+    rows = []
+    for row, cell in zip(table.rows, cells, strict=True):
+        rows.append((*row[:column], cell or figures.UNKNOWN, *row[column:]))
+    return Table(table.left, [*table.right[:place], "corrected", *table.right[place:]], rows)
 
 
 def corrected_note(summary: RunSummary) -> str:

@@ -7,6 +7,7 @@ from evals.comparison.pairs import Comparison, OnDataset
 from evals.comparison.ranking import Place, Ranking
 from evals.present import figures
 from evals.present.blocks import Cells, Heading, Line, Section, Table
+from evals.present.corrected import with_corrected
 from evals.present.recommendation import exclusion_lines, margin_text, recommendation_of
 from evals.present.runs import RunNames, mark_if_dropped, name_of, problem_count
 from evals.util.text import clip, listed
@@ -74,7 +75,9 @@ def _ranking_table(ranking: Ranking, names: RunNames) -> Section:
             ]
         )
     headers = ["pass rate", "may be behind by", "cost for 1,000", "errors"]
-    return [Table(["ranking", "standing"], headers, rows), *exclusion_lines(ranking, names)]
+    summaries = [place.results.summary for place in ranking.places]
+    table = with_corrected(Table(["ranking", "standing"], headers, rows), summaries)
+    return [table, *exclusion_lines(ranking, names)]
 
 
 def standing_of(place: Place, ranking: Ranking) -> Line:

@@ -18,7 +18,7 @@ from evals.core.results import (
 )
 from evals.present import figures
 from evals.present.blocks import Cells, Line, Screen, Section, Table
-from evals.present.corrected import corrected_figure, corrected_note
+from evals.present.corrected import corrected_note, with_corrected
 from evals.present.documents import attributes, runs_document
 from evals.present.results import Deletion
 from evals.present.roles import roles_section
@@ -40,31 +40,29 @@ def runs_screen(summaries: Sequence[RunSummary], limit: int | None, db: Path | N
 
 
 def _listing(summaries: Sequence[RunSummary]) -> Table:
-    rate_headers, all_rates = rate_columns(summaries)
     rows: list[Cells] = [
         (
             summary.run.id,
             Line(name_with_state(summary.run), "strong"),
             summary.run.model.rpartition("/")[2],
             start_time(summary.run),
-            *rates,
+            figures.pass_rate(summary.totals),
             problem_count(summary.totals.errors),
             problem_count(summary.totals.unscored),
             figures.money(summary.totals.cost_usd),
         )
-        for summary, rates in zip(summaries, all_rates, strict=True)
+        for summary in summaries
     ]
-    headers = [*rate_headers, "errors", "unscored", "cost"]
-    return Table(["id", "run", "model", "started"], headers, rows)
+    headers = ["pass rate", "errors", "unscored", "cost"]
+    return with_corrected(Table(["id", "run", "model", "started"], headers, rows), summaries)
 
 
 def results_section(summaries: Sequence[RunSummary]) -> Section:
     names = [mark_if_dropped(summary.run, summary.run.name) for summary in summaries]
-    rate_headers, all_rates = rate_columns(summaries)
     rows: list[Cells] = [
         (
             Line(name, "strong"),
-            *rates,
+            figures.pass_rate(summary.totals),
             figures.metric("steps", summary.metrics.get("steps")),
             figures.tokens(summary.totals.tokens),
             figures.money(summary.totals.cost_usd),
@@ -72,28 +70,16 @@ def results_section(summaries: Sequence[RunSummary]) -> Section:
             problem_count(summary.totals.errors, status=Status.ERROR),
             problem_count(summary.totals.limit_hits),
         )
-        for name, summary, rates in zip(names, summaries, all_rates, strict=True)
+        for name, summary in zip(names, summaries, strict=True)
     ]
+    headers = ["pass rate", "steps", "tokens", "cost", "time", "errors", "limits"]
     return [
-        Table(
-            ["run"], [*rate_headers, "steps", "tokens", "cost", "time", "errors", "limits"], rows
-        ),
+        with_corrected(Table(["run"], headers, rows), summaries),
         Line("Steps and time are averages per scored trial. Tokens and cost are totals.", "dim"),
         *means_section(summaries, names),
         *roles_section(summaries),
         *run_notes(summaries),
     ]
-
-
-def rate_columns(summaries: Sequence[RunSummary]) -> tuple[list[str], list[list[str]]]:
-    """Return the headers and each run's cells: the pass rate, and the corrected one if any has."""
-    rows = [[figures.pass_rate(summary.totals)] for summary in summaries]
-    corrected = [corrected_figure(summary) for summary in summaries]
-    if not any(corrected):
-        return ["pass rate"], rows
-    for row, figure in zip(rows, corrected, strict=True):
-        row.append(figure or figures.UNKNOWN)
-    return ["pass rate", "corrected"], rows
 
 
 def means_section(summaries: Sequence[RunSummary], names: Sequence[str]) -> Section:

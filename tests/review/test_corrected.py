@@ -100,8 +100,8 @@ def test_it_stands_beside_the_pass_rate_everywhere(db, tmp_path):
     figure = f"88% ({low:.0%} to {high:.0%})"
     table = next(block for block in results_section([stored(db)]) if isinstance(block, Table))
     assert table.rows[0][1:3] == ("75% (60/80)", figure)
-    for name in ("report.md", "report.html"):
-        assert figure in results.report(tmp_path / name).read_text()
+    assert f"| {figure} |" in results.report(tmp_path / "report.md").read_text()
+    assert f"by labels: {figure}" in results.report(tmp_path / "report.html").read_text()
     with served(db) as url:
         for path in ("/", "/runs/r", "/compare?run=r"):
             assert figure in urllib.request.urlopen(url + path).read().decode()

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from evals.core.messages import is_pdf
 from evals.present import diff, figures
+from evals.present.corrected import corrected_figure
 from evals.present.diagnosis import diagnosis_sections
 from evals.present.html import texts, trace_view
 from evals.present.html.judge_replies import judge_replies
@@ -22,7 +23,7 @@ _FOLDER = Path(__file__).parent
 _IMAGE_STARTS = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
 _FUNCTIONS = (
     *(asides_of, call_label, call_text, count, diagnosis_sections, is_pdf, no_result, steps_of),
-    *(judge_replies, name_with_state, shown_status, start_time, told_text),
+    *(corrected_figure, judge_replies, name_with_state, shown_status, start_time, told_text),
 )
 """What the templates can call by name."""
 

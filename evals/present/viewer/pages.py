@@ -6,7 +6,6 @@ from urllib.parse import urlencode
 
 from evals.core.results import Run, RunStatus, Status, Trial, TrialRecord
 from evals.diagnosis.diff import contrasting_pair, diff_of
-from evals.present.corrected import corrected_figure
 from evals.present.diagnosis import diagnosis_sections
 from evals.present.documents import request_document
 from evals.present.html.links import ViewerLinks
@@ -28,8 +27,7 @@ _MOST_COUNTED = 1000
 
 def runs_page(reader: Reader, query: Query) -> str:
     summaries = [reader.brief_summary(run) for run in reader.runs(ROWS + 1, query.skip)]
-    corrected = {summary.run.id: corrected_figure(summary) for summary in summaries}
-    return render("viewer/runs.html", **query.paged(summaries), corrected=corrected)
+    return render("viewer/runs.html", **query.paged(summaries))
 
 
 def run_page(reader: Reader, query: Query) -> str:
