@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MOST_OF_A_KIND = 20
-_MOST_TOOLS = 30
+_MOST_TOOLS = 15
 
 
 class AuditResults:
@@ -105,7 +105,8 @@ def _summary(audit: Audit) -> Iterator[Block]:
         share = f"{audit.idle_passed:,} of {count(audit.idle_scored, 'task')}"
         yield Line(f"An agent that does nothing passes {share} ({audit.idle_pass_rate:.0%}).")
     if audit.untested_tools:
-        yield Line(f"No task expects a call of: {listed(audit.untested_tools, _MOST_TOOLS)}.")
+        tools = listed(audit.untested_tools, _MOST_TOOLS)
+        yield Line(f'No task has these tools in its "expected_calls": {tools}.')
     yield from _sensitivity(audit)
     for note in audit.notes:
         yield Line(note, "warn")
@@ -118,7 +119,7 @@ def _sensitivity(audit: Audit) -> Iterator[Block]:
         if one.fall is None:
             sentence = "The gate could miss a fall of any size that is spread over the tasks"
         else:
-            points = f"{one.fall * 100:.0f}" if one.fall >= 0.1 else f"{one.fall * 100:.2g}"
+            points = f"{one.fall * 100:.0f}" if one.fall >= 0.1 else f"{one.fall * 100:#.2g}"
             sentence = f"The gate would probably notice a fall of {points} points or more"
         runs_of[f"{sentence}, {one.basis}."].append(one.run_name)
     for sentence, names in runs_of.items():
