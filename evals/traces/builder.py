@@ -4,9 +4,11 @@ It finds the messages that a request repeats among the events so far, and pairs 
 result with the call that it answers.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from evals.core.events import (
     AGENT,
@@ -35,6 +37,7 @@ class _Requested:
     step: int
     request: ToolRequest
     offered: Sequence[ToolSchema] = ()
+    asked_at: int = -1
     answered_at: int | None = None
     result: Message | None = None
     is_from_request: bool = False
@@ -50,6 +53,7 @@ class TraceBuilder:
         self._indexed = 0
         self._positions: dict[object, list[int]] = {}
         self._requested: dict[int, list[_Requested]] = {}  # by the position of their reply
+        self._by_call_id: dict[str, list[int]] = {}  # the replies, by their first call
         self._waiting: list[_Requested] = []
         self._hosted: list[tuple[_Requested, Message]] = []
         self._gaps: list[Event] = []
@@ -155,8 +159,11 @@ class TraceBuilder:
         if message:
             self._positions.setdefault((event.purpose, identity(message)), []).append(position)
         if isinstance(event, ModelCall) and event.purpose == AGENT and message and message.requests:
-            calls = [_Requested(event.step, one, event.frame.tools) for one in message.requests]
+            calls = [
+                _Requested(event.step, one, event.frame.tools, position) for one in message.requests
+            ]
             self._requested[position] = calls
+            self._by_call_id.setdefault(message.requests[0].id, []).append(position)
             self._waiting += calls
         if isinstance(event, ModelCall) and event.purpose == AGENT and message:
             for result in message.results:
@@ -211,33 +218,43 @@ class TraceBuilder:
     ) -> int | None:
         """Find a message's position. `used` counts the equal ones that the request has passed."""
         key = (purpose, identity(messages[index]))
-        candidates = self._positions.get(key, [])[used[key] :]
-        chosen = self._choose(candidates, messages, index) if len(candidates) > 1 else 0
-        used[key] += chosen + 1
-        return candidates[chosen] if candidates else None
+        equal, first = self._positions.get(key, []), used[key]
+        if first >= len(equal):
+            used[key] += 1
+            return None
+        chosen = first if first == len(equal) - 1 else self._choose(equal, first, messages, index)
+        used[key] = chosen + 1
+        return equal[chosen]
 
-    def _choose(self, candidates: list[int], messages: Sequence[Message], index: int) -> int:
-        """Choose among equal replies: the first, unless the history has lost its beginning.
+    def _choose(self, equal: list[int], first: int, messages: Sequence[Message], index: int) -> int:
+        """Choose among equal replies: the `first`, unless the history has lost its beginning.
 
-        So a request's last reply is one that still waits for a result, and any other is one
-        that had the results which follow it in the request.
+        A call's id tells, unless it was reused. Else a request's last reply is one that still
+        waits for a result, and any other is one that had the results which follow it.
         """
+        requests = messages[index].requests
+        if not requests:
+            return first
         later = range(index + 1, len(messages))
-        if not any(messages[at].role == "assistant" for at in later):
-            for number, position in enumerate(candidates):
-                if any(call.result is None for call in self._requested.get(position, ())):
-                    return number
+        likely = self._by_call_id.get(requests[0].id, [])
+        if len(likely) != 1:
+            is_last = not any(messages[at].role == "assistant" for at in later)
+            likely = [call.asked_at for call in self._waiting] if is_last else []
+        for position in likely:
+            number = bisect_left(equal, position, first)
+            if equal[number : number + 1] == [position]:
+                return number
         results = []
         for at in later:
             if messages[at].role != "tool":
                 break
             results.append(messages[at].content)
-        if results:
-            for number, position in enumerate(candidates):
-                calls = self._requested.get(position, ())
-                if sorted(one.result.content for one in calls if one.result) == sorted(results):
-                    return number
-        return 0
+        recent = range(max(first + 1, len(equal) - len(messages)), len(equal))
+        for number in chain([first], recent) if results else ():
+            calls = self._requested.get(equal[number], ())
+            if sorted(one.result.content for one in calls if one.result) == sorted(results):
+                return number
+        return first
 
 
 def identity(message: Message) -> object:

@@ -1,9 +1,11 @@
 """How the CPU time of capture, and of importing spans, grows at ten times the input's size."""
 
 import json
+import sqlite3
 import sys
 import tempfile
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +37,11 @@ def captured(folder, scale, url, shots):
     """Return the number of requests, and the CPU seconds that they took."""
     requests = int(500 * scale)
     program = [sys.executable, "-c", PROGRAM, str(requests), str(shots)]
-    return requests, cpu_of(lambda: evals.capture(program, base_url=url, db=folder / "e.db"))
+    cpu = cpu_of(lambda: evals.capture(program, base_url=url, db=folder / "e.db"))
+    with closing(sqlite3.connect(folder / "e.db")) as db:
+        [(trials,)] = db.execute("SELECT count(*) FROM trials WHERE steps = 1")
+    assert trials == requests, trials
+    return requests, cpu
 
 
 def imported(folder, scale, convention, window=None, are_equal=False):
