@@ -70,7 +70,7 @@ def from_archive(file: IO[bytes]) -> Iterator[JsonObject]:
 
 def read(records: Sequence[Any], dataset: Mapping[str, Task]) -> ImportedRun:
     about = records[0]["eval"]
-    off_scale = set()
+    off_scale: set[str] = set()
     for sample in _samples(records):
         off_scale.update(name for name, number, _ in _grades(sample) if (number or 0) > 1)
     trials = (_trial(sample, about["model"], off_scale) for sample in _samples(records))

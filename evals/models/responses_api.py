@@ -62,11 +62,9 @@ def chat_completion(response: JsonObject) -> JsonObject:
     """Convert a response. Raises one of BAD_SHAPE if it is none."""
     completion = {key: response.get(key) for key in ("model", "service_tier", "error")}
     if response.get("usage"):
-        usage = response["usage"].items()
-        completion["usage"] = {_USAGE_KEYS.get(key, key): value for key, value in usage}
-        fees = hosted_tools(response["usage"], response)
-        if fees:
-            completion["usage"]["server_tool_use"] = dict(fees)
+        usage = {_USAGE_KEYS.get(key, key): value for key, value in response["usage"].items()}
+        fees = hosted_tools(usage, response)
+        completion["usage"] = {**usage, "server_tool_use": dict(fees)} if fees else usage
     if response.get("error"):
         return completion
     reply = responses.read_response(response)

@@ -122,7 +122,7 @@ def calls_in(nodes: Sequence[Node]) -> list[SpanData]:
 
 def _retrieval_in(nodes: Sequence[Node], by_id: Mapping[str, Node]) -> list[SpanData]:
     """List retrievals and embeddings by their ends. Of nested embeddings, the innermost counts."""
-    wrappers = set()
+    wrappers: set[str] = set()
     for node in nodes:
         if node.data.is_embedding:
             wrappers.update(one.id for one in _ancestors(node, by_id) if one.data.is_embedding)
