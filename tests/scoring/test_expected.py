@@ -140,6 +140,18 @@ HOLDS = r"""
     1900 | It was founded in 1850 and renamed in 1900. | When was it renamed?
     4 | The heart has four chambers: two atria and two ventricles. | How many chambers has it?
     11 | One of the rules is that a team has 11 players.
+    18 | You must be at least 18. | How old do you have to be?
+    212 °F | It boils at 100°C or 212°F.
+    291 episodes | 291
+    4 | It happens in season 4, episode 3. | In which season is it?
+    30 | 15% of 200 is 30.
+    2nd | He came second.
+    St. Louis | Saint Louis
+    colour | color
+    Tom Brady | No player has won more than Tom Brady.
+    Tom Brady | The answer is not simple. Tom Brady has won seven.
+    Who Goes There? | The story is Who Goes There?
+    negative | Not positive: negative. | Is it positive or negative?
     \frac{\sqrt{3}}{2} | $\boxed{\dfrac{\sqrt3}{2}}$
     \frac{\sqrt{2}}{2} | So it is $\frac{1}{\sqrt{2}}$.
     2\sqrt{2} | $x = \sqrt{8}$
@@ -172,6 +184,7 @@ NEAR_MISSES = r"""
     Fred Truman | Fred Trueman
     York | New York
     Henry V | Henry 8
+    10 am | 10 pm
     president | She was vice president.
     USA | the United States
     refund approved | Your refund was denied. The exchange was approved.
@@ -216,6 +229,17 @@ NEAR_MISSES = r"""
     5 kg | 5 lb
     5 km | 5 km/h
     0.25 | 25%
+    42 | 42 thousand
+    12 | Half of 12 is 6.
+    shipped | It should have shipped, but it is still pending.
+    shipped | I am unable to verify that it shipped.
+    approved | It was approved at first, but later denied.
+    Paris | Paris was my first guess, but the capital is Lyon.
+    Paris | It could be one of these:¶- Lyon¶- Paris¶- Nice
+    Bob | Bob's brother Jim
+    New York | York, New Hampshire
+    3 March 2026 | before 3 March 2026
+    negative | It is positive, with few negative words. | Is it positive or negative?
     3.14159 | about 3.14
     aprobado | La solicitud se aprobará en el día.
 """
@@ -232,6 +256,14 @@ FAILS = r"""
     shipped | Shipped: no
     shipped | {"shipped": false}
     shipped | It is either pending, shipped or cancelled.
+    shipped | Your order hasn't, as far as I can see, shipped.
+    shipped | Nothing has shipped.
+    shipped | None of your items have shipped.
+    Paris | Anywhere but Paris.
+    Paris | Paris can be ruled out.
+    Berlin | Berlin ist falsch.
+    Madrid | No es Madrid.
+    Paris | Ce n'est pas Paris.
     available | It is no longer available.
     refundable | It is non-refundable.
     refund approved | No refund was approved.
@@ -313,6 +345,8 @@ def test_a_value_that_is_not_the_answer_fails(case):
     "formula",
     [
         "9^{9^{9^{9^9}}}",
+        "x^" * 40 + "x",
+        r"\sqrt{7^{999999999}}",
         "(10^{10})!",
         "1E999999999",
         r"\binom{10^{99}}{10^{50}}",

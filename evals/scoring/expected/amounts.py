@@ -1,23 +1,18 @@
-"""The rule for an expected number: which of a reply's numbers is its answer."""
+"""A reply's numbers, each with its unit and how the reply treats it."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
-from itertools import combinations
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from evals.scoring.expected import stance
 from evals.scoring.expected.reply import NUMBER, Reply
 from evals.scoring.expected.stance import Stance, stance_on
-from evals.scoring.expected.words import CURRENCY_SIGNS, Word, outline, unit_of
+from evals.scoring.expected.words import CURRENCY_SIGNS, Word, unit_of
 from evals.scoring.numbers import Number
-from evals.scoring.outcome import Fit, Outcome
-from evals.util.text import clip
+from evals.scoring.outcome import Fit
 
 _MOST_NUMBERS = 200
 """Of more, only the first and the last half of this many are read."""
-_MOST_STEPS = 12
-
 _SIGN = r"[-+*/×÷]|x(?=[ \d$])"
 _OPERAND_BEFORE = re.compile(r"(?:[\d)}%π] ?(?:[+*/×÷x]| -)|\w [+*×÷/]|±|\\pm) ?[($€£]{0,2}$")
 _OPERAND_AFTER = re.compile(rf"%?\)? ?(?:{_SIGN}) ?[($€£]{{0,2}}[\d√π.]|%?\)? ?[+×÷] ?\w|\)? ?=")
@@ -25,46 +20,16 @@ _RANGE_BEFORE = re.compile(r"\d%?-[$€£]?$")
 _RANGE_AFTER = re.compile(r"%?(?:-| to )[$€£]?\d|:\d\d")
 _CHANGE = re.compile(r"\b(?:rose|fell|grew|went|dropped|\w+creased|reduced|changed) from\b")
 _BOUND = re.compile(
-    r"(?:\b(?:(?:more|less|fewer|greater) than|at least|at most|up to|under|over|below|above"
-    r"|before|after) |[<≤≥] ?| > ?)[$€£]?$",
+    r"(?:\b(?:(?:more|less|fewer|greater) than|under|over|below|above|before|after) "
+    r"|[<≤≥] ?| > ?|\b(?P<limit>at least|at most|up to) )[$€£]?$",
     re.I,
 )
-_EQUALS = re.compile(r"(?:=|≈|>>) ?[$€£]?$")
-_CONCLUSION = re.compile(
-    r"(?<!or )\b(?:so(?! far| many| much| that)|therefore|thus|hence|total(?:s|ling)?|altogether"
-    r"|in all|leaves|leaving|left|remain(?:s|ing)?|gives|makes|equals|result|finally"
-    r"|donc|insgesamt|daher|entonces|quindi|portanto|итого)\b|所以|因此",
-    re.I,
-)
-_DRAWS_A_CONCLUSION = re.compile(
-    r"(?<!or )\b(?:so(?! far| many| much| that)|therefore|thus|hence|leaves|leaving|gives|makes"
-    r"|equals|total(?: \w+)?(?: is| of|:)|also(?= sind| ist)|donc|daher|entonces|quindi)|所以|因此",
-    re.I,
-)
-_REVISES = re.compile(r"\b(?:but|however|now|then|after|instead|later)\b", re.I)
-_CIRCUMSTANCE = re.compile(
-    r"\b(?:for|from|with|per|in|on|at|across|among|between|since|by|out of|of the|each of|including"
-    r"|für|pour|por|para)(?: the| all| your| about)? [$€£]?$",
-    re.I,
-)
-_LABEL = re.compile(
-    r"(?:\b(?:step|order|item|no\.|number|season|chapter|page|part|version|question|day) #?|#)$",
-    re.I,
-)
-_PREDICATE = re.compile(
-    r"(?:\b(?:is|are|was|were|be|ist|est|es)|:)(?: about| around| approximately| now)? [$€£]?$",
-    re.I,
-)
+_ASKS_FOR_LIMIT = re.compile(r"\b(?:minimum|maximum|must|have|need|can|allowed|limit|age)\b", re.I)
 _ASKS_FOR_MONEY = re.compile(r"\b(?:how much|costs?|price|total|owe|pay|balance|refund)\b", re.I)
-_CLAUSE_END = re.compile(r";| and | but | while |, which ")
-_ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
-_YEAR = re.compile(r"1\d{3}|20\d\d")
-_DAY = re.compile(r" (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b")
+YEAR = re.compile(r"1\d{3}|20\d\d")
 _DAY_AND_MONTH = re.compile(r"\b\d\d?/\d\d?/$")
-_ITEM_GAP = re.compile(r"(?:[,\s-]|\band\b)+")
-
 _BOUNDS = Stance(Fit.NEAR_MISS, "gives only a range or a bound with")
-_WORKS_WITH = Stance(Fit.FAILS, "only works with")
+WORKS_WITH = Stance(Fit.FAILS, "only works with")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,60 +48,24 @@ class Amount:
 
     @property
     def is_year(self) -> bool:
-        return bool(_YEAR.fullmatch(self.number.written)) and self.unit not in CURRENCY_SIGNS
-
-
-def check_number(reply: Reply, expected: Number, unit: str, written: str) -> Outcome:
-    """Compare the number that the reply states with the expected one, which may have a `unit`."""
-    amounts = amounts_in(reply)
-    stated, rivals = _stated(reply, amounts, expected, unit)
-    wanted = f"expected {clip(written)}"
-
-    def quoted(amount: Amount) -> str:
-        number = amount.number
-        return f"{clip(str(number))}: {reply.quote(number.start, number.end)}; {wanted}"
-
-    fit = _fit(stated, expected, unit, reply) if stated else Fit.FAILS
-    if stated and fit is not Fit.FAILS:
-        return Outcome(
-            max(fit, stated.stance.fit), f"the answer {stated.stance.verb} {quoted(stated)}"
-        )
-    for rival in rivals:
-        if _fit(rival, expected, unit, reply) is not Fit.FAILS:
-            return Outcome(Fit.NEAR_MISS, f"the answer gives several numbers, one {quoted(rival)}")
-    if stated:
-        return Outcome(Fit.FAILS, f"the answer's number is {quoted(stated)}")
-    for amount in amounts:
-        if _fit(amount, expected, unit, reply) is Fit.HOLDS:
-            return Outcome(Fit.FAILS, f"the answer {amount.stance.verb} {quoted(amount)}")
-    return Outcome(Fit.FAILS, f'the answer states no number: "{clip(reply.answer)}"; {wanted}')
-
-
-def _fit(amount: Amount, expected: Number, unit: str, reply: Reply) -> Fit:
-    number, target = amount.number, expected.values[-1]
-    if number.value is None:
-        return Fit.FAILS
-    if target not in number.values:
-        as_share = unit == "%" and amount.unit != "%" and number.value * 100 == target
-        is_exact = number.values[-1].denominator == target.denominator == 1
-        may_be_rounded = not is_exact or len(number.values + expected.values) > 2
-        is_close = may_be_rounded and abs(number.values[-1] - target) <= abs(target) / 100
-        is_cited = _YEAR.fullmatch(expected.written) and number.written[:4] == expected.written
-        is_near = as_share or is_close or is_cited or target in number.other_readings
-        return Fit.NEAR_MISS if is_near else Fit.FAILS
-    if not unit or unit == amount.unit or unit in amount.nouns:
-        return Fit.HOLDS
-    if unit in CURRENCY_SIGNS:
-        return Fit.FAILS if amount.unit in CURRENCY_SIGNS else Fit.HOLDS
-    is_implied = not amount.unit and unit in _asked_units(reply)
-    return Fit.HOLDS if is_implied else Fit.NEAR_MISS
+        return bool(YEAR.fullmatch(self.number.written)) and self.unit not in CURRENCY_SIGNS
 
 
 def amounts_in(reply: Reply) -> list[Amount]:
     positions = reply.by_initial.get(NUMBER, [])
     if len(positions) > _MOST_NUMBERS:
         positions = positions[: _MOST_NUMBERS // 2] + positions[-_MOST_NUMBERS // 2 :]
-    return [_amount_at(position, reply) for position in positions]
+    amounts = [_amount_at(position, reply) for position in positions]
+    for index, amount in enumerate(amounts):
+        if amount.stance is stance.OFFERS and _is_conversion(amount, amounts):
+            amounts[index] = replace(amount, stance=stance.GIVES)
+    return amounts
+
+
+def _is_conversion(amount: Amount, amounts: Sequence[Amount]) -> bool:
+    """Return whether its alternatives are in other units, as in "100°C or 212°F"."""
+    units = [other.unit for other in amounts if other.sentence == amount.sentence]
+    return len(units) > 1 and all(units) and len(set(units)) == len(units)
 
 
 def _amount_at(position: int, reply: Reply) -> Amount:
@@ -151,17 +80,22 @@ def _amount_at(position: int, reply: Reply) -> Amount:
     is_sum = re.match(r"-[\d.$()*+/ -]+=", text[number.end : number.end + 30])
     found = stance_on(reply, number.start, end)
     if is_sum or (_RANGE_BEFORE.search(before) and re.match(" ?=", text[number.end :][:2])):
-        found = _WORKS_WITH
+        found = WORKS_WITH
     elif is_range and not is_changed_to:
         found = _BOUNDS
     elif (
         _OPERAND_BEFORE.search(before) and not _DAY_AND_MONTH.search(before)
     ) or _OPERAND_AFTER.match(text, number.end):
-        found = _WORKS_WITH
-    elif _BOUND.search(before) and found is stance.GIVES:
+        found = WORKS_WITH
+    elif found is stance.GIVES and _is_bound(before, reply):
         found = _BOUNDS
     unit = min(signs, default=units[0] if units else "")
     return Amount(number, unit, frozenset(units), before, sentence, found)
+
+
+def _is_bound(before: str, reply: Reply) -> bool:
+    bound = _BOUND.search(before)
+    return bool(bound and not (bound["limit"] and _ASKS_FOR_LIMIT.search(reply.question)))
 
 
 def units_after(words: Sequence[Word], text: str, reply: Reply) -> tuple[list[str], int]:
@@ -189,175 +123,7 @@ def units_after(words: Sequence[Word], text: str, reply: Reply) -> tuple[list[st
     return units, end
 
 
-def _stated(
-    reply: Reply, amounts: Sequence[Amount], expected: Number, unit: str
-) -> tuple[Amount | None, list[Amount]]:
-    """Find the number that the reply states as its answer, and others that it might mean."""
-    standing = [amount for amount in amounts if amount.stance.fit is not Fit.FAILS]
-    if reply.marked and any(amount.number.start in reply.marked for amount in amounts):
-        marked = [amount for amount in standing if amount.number.start in reply.marked]
-        first = [amount for amount in marked if amount.sentence == marked[0].sentence]
-        if first and first[0].number.start - reply.marked.start <= 1:
-            return _unless_listed(first[0], first, reply), first[1:]
-        standing = marked
-    if not standing:
-        return None, []
-    if _opens_alone(standing[0], reply) and not _is_concluded(standing[-1], reply):
-        return standing[0], []
-    has_equation = any(_EQUALS.search(amount.before) for amount in standing)
-    is_year = bool(_YEAR.fullmatch(expected.written)) and not unit
-    if not has_equation:
-        standing = _prefer(standing, lambda amount: amount.is_year == is_year)
-    if unit:
-        standing = _prefer(standing, lambda amount: unit == amount.unit or unit in amount.nouns)
-    if expected.is_fraction:
-        standing = _prefer(standing, lambda amount: amount.number.is_fraction)
-    if has_equation or (not is_year and _is_worked_out(standing, amounts, reply)):
-        stated, rivals = _after_working(standing, reply)
-        is_withdrawn = amounts[-1].stance is _WORKS_WITH and amounts[-1].sentence != stated.sentence
-        if is_withdrawn and amounts[-1].number.start > stated.number.start:
-            return None, [stated]  # the working breaks off
-        return stated, rivals if has_equation else [*rivals, *_earlier(standing, stated)[:1]]
-    return _in_prose(standing, reply)
-
-
-def _earlier(amounts: Sequence[Amount], stated: Amount) -> list[Amount]:
-    return [amount for amount in amounts if amount.sentence.stop <= stated.sentence.start]
-
-
-def _opens_alone(amount: Amount, reply: Reply) -> bool:
-    """Return whether the reply's first sentence is just this number."""
-    words = [word for word in reply.words[:4] if word.start in amount.sentence]
-    is_short = len(words) <= 2 and sum(bool(word.number) for word in words) == 1
-    return amount.sentence.start == 0 and amount.number.start <= 1 and is_short
-
-
-def _is_concluded(amount: Amount, reply: Reply) -> bool:
-    return bool(_CONCLUSION.search(reply.text, amount.sentence.start, amount.sentence.stop))
-
-
-def _is_worked_out(standing: Sequence[Amount], amounts: Sequence[Amount], reply: Reply) -> bool:
-    """Return whether a conclusion follows other numbers, or the last is computed from them."""
-    if any(_is_concluded(amount, reply) for amount in standing[1:]):
-        return True
-    last = standing[-1]
-    if len(standing) < 2 or standing[-2].sentence == last.sentence:
-        return False
-    earlier = [amount.number.value for amount in _earlier(amounts, last)][-_MOST_STEPS:]
-    asked = [word.number.value for word in reply.asked if word.number][:_MOST_STEPS]
-    values = [value for value in earlier + asked if value]
-    return any(last.number.value in _results(a, b) for a, b in combinations(values, 2))
-
-
-def _results(a: Fraction, b: Fraction) -> tuple[Fraction, ...]:
-    return a + b, abs(a - b), a * b, a / b, b / a
-
-
-def _after_working(standing: Sequence[Amount], reply: Reply) -> tuple[Amount, list[Amount]]:
-    """Find the last result. A later remark about something else does not replace it."""
-    results = [a for a in standing if _EQUALS.search(a.before) or _is_concluded(a, reply)]
-    result = _in_conclusion(
-        [a for a in standing if a.sentence == (results or standing)[-1].sentence], reply
-    )
-    later = [amount for amount in standing if amount.sentence.start > result[0].sentence.start]
-    if not later:
-        return result
-    last = _in_conclusion([a for a in later if a.sentence == later[-1].sentence], reply)
-    asked = _asked_units(reply)
-    is_remark = last[0].unit not in ("", result[0].unit) and not _is_asked_for(last[0], asked)
-    if is_remark and _is_asked_for(result[0], asked):
-        return result[0], [last[0]]
-    return last[0], [*last[1], result[0]]
-
-
-def _in_conclusion(amounts: Sequence[Amount], reply: Reply) -> tuple[Amount, list[Amount]]:
-    """Find a sentence's result: what follows its last "=" or "so"."""
-    sentence = amounts[0].sentence
-    starts = [amount.number.start for amount in amounts if _EQUALS.search(amount.before)]
-    cues = _DRAWS_A_CONCLUSION.finditer(reply.text, sentence.start, amounts[-1].number.start)
-    start = max([*starts, *(cue.start() for cue in cues)], default=0)
-    after = [amount for amount in amounts if amount.number.start >= start]
-    if start in starts:
-        return after[0], after[1:]
-    return _in_sentence(after, reply)
-
-
-def _in_prose(standing: Sequence[Amount], reply: Reply) -> tuple[Amount | None, list[Amount]]:
-    """Find the answer of a reply with no working: the first number that is about the question."""
-    asked, given = _asked_units(reply), {word.key for word in reply.asked if word.number}
-    likely = _prefer(standing, lambda amount: amount.number.written not in given)
-    likely = _prefer(likely, lambda amount: _is_asked_for(amount, asked))
-    likely = _prefer(likely, lambda amount: not _is_incidental(amount, reply))
-    sentence = likely[0].sentence
-    stated, rivals = _in_sentence([a for a in likely if a.sentence == sentence], reply)
-    others = [amount for amount in standing if amount is not stated]
-    for later in likely:
-        if later.sentence == sentence or not _competes(later, stated):
-            continue
-        overlap = _overlap(stated, reply)
-        lead = overlap - _overlap(later, reply)
-        is_revised = _REVISES.search(reply.text, later.sentence.start, later.number.start)
-        is_in_doubt = (lead == 0 and overlap < 2) or (is_revised and lead < 2)
-        if lead < 0 or (is_in_doubt and not stated.is_year):
-            return None, list(standing)
-    return _unless_listed(stated, likely, reply), [*rivals, *others]
-
-
-def _in_sentence(amounts: Sequence[Amount], reply: Reply) -> tuple[Amount, list[Amount]]:
-    """Find a sentence's main number. Those that may be meant as well are returned with it."""
-    asked, given = _asked_units(reply), {word.key for word in reply.asked if word.number}
-    likely = _prefer(amounts, lambda amount: not _is_incidental(amount, reply))
-    likely = _prefer(likely, lambda amount: amount.number.written not in given)
-    likely = _prefer(likely, lambda amount: _is_asked_for(amount, asked))
-    likely = _prefer(likely, lambda amount: amount.stance is stance.GIVES)
-    if not likely[0].is_year:
-        likely = _prefer(likely, lambda amount: not _CIRCUMSTANCE.search(amount.before))
-    first, last = likely[0], likely[-1]
-    between = reply.text[first.number.end : last.number.start]
-    is_series = not re.search(r"[^\d\s,.]", reply.text)
-    if is_series or (_competes(last, first) and _REVISES.search(between)):
-        return last, []
-    if first is not last:
-        most = max(_overlap(amount, reply) for amount in likely)
-        likely = _prefer(likely, lambda amount: _overlap(amount, reply) == most)
-        likely = _prefer(likely, lambda amount: bool(_PREDICATE.search(amount.before)))
-    return likely[0], [amount for amount in amounts if amount is not likely[0]]
-
-
-def _unless_listed(stated: Amount, amounts: Sequence[Amount], reply: Reply) -> Amount | None:
-    """Return the number, unless it opens a list of others like it: "41, 42 and 43"."""
-    for other in amounts:
-        gap = reply.text[stated.number.end : other.number.start].rstrip("$€£")
-        if _ITEM_GAP.fullmatch(gap) and other.number.value != stated.number.value:
-            return None
-    return stated
-
-
-def _prefer(amounts: Sequence[Amount], test: Callable[[Amount], bool]) -> list[Amount]:
-    if len(amounts) == 1:
-        return list(amounts)
-    return [amount for amount in amounts if test(amount)] or list(amounts)
-
-
-def _competes(one: Amount, other: Amount) -> bool:
-    is_alike = one.unit == other.unit or (one.is_year and other.is_year)
-    return is_alike and one.number.value != other.number.value
-
-
-def _is_incidental(amount: Amount, reply: Reply) -> bool:
-    """Return whether it is in brackets, or is a label, a rank or the day of a date."""
-    is_bracketed = amount.before.rfind("(") > amount.before.rfind(")")
-    after = reply.text[amount.number.end : amount.number.end + 12]
-    return bool(
-        is_bracketed or _LABEL.search(amount.before) or _ORDINAL.match(after) or _DAY.match(after)
-    )
-
-
-def _is_asked_for(amount: Amount, asked: set[str]) -> bool:
-    return amount.unit in asked or not asked.isdisjoint(amount.nouns)
-
-
-def _asked_units(reply: Reply) -> set[str]:
+def asked_units(reply: Reply) -> set[str]:
     """Name what the question wants counted: the "seats" of "how many seats", or money."""
     keys = [word.key for word in reply.asked]
     for position in reversed(range(len(keys) - 1)):
@@ -365,16 +131,8 @@ def _asked_units(reply: Reply) -> set[str]:
             following = reply.asked[position + 1 : position + 3]
             nouns = [word for word in following if not reply.language.is_minor(word.key)]
             return {unit_of(word, reply.language) for word in nouns}
+    if "age" in keys or "old" in keys:
+        return {"year"}
     if "percent" in keys or "percentage" in keys:
         return {"%"}
     return set(CURRENCY_SIGNS) if _ASKS_FOR_MONEY.search(reply.question) else set()
-
-
-def _overlap(amount: Amount, reply: Reply) -> int:
-    """Count the question's words in the clause of a number."""
-    sentence, start = amount.sentence, amount.number.start
-    before = _CLAUSE_END.split(reply.text[max(sentence.start, start - 200) : start])[-1]
-    after = _CLAUSE_END.split(reply.text[start : min(sentence.stop, start + 200)])[0]
-    words = re.findall(r"\w+", (before + after).casefold())
-    major = {outline(w, reply.language) for w in words if not reply.language.is_minor(w)}
-    return len(major & reply.asked_outlines)

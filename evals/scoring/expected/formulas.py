@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from evals.scoring.expected.phrases import Mention
@@ -23,13 +24,23 @@ _FORMULA = re.compile(
     r"\\[a-zA-Z]|[=^√π⁄\[\]{}]|[^\W\d]\((?!s\))|^\([^()]*[,+-][^()]*\)$|[\w)] ?[+*<>] ?[\w(]"
     r"|^-?\d*[a-z] ?[-/] ?\d+$"
 )
-_LONGEST, _MOST_BRACKETS = 120, 10
+_LONGEST = 100
+# The parser's time multiplies with each power and function, and with each level of brackets.
+_MOST_POWERS, _MOST_FUNCTIONS, _MOST_LETTERS, _MOST_BRACKETS, _DEEPEST = 5, 2, 12, 12, 3
+_HIGHEST_POWER = 5000
+_FUNCTION = re.compile(r"\\(?:sin|cos|tan|ln|log|exp)")
 _COMMAND = re.compile(r"\\([a-zA-Z]+)")
 _KNOWN = re.compile(
     "[dt]?frac|sqrt|pi|cdot|times|div|left|right|infty|sin|cos|tan|ln|log|exp|theta|alpha|beta"
     "|cup|[lg]eq?"
 )
-_UNSAFE = re.compile(r"[^\w\s\\{}()\[\]+\-*/^.,=<>]|\d[eE][-+]?\d|\d{16}|[a-zA-Z]{4}|_|\^\{?[TH]")
+_UNSAFE = re.compile(
+    r"[^a-zA-Z\d\s\\{}()\[\]+\-*/^.,=<>]|[a-zA-Z]{4}|[-+][-+ ]*[-+]|\d[eE][-+]?\d|\d{16}"
+)
+"""Unknown marks, words and huge numbers."""
+_EXPONENT = re.compile(
+    r"\^ ?(?:(\d+)|[a-z]|\{-?(\d*)[a-z]?(?:[-+/]\d)?\}|\{-?\\frac\{\d\}\{\d\}\})(?! ?[\^\d.])"
+)
 _MATH = re.compile(r"\$\$?([^$]{1,300})\$|\\[(\[](.{1,300}?)\\[)\]]", re.S)
 _LATEX_OF = {
     "π": r"\pi ",
@@ -120,9 +131,21 @@ def _safe_latex(formula: str) -> str | None:
     formula = re.sub(r"\\[dt]?frac ?(\d)(\d)", r"\\frac{\1}{\2}", formula)
     formula = re.sub(r"(?<![\\a-z])pi\b", r"\\pi ", re.sub(r"\\[,;! ]|\$", "", formula))
     is_known = all(map(_KNOWN.fullmatch, _COMMAND.findall(formula))) and formula.isascii()
-    is_shallow = len(re.findall(r"[({\[]", formula)) <= _MOST_BRACKETS
-    is_safe = is_known and is_shallow and not _UNSAFE.search(_COMMAND.sub(" ", formula))
+    is_safe = is_known and _is_simple(formula) and not _UNSAFE.search(_COMMAND.sub(" ", formula))
     return formula if is_safe else None
+
+
+def _is_simple(formula: str) -> bool:
+    steps = [1 if mark in "({[" else -1 for mark in formula if mark in "({[]})"]
+    exponents = [int(bare or braced or 1) or 1 for bare, braced in _EXPONENT.findall(formula)]
+    return (
+        formula.count("^") == len(exponents) <= _MOST_POWERS
+        and math.prod(exponents) <= _HIGHEST_POWER
+        and sum(map(str.isalpha, _COMMAND.sub("", formula))) <= _MOST_LETTERS
+        and len(_FUNCTION.findall(formula)) <= _MOST_FUNCTIONS
+        and steps.count(1) <= _MOST_BRACKETS
+        and max(accumulate(steps), default=0) <= _DEEPEST
+    )
 
 
 @lru_cache(maxsize=256)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from string import ascii_lowercase
 
 
 def _set(words: str) -> frozenset[str]:
@@ -173,6 +174,7 @@ _LANGUAGES = (
 )
 _BY_SCRIPT = {"ru": re.compile("[а-я]{3}"), "ar": re.compile("[\u0621-\u064a]{3}")}
 _WORD = re.compile(r"[^\W\d]+")
+_LONE_LETTERS = frozenset(ascii_lowercase)
 _SAMPLE = 300
 
 _UNITS = """kilogram gram milligram pound ounce kilometer meter centimeter millimeter mile foot inch
@@ -194,8 +196,7 @@ def _likely_language(text: str) -> Language | None:
     def evidence(language: Language) -> float:
         known = words & _minor_words(language)
         has_script = language.code in _BY_SCRIPT and _BY_SCRIPT[language.code].search(text)
-        signs = sum(1 if len(word) > 1 or not word.isascii() else 0.5 for word in known)
-        return signs + (1.5 if has_script else 0)
+        return len(known) - len(known & _LONE_LETTERS) / 2 + (1.5 if has_script else 0)
 
     best = max(_LANGUAGES, key=evidence)
     # One word, such as the "de" of a name, is too little to go by.

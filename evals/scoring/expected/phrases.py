@@ -131,6 +131,8 @@ def _reordered(wanted: Sequence[Word], reply: Reply) -> Iterator[Mention]:
     if not 2 <= len(wanted) <= 4 or any(word.number or word.is_symbol for word in wanted):
         return
     keys = [word.key for word in wanted]
+    if any(word.key != "of" and initial_of(word) not in reply.by_initial for word in wanted):
+        return
     if "of" in keys[1:-1]:
         middle = keys.index("of")
         yield from _together([*wanted[middle + 1 :], *wanted[:middle]], reply)
@@ -143,7 +145,8 @@ def _reordered(wanted: Sequence[Word], reply: Reply) -> Iterator[Mention]:
             for mention in _together([*wanted[cut:], *wanted[:cut]], reply):
                 found = reply.words[mention.first : mention.last + 1]
                 is_turned = is_name or has_comma or reply.text[found[0].end] == ","
-                if is_turned and all(word.is_capitalised for word in found):
+                goes_on = re.match(" [A-Z]", reply.text[found[-1].end :][:2])
+                if is_turned and not goes_on and all(word.is_capitalised for word in found):
                     yield mention
 
 

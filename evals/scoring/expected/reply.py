@@ -8,7 +8,7 @@ from functools import cached_property
 from evals.scoring.expected.languages import Language, language_of
 from evals.scoring.expected.spelling import plain_characters, plain_spelling
 from evals.scoring.expected.words import Word, outline, unaccented, words_of
-from evals.scoring.markup import boxed, unmarked
+from evals.scoring.markup import unmarked
 from evals.scoring.numbers import without_footnotes
 from evals.util.text import clip
 
@@ -24,7 +24,8 @@ _MARKER = re.compile(
     r"(?P<label>^####(?= ?[-$]?\d[^\n]{0,30}$)(?! ?\d+\. )|^A:|<answer>|\banswer\"? ?[:=]"
     r"|\b(?:antwort|réponse|respuesta|risposta|resposta|ответ) ?:)"
     r"|\b(?:answer(?: to (?:this|the|your) question)? is|antwort (?:ist|lautet)|réponse est"
-    r"|respuesta es)\b|答案[是为為:]|答えは|정답은",
+    r"|respuesta es)\b(?! (?:not|a bit|a matter|somewhat|complex|complicated|debat|subjective))"
+    r"|答案[是为為:]|答えは|정답은",
     re.I | re.M,
 )
 _NOT_ITS_OWN = re.compile(
@@ -45,7 +46,6 @@ class Reply:
         self.answer, self.question = answer, question[-_LONGEST_QUESTION:]
         self.language: Language = language_of(answer, question)
         self._marks, self._is_formula = marks, is_formula
-        self.box = boxed(answer)
         self.text = self.respell(answer if is_formula else without_footnotes(answer))
         self.words = words_of(self.text, with_punctuation=is_formula)
 
@@ -53,9 +53,6 @@ class Reply:
         """Spell other text as this answer's is."""
         text = unmarked(text, keep=self._marks).strip()
         return plain_characters(text) if self._is_formula else plain_spelling(text, self.language)
-
-    def part(self, text: str) -> "Reply":
-        return Reply(text, self.question, self._marks, self._is_formula)
 
     @cached_property
     def asked(self) -> list[Word]:

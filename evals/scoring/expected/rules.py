@@ -3,18 +3,19 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from typing import Any
 
 from evals.core.matchers import check_matchers
 from evals.core.task import Task
 from evals.scoring.choices import as_letter, check_choices, check_letter, makes_a_choice
-from evals.scoring.expected.amounts import check_number, units_after
+from evals.scoring.expected.amounts import units_after
 from evals.scoring.expected.formulas import check_formula, is_formula
+from evals.scoring.expected.quantities import check_number
 from evals.scoring.expected.reply import Reply
 from evals.scoring.expected.texts import check_text, check_yes_or_no
 from evals.scoring.expected.words import CURRENCY_SIGNS, Word, words_of
 from evals.scoring.json_answers import compare_json
+from evals.scoring.markup import boxed
 from evals.scoring.outcome import Fit, Outcome
 from evals.util import jsontext
 from evals.util.text import clip
@@ -22,6 +23,8 @@ from evals.util.text import clip
 _NO_AMOUNT = re.compile(r"^-?0\d|\d(?:st|nd|rd|th|s)\b|\d \d{3} \d| [A-Z]")
 _TIME = re.compile(r"(\d\d?):(\d\d)(?: ([ap])m)?", re.I)
 _ASIDE = re.compile(r"(?:^| )\((?=[^()]*[^\W\d]{2})[^()]*\)|, (?:who|which) .*")
+_RANKS = {"first": "1st", "second": "2nd"}
+"""Too often no numbers to be respelled in every reply."""
 _NAME = re.compile(r"[A-Z]\S+(?: (?:[A-Z]\S+|of|the))*")
 
 Read = Callable[[str, bool], Reply]
@@ -35,10 +38,13 @@ def check_answer(
     if choice:
         return choice
 
-    @cache
+    replies: dict[tuple[str, bool], Reply] = {}
+
     def read(marks: str, as_formula: bool) -> Reply:
-        reply = Reply(answer, task.question, marks, as_formula)
-        return reply.part(reply.box) if reply.box else reply
+        if (marks, as_formula) not in replies:
+            stated = boxed(answer) or answer
+            replies[marks, as_formula] = Reply(stated, task.question, marks, as_formula)
+        return replies[marks, as_formula]
 
     outcomes = []
     for expected in accepted:
@@ -82,7 +88,7 @@ def _check(read: Read, expected: str) -> Outcome:
     marks = "".join(mark for mark in "*_`<" if mark in expected)
     reply = read(marks, False)
     outcomes = []
-    for text in _spellings(reply.respell(expected)):
+    for text in _spellings(reply.respell(expected), reply):
         wanted = words_of(text)
         outcome = _check_amount(reply, expected, text, wanted)
         if not outcome and (not wanted or is_formula(expected)):
@@ -96,7 +102,7 @@ def _check(read: Read, expected: str) -> Outcome:
     return min(outcomes, key=lambda outcome: outcome.fit)
 
 
-def _spellings(text: str) -> Iterator[str]:
+def _spellings(text: str, reply: Reply) -> Iterator[str]:
     """Yield the text, and then what else it accepts."""
     yield text
     main = _ASIDE.sub("", text).strip()
@@ -106,8 +112,12 @@ def _spellings(text: str) -> Iterator[str]:
     # Two single words are more likely one title, as in "Truth or Dare".
     if len(names) > 1 and all(map(_NAME.fullmatch, names)) and " " in "".join(names):
         yield from names
-    if other := _other_clock(text):
+    other = _other_clock(text)
+    if other and (other.endswith("m") or not re.search(r"\d [ap]m\b", reply.text, re.I)):
         yield other
+    for word, digits in _RANKS.items():
+        if text.casefold() in (word, digits):
+            yield from (word, digits)
 
 
 def _check_amount(reply: Reply, expected: str, text: str, words: Sequence[Word]) -> Outcome | None:

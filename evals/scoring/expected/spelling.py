@@ -27,12 +27,13 @@ _NO_NUMBER = re.compile(
     r"((?<=\d )(?:thousand|[mb]illion|trillion)\b"
     r"|\b(?:no|the|this|that|which|any|each|every|right|correct) one\b(?! hundred| thousand)"
     r"|(?<![\w-])one (?:of|another|who|that|can|could|might|would)\b"
-    r"|(?<![y-])(?<!y )\b(?:first|seconds?|oh?)\b)",
+    r"|(?<!ty[ -])\b(?:first|seconds?|oh?)\b)",
     re.I,
 )
 _AFTER_NUMBER_WORDS = [
     (re.compile(pattern), plain)
     for pattern, plain in (
+        (r"\b(?:[Aa]|1) dozen\b(?<!half a dozen)", "12"),
         (r"\b(\d+) and a half\b", r"\1.5"),
         (r"\b(\d)[ -](\d\d?)(?:rd|th)s\b|\b(1)[ -](\d)(?:rd|th)\b", r"\1\3/\2\4"),
         (r"\b(1[1-9]|20)[ -](\d\d)\b(?![-:/.,]\d)", r"\1\2"),
@@ -113,7 +114,8 @@ def _with_digits(text: str, language: Language) -> str:
     for index in range(0, len(pieces), 2):
         written = pieces[index]
         pieces[index] = alpha2digit(written, language.code, 0)
-        if not _DIGIT.search(written):  # else these could join numbers that were apart
+        has_words = pieces[index] != written or "dozen" in written
+        if has_words and not _DIGIT.search(written):  # digits that were apart must stay so
             for spelling, plain in _AFTER_NUMBER_WORDS:
                 pieces[index] = spelling.sub(plain, pieces[index])
     return "".join(pieces)

@@ -43,14 +43,19 @@ _NO_DENIAL = re.compile(
     re.I,
 )
 _DENIAL_BEFORE = re.compile(
-    r"(?:\b(?:rather than|instead of|unlike|other than|except(?: for)?|anything but|apart from"
+    r"(?:\b(?:rather than|instead of|unlike|other than|except(?: for)?|any\w+ but|apart from"
     r"|(?:fail(?:ed|s)?|unable|yet|refused?) to(?: be)?|rul(?:es?|ed) out|far from|wrong to say"
-    r"|(?:false|untrue|a myth|misconception) that(?: \w+){0,4}|confused with)(?: the| an?)? [\"']?"
+    r"|(?:false|untrue|a myth|misconception) that(?: \w+){0,6}|confused with)"
+    r"(?: the| an?)? [\"']?|\b(?:has|have|is|was) not, [^,]{1,40}, (?:been )?"
     r"|\b(?:non[ -]|un-|anti-)|(?:不是|并非|没有?|尚未|还未|未|不)(?:在|被)?|(?:^| )(?:안|못) )$",
     re.I,
 )
+_DENYING_SUBJECT = re.compile(
+    r" ?(?:nothing|nobody|none of|no)(?: \w+){0,3} (?:has|have|is|are|was|were)(?: been)? $", re.I
+)
 _DENIAL_AFTER = re.compile(
-    r"[\"')]?(?:(?: (?:is|was|would be))? (?:wrong|incorrect|false|ruled out|a mistake)\b(?! \w)"
+    r"[\"')]?(?:(?: (?:is|was|would be|can be|ist|est|es))?"
+    r" (?:wrong|incorrect\w?|false|ruled out|a mistake|falsch|faux)\b(?! \w)"
     r"|(?: (?:is|was|would be)) (?:the wrong|an? (?:wrong|incorrect)|not (?:correct|right|it)\b"
     r"|not the (?:\w+ )?answer)|[:?] (?:no|false|not yet|nope)(?:[.!,\n]|$)|\": false"
     r"|(?: (?:ist|war) (?:es|er|sie))? nicht[.,!]| değil| (?:में |से )?नहीं"
@@ -66,12 +71,20 @@ _NEGATED_VERB = re.compile(
 )
 _SUPPOSITION = re.compile(
     r"\b(?:if|whether|unless|suppose|assuming|maybe|perhaps|possibly|unlikely|doubt(?:ful)?|unsure"
-    r"|unclear|(?:might|may|could)(?: \w+)? (?:be|have)|vielleicht|ob|peut-être|quizás?"
+    r"|unclear|(?:might|may|could)(?: \w+)? (?:be(?! thinking| referring)|have)"
+    r"|vielleicht|ob|peut-être|quizás?"
     r"|tal vez|forse|talvez|misschien|возможно|если)\b|^ ?(?:once|as soon as|until)\b"
+    r"|\b(?:(?:should|would) have|supposed to|wish|hope|unable to)\b"
     r"|\b(?:when|once|until|before) (?:it|they|your \w+|the \w+) (?:has|have|is|are|gets)"
     r"(?: been)? $|(?:可能|也许)是?$",
     re.I,
 )
+_DOUBT_AFTER = re.compile(
+    r",? (?:maybe|perhaps)\W*$| at first, but"
+    r"| (?:is|was) (?:my|an?|the) (?:\w+ ){0,2}(?:guess|misconception|mistake|distractor)\b",
+    re.I,
+)
+_ASKED = re.compile(r"(?<!\?)[\w ']*\?(?![\"'])")
 _STILL_TO_COME = re.compile(r"\b(?:will|to|should|can|must)(?: \w+)? (?:be|get) $", re.I)
 _HEARSAY = re.compile(
     r"\b(?:(?:some|many|most|people|you might|one might|often|commonly|mistakenly|wrongly"
@@ -87,7 +100,7 @@ _GUESSING = re.compile(
     re.I,
 )
 _OPTIONS = re.compile(
-    r"\b(?:possib(?:le \w+|ilities)|options|candidates|guesses|one of(?: these| the following)?)"
+    r"\btorn between[^.]*$|\b(?:possib(?:le \w+|ilities)|options|candidates|guesses|one of(?: these| the following)?)"
     r"(?: (?:are|include)\b:?|:)[^.]*$",
     re.I,
 )
@@ -131,22 +144,36 @@ def stance_on(reply: Reply, start: int, end: int) -> Stance:
         return negated
     if CORRECTION.search(following):
         return WITHDRAWS
-    alternative = _alternative(reply, lead, text[start:end], rest)
+    alternative = _alternative(reply, start, lead, rest)
     if alternative:
         return alternative
     if _NEGATED_VERB.match(rest) and not _asks_for_a_negative(reply):
         return MAY_DENY
+    return DOUBTS if _is_in_doubt(reply, start, end, lead, clause) else GIVES
+
+
+def _is_in_doubt(reply: Reply, start: int, end: int, lead: str, clause: str) -> bool:
+    """Return whether it is only supposed, planned, asked about, compared, or what others say."""
+    text = reply.text
+    following = text[end : end + _CONTEXT]
+    if (
+        _SUPPOSITION.search(clause)
+        or _DOUBT_AFTER.match(following)
+        or _ASKED.match(text, end, end + _CONTEXT)
+    ):
+        return True
+    if text.endswith("ed", start, end) and _STILL_TO_COME.search(clause):
+        return True
+    if _COMPARISON.search(lead) and text[start:end].lower() in reply.question.lower():
+        return True
     is_hearsay = _HEARSAY.search(lead) and not _CONTRAST.search(lead[-len(clause) - 10 :])
-    is_planned = text.endswith("ed", start, end) and _STILL_TO_COME.search(clause)
-    is_asked = rest.rstrip().endswith("?") and not re.search(r"[,;:—\"]| - ", rest)
-    if (is_hearsay and _CONTRAST.search(following)) or is_planned or is_asked:
-        return DOUBTS
-    is_compared = _COMPARISON.search(lead) and text[start:end].lower() in reply.question.lower()
-    return DOUBTS if is_compared or _SUPPOSITION.search(clause) else GIVES
+    return bool(is_hearsay and _CONTRAST.search(following))
 
 
 def _negated(reply: Reply, clause: str) -> Stance | None:
     """Tell whether a negation earlier in the clause reaches its end."""
+    if _DENYING_SUBJECT.match(clause):
+        return DENIES
     negations = list(_cues(reply.language).negation.finditer(clause))
     if not negations:
         return None
@@ -163,14 +190,14 @@ def _negated(reply: Reply, clause: str) -> Stance | None:
     return DENIES if len(major) <= 1 and len(words) <= 4 else MAY_DENY
 
 
-def _alternative(reply: Reply, lead: str, words: str, rest: str) -> Stance | None:
+def _alternative(reply: Reply, start: int, lead: str, rest: str) -> Stance | None:
     """Tell whether the words are one of several that are offered."""
     cues = _cues(reply.language)
     has_slash = re.search(r"(?<![\w/.])[^\W\d]{2,}/$", lead[-30:]) or re.match(r"/[^\W\d]{2}", rest)
-    if has_slash and words[:1].isalpha():
+    if has_slash and reply.text[start].isalpha():
         return OFFERS
     if not (cues.or_before.search(lead[-40:]) or cues.or_after.match(rest)):
-        return OFFERS if _OPTIONS.search(lead) else None
+        return OFFERS if _OPTIONS.search(reply.text, max(start - _CONTEXT, 0), start) else None
     if _GUESSING.search(lead) or _GUESSING.search(rest[:30]):
         return GUESSES
     return None if _ALSO_CALLED.search(lead + rest[:20]) else OFFERS

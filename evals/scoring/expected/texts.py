@@ -20,18 +20,21 @@ from evals.util.text import clip
 _PART = Stance(Fit.FAILS, "has a larger expression in place of")
 _LONGER = Stance(Fit.NEAR_MISS, "has a longer name or list in place of")
 _ASIDE = Stance(Fit.NEAR_MISS, "marks something else as its answer, and only mentions")
+_SECOND = Stance(Fit.NEAR_MISS, "names another option before")
 _BOTH = Stance(Fit.NEAR_MISS, "both gives and denies")
 
-_MOST_MENTIONS = 50
+_MOST_MENTIONS, _MOST_ITEMS = 50, 60
 _OPERATOR_BEFORE = re.compile(r"(?:[\w)}] ?[+×÷^⁄]|[\d)}] ?[*/]|[\d)}][-:]|[\d)}] - |[±√]|\\pm) ?$")
 _OPERATOR_AFTER = re.compile(r" ?[+×÷^⁄] ?[-\w(√]| ?[*/] ?[\d(]|[-:]\d| - \d|/[a-z]\b|\+\+|#")
 _QUALIFIER = re.compile(
     r"(?:\b(?:New|(?:North|South|East|West)(?:ern)?|Equatorial) "
     r"|\b(?i:vice|deputy|almost|nearly|partially|partly)[ -]|\b(?i:ex|half|great|step|semi)-)$"
 )
+_RELATIVE = re.compile(r"'s (?:brother|sister|father|mother|son|daughter|wife|husband)\b")
+_OPTIONS = re.compile(r"\b(?:\w+, ){0,9}\w+,? or \w+")
 _NAME_IN_BRACKETS = re.compile(r"\(\w+\)$")
 _OTHER_ASIDE = re.compile(r" \([^\W\d]+\)|, [A-Z]")
-_ENDS_A_YES_OR_NO = re.compile(r"[\"']?(?:$|[^\w\s]|\s*\n| [-–(]| (?:it|I|you|we|they|there)\b)")
+_ENDS_A_YES_OR_NO = re.compile(r"[\"']?(?:$|[^\w\s]|\s*\n| [-–—(]| (?:it|I|you|we|they|there)\b)")
 
 
 def check_text(reply: Reply, expected: str, text: str, wanted: Sequence[Word]) -> Outcome:
@@ -39,7 +42,7 @@ def check_text(reply: Reply, expected: str, text: str, wanted: Sequence[Word]) -
     items = list_items(text, wanted, reply.language)
     has_and = sum(map(len, items)) < len(wanted)
     mentions = mentions_of(wanted, reply)
-    if len(items) > 1 and not mentions:
+    if 1 < len(items) <= _MOST_ITEMS and not mentions:
         mentions = mentions_of_list(items, has_and, reply)
     is_list = len(items) > 2 or (has_and and len(items) > 1)
     stances = {}
@@ -58,15 +61,35 @@ def stance_of(mention: Mention, text: str, reply: Reply) -> Stance:
     start, end = reply.words[mention.first].start, reply.words[mention.last].end
     if _is_part(mention, text, reply):
         return _PART
+    if text.endswith("?") and reply.text.startswith("?", end):
+        end += 1
     found = stance_on(reply, start, end)
     if found is not stance.GIVES:
         return found
-    if _QUALIFIER.search(reply.text, max(start - 15, 0), start):
+    if _QUALIFIER.search(reply.text, max(start - 15, 0), start) or _RELATIVE.match(reply.text, end):
         return _LONGER
+    if re.match(r"\d\d? [A-Z]", text) and reply.text.endswith(("before ", "after "), 0, start):
+        return stance.DOUBTS  # a bound on a date
+    if _follows_other_option(text, start, reply):
+        return _SECOND
     if reply.marked and start not in reply.marked and end - 1 not in reply.marked:
         return _ASIDE
     is_one_item = "," not in text and not re.search(r"\d| and ", text)
     return stance.OFFERS if is_one_item and _is_bare_list(reply) else found
+
+
+def _follows_other_option(text: str, start: int, reply: Reply) -> bool:
+    """Return whether the question offers it among options, and the reply gives another first."""
+    if " or " not in reply.question or (reply.marked and start in reply.marked):
+        return False
+    for offer in _OPTIONS.findall(reply.question.casefold()):
+        options = set(re.findall(r"\w+", offer)) - {"or"}
+        others = options - {text.casefold()}
+        if others == options:
+            continue
+        earlier = (word for word in reply.words if word.key in others and word.start < start)
+        return any(stance_on(reply, w.start, w.end) is stance.GIVES for w in earlier)
+    return False
 
 
 def _is_bare_list(reply: Reply) -> bool:

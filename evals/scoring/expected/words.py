@@ -26,7 +26,8 @@ _KOREAN_ENDING = re.compile(
 )
 _CITATION = re.compile(r"(?<=[a-z]{3})\d{1,3}$")
 """The number of a source, which loses its raised place when it is copied as plain text."""
-_DOUBLED = re.compile(r"ll(?=ed$|ing$)")
+_BRITISH = re.compile(r"(?<=\w{3}o)u(?=r(?:s|ed|ite)?$)|(?<=\w{3}el)l(?=ed$|ing$)")
+_SHORT_FOR = {"st": "saint", "mt": "mount", "dr": "doctor", "jr": "junior", "sr": "senior"}
 _ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI XVII XVIII XIX XX"
 _ROMAN_VALUES = {numeral: value for value, numeral in enumerate(_ROMAN.split(), 1)}
 _CURRENCIES = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "gbp": "£", "yen": "¥"}
@@ -83,7 +84,8 @@ def is_same(wanted: Word, found: Word, language: Language) -> bool:
         return bool(_KOREAN_ENDING.fullmatch(found.key, len(wanted.key)))
     if language is ENGLISH and wanted.is_capitalised and found.is_capitalised:
         name = _CITATION.sub("", found.text).casefold()
-        if unaccented(wanted.key) == unaccented(name):
+        names = {unaccented(_SHORT_FOR.get(one, one)) for one in (wanted.key, name)}
+        if len(names) == 1:
             return True
     return _differ_by_ending(wanted.key, found.key, language)
 
@@ -107,11 +109,13 @@ def _value_of(word: Word) -> object:
 def _differ_by_ending(first: str, second: str, language: Language) -> bool:
     if min(len(first), len(second)) < 3 or (first[:2] != second[:2] and language.code != "ar"):
         return False
+    if language is ENGLISH:
+        first, second = _BRITISH.sub("", first), _BRITISH.sub("", second)
     if stem(first, language) != stem(second, language):
         return False
     if not language.ending:
         return True
-    bare = {re.sub(language.ending, "", _DOUBLED.sub("l", word)) for word in (first, second)}
+    bare = {re.sub(language.ending, "", word) for word in (first, second)}
     return len(bare) == 1 or f"{first}es" == second or f"{second}es" == first
 
 
