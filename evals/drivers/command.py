@@ -74,7 +74,7 @@ class CommandDriver(OwnAgentDriver):
             said_last = child.stderr.strip() or child.stdout[-_STDERR_KEPT:]
             raise _crash(code, hide_in_error(said_last.decode(errors="replace"), self.secrets))
         if answer_file is None:
-            return child.stdout.decode(errors="replace").strip()
+            return child.stdout.decode("utf-8-sig", errors="replace").strip()
         if _version_of(answer_file) in (None, version_before):
             problem = f'The command did not write its "answer_file", {self.settings.answer_file}.'
             raise TrialEnded(StopReason.EMPTY_REPLY, problem)

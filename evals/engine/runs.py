@@ -41,6 +41,8 @@ class ActiveRun:
         self._restarted = 0
         self._held_back: list[list[str]] = []
         """For each trial that could not go on, the real writes that it would have repeated."""
+        self._unseen: dict[str, str] = {}
+        """By a score's name, the first reason why it had no verdict on what was not seen."""
         self._has_worked = False
         self._bad_setup: str | None = None
         self._inherited, self._redone = parents_calls(session.reader, run)
@@ -162,6 +164,9 @@ class ActiveRun:
             await session.writer.commit(lambda db: db.replace_verdict(key, trace, verdict, now()))
         if verdict.status is not Status.RUNNING:
             session.progress.statuses[verdict.status] += 1
+        for score in verdict.scores:
+            if score.is_unseen:
+                self._unseen.setdefault(score.name, score.reason)
         self._has_worked |= has_verdict
         if trace.is_bad_setup and not self._has_worked:
             self._bad_setup = trace.error
@@ -254,5 +259,7 @@ class ActiveRun:
         if is_users_own and not is_interrupted:
             await name_roles_of(self._session, self.run)
         await self._session.writer.commit(lambda db: db.end_run(self.run.id, status, now(), note))
+        for name, reason in self._unseen.items():
+            self._session.tell(f"{self.run.name}: {name} had no verdict; {reason}")
         if is_users_own and not self.spec.without_rule:
             await correct_name(self._session, self.run, self.spec)

@@ -12,7 +12,7 @@ from evals.config.options import GateOptions
 from evals.config.plan import Plan
 from evals.config.spec import RunSpec
 from evals.core.events import total
-from evals.core.results import Run, RunKind, Score, Status, Trial, TrialRecord
+from evals.core.results import TO_SEE_CALLS, Run, RunKind, Score, Status, Trial, TrialRecord
 from evals.core.trace import Trace
 from evals.engine.resuming import (
     changes_since,
@@ -225,13 +225,17 @@ def _cause(record: TrialRecord) -> tuple[str, str]:
     return "", ""
 
 
+def _is_unseen(score: Score) -> bool:
+    return score.is_unseen or (score.passed is None and score.reason.endswith(TO_SEE_CALLS))
+
+
 def _sample_of(
     spent: Trial | Trace, status: Status, values: Mapping[str, float], scores: Sequence[Score]
 ) -> Sample:
     tokens = total([spent.input_tokens, spent.output_tokens])
     spend = {"steps": spent.steps, "tokens": tokens, "cost_usd": spent.cost_usd}
     known = {name: value for name, value in spend.items() if value is not None}
-    unseen = next((score.reason for score in scores if score.is_unseen), None)
+    unseen = next((score.reason for score in scores if _is_unseen(score)), None)
     return Sample(status, {**values, **known}, unseen if status is Status.UNSCORED else None)
 
 

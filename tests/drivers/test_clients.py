@@ -67,7 +67,7 @@ def test_with_a_model_every_request_goes_to_it_in_its_format(
 def test_a_command_finds_the_gateway_through_the_usual_variables(
     here, provider, monkeypatch, format
 ):
-    doubling.set_up(here, tasks=2)
+    doubling.set_up(here, tasks=1)
     monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
     monkeypatch.delenv("no_proxy")
     command = ["python", str(doubling.CLIENTS / "sdks.py"), format, "streamed"]

@@ -131,7 +131,7 @@ def test_a_log_is_known_where_the_steps_are_written_into_one_prompt(here, provid
     assert evals.run(settings={"entry": agent}).trials.status.tolist() == ["unscored"]
 
 
-def test_checks_on_a_log_have_no_verdict_and_those_on_calls_decide(here, provider):
+def test_checks_on_a_log_have_no_verdict_and_those_on_calls_decide(here, provider, capsys):
     here.program("print(loop(input(), lambda name: print(name, 'it is packed') or 'it is packed'))")
     provider.script(call("look"), say("22"))
     here.tasks(
@@ -153,6 +153,7 @@ def test_checks_on_a_log_have_no_verdict_and_those_on_calls_decide(here, provide
         """,
     )
     results = evals.run()
+    assert "expected had no verdict; not seen: the agent's output" in capsys.readouterr().err
     wanted = {"answer": "unscored", "fails": "failed", "calls": "passed", "function": "unscored"}
     for found in (results, evals.score(results.runs.id[0])):
         assert dict(zip(found.trials.task_id, found.trials.status, strict=True)) == wanted
