@@ -8,6 +8,7 @@ from evals.gating.paired_trials import PairedTest
 from evals.gating.samples import Sample, Samples, TrialRequest
 
 _TRIES_TO_PASS = 3
+_MOST_LOOKS = 6
 _MOST_ROUNDS = 20
 _WEIGHT_OF_SUITE = 5
 
@@ -65,6 +66,7 @@ class RuleEvidence:
             return []
         if wanted:
             return wanted
+        self._to_try.extendleft(filter(self._is_still_suspect, self._pairs.suspects or ()))
         self._pairs = self._paired_test([])
         ids: list[str] = []
         while self._to_try and len(ids) < self._at_once:
@@ -87,6 +89,11 @@ class RuleEvidence:
     def unscored(self) -> list[str]:
         """The tasks that were given up, as too many of their trials had no verdict."""
         return [id for id in self._without if self._has_no_verdict(id)]
+
+    def _is_still_suspect(self, id: str) -> bool:
+        """Return whether a task that the test on pairs has let go fails too often to leave it."""
+        result = self._without[id].result
+        return 2 * result.passed <= result.scored < _MOST_LOOKS
 
     def _has_no_verdict(self, id: str) -> bool:
         return self._without[id].has_too_many_errors or self._whole[id].has_too_many_errors

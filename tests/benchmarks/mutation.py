@@ -49,7 +49,7 @@ def figures(tasks, noticing, by_luck, rounds):
 
 
 if __name__ == "__main__":
-    rounds = int(sys.argv[1]) if sys.argv[1:] else 1000
+    rounds = int(sys.argv[1]) if sys.argv[1:] else 300
     print("| tasks | that need a rule | pass without it | rules right | untested right | trials |")
     for tasks, noticing in ((10, 1), (20, 1), (20, 2), (50, 1), (50, 5)):
         for by_luck in (0, 0.1):
