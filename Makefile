@@ -25,7 +25,8 @@ test: $(INSTALLED)
 # Needs Node.js.
 frameworks: $(INSTALLED) $(FRAMEWORKS)/.installed
 	EVALS_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -q tests/drivers/frameworks.py \
-		tests/gating/frameworks.py tests/auditing/frameworks.py $(ARGS)
+		tests/gating/frameworks.py tests/auditing/frameworks.py \
+		tests/drivers/faults_on_frameworks.py $(ARGS)
 
 $(FRAMEWORKS)/.installed: tests/drivers/clients/requirements.txt | $(BIN)/uv
 	$(PYTHON) -m venv --without-pip $(FRAMEWORKS)
