@@ -10,6 +10,7 @@ import numpy as np
 from evals.comparison import differences
 from evals.comparison.datasets import are_kept_apart, dataset_names, grouped
 from evals.comparison.differences import Difference, Numbers, Shared, adjusted
+from evals.comparison.faults import FaultEffect, fault_effects
 from evals.comparison.intervals import Interval, pass_rate_interval
 from evals.comparison.metrics import (
     Metrics,
@@ -75,6 +76,7 @@ class OnDataset:
     ranking: Ranking | None
     trade_offs: list[Pair]
     """The recommended run against those that one would ship in its place."""
+    faults: list[FaultEffect]
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +108,8 @@ def comparison_of(
         ranking = rank(group, margin / 100)
         own_pairs = [pair for pair in pairs if pair.candidate in group]
         trade_offs = _trade_offs(reader, group, ranking) if ranking else []
-        datasets.append(OnDataset(name, list(map(_figures, group)), own_pairs, ranking, trade_offs))
+        figures, faults = list(map(_figures, group)), fault_effects(reader, group)
+        datasets.append(OnDataset(name, figures, own_pairs, ranking, trade_offs, faults))
     return Comparison(list(map(_figures, runs)), datasets, margin)
 
 

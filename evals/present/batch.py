@@ -71,7 +71,8 @@ def batch_screen(
     document = partial(runs_document, summaries)
     sections = [*lead, results_section(summaries)]
     commands = list(suggested)
-    if compares and len(summaries) > 1:
+    has_fault = any(summary.run.fault for summary in summaries)
+    if compares and (len(summaries) > 1 or has_fault):
         # The statistics take a while to import, and one run does without them.
         from evals.present.comparison import comparison_commands, short_sections
         from evals.present.ranking import ranking_sections

@@ -22,6 +22,7 @@ from evals.util.jsontext import JsonObject
 
 if TYPE_CHECKING:  # these import scipy, which a single run does without
     from evals.comparison.differences import Difference
+    from evals.comparison.faults import FaultEffect
     from evals.comparison.pairs import Comparison, Pair, Shift
     from evals.comparison.ranking import Place, Ranking
     from evals.comparison.trend import Trend
@@ -52,6 +53,7 @@ def run_entry(summary: RunSummary) -> JsonObject:
         "pass_hat_k": {str(k): chance for k, chance in pass_hat_k(totals.tallies).items()},
         "pass_at_k": {str(k): chance for k, chance in pass_at_k(totals.tallies).items()},
         "metrics": dict(summary.metrics),
+        "fault": run.fault and run.fault["kind"],
         "roles": [attributes(role, "name", "calls", *_SPEND) for role in summary.roles],
     }
 
@@ -110,10 +112,21 @@ def comparison_document(comparison: "Comparison") -> JsonObject:
         "comparisons": [_pair(pair) for pair in comparison.pairs],
         "ranking": places,
         "effects": effects,
+        "faults": [_fault(effect) for dataset in comparison.datasets for effect in dataset.faults],
         "set_aside": [
             {"id": run.summary.run.id, "name": run.name, "cause": run.why_unscored}
             for run in comparison.set_aside
         ],
+    }
+
+
+def _fault(effect: "FaultEffect") -> JsonObject:
+    return {
+        "id": effect.run.summary.run.id,
+        "clean": effect.clean and effect.clean.summary.run.id,
+        **attributes(effect, "kind", "struck", "not_struck", "passed", "withstood"),
+        "findings": dict(effect.responses),
+        **_difference(effect.difference),
     }
 
 

@@ -8,6 +8,7 @@ from evals.comparison.ranking import Place, Ranking
 from evals.present import figures
 from evals.present.blocks import Cells, Heading, Line, Section, Table
 from evals.present.corrected import with_corrected
+from evals.present.faults import faults_section
 from evals.present.recommendation import exclusion_lines, margin_text, recommendation_of
 from evals.present.runs import RunNames, mark_if_dropped, name_of, problem_count
 from evals.util.text import clip, listed
@@ -31,7 +32,7 @@ def further_sections(dataset: OnDataset, names: RunNames) -> list[Section]:
 
     A section that is added here shows in all four. An empty one is left out.
     """
-    sections = [_effects_section(dataset)]
+    sections = [faults_section(dataset.faults, names), _effects_section(dataset)]
     return [section for section in sections if section]
 
 

@@ -96,6 +96,28 @@ def test_a_struck_read_may_be_forbidden_and_its_step_is_not_counted(bank, here, 
     assert scores == {"expected_state": True, "forbidden_tools": False, "max_steps": True}
 
 
+def test_the_table_pairs_the_struck_trials_with_the_clean_run(bank, here, provider):
+    state = {"state": {"balance": 50, "paid": 0}, "expected": "ok"}
+    here.tasks(*({"id": name, "input": name, **state} for name in ("again", "quit", "talk")))
+
+    def respond(seen):
+        if seen.question == "talk" or seen.last.startswith("50"):
+            return say("ok")
+        return say("I give up.") if seen.turn and seen.question == "quit" else BALANCE
+
+    provider.respond = respond
+    found = here.evals("run", "--faults", "error", "--faults", "timeout", "--json").json
+    assert [run["fault"] for run in found["runs"]] == [None, "error", "timeout"]
+    assert [place["name"] for place in found["ranking"]] == ["agent"]
+    error, timeout = found["faults"]
+    assert (error["struck"], error["not_struck"], error["withstood"]) == (2, 1, 1)
+    assert (error["difference"], error["findings"]) == (-0.5, {"gave_up": 1})
+    assert (timeout["struck"], timeout["withstood"], timeout["difference"]) == (0, 0, None)
+    for name in ("report.md", "report.html"):
+        text = evals.report(output=name).read_text()
+        assert "1 withstood, 1 gave up" in text and "not tested" in text
+
+
 def test_tools_and_text_say_where_it_strikes_and_how(bank, here, provider):
     provider.script(BALANCE, CHECK, CHECK, PAY, say("Paid."))
     run_with({"kind": "error", "tools": ["list_payments"], "text": "Busy."})

@@ -146,6 +146,9 @@ def test_spans(here, driver, monkeypatch):
     assert (first["status"], others) == (["passed"], [first, first])
     calls = runs[0].tool_calls[["step", "name"]].values.tolist()
     assert calls == [[1, "where"], [1, "check"], [2, "save"], [2, "check"]]
+    here.provider.respond = drivers.under_faults(is_careful=True)
+    struck = evals.run(tasks=["t0"], settings={"fault": {"kind": "error", "tools": ["where"]}})
+    assert struck.runs.passed[0] == struck.tool_calls.told.notna().sum() == 1
 
 
 def test_gate_with_its_old_agent_in_a_checkout(plain, here, driver):
