@@ -73,5 +73,7 @@ def check_spend(call, row):
         given["output_tokens"] += given["reasoning_tokens"]
     if row["file"].startswith("gemini-compatible"):  # the total alone shows the reasoning
         given["output_tokens"] = {"1": 109, "2": 100}[row["exchange"]] - given["input_tokens"]
+    if row["file"] == "mistral-tool.yaml":  # the index leaves out its `num_cached_tokens`
+        given["cached_tokens"] = {"1": 76, "2": 99}[row["exchange"]]
     assert {key: getattr(usage, key) or 0 for key in given} == given, row
     assert not float(row["cost"] or 0) or call.cost_usd == float(row["cost"])
