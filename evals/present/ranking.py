@@ -9,7 +9,12 @@ from evals.present import figures
 from evals.present.blocks import Cells, Heading, Line, Section, Table
 from evals.present.corrected import with_corrected
 from evals.present.faults import faults_section
-from evals.present.recommendation import exclusion_lines, margin_text, recommendation_of
+from evals.present.recommendation import (
+    exclusion_lines,
+    margin_text,
+    points_text,
+    recommendation_of,
+)
 from evals.present.runs import RunNames, mark_if_dropped, name_of, problem_count
 from evals.util.text import clip, listed
 
@@ -98,7 +103,7 @@ def standing_of(place: Place, ranking: Ranking) -> Line:
 def worst_case(place: Place) -> str:
     if place.standing is None:
         return figures.UNKNOWN
-    return f"{figures.points(place.standing.shortfall, signed=False)} points"
+    return points_text(place.standing.shortfall)
 
 
 def methods_section(comparison: Comparison) -> Section:

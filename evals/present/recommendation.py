@@ -64,7 +64,7 @@ def _plural(points: str) -> str:
     return "1 point" if points == "1" else f"{points} points"
 
 
-def _points(difference: float) -> str:
+def points_text(difference: float) -> str:
     return _plural(figures.points(difference, signed=False))
 
 
@@ -82,10 +82,11 @@ def _reason(chosen: Place, ranking: Ranking) -> Line:
             return Line("It is the one run that is left of the race.")
         return Line("Every other run has too many errors or too few verdicts.")
     if any(place.costs_less_than(chosen) for place in others):
-        return Line(f"It is the best run, and no cheaper one is shown to be within {margin} of it.")
+        cheaper = f"no cheaper run is shown to be within {margin} of it"
+        return Line(f"It has the best pass rate, and {cheaper}.")
     if all(place.cost_per_1000 is not None for place in ranking.eligible):
-        return Line("It is the best run, and none costs less.")
-    return Line("It is the best run.")
+        return Line("It has the best pass rate, and no run costs less.")
+    return Line("It has the best pass rate.")
 
 
 def _what_would_settle(place: Place) -> str:
@@ -104,7 +105,7 @@ def _quality(chosen: Place, ranking: Ranking, names: RunNames) -> Line:
     text += f", against {_rate(rival)} for {role}, {name_of(rival.results, names)}."
     if chosen.standing.shortfall < 0.0005:
         return Line(f"{text} No other run is likely to pass more.")
-    shortfall = _points(chosen.standing.shortfall)
+    shortfall = points_text(chosen.standing.shortfall)
     other = "another run" if chosen is ranking.best else "the best"
     return Line(f"{text} It may be up to {shortfall} worse than {other}.")
 
@@ -137,7 +138,7 @@ def _cost(chosen: Place, ranking: Ranking, names: RunNames) -> Iterator[Line]:
         yield Line(f"Also within {margin_text(ranking)}, but of unknown cost: {runs}.")
     cheaper = [p for p in ranking.eligible if p.is_open and p.costs_less_than(chosen)]
     if cheaper and cheaper[0].standing:
-        place, shortfall = cheaper[0], _points(cheaper[0].standing.shortfall)
+        place, shortfall = cheaper[0], points_text(cheaper[0].standing.shortfall)
         offer = f"{name_of(place.results, names)} costs {figures.money(place.cost_per_1000)}"
         doubt = f"passes {_rate(place)}, but may be up to {shortfall} worse than the best"
         yield Line(f"{offer} and {doubt}. {_what_would_settle(place)}")

@@ -49,11 +49,11 @@ CASES = {
     ),
     "an equal price goes to the better": (
         [run("near", 179, cost=0.1 + 0.2), run("top", 180, cost=0.3 + 1e-16)],
-        ["Ship top. It is the best run, and none costs less."],
+        ["Ship top. It has the best pass rate, and no run costs less."],
     ),
     "an unknown price is not a low one": (
         [run("near", 179), run("top", 180, cost=1)],
-        ["Ship top. It is the best run. ", "of unknown cost: near."],
+        ["Ship top. It has the best pass rate. ", "of unknown cost: near."],
     ),
     "nor a high one": (
         [run("near", 179, cost=1), run("top", 180)],

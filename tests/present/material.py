@@ -63,11 +63,11 @@ def run_with_markup(here):
     here.tools(r"@tool" "\n" r"def photo(note: str): return [note, b'\x89PNG']")
     here.agent(name=HOSTILE)
     here.tasks(
-        {"id": HOSTILE, "input": HOSTILE, "expected": "b-wins", "tags": [HOSTILE]},
+        {"id": HOSTILE, "input": HOSTILE, "expected": "model_b wins", "tags": [HOSTILE]},
         {"id": "same", "input": "plain", "expected": "wins"},
     )
     here.provider.respond = lambda seen: (
-        say(f"{HOSTILE}\x00\x1b\uffff {seen.body['model']}-wins", tokens=Tokens(200))
+        say(f"{HOSTILE}\x00\x1b\uffff model_{seen.body['model']} wins", tokens=Tokens(200))
         if seen.turn
         else call("photo", {"note": HOSTILE})
     )

@@ -289,7 +289,7 @@ def test_the_report_keeps_markup_as_text_and_works_offline(here, page):
     page.goto(path.as_uri())
     assert f"Best guess: ship {HOSTILE}/b." in page.inner_text(".decision")
     expect(page.locator(".chart .point")).to_have_count(2)
-    expect(page.locator(".annotation-text", has_text="Recommended: b")).to_be_visible()
+    expect(page.locator(".annotation-text", has_text="Best guess: b")).to_be_visible()
     page.select_option("[name=show]", "disagree")
     expect(page.locator(".grid tbody tr")).to_have_count(1)
     page.click(".grid .failed")

@@ -52,7 +52,7 @@ class _RunPoint(NamedTuple):
     spend: float
     rate: float
     errors: int
-    is_excluded: bool
+    place: Place
     is_chosen: bool
 
 
@@ -78,8 +78,7 @@ def _quality_against_cost(
             unknown.append(key.label)
         else:
             rate, errors = summary.totals.pass_rate or 0, summary.totals.errors
-            is_excluded, is_chosen = bool(place.exclusion), summary.run.id == chosen
-            points.append(_RunPoint(key, spend, rate, errors, is_excluded, is_chosen))
+            points.append(_RunPoint(key, spend, rate, errors, place, summary.run.id == chosen))
     if len(points) < 2 or not any(point.spend for point in points):
         return None
 
@@ -96,25 +95,24 @@ def _quality_against_cost(
 
 
 def _scatter(points: Sequence[_RunPoint], priced: bool) -> go.Figure:
-    candidates = [(point.spend, point.rate) for point in points if not point.is_excluded]
+    candidates = [(point.spend, point.rate) for point in points if not point.place.exclusion]
     front = [candidates[index] for index in pareto_front(candidates)]
     figure = go.Figure()
     line = {"dash": "dot", "color": COLOURS[-1], "shape": "hv"}
     xs, ys = [x for x, _ in front], [y for _, y in front]
     figure.add_scatter(x=xs, y=ys, mode="lines", line=line, hoverinfo="skip")
     # The recommended run is drawn last, so that no other covers it.
-    for key, spend, rate, errors, is_excluded, is_chosen in sorted(
-        points, key=lambda p: p.is_chosen
-    ):
+    for key, spend, rate, errors, place, is_chosen in sorted(points, key=lambda p: p.is_chosen):
         note = f" ({count(errors, 'error')})" if errors else ""
         labels = [f"{key.letter}: {_label(key)}{note}"]
         if note:
             labels.append(key.letter + note)
         if is_chosen:
-            labels = [f"Recommended: {_label(key)}"]
+            choice = "Recommended" if place.is_within else "Best guess"
+            labels = [f"{choice}: {_label(key)}"]
         spent = figures.money(spend) if priced else f"{figures.tokens(spend)} tokens"
         hover = f"{figures.percent(rate)} for {spent}{note}"
-        symbol = "diamond" if (spend, rate) in front and not is_excluded else "circle"
+        symbol = "diamond" if (spend, rate) in front and not place.exclusion else "circle"
         _add_point(figure, key, (spend, rate), hover, labels, symbol)
         if is_chosen:
             figure.data[-1].name = "chosen"
