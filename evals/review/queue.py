@@ -4,7 +4,7 @@ import heapq
 import math
 import random
 from collections import defaultdict, deque
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
@@ -57,13 +57,10 @@ def order_to_label(
 
     The labelled ones lead, and the unscored ones, which that rate leaves out, come last.
     """
-    strata: defaultdict[Hashable, list[TrialId]] = defaultdict(list)
-    unscored = []
+    strata: defaultdict[tuple[str, bool], list[TrialId]] = defaultdict(list)
     for trial, status in statuses.items():
-        if status != Status.UNSCORED:
-            strata[status, trial in changed].append(trial)
-        elif trial not in labelled:
-            unscored.append(trial)
+        strata[status, trial in changed].append(trial)
+    unscored = [t for t in strata.pop((Status.UNSCORED, False), []) if t not in labelled]
     if all(len(trials) <= MOST_NEEDED for trials in strata.values()):
         return list(statuses)  # all of them need a label, so their order does not matter
     done = [trial for trial in labelled if trial in statuses]

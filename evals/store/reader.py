@@ -153,11 +153,12 @@ class Reader:
         strata = strata_of(totals, labelled, changed_trials(self, run)) if labelled else ()
         return RunSummary(run, totals, strata=strata)
 
-    def summary(self, run: Run) -> RunSummary:
+    def summary(self, run: Run, *, with_p95: bool = True) -> RunSummary:
         [(steps, tokens, cost)] = self.reduce(run, Reduction.MEAN_SPEND)
-        [(_, p95)] = self.reduce(run, Reduction.DURATIONS)
         metrics = {"cost_usd": cost, "tokens": tokens, "steps": steps, DURATION: None}
-        metrics |= {DURATION_P95: p95, **dict(self.reduce(run, Reduction.MEANS))}
+        if with_p95:  # in a run in progress, this sorts every trial
+            [(_, metrics[DURATION_P95])] = self.reduce(run, Reduction.DURATIONS)
+        metrics |= dict(self.reduce(run, Reduction.MEANS))
         roles = [RoleTotals(*row) for row in self.reduce(run, Reduction.ROLES)]
         return replace(self.brief_summary(run), metrics=metrics, roles=roles)
 

@@ -103,8 +103,9 @@ def matching_trials(
 ) -> dict[tuple[str, int], str]:
     """Return each match's status by its task id and repeat, oldest first, but for some statuses."""
     source, values = _from_clause(reader, run, filters)
-    rows = reader.query(f"SELECT task_id, repeat, status FROM {source} ORDER BY id", *values)
-    return {(task_id, repeat): status for task_id, repeat, status in rows if status not in without}
+    source += f" AND status NOT IN ({', '.join('?' * len(without))}) ORDER BY id"
+    rows = reader.query(f"SELECT task_id, repeat, status FROM {source}", *values, *without)
+    return {(task_id, repeat): status for task_id, repeat, status in rows}
 
 
 def tools_of(reader: Reader, run: Run) -> list[str]:

@@ -32,7 +32,7 @@ def runs_page(reader: Reader, query: Query) -> str:
 
 def run_page(reader: Reader, query: Query) -> str:
     run = reader.find_run(query.run)
-    summary, live = reader.summary(run), run.status is RunStatus.RUNNING
+    summary, live = reader.summary(run, with_p95=False), run.status is RunStatus.RUNNING
     filters = query.filters()
     hits = search.search(reader, run, filters, query.skip, ROWS + 1)
     found = count(summary.totals.trials, "trial")

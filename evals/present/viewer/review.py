@@ -62,7 +62,7 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
         "home": home,
         "corrected": corrected_progress(reader.brief_summary(run)),
         "total": len(trials),
-        "done": sum(trial in labels for trial in trials),
+        "done": len(labels.keys() & trials),
         "revealed": _revealed(reader, run, query, labels, home),
     }
     if query.text("task"):
