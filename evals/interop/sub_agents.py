@@ -44,6 +44,8 @@ class Logs:
         """The names and the paths of the sub-agents that any log mentions."""
         for path, trials in files.items():
             self._by_name[str(path.resolve())].append((path, 0))
+            if path.stem.startswith("agent-"):  # Claude Code's, whose lines may not name it
+                self._by_name[path.stem.removeprefix("agent-")].append((path, 0))
             for position, trial in enumerate(trials):
                 self._by_name[trial.log.name].append((path, position))
                 self._by_parent[trial.log.parent].append((path, position))

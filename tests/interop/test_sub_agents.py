@@ -45,7 +45,7 @@ def codex(id, tool, output):
 
 
 def trace_in(folder, *logs):
-    for name, lines in zip(("outer", "inner"), logs, strict=False):
+    for name, lines in zip(("outer", "agent-a"), logs, strict=False):
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     runs = dict(read_traces([folder], None, [], together=False))
     return next(iter(runs[folder / "outer.jsonl"].trials)).trace
@@ -60,8 +60,9 @@ def check(trace):
 @pytest.mark.parametrize(
     ("outer", "inner"),
     [
-        ([atif("Task", "done", trajectory_path="inner.jsonl")], [atif("drop", "gone")]),
+        ([atif("Task", "done", trajectory_path="agent-a.jsonl")], [atif("drop", "gone")]),
         (claude("Task", {}, {"agentId": "a"}), claude("drop", {"agentId": "a"})),
+        (claude("Task", {}, {"agentId": "a"}), claude("drop", {"isSidechain": True})),
         (codex("s", "spawn_agent", '{"agent_id": "a"}'), codex("a", "drop", "gone")),
     ],
 )
