@@ -250,6 +250,8 @@ def _session_ids_in(body: JsonObject) -> dict[str, str]:
     found = {}
     for label in _LABELS:
         value = body.get(label)
+        if value is None:
+            continue
         if isinstance(value, str):
             found[f"{label} of the request"] = value
         for number, uuid in enumerate(_UUID.findall(jsontext.canonical(value)), 1):

@@ -52,9 +52,7 @@ def sent_json(
     body: JsonObject, base: JsonObject, position: int | None, near: Mapping[int, Message]
 ) -> JsonObject:
     """Write a body as a patch to `base`, the body at `position`, with references into `near`."""
-    if request_settings(base) != request_settings(body):  # else the patch holds none of them
-        base, body = request_without_secrets(base), request_without_secrets(body)
-    changes = patch_between(base, body)
+    changes = patch_between(*_without_secrets(base, body))
     patch = _with_references(list(changes), partial(_reference, near))
     return {"base": position, "patch": patch}
 
@@ -77,6 +75,17 @@ def with_positions(sent: JsonObject, new: Mapping[int, int], old: Sequence[Event
 
     base = None if sent["base"] is None else new[sent["base"]]
     return {**sent, "base": base, "patch": moved(sent["patch"])}
+
+
+def _without_secrets(base: JsonObject, body: JsonObject) -> tuple[JsonObject, JsonObject]:
+    """Hide credentials as far as a patch could hold them: in no setting that stays the same."""
+    old, new = request_settings(base), request_settings(body)
+    if old == new:
+        return base, body
+    body = request_without_secrets(body)
+    if old.items() <= new.items():
+        return base | {key: body[key] for key in old}, body
+    return request_without_secrets(base), body
 
 
 def request_of(trace: Trace, call: ModelCall, repeat: int = 1) -> Request:
