@@ -130,10 +130,9 @@ class Forwarder:
         if adds_usage:
             data = None
         path, body = wire.write_path(body) if wire.write_path else (wire.path, body)
-        data = data or jsontext.compact(body).encode()
-        document = await self._fetch(
-            wire, "POST", path, replace(raw, data=data), on_progress, adds_usage
-        )
+        if not data:
+            raw = replace(raw, data=jsontext.compact(body).encode())
+        document = await self._fetch(wire, "POST", path, raw, on_progress, adds_usage)
         # The reply of a background request must reach the trace before it reaches the client.
         wait = _FIRST_POLL_SECONDS
         while body.get("background") and (poll_path := wire.poll_path(document)):

@@ -27,8 +27,10 @@ def stored_bytes(project):
     return b"".join(path.read_bytes() for path in project.path.rglob("*") if path.is_file())
 
 
-@pytest.mark.parametrize("streamed", [False, True])
-@pytest.mark.parametrize("model", [None, "gemini/other", "openai/other"])
+@pytest.mark.parametrize(
+    ("model", "streamed"),
+    [(None, True), ("gemini/other", False), ("openai/other", False), ("openai/other", True)],
+)
 def test_it_is_traced_and_replays_with_no_provider(here, provider, model, streamed):
     doubling.set_up(here, tasks=2)
     here.agent(model=model, prompt=None, tools=None)

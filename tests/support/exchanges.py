@@ -12,7 +12,7 @@ import yaml
 from tests.support.needs import public_data
 
 
-class Cassettes(yaml.SafeLoader):
+class Cassettes(yaml.CSafeLoader):
     yaml_constructors = {
         **yaml.SafeLoader.yaml_constructors,
         "!binary": lambda loader, node: base64.b64decode(node.value),

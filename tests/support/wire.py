@@ -272,12 +272,17 @@ class Gemini:
         return request.headers.get("x-goog-api-key") or request.query.get("key", "")
 
     def turns(self, body):
-        return sum(content["role"] == "model" for content in body["contents"])
+        return sum(content["role"] == "model" for content in self._turns(body))
+
+    def _turns(self, body):
+        """Contents of one role in a row are one turn, as a client may keep a stream's chunks."""
+        for role, contents in itertools.groupby(body["contents"], lambda one: one["role"]):
+            yield {"role": role, "parts": [part for one in contents for part in one["parts"]]}
 
     def check(self, body):
         require("$ref" not in json.dumps(body.get("tools")), "unknown name $ref")
         waiting = []
-        for content in body["contents"]:
+        for content in self._turns(body):
             results = [part["name"] for _, part in self._parts(content, "response")]
             require(results == waiting, "each function call needs its response")
             calls = self._parts(content, "call")
