@@ -136,6 +136,14 @@ def use_shop(project):
     assert statuses(run_one(project, task, **keys)) == ["passed"]
 
 
+def use_workspace(project):
+    project.write("project/note.txt", "a")
+    command = ["sh", "-c", 'cd "$WORK" && cp note.txt copy.txt; echo Done.']
+    keys = {"model": None, "prompt": None, "environment": "example.py:workspace"}
+    results = run_one(project, {"expected_state": {"copy.txt": "a"}}, command=command, **keys)
+    assert statuses(results) == ["passed"]
+
+
 def use_add(project):
     (project.path / "evals.yaml").unlink()
     project.provider.script(call("add", {"a": 2, "b": 3}), say("5"))
@@ -165,6 +173,7 @@ USES = {
     "overlap": use_overlap,
     "agent": use_agent,
     "shop": use_shop,
+    "workspace": use_workspace,
     "add": use_add,
 }
 

@@ -26,6 +26,7 @@ from evals.traces.messages.gemini import (
     value_of,
 )
 from evals.traces.usage import GEMINI, usage_in
+from evals.traces.values import as_list
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -122,8 +123,10 @@ def read_response(document: JsonObject) -> Reply:
 
 
 def is_last(event: JsonObject) -> bool:
-    is_finished = any(one.get("finishReason") for one in event.get("candidates") or ())
-    return is_finished or _is_blocked(event) or bool(event.get("error"))
+    for candidate in as_list(event.get("candidates")):
+        if isinstance(candidate, dict) and candidate.get("finishReason"):
+            return True
+    return _is_blocked(event) or bool(event.get("error"))
 
 
 def finished_calls(events: Sequence[JsonObject]) -> list[ToolRequest]:
@@ -146,6 +149,8 @@ def assemble(events: Sequence[JsonObject]) -> JsonObject:
             index = chunk.get("index", 0)
             candidates[index] |= chunk
             parts[index] += (chunk.get("content") or {}).get("parts") or ()
+    if not (all(one.get("finishReason") for one in candidates.values()) or document.get("error")):
+        raise ValueError("the stream was cut off")
     for index, candidate in candidates.items():
         candidate["content"] = {"role": "model", "parts": _joined_texts(parts[index])}
     if candidates:
@@ -180,7 +185,8 @@ def _comparable_part(part: JsonObject, plain_result: Callable[[Any], Any]) -> Js
 
 
 def _is_blocked(document: JsonObject) -> bool:
-    return bool((document.get("promptFeedback") or {}).get("blockReason"))
+    feedback = document.get("promptFeedback")
+    return isinstance(feedback, dict) and bool(feedback.get("blockReason"))
 
 
 def _joined_texts(parts: Sequence[JsonObject]) -> list[JsonObject]:
