@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from evals.auditing.problems import Kind, Problem
-from evals.auditing.stand_ins import bare_question
 from evals.auditing.subject import Subject
+from evals.core.chat_format import read_written_chat
 from evals.core.messages import Message
 from evals.core.task import Task
 from evals.util import jsontext
@@ -34,13 +34,23 @@ def leaked_tasks(subject: Subject) -> Iterator[Problem]:
     if not passages:
         return
     for task in subject.spec.dataset:
-        question = _plain(bare_question(task))
+        question = _plain(_bare_question(task))
         for passage in passages:
             if question in passage.text and _gives_answer(passage, question, task):
                 what = f"It stands with its answer in {passage.where} of {subject.spec.name}."
                 cure = "Show the agent another case there, or change the task."
                 yield Problem(Kind.LEAKED, task.id, what, cure)
                 break
+
+
+def _bare_question(task: Task) -> str:
+    """Return the last thing that the user says in the input, without the task's choices."""
+    if isinstance(task.input, str):
+        return task.input
+    for message in reversed(read_written_chat(task.input, "input")):
+        if message.role == "user":
+            return message.content
+    return ""
 
 
 def _passages(opening: Sequence[Message]) -> Iterator[_Passage]:

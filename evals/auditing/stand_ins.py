@@ -6,7 +6,6 @@ from typing import Any
 
 from evals.auditing.problems import Kind, Problem
 from evals.auditing.subject import Subject
-from evals.core.chat_format import read_written_chat
 from evals.core.events import Event, Finish, ModelCall, Said, Usage
 from evals.core.messages import Message
 from evals.core.results import Metric, Score, Status
@@ -153,19 +152,7 @@ def _echoes(task: Task) -> Iterator[tuple[str, str]]:
     else:
         yield "repeats the input", task.question
     if task.choices:
-        yield "repeats the question", bare_question(task)
         yield "lists every choice", ", ".join(task.choices)
-        yield "lists every choice's letter", ", ".join(task.lettered)
-
-
-def bare_question(task: Task) -> str:
-    """Return the last thing that the user says in the input, without the task's choices."""
-    if isinstance(task.input, str):
-        return task.input
-    for message in reversed(read_written_chat(task.input, "input")):
-        if message.role == "user":
-            return message.content
-    return ""
 
 
 def _answered(subject: Subject, task: Task, untouched: Trace, answer: str) -> Trace:
