@@ -14,8 +14,9 @@ from evals.core.events import AGENT, Said
 from evals.core.messages import Message
 from evals.core.request import ToolSchema
 from evals.core.results import Run, RunKind, TrialRecord
-from evals.store.history import failed_answers, task_tallies, tools_seen
+from evals.store.history import failed_answers, tools_seen
 from evals.store.reader import Reader
+from evals.store.results import run_results
 from evals.util import jsontext
 from evals.util.text import clip
 
@@ -114,11 +115,11 @@ def never_passed(reader: Reader, dataset: Dataset) -> Iterator[Problem]:
     for run in runs:
         # A fork has its parent's mistakes, and a fault or a missing rule makes a task harder.
         is_fair = run.kind not in (RunKind.FORK, RunKind.AUDIT) and not run.fault
-        for task_id, digest, passes, scored in task_tallies(reader, run):
-            if passes:
-                passed.add(digest)
-            elif scored and is_fair:
-                failed_in[digest].append((run, task_id))
+        for task_id, result in run_results(reader, run).tasks.items():
+            if result.passed:
+                passed.add(result.digest)
+            elif result.scored and is_fair:
+                failed_in[result.digest].append((run, task_id))
 
     for task in dataset:
         digest = task.digest

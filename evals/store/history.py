@@ -1,18 +1,10 @@
 """What a stored run shows of its tasks and of its agent's tools, for an audit of the suite."""
 
-from collections.abc import Iterator
-
 from evals.core.events import AGENT
 from evals.core.request import ToolSchema
 from evals.core.results import Run
 from evals.store.reader import Reader
 from evals.store.reductions import Reduction
-
-
-def task_tallies(reader: Reader, run: Run) -> Iterator[tuple[str, str, int, int]]:
-    """Yield each task's id and digest, with its passed and its scored trials."""
-    for id, passed, scored, digest, *_ in reader.reduce(run, Reduction.TASKS):
-        yield id, digest, passed, scored
 
 
 def failed_answers(reader: Reader, run: Run, task_id: str) -> list[str]:
