@@ -10,7 +10,7 @@ from evals.core.results import Score, TrialRecord
 from evals.core.task import Task
 from evals.drivers.answers import with_plain_answer
 from evals.scoring.answers import Numeric
-from evals.scoring.choices import as_letter
+from evals.scoring.chosen import as_letter
 from evals.scoring.markup import unmarked
 from evals.scoring.numbers import as_number
 from evals.scoring.wording import whole_words

@@ -145,6 +145,8 @@ HOLDS = r"""
     291 episodes | 291
     4 | It happens in season 4, episode 3. | In which season is it?
     30 | 15% of 200 is 30.
+    Ghent | It is Ghent (or Gent).
+    brown coal | Lignite, or brown coal, is soft.
     2nd | He came second.
     St. Louis | Saint Louis
     colour | color
@@ -224,12 +226,14 @@ NEAR_MISSES = r"""
     5 | between 3 and 5
     42 | more than 42
     42 | 41 or 42
+    42 | 42 (or 41)
     42 | 41, 42 and 43 were drawn.
     3 | The total is $42 for 3 items.
     5 kg | 5 lb
     5 km | 5 km/h
     0.25 | 25%
     42 | 42 thousand
+    2 | It has four chambers: two upper chambers and two lower. | How many chambers has it?
     12 | Half of 12 is 6.
     shipped | It should have shipped, but it is still pending.
     shipped | I am unable to verify that it shipped.
@@ -259,6 +263,7 @@ FAILS = r"""
     shipped | Your order hasn't, as far as I can see, shipped.
     shipped | Nothing has shipped.
     shipped | None of your items have shipped.
+    Paris | Paris (or maybe Lyon)
     Paris | Anywhere but Paris.
     Paris | Paris can be ruled out.
     Berlin | Berlin ist falsch.

@@ -9,7 +9,9 @@ from evals.scoring.expected.languages import Language
 from evals.scoring.expected.reply import Reply, initial_of
 from evals.scoring.expected.words import Word, is_same, unit_of
 
-_TITLES = frozenset(["sir", "dame", "mr", "mrs", "ms", "dr", "king", "queen", "president"])
+_TITLES = frozenset(
+    ["sir", "dame", "mr", "mrs", "ms", "dr", "professor", "king", "queen", "president"]
+)
 _PLACES_AND_TIMES = frozenset(["in", "on", "at", "from", "during"])
 _MOST_JOINED = 5
 _NEW_ITEM = re.compile(r"[;\n]\s*[-•]|;|\n\n")

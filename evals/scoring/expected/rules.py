@@ -7,7 +7,8 @@ from typing import Any
 
 from evals.core.matchers import check_matchers
 from evals.core.task import Task
-from evals.scoring.choices import as_letter, check_choices, check_letter, makes_a_choice
+from evals.scoring.choices import check_choices, makes_a_choice
+from evals.scoring.chosen import as_letter, check_letter
 from evals.scoring.expected.amounts import units_after
 from evals.scoring.expected.formulas import check_formula, is_formula
 from evals.scoring.expected.quantities import check_number
@@ -22,7 +23,9 @@ from evals.util.text import clip
 
 _NO_AMOUNT = re.compile(r"^-?0\d|\d(?:st|nd|rd|th|s)\b|\d \d{3} \d| [A-Z]")
 _TIME = re.compile(r"(\d\d?):(\d\d)(?: ([ap])m)?", re.I)
-_ASIDE = re.compile(r"(?:^| )\((?=[^()]*[^\W\d]{2})[^()]*\)|, (?:who|which) .*")
+_ASIDE = re.compile(
+    r"(?:^| )\((?=[^()]*[^\W\d]{2})[^()]*\)| \([12]\d{3}(?:-\d{4})?\)|, (?:who|which) .*"
+)
 _RANKS = {"first": "1st", "second": "2nd"}
 """Too often no numbers to be respelled in every reply."""
 _NAME = re.compile(r"[A-Z]\S+(?: (?:[A-Z]\S+|of|the))*")
@@ -99,7 +102,7 @@ def _check(read: Read, expected: str) -> Outcome:
         if outcome.fit is Fit.HOLDS:
             return outcome
         outcomes.append(outcome)
-    return min(outcomes, key=lambda outcome: outcome.fit)
+    return min(reversed(outcomes), key=lambda outcome: outcome.fit)  # the shortest says most
 
 
 def _spellings(text: str, reply: Reply) -> Iterator[str]:

@@ -74,7 +74,7 @@ _SUPPOSITION = re.compile(
     r"|unclear|(?:might|may|could)(?: \w+)? (?:be(?! thinking| referring)|have)"
     r"|vielleicht|ob|peut-être|quizás?"
     r"|tal vez|forse|talvez|misschien|возможно|если)\b|^ ?(?:once|as soon as|until)\b"
-    r"|\b(?:(?:should|would) have|supposed to|wish|hope|unable to)\b"
+    r"|\b(?:(?:should|would) have(?! been $)|should have been|supposed to|wish|hope|unable to)\b"
     r"|\b(?:when|once|until|before) (?:it|they|your \w+|the \w+) (?:has|have|is|are|gets)"
     r"(?: been)? $|(?:可能|也许)是?$",
     re.I,
@@ -100,10 +100,13 @@ _GUESSING = re.compile(
     re.I,
 )
 _OPTIONS = re.compile(
-    r"\btorn between[^.]*$|\b(?:possib(?:le \w+|ilities)|options|candidates|guesses|one of(?: these| the following)?)"
+    r"\btorn between[^.]*$"
+    r"|\b(?:possib(?:le \w+|ilities)|options|candidates|guesses|one of(?: these| the following)?)"
     r"(?: (?:are|include)\b:?|:)[^.]*$",
     re.I,
 )
+_GLOSS_AFTER = re.compile(r" \(or [^()?]{1,40}\)|, or [^,]{1,40}, (?:is|are|was) ")
+"""Another name for the same thing, as in "Ghent (or Gent)" and "Lignite, or brown coal, is"."""
 _ALSO_CALLED = re.compile(
     r"\b(?:known as|called|referred to as|termed|named|spel(?:led|t)|or simply|or just|or more)\b",
     re.I,
@@ -200,7 +203,10 @@ def _alternative(reply: Reply, start: int, lead: str, rest: str) -> Stance | Non
         return OFFERS if _OPTIONS.search(reply.text, max(start - _CONTEXT, 0), start) else None
     if _GUESSING.search(lead) or _GUESSING.search(rest[:30]):
         return GUESSES
-    return None if _ALSO_CALLED.search(lead + rest[:20]) else OFFERS
+    is_gloss = _GLOSS_AFTER.match(rest) or (lead.endswith("(or ") and rest.startswith(")"))
+    is_gloss = is_gloss or (lead.endswith(", or ") and re.match(", (?:is|are|was) ", rest))
+    is_other_name = is_gloss and not re.search(r"\d", lead[-20:] + reply.text[start] + rest[:20])
+    return None if is_other_name or _ALSO_CALLED.search(lead + rest[:20]) else OFFERS
 
 
 def _asks_for_a_negative(reply: Reply) -> bool:

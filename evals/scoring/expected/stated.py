@@ -177,7 +177,7 @@ def _in_sentence(amounts: Sequence[Amount], reply: Reply) -> tuple[Amount, list[
     is_series = not re.search(r"[^\d\s,.]", reply.text)
     if is_series or (_competes(last, first) and _REVISES.search(between)):
         return last, []
-    if first is not last:
+    if first is not last and ":" not in between:  # what follows a colon explains the number
         most = max(_overlap(amount, reply) for amount in likely)
         likely = _prefer(likely, lambda amount: _overlap(amount, reply) == most)
         likely = _prefer(likely, lambda amount: bool(_PREDICATE.search(amount.before)))

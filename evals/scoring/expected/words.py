@@ -24,10 +24,10 @@ _KOREAN_ENDING = re.compile(
     "|은|는|이|가|을|를|의|에서?|으?로|와|과|도|만|까지|부터|(?:되었|됐|했|하였)(?:습니다|어요|다))"
     "(?:는|도|요)?"
 )
-_CITATION = re.compile(r"(?<=[a-z]{3})\d{1,3}$")
+_CITATION = re.compile(r"(?<=[A-Za-z][a-z]{2})\d{1,3}$")
 """The number of a source, which loses its raised place when it is copied as plain text."""
 _BRITISH = re.compile(r"(?<=\w{3}o)u(?=r(?:s|ed|ite)?$)|(?<=\w{3}el)l(?=ed$|ing$)")
-_SHORT_FOR = {"st": "saint", "mt": "mount", "dr": "doctor", "jr": "junior", "sr": "senior"}
+_SHORT_FOR = {"st": "saint", "mt": "mount", "dr": "doctor", "jr": "junior", "jnr": "junior"}
 _ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI XVII XVIII XIX XX"
 _ROMAN_VALUES = {numeral: value for value, numeral in enumerate(_ROMAN.split(), 1)}
 _CURRENCIES = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "gbp": "£", "yen": "¥"}
