@@ -105,10 +105,13 @@ def cpu_ms_for_new_text(times=2000):
     tasks = [Task(input="Where is my parcel?", expected=f"{name} depot") for name in names]
     scorer = Expected()
     scorer.score(tasks[0], trace)  # loads the libraries
-    start = time.process_time()
-    for task in tasks:
-        scorer.score(task, trace)
-    return (time.process_time() - start) / times * 1000
+    batches = []
+    for first in range(0, times, 50):  # the least, as a busy machine slows each instruction too
+        start = time.process_time()
+        for task in tasks[first : first + 50]:
+            scorer.score(task, trace)
+        batches.append(time.process_time() - start)
+    return min(batches) / 50 * 1000
 
 
 def measure_rules():

@@ -147,6 +147,9 @@ HOLDS = r"""
     30 | 15% of 200 is 30.
     Ghent | It is Ghent (or Gent).
     brown coal | Lignite, or brown coal, is soft.
+    41 | The answer is 42. Wait, no, it is 41.
+    Lyon | The answer is Paris. Sorry, I meant Lyon.
+    3 | You have 3 items, and the total is $42. | How many items have I?
     2nd | He came second.
     St. Louis | Saint Louis
     colour | color
@@ -303,6 +306,8 @@ FAILS = r"""
     1 | It is one of the best.
     2 | Wait a second.
     $42 | €42
+    5 kg | It starts at 5 kg, so after drying it is 3.
+    1500 | It is 1500 before tax, so you pay 1650. | What do I pay?
     5 kg | 5 + 2 = 7 kg
     5 kg | It weighed 5 kg, so after drying it weighs 3 kg.
     37 | $\boxed{\pm 37}$

@@ -10,6 +10,7 @@ from evals.scoring.expected.spelling import plain_characters, plain_spelling
 from evals.scoring.expected.words import Word, outline, unaccented, words_of
 from evals.scoring.markup import unmarked
 from evals.scoring.numbers import without_footnotes
+from evals.scoring.wording import CORRECTION
 from evals.util.text import clip
 
 NUMBER = "number"
@@ -93,6 +94,8 @@ class Reply:
         for marker in reversed(list(_MARKER.finditer(self.text))):
             if _NOT_ITS_OWN.search(self.text, max(marker.start() - 60, 0), marker.start()):
                 continue
+            if CORRECTION.search(self.text, marker.end()):
+                return None
             gap = _AFTER_MARKER.match(self.text, marker.end())
             assert gap
             if gap.end() == len(self.text):

@@ -63,20 +63,44 @@ def stated_amount(
     if _opens_alone(standing[0], reply) and not _is_concluded(standing[-1], reply):
         return standing[0], []
     has_equation = any(_EQUALS.search(amount.before) for amount in standing)
-    is_year = bool(YEAR.fullmatch(expected.written)) and not unit
+    standing = _of_its_kind(standing, expected, unit, has_equation, reply)
+    if not has_equation and (
+        _asks_for_a_year(standing, reply) or not _is_worked_out(standing, amounts, reply)
+    ):
+        return _in_prose(standing, reply)
+    stated, rivals = _after_working(standing, reply)
+    if amounts[-1].stance is WORKS_WITH and amounts[-1].sentence.start > stated.sentence.start:
+        return None, [stated]  # the working breaks off
+    if has_equation:
+        return stated, rivals
+    asked = asked_units(reply)
+    is_aside = stated.unit and not _is_asked_for(stated, asked)
+    if is_aside and any(_is_asked_for(amount, asked) for amount in standing):
+        return _in_prose(standing, reply)
+    return stated, [*rivals, *_earlier(standing, stated)[:1]]
+
+
+def _of_its_kind(
+    amounts: list[Amount], expected: Number, unit: str, has_equation: bool, reply: Reply
+) -> list[Amount]:
+    """Keep the years if a year is expected, and likewise fractions, or numbers with its unit."""
+
+    def may_have_unit(amount: Amount) -> bool:
+        is_result = _EQUALS.search(amount.before) or _is_concluded(amount, reply)
+        return unit == amount.unit or unit in amount.nouns or bool(is_result and not amount.unit)
+
     if not has_equation:
-        standing = _prefer(standing, lambda amount: amount.is_year == is_year)
+        is_year = bool(YEAR.fullmatch(expected.written)) and not unit
+        amounts = _prefer(amounts, lambda amount: amount.is_year == is_year)
     if unit:
-        standing = _prefer(standing, lambda amount: unit == amount.unit or unit in amount.nouns)
+        amounts = _prefer(amounts, may_have_unit)
     if expected.is_fraction:
-        standing = _prefer(standing, lambda amount: amount.number.is_fraction)
-    if has_equation or (not is_year and _is_worked_out(standing, amounts, reply)):
-        stated, rivals = _after_working(standing, reply)
-        is_withdrawn = amounts[-1].stance is WORKS_WITH and amounts[-1].sentence != stated.sentence
-        if is_withdrawn and amounts[-1].number.start > stated.number.start:
-            return None, [stated]  # the working breaks off
-        return stated, rivals if has_equation else [*rivals, *_earlier(standing, stated)[:1]]
-    return _in_prose(standing, reply)
+        amounts = _prefer(amounts, lambda amount: amount.number.is_fraction)
+    return amounts
+
+
+def _asks_for_a_year(amounts: Sequence[Amount], reply: Reply) -> bool:
+    return amounts[0].is_year and not asked_units(reply)
 
 
 def _earlier(amounts: Sequence[Amount], stated: Amount) -> list[Amount]:
@@ -116,18 +140,17 @@ def _results(a: Fraction, b: Fraction) -> tuple[Fraction, ...]:
 def _after_working(standing: Sequence[Amount], reply: Reply) -> tuple[Amount, list[Amount]]:
     """Find the last result. A later remark about something else does not replace it."""
     results = [a for a in standing if _EQUALS.search(a.before) or _is_concluded(a, reply)]
-    result = _in_conclusion(
-        [a for a in standing if a.sentence == (results or standing)[-1].sentence], reply
-    )
-    later = [amount for amount in standing if amount.sentence.start > result[0].sentence.start]
-    if not later:
-        return result
-    last = _in_conclusion([a for a in later if a.sentence == later[-1].sentence], reply)
+    sentence = (results or standing)[-1].sentence
+    result, rivals = _in_conclusion([a for a in standing if a.sentence == sentence], reply)
+    if standing[-1].sentence == sentence:
+        return result, rivals
+    sentence = standing[-1].sentence
+    last, rivals = _in_conclusion([a for a in standing if a.sentence == sentence], reply)
     asked = asked_units(reply)
-    is_remark = last[0].unit not in ("", result[0].unit) and not _is_asked_for(last[0], asked)
-    if is_remark and _is_asked_for(result[0], asked):
-        return result[0], [last[0]]
-    return last[0], [*last[1], result[0]]
+    is_remark = last.unit not in ("", result.unit) and not _is_asked_for(last, asked)
+    if is_remark and _is_asked_for(result, asked):
+        return result, [last]
+    return last, [*rivals, result]
 
 
 def _in_conclusion(amounts: Sequence[Amount], reply: Reply) -> tuple[Amount, list[Amount]]:
