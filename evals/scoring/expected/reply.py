@@ -62,7 +62,7 @@ class Reply:
 
     @cached_property
     def asked_outlines(self) -> set[str]:
-        return {outline(word.key, self.language) for word in self.asked}
+        return {outline(word, self.language) for word in re.findall(r"\w+", self.question.lower())}
 
     @cached_property
     def by_initial(self) -> dict[str, list[int]]:

@@ -138,9 +138,10 @@ def stance_on(reply: Reply, start: int, end: int) -> Stance:
     text = reply.text
     lead = text[max(start - _CONTEXT, reply.sentence_at(start).start) : start]
     rest = text[end : min(end + _CONTEXT, reply.sentence_at(end - 1).stop)]
-    clause = _CLAUSE_START.split(_NO_DENIAL.sub("", _QUOTED.sub("title", lead)))[-1]
+    own_words = _NO_DENIAL.sub("", _QUOTED.sub("title", lead))
+    clause = _CLAUSE_START.split(own_words)[-1]
     following = text[end : end + _CONTEXT]
-    if _DENIAL_BEFORE.search(_NO_DENIAL.sub("", lead)[-60:]) or _DENIAL_AFTER.match(following):
+    if _DENIAL_BEFORE.search(own_words[-60:]) or _DENIAL_AFTER.match(following):
         return DENIES
     negated = _negated(reply, clause)
     if negated:
@@ -203,8 +204,9 @@ def _alternative(reply: Reply, start: int, lead: str, rest: str) -> Stance | Non
         return OFFERS if _OPTIONS.search(reply.text, max(start - _CONTEXT, 0), start) else None
     if _GUESSING.search(lead) or _GUESSING.search(rest[:30]):
         return GUESSES
-    is_gloss = _GLOSS_AFTER.match(rest) or (lead.endswith("(or ") and rest.startswith(")"))
-    is_gloss = is_gloss or (lead.endswith(", or ") and re.match(", (?:is|are|was) ", rest))
+    is_bracketed = lead.endswith("(or ") and rest.startswith(")")
+    is_between_commas = lead.endswith(", or ") and re.match(", (?:is|are|was) ", rest)
+    is_gloss = _GLOSS_AFTER.match(rest) or is_bracketed or is_between_commas
     is_other_name = is_gloss and not re.search(r"\d", lead[-20:] + reply.text[start] + rest[:20])
     return None if is_other_name or _ALSO_CALLED.search(lead + rest[:20]) else OFFERS
 
