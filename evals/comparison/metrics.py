@@ -1,8 +1,9 @@
 """Metrics and scores' values, compared task by task."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,10 +107,13 @@ def _p95_difference(first: RunResults, second: RunResults, ids: Sequence[str]) -
     """Compare the 95th percentiles of the duration, with a bootstrap over tasks."""
     tasks = len(ids)
     random = np.random.default_rng(0)
-    samples = [np.ones(tasks, int)]  # the tasks as they are, before the resamples
-    for _ in range(_RESAMPLES):
-        samples.append(np.bincount(random.integers(tasks, size=tasks), minlength=tasks))
-    old, new = _p95s(first, ids, samples), _p95s(second, ids, samples)
+    positions = {id: position for position, id in enumerate(ids)}
+    old_p95, new_p95 = _p95_of_sample(first, positions), _p95_of_sample(second, positions)
+    sample = np.ones(tasks, int)  # the tasks as they are, before the resamples
+    old, new = np.zeros((2, _RESAMPLES + 1))
+    for number in range(_RESAMPLES + 1):
+        old[number], new[number] = old_p95(sample), new_p95(sample)
+        sample = np.bincount(random.integers(tasks, size=tasks), minlength=tasks)
     before, after = float(old[0]), float(new[0])
     if tasks == 1:
         return Difference(before, after, tasks, None, 1.0)
@@ -119,18 +123,20 @@ def _p95_difference(first: RunResults, second: RunResults, ids: Sequence[str]) -
     return Difference(before, after, tasks, t_interval(size, error, tasks), max(p_value, _ROUNDING))
 
 
-def _p95s(run: RunResults, ids: Sequence[str], samples: Sequence[NDArray[np.int_]]) -> Numbers:
-    """Return the 95th percentile of each sample, which says how often each task was drawn."""
-    positions = {id: position for position, id in enumerate(ids)}
-    tasks = np.array([positions.get(id, -1) for id in run.timed_tasks])
+def _p95_of_sample(
+    run: RunResults, positions: Mapping[str, int]
+) -> Callable[[NDArray[np.int_]], float]:
+    """Make a function from how often each task was drawn to the 95th percentile of their trials."""
+    tasks = np.fromiter(map(positions.get, run.timed_tasks, repeat(-1)), int)
     times, tasks = np.array(run.durations)[tasks >= 0], tasks[tasks >= 0]
-    trials = np.bincount(tasks, minlength=len(ids))
-    # The percentile of any sample lies among the slowest tenth, with 50 tasks to spare.
-    slowest = np.argsort(times)[-(len(times) // 10 + 50 * trials.max()) :]
+    trials = np.bincount(tasks, minlength=len(positions))
+    # The percentile of any sample lies among the slowest 7%, with 50 tasks to spare.
+    slowest = np.argsort(times)[-(int(0.07 * len(times)) + 50 * trials.max()) :]
     times, tasks = times[slowest], tasks[slowest]
-    percentiles = []
-    for sample in samples:
+
+    def p95(sample: NDArray[np.int_]) -> float:
         size = int(sample @ trials)
         drawn = times.repeat(sample[tasks])  # still sorted
-        percentiles.append(np.interp(0.95 * (size - 1), np.arange(size - len(drawn), size), drawn))
-    return np.array(percentiles)
+        return float(np.interp(0.95 * (size - 1), np.arange(size - len(drawn), size), drawn))
+
+    return p95
