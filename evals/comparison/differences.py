@@ -68,7 +68,8 @@ def rates_of(tasks: TaskResults) -> Numbers:
     """Return each task's pass rate, or NaN where it has no verdict."""
     scored = np.array(tasks.scored, float)
     scored[scored == 0] = np.nan
-    return np.array(tasks.passed, float) / scored
+    rates: Numbers = np.array(tasks.passed) / scored
+    return rates
 
 
 def task_keys(runs: Sequence[RunResults]) -> list[TaskKey]:
