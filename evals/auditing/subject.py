@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from evals.auditing.stored_runs import seen_of_own_agent
 from evals.config.spec import RunSpec
-from evals.core.agent import NO_MODEL
 from evals.core.messages import Message
+from evals.core.model_settings import NO_MODEL
 from evals.core.request import ToolSchema
 from evals.core.task import Task
 from evals.drivers.agent import LoadedAgent, load_agent

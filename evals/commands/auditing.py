@@ -11,7 +11,7 @@ from evals.commands.shared import check_outputs, load_plan, open_reader, open_se
 from evals.config.options import AuditOptions, Execution, Selection
 from evals.config.plan import Plan, make_plan
 from evals.config.suite import load_suite
-from evals.core.agent import NO_MODEL
+from evals.core.model_settings import NO_MODEL
 from evals.present.audit import AuditResults
 from evals.present.mutation import write_mutations
 from evals.store.database import database_path

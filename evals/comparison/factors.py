@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evals.comparison.differences import Difference, adjusted, rate_table
 from evals.comparison.intervals import difference_interval
 from evals.comparison.significance import sign_flip_p_value
-from evals.core.agent import ModelSettings
+from evals.core.model_settings import ModelSettings
 from evals.core.results import Run, RunResults
 from evals.util import jsontext
 

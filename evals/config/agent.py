@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from evals.core.agent import (
+from evals.core.agent import OWN_AGENT_KEYS, Agent, Role
+from evals.core.model_settings import (
     KEYS_OF_A_MODEL,
     KEYS_OF_A_PROVIDER,
     NO_MODEL,
-    OWN_AGENT_KEYS,
-    Agent,
     ModelSettings,
-    Role,
     provider_of,
 )
 from evals.util.errors import InputError

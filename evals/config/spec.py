@@ -11,7 +11,7 @@ from evals.config.code import code_settings
 from evals.config.datasets.dataset import Dataset
 from evals.config.stored import storable
 from evals.config.suite import ScorerConfig
-from evals.core.agent import ModelSettings
+from evals.core.model_settings import ModelSettings
 from evals.core.results import Run, RunKind
 from evals.core.stored_spec import RunSource, StoredScoring, StoredSpec, TaskFilter
 from evals.core.task import Task

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from evals.config.agent import with_paths
-from evals.core.agent import ModelSettings
+from evals.core.model_settings import ModelSettings
 from evals.core.settings import Settings
 from evals.core.task import TextList
 from evals.util.files import beside, read_text

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from evals.config.changes import differences_between
 from evals.config.options import Selection
 from evals.config.spec import RunSpec
-from evals.core.agent import provider_of
 from evals.core.events import AGENT, EMBEDDING, PLANNER, total
+from evals.core.model_settings import provider_of
 from evals.core.results import Finding, Run, RunKind, Status, TaskResult, Trial, TrialRecord
 from evals.core.trace import Trace
 from evals.diagnosis.changepoint import SURE_ENOUGH, CauseSearch

@@ -11,10 +11,11 @@ from pydantic import PydanticUserError, TypeAdapter
 
 from evals.config.agent import FUNCTION_KEYS, AgentConfig
 from evals.config.code import files_matching
-from evals.core.agent import NO_MODEL, Agent, ModelSettings, SchemaSource, ToolSource
+from evals.core.agent import Agent, SchemaSource, ToolSource
 from evals.core.agent_sections import Fault, ToolEffect
 from evals.core.chat_format import read_written_chat
 from evals.core.messages import Message
+from evals.core.model_settings import NO_MODEL, ModelSettings
 from evals.core.prompt_rules import without_rule
 from evals.core.request import Frame, ToolSchema
 from evals.drivers.roles import LoadedRole

@@ -12,7 +12,6 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Self, TypeVar
 
-from evals.core.agent import NO_MODEL
 from evals.core.events import (
     AGENT,
     EMBEDDING,
@@ -25,6 +24,7 @@ from evals.core.events import (
     ToolCall,
 )
 from evals.core.messages import Message
+from evals.core.model_settings import NO_MODEL
 from evals.core.request import Frame, RawRequest, Request
 from evals.core.trace import messages_in
 from evals.models.access import ModelAccess

@@ -7,7 +7,7 @@ from datetime import date
 from evals.config.attachments import kind_of
 from evals.config.datasets.dataset import Dataset
 from evals.config.datasets.mocks import check_mocks
-from evals.core.agent import NO_MODEL
+from evals.core.model_settings import NO_MODEL
 from evals.core.task import Task
 from evals.drivers.agent import LoadedAgent
 from evals.engine.task_checks import task_warnings

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from evals.config.spec import RunSpec
-from evals.core.agent import NO_MODEL
+from evals.core.model_settings import NO_MODEL
 from evals.core.results import TO_SEE_CALLS, Run, RunKind
 from evals.engine.session import Session
 from evals.store.changes import Changes

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from evals.config.datasets.dataset import Dataset
 from evals.config.spec import RunSpec
 from evals.config.suite import placed
-from evals.core.agent import ModelSettings
+from evals.core.model_settings import ModelSettings
 from evals.core.results import Status, Verdict
 from evals.core.trace import BadSetup, StopReason, Trace, TrialEnded
 from evals.drivers.journal import Journal

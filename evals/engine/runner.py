@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from evals.config.attachments import messages_of
 from evals.config.code import code_digests
 from evals.config.spec import Fingerprint, RunSpec
-from evals.core.agent import ModelSettings
 from evals.core.events import Event, ModelCall, ToolCall
+from evals.core.model_settings import ModelSettings
 from evals.core.results import Status, TrialRecord, Verdict
 from evals.core.task import Task
 from evals.core.trace import BREAKDOWNS, WRECKED, BadSetup, StopReason, Trace, TrialEnded

@@ -13,8 +13,8 @@ from evals.config.options import Selection
 from evals.config.plan import resolve_again
 from evals.config.spec import RunSpec
 from evals.config.variants import Change
-from evals.core.agent import ModelSettings
 from evals.core.events import Event, ModelCall
+from evals.core.model_settings import ModelSettings
 from evals.core.request import RawRequest, Request
 from evals.core.trace import TrialEnded
 from evals.drivers.journal import ANEW, Journal

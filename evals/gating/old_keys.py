@@ -12,7 +12,8 @@ from evals.config.sources import agent_from
 from evals.config.spec import RunSpec
 from evals.config.stored import filled
 from evals.config.suite import empty_suite, load_suite
-from evals.core.agent import NO_MODEL, Agent, ModelSettings
+from evals.core.agent import Agent
+from evals.core.model_settings import NO_MODEL, ModelSettings
 from evals.models.embeddings import embedding_settings
 from evals.secrets import secrets_in
 from evals.util.errors import InputError

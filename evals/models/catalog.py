@@ -7,7 +7,7 @@ import re
 from datetime import date
 from pathlib import Path
 
-from evals.core.agent import Price
+from evals.core.model_settings import Price
 from evals.traces.values import first_of
 from evals.util.jsontext import JsonObject
 

@@ -9,8 +9,8 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from evals.core.agent import ModelSettings
 from evals.core.events import Cause
+from evals.core.model_settings import ModelSettings
 from evals.models.failures import ModelError, http_failure
 from evals.models.responses_api import chat_completion, responses_request
 from evals.models.transport import Endpoint, OnProgress, Response, Transport

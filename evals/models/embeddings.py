@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from evals.core.agent import CREDENTIAL_PARAMS, NO_MODEL, Agent, ModelSettings
+from evals.core.agent import Agent
 from evals.core.events import Finish
 from evals.core.messages import Message
+from evals.core.model_settings import CREDENTIAL_PARAMS, NO_MODEL, ModelSettings
 from evals.core.request import RawRequest
 from evals.models.failures import failure_within, http_failure
 from evals.models.replies import Reply, reported_cost

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 import aiohttp
 from yarl import URL
 
-from evals.core.agent import NO_MODEL, ModelSettings
 from evals.core.events import Cause
+from evals.core.model_settings import NO_MODEL, ModelSettings
 from evals.core.request import RawRequest
 from evals.models.direct import (
     connection_errors,

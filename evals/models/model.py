@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evals.core.agent import NO_MODEL, ModelSettings, Price
 from evals.core.events import AGENT, EMBEDDING, Cause, Finish, ModelCall, Usage, total
+from evals.core.model_settings import NO_MODEL, ModelSettings, Price
 from evals.core.request import Frame, Request, ToolSchema
 from evals.models import embeddings
 from evals.models.catalog import all_entries, listing_of

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from yarl import URL
 
-from evals.core.agent import ModelSettings
+from evals.core.model_settings import ModelSettings
 from evals.models.catalog import listing_of
 from evals.models.direct import DirectTransport
 from evals.models.pricing import cost_of

@@ -1,7 +1,7 @@
 """What a call costs: its tokens, and its other charges. One that has no price makes it unknown."""
 
-from evals.core.agent import Price
 from evals.core.events import Usage
+from evals.core.model_settings import Price
 from evals.models.catalog import Listing
 
 # For tokens with a rate of their own: its key in the list, and the rate that it replaces.

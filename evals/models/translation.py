@@ -5,8 +5,8 @@ import uuid
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from evals.core.agent import ModelSettings
 from evals.core.events import Cause, Finish, total
+from evals.core.model_settings import ModelSettings
 from evals.core.request import Frame, Request
 from evals.models.failures import ModelError
 from evals.models.protocols import PROTOCOLS, native, request_body

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from evals.core.agent import ModelSettings
 from evals.core.events import Cause
+from evals.core.model_settings import ModelSettings
 from evals.models.failures import ModelError, failure_within
 from evals.models.replies import reported_cost
 from evals.secrets import secrets_in

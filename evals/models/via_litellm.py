@@ -14,9 +14,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from evals.core.agent import ModelSettings
 from evals.core.agent_sections import SearchSettings
 from evals.core.events import Cause, Usage
+from evals.core.model_settings import ModelSettings
 from evals.core.trace import StopReason, TrialEnded
 from evals.models.failures import ModelError, failure_within, http_failure
 from evals.models.replies import COMMENTARY, GAPS, for_our_loop

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from evals.config.spec import RunSpec
-from evals.core.agent import NO_MODEL
+from evals.core.model_settings import NO_MODEL
 from evals.core.results import Run, Status, Trial
 from evals.present import figures
 from evals.present.blocks import Cells, Line, Screen, Section, Table, next_commands

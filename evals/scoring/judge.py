@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import Field, PrivateAttr
 
-from evals.core.agent import ModelSettings
 from evals.core.events import JUDGE, Cause, Finish, ModelCall, Source
 from evals.core.messages import Message, is_pdf
+from evals.core.model_settings import ModelSettings
 from evals.core.results import JUDGE_FAILED, Score
 from evals.core.task import Task
 from evals.core.trace import StopReason, Trace

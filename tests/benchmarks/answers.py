@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from evals import Task
 from evals.config.suite import ScorerConfig
-from evals.core.agent import ModelSettings
+from evals.core.model_settings import ModelSettings
 from evals.core.results import NEAR_MISS
 from evals.drivers.journal import Journal
 from evals.models.model import ModelPool

@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 import evals
-from evals.core.agent import ModelSettings, Role
+from evals.core.agent import Role
+from evals.core.model_settings import ModelSettings
 from evals.util.errors import InputError
 from tests.support.doubling import CLIENTS
 from tests.support.provider import Provider, call, say
@@ -186,7 +187,7 @@ def test_the_gate_names_the_role_whose_prompt_changed(team, here):
         ({"roles": {"a": "text"}}, "must be a mapping"),
         ({"roles": {"a": {"match": "x", "promt": "y"}}}, 'Did you mean "prompt"'),
         ({"roles": {"a": {"match": "x", "prompt_file": "no.md"}}}, "no.md"),
-        ({"roles": ROLES, "entry": None, "model": "openai/x"}, '"roles" belong to an "entry"'),
+        ({"roles": ROLES, "entry": None, "model": "openai/x"}, '"roles" belongs to an agent with'),
     ],
 )
 def test_a_bad_role_is_named_with_its_line(team, keys, problem):

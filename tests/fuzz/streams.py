@@ -8,8 +8,8 @@ from itertools import pairwise
 from types import SimpleNamespace
 from unittest import mock
 
-from evals.core.agent import ModelSettings
 from evals.core.messages import Message
+from evals.core.model_settings import ModelSettings
 from evals.core.request import Frame, RawRequest
 from evals.models import direct, forwarding
 from evals.models.direct import DirectTransport

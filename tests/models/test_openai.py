@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import evals
-from evals.core.agent import ModelSettings
+from evals.core.model_settings import ModelSettings
 from evals.models.openai_api import OpenAITransport
 from evals.models.responses_api import responses_request
 from evals.models.transport import Endpoint

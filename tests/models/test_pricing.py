@@ -1,8 +1,8 @@
 import pytest
 
 import evals
-from evals.core.agent import Price
 from evals.core.events import Usage
+from evals.core.model_settings import Price
 from evals.models.catalog import Listing
 from evals.models.pricing import cost_of
 from evals.traces.usage import ANTHROPIC, CHAT, GEMINI, RESPONSES, usage_in

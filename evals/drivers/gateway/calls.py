@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from evals.core.agent import NO_MODEL
 from evals.core.events import AGENT, Cause, EventRange, ModelCall, Source, ToolCall
 from evals.core.messages import Message
+from evals.core.model_settings import NO_MODEL
 from evals.core.request import Frame, RawRequest
 from evals.core.trace import TrialEnded, stop_reason_of
 from evals.drivers.gateway.embeddings import ask_for_embedding

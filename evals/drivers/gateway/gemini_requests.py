@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from evals.core.agent import NO_MODEL
+from evals.core.model_settings import NO_MODEL
 from evals.core.request import RawRequest
 from evals.drivers.gateway.caller import Caller
 from evals.models.wire.gemini import MAKER

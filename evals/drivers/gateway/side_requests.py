@@ -4,9 +4,9 @@ import re
 
 from aiohttp import web
 
-from evals.core.agent import NO_MODEL
 from evals.core.events import Cause, ModelCall
 from evals.core.messages import Message
+from evals.core.model_settings import NO_MODEL
 from evals.core.request import Frame, RawRequest
 from evals.drivers.failed_calls import FailedCalls
 from evals.drivers.gateway.caller import Caller, OwnRefusal

@@ -12,9 +12,10 @@ from evals.config.options import Selection
 from evals.config.plan import Plan, make_plan
 from evals.config.spec import RunSpec
 from evals.config.suite import GateRules
-from evals.core.agent import NO_MODEL, Agent, ModelSettings
+from evals.core.agent import Agent
 from evals.core.agent_sections import SandboxSettings
 from evals.core.events import JUDGE
+from evals.core.model_settings import NO_MODEL, ModelSettings
 from evals.gating.workflow.evals_source import is_public
 from evals.models.via_litellm import load_litellm
 from evals.util.errors import InputError
