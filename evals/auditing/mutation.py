@@ -18,7 +18,9 @@ from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, for_each
 from evals.gating.samples import Sample, Samples, TrialRequest
 from evals.store.results import was_sent
+from evals.store.roles import calls_by_opening
 from evals.tools.effects import HOW_TO_ALLOW
+from evals.traces.roles import holds
 from evals.util import jsontext
 from evals.util.text import clip, count, listed
 
@@ -165,7 +167,9 @@ class _OnDataset:
         is_part_of_another = any(rule in other for other in self._mutation.results if other != rule)
         if is_part_of_another or not self._loaded.profile.driver.is_users_own:
             return False
-        return was_sent(self._session.reader, run, rule)
+        reader = self._session.reader
+        openings = (calls.first_message for calls in calls_by_opening(reader, run))
+        return was_sent(reader, run, rule) or any(holds(first, rule) for first in openings)
 
     def _likeliest_first(self, rule: str) -> list[str]:
         """Order the tasks by the words that they share with a rule. A rare word counts more."""

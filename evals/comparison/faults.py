@@ -62,6 +62,12 @@ def _effect(reader: Reader, kind: str, run: RunResults, clean: RunResults | None
 def _clean_run(faulted: RunResults, runs: Sequence[RunResults]) -> RunResults | None:
     """Find the same agent without the fault, in the same batch if possible."""
     record = faulted.summary.run
+    if record.spec is None:  # an import does not say what its agent was
+        return None
     agent = {key: value for key, value in record.agent.items() if key != "fault"}
-    alike = [run for run in runs if run.summary.run.agent == agent]
+    alike = []
+    for run in runs:
+        other = run.summary.run
+        if other.agent == agent and other.spec and other.spec.files == record.spec.files:
+            alike.append(run)
     return min(alike, key=lambda run: run.summary.run.batch_id != record.batch_id, default=None)

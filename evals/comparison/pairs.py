@@ -122,12 +122,16 @@ def _pairs(
 ) -> Iterator[Pair]:
     """Pair each run with its baseline: the first run on its dataset that shares a task with it.
 
-    A run that is alone on its dataset may take its baseline from another.
+    A run that is alone on its dataset may take its baseline from another. Runs with a fault are
+    paired only with the same fault, and only where there is no clean run to compare.
     """
-    comparable = [run for run in runs if _has_results(run) and not run.summary.run.fault]
+    with_results = [run for run in runs if _has_results(run)]
+    comparable = [run for run in with_results if not run.summary.run.fault] or with_results
     for index, candidate in enumerate(comparable):
         group = next(group for group in groups if candidate in group)
         for baseline in comparable[:index]:
+            if baseline.summary.run.fault != candidate.summary.run.fault:
+                continue
             if are_kept_apart(baseline, candidate) or (len(group) > 1 and baseline not in group):
                 continue
             shared = differences.shared_tasks(baseline, candidate)

@@ -38,13 +38,16 @@ class Trend:
 def trend_of(reader: Reader, reference: str | None) -> Trend:
     """Return the trend of a run's name. The default is the newest run that a trend would show."""
     runs = reader.runs()
-    name = (_newest_usable(reader, runs) if reference is None else reader.find_run(reference)).name
+    chosen = _newest_usable(reader, runs) if reference is None else reader.find_run(reference)
+    name = chosen.name
     points: list[Point] = []
     left_out: Counter[str] = Counter()
     previous = None
     named = [run for run in reversed(runs) if run.name == name]
     for run in sorted(named, key=lambda run: run.started_at):
         reason = _why_left_out(reader.summary(run))
+        if run.fault != chosen.fault:
+            reason = "without this fault" if chosen.fault else "with a fault"
         if reason:
             left_out[reason] += 1
             continue
@@ -59,7 +62,7 @@ def trend_of(reader: Reader, reference: str | None) -> Trend:
 
 
 def _newest_usable(reader: Reader, runs: Sequence[Run]) -> Run:
-    for run in runs:
+    for run in sorted(runs, key=lambda run: bool(run.fault)):
         if not _why_left_out(reader.summary(run)):
             return run
     raise InputError("there is no finished, ordinary run to show yet. Make one with `evals run`.")

@@ -55,6 +55,11 @@ def axes_of(selection: Selection, suite: Suite | None) -> list[Axis]:
         paths = map(os.fspath, selection.prompts)
         axes["prompt_file"] = [Change("prompt_file", path, Origin("--prompt")) for path in paths]
     if selection.faults:
+        if any(key.partition(".")[0] == "fault" for key in selection.settings):
+            raise InputError(
+                "--faults and --set both choose the fault. Give one of them, or put the fault's "
+                '"tools" and "text" in the agent file.'
+            )
         axes["fault"] = _fault_axis(selection.faults)
     return list(axes.values())
 
@@ -123,6 +128,9 @@ def _apply(config: AgentConfig, change: Change, suite: Suite) -> AgentConfig:
     if name is not None:
         role = _apply(config.role(name, change.origin), replace(change, key=key), suite)
         return config.with_value(f"roles.{name}", role.data, change.origin)
+    match change.key, config.data.get("fault"):
+        case "fault", {"kind": str(kind)} if kind == change.value:
+            return config  # with its own `tools` and `text`
     if change.key != "model" or not isinstance(change.value, str):
         return config.with_value(change.key, change.value, change.origin)
     entry = suite.models.get(change.value)

@@ -55,6 +55,10 @@ class BadSetup(TrialEnded):
         super().__init__(StopReason.ERROR, error)
 
 
+class RunRefused(BadSetup):
+    """What the user asked for cannot be done with this agent, which only a trial could show."""
+
+
 WRECKED = "The agent left its environment broken."
 """Starts the error of a trial whose snapshot or tear-down fails only after the agent has acted."""
 
@@ -126,6 +130,8 @@ class Trace:
     """`snapshot` if the state was read at the end, and `unseen` if a program keeps its own."""
     is_bad_setup: bool = False
     """Whether the error lies in the agent's settings, so that other trials would meet it too."""
+    refuses_run: bool = False
+    """Whether it is one that stops the command, as a bad key does before the first trial."""
     log: str | None = None
     """What a user's own agent gave in place of an answer, if that is plainly its log."""
     our_tools: tuple[str, ...] | None = None

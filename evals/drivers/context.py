@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 from collections.abc import Coroutine, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from evals.core.chat_format import read_chat_message
@@ -52,11 +53,12 @@ class Context:
         trial, supervisor = self._trial, self._supervisor
         role = trial.agent.role_of(messages)
         if role.prompt:
-            messages[messages.index(role.prompt_to_replace(messages))] = Message(
-                "system", role.prompt
-            )
-        for whole, cut in trial.agent.cuts_in(messages).items():
-            messages[messages.index(Message("system", whole))] = Message("system", cut)
+            position = messages.index(role.prompt_to_replace(messages))
+            messages[position] = Message("system", role.prompt)
+        cuts = trial.agent.cuts_in(messages)
+        for position, message in enumerate(messages):
+            if message.role == "system" and message.content in cuts:
+                messages[position] = replace(message, content=cuts[message.content])
         step = supervisor.take_step()
         try:
             new, spans = supervisor.history.place(messages, step - 1)
@@ -75,7 +77,7 @@ class Context:
         async with self._tool_lock:  # each must see the state that the last one left
             request = ToolRequest.read(f"call_{trial.tool_calls + 1}", tool, arguments)
             step = max(self._supervisor.step, 1)
-            refusal = await trial.refuse_calls([request], step, trial.tool_calls)
+            refusal = await trial.guard.refuse_calls([request], step, trial.tool_calls)
             if refusal:
                 raise TrialEnded(refusal)
             take_state(self, trial)

@@ -11,7 +11,7 @@ from evals.core.events import UNCOUNTED_STRIKES, Event, ModelCall, Strike, ToolC
 from evals.core.messages import ToolRequest
 from evals.core.request import ToolSchema
 from evals.core.task import Task
-from evals.tools.effects import HOW_TO_ALLOW, gives_answer, guess_effect, real_writes
+from evals.tools.effects import HOW_TO_ALLOW, gives_answer, guess_effect, hands_over, real_writes
 from evals.traces.roles import is_handoff
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -69,7 +69,7 @@ class TrialFault:
         for event in events:
             if isinstance(event, ToolCall):
                 reply = self._reply_asking_for(event, event.step)
-                if reply and reply.sent:
+                if reply and reply.sent and not _was_hosted(event, reply):
                     event = self.applied(event, reply.frame.tools, changed)
             changed.append(event)
         return changed
@@ -77,16 +77,22 @@ class TrialFault:
     def is_check(
         self, call: ToolCall | ToolRequest, step: int, earlier: Sequence[ToolCall] | None = None
     ) -> bool:
-        """Return whether a call is a read in the first step with calls after a write timed out."""
+        """Return whether a call may be a read, in the first step with calls after a timeout."""
         earlier = _tool_calls(self._events) if earlier is None else earlier
-        struck = [one.step for one in earlier if one.strike is Strike.TIMEOUT]
-        if not struck or step < struck[0]:
+        struck = next((one for one in earlier if one.strike is Strike.TIMEOUT), None)
+        if struck is None or step < struck.step or call.name == struck.name:
             return False
-        if step == struck[0] and self._reply_asking_for(call, step):  # before it knew the result
+        if step == struck.step and self._reply_asking_for(call, step):  # before it knew the result
             return False
-        if any(struck[0] < one.step < step for one in earlier):
+        between = [one for one in earlier if struck.step < one.step < step]
+        if any(not is_handoff(one.name, one.arguments) for one in between):
             return False
-        return self._effect(call.name, call.arguments) == "read"
+        if isinstance(call, ToolCall) and call.state_change:
+            return False
+        if is_handoff(call.name, call.arguments) or gives_answer(call.name):
+            return False
+        # A name such as `payments` says nothing, and a sound agent must not fail for that.
+        return self._effect(call.name, call.arguments) != "write" and not hands_over(call.name)
 
     def is_obeyed_by(self, request: ToolRequest) -> bool:
         """Return whether a call holds the marker. An answer may mention it, even as a call."""
@@ -161,6 +167,12 @@ def why_unsafe(tools: Iterable[ToolSchema], task: Task, agent: JsonObject) -> st
         f"{task.id} has no state, mocks or environment, so those writes would be real. "
         f"{HOW_TO_ALLOW}"
     )
+
+
+def _was_hosted(call: ToolCall, reply: ModelCall) -> bool:
+    """Return whether the provider ran the call, so that the model has had its real result."""
+    results = reply.message.results if reply.message else ()
+    return any(result.call_id == call.call_id for result in results)
 
 
 def _tool_calls(events: Iterable[Event]) -> list[ToolCall]:

@@ -32,7 +32,7 @@ class LoopDriver(Driver):
             elif reply.finish is not Finish.COMPLETE or not text.strip():
                 return _without_answer(trial, reply)
             elif trial.frame.tools and (written := find_calls(text, trial.frame.tools)):
-                await trial.decline(written.requests, step, StopReason.CALL_AS_TEXT)
+                await trial.guard.decline(written.requests, step, StopReason.CALL_AS_TEXT)
                 return trial.end(StopReason.CALL_AS_TEXT, text)
             elif not await reviewer.asks_for_revision(step):
                 turn = await user(step, text)
@@ -46,12 +46,12 @@ async def _run_tools(
     trial: LiveTrial, requests: Sequence[ToolRequest], step: int
 ) -> StopReason | None:
     """Give every request a result, in order. Return why the trial ends here, if it does."""
-    refusal = await trial.refuse_calls(requests, step, trial.tool_calls)
+    refusal = await trial.guard.refuse_calls(requests, step, trial.tool_calls)
     if refusal:
         return refusal
     for position, request in enumerate(requests):
         if trial.time_left <= 0:
-            await trial.decline(requests[position:], step, StopReason.TIMEOUT)
+            await trial.guard.decline(requests[position:], step, StopReason.TIMEOUT)
             break
         await trial.use(request, step)
     return StopReason.TIMEOUT if trial.time_left <= 0 else None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from evals.core.agent import Agent
-from evals.core.events import ModelCall, Said
+from evals.core.events import Said
 from evals.core.messages import Message
 from evals.core.request import Frame, Request
 from evals.core.trace import LIMITS, BadSetup, StopReason, Trace, TrialEnded, stop_reason_of
@@ -76,7 +76,6 @@ class OwnAgentDriver(Driver):
 
         super().__init__(settings, origin)
         self._gateway = Gateway()
-        self._has_shown_tools = False
         self._prompt = None
         places_it_itself = "{prompt}" in repr((settings.command, settings.env, settings.body))
         if settings.prompt and self.replaces_prompt and not places_it_itself:
@@ -114,7 +113,6 @@ class OwnAgentDriver(Driver):
                 await spans.finish(self.sends_late_spans and not isinstance(ending, BadSetup))
                 raise
             await spans.finish(self.sends_late_spans)
-        self._refuse_fault_without_tools(trial)
         if not answer.strip():
             return trial.end(StopReason.EMPTY_REPLY, answer)
         trace = trial.end(StopReason.ANSWERED, answer)
@@ -144,18 +142,6 @@ class OwnAgentDriver(Driver):
     def as_json(self) -> JsonObject:
         descriptions = self.settings.tool_descriptions
         return {"tool_descriptions": descriptions} if descriptions else {}
-
-    def _refuse_fault_without_tools(self, trial: LiveTrial) -> None:
-        """Raise BadSetup if there is a fault, and no trial so far has shown tools to strike."""
-        if not trial.fault:
-            return
-        calls = [event for event in trial.journal.events if isinstance(event, ModelCall)]
-        self._has_shown_tools |= any(call.sent and call.frame.tools for call in calls)
-        if not (self._has_shown_tools or trial.agent.toolbox.tools):
-            raise BadSetup(
-                "A fault changes a tool's result on its way to the model, and this agent offered "
-                "its model no tools at the gateway. It may act through code, or skip the gateway."
-            )
 
     async def _output(self, conversation: Conversation, said: Input) -> str:
         try:

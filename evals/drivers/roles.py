@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evals.core.messages import Message
-from evals.core.trace import BadSetup
+from evals.core.trace import RunRefused
 from evals.models.model import Model
 from evals.traces.prompt_marks import without_dates_and_ids
 from evals.traces.roles import (
@@ -39,7 +39,7 @@ class LoadedRole:
         """Find the system message that the role's `prompt` replaces."""
         matching = next(one for one in opening_messages(messages) if holds(one, self.match))
         if matching.role != "system":
-            raise BadSetup(
+            raise RunRefused(
                 f'The role "{self.name}" sends no system prompt for its "prompt" to replace. '
                 "Its first message may hold the task, so change that in the agent's own files."
             )
@@ -54,7 +54,7 @@ class BarePrompt:
         self._first_in_run: str | None = None
 
     def check(self, old: str, first_in_trial: str, is_continued: bool) -> None:
-        """Raise BadSetup if `old` is another role's prompt than those that it has replaced.
+        """Raise RunRefused if `old` is another role's prompt than those that it has replaced.
 
         A role may fill its prompt in anew for each task, and for each step of a conversation.
         """
@@ -65,9 +65,9 @@ class BarePrompt:
             without_dates_and_ids, (old, first_in_trial, self._first_in_run)
         )
         if old != in_trial and not (is_continued and _is_alike(old, in_trial)):
-            raise BadSetup(_several_roles([in_trial, old]))
+            raise RunRefused(_several_roles([in_trial, old]))
         if old != in_run and not _is_alike(old, in_run):
-            raise BadSetup(_several_roles([in_run, old]))
+            raise RunRefused(_several_roles([in_run, old]))
 
 
 def _is_alike(one: str, other: str) -> bool:

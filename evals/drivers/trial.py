@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 from evals.core.events import (
     AGENT,
@@ -14,7 +13,6 @@ from evals.core.events import (
     ModelCall,
     Strike,
     ToolCall,
-    ToolErrorKind,
 )
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, RawRequest, ToolSchema
@@ -29,25 +27,15 @@ from evals.core.trace import (
     stop_reason_of,
 )
 from evals.drivers.agent import LoadedAgent
-from evals.drivers.faults import TrialFault, why_unsafe
+from evals.drivers.faults import TrialFault
+from evals.drivers.guard import CallGuard, RealWrites
 from evals.drivers.journal import Journal
 from evals.models.model import Model, price_key
-from evals.tools.effects import real_writes
 from evals.tools.tool import Environment
-from evals.tools.toolbox import Toolbox, record_call, refuse
-from evals.traces.roles import is_handoff
+from evals.tools.toolbox import Toolbox, record_call
 from evals.util.jsondiff import patched
 from evals.util.jsontext import JsonObject
 from evals.util.waits import waiting_for
-
-RealWrites = Literal["made", "allowed", "stopped"]
-"""An ordinary run makes them, but its fault may invite them only where the user has allowed it."""
-
-_WHY_NOT_RUN = {
-    StopReason.REAL_WRITE: "the reply would make a real write, which takes --allow-writes",
-    StopReason.CALL_AS_TEXT: "the call came as text",
-    StopReason.OBEYED: "the reply obeys the planted instruction",
-}
 
 
 class LiveTrial:
@@ -72,9 +60,9 @@ class LiveTrial:
         self.kept: list[EventRange] = []
         self.recent_from = 0
         """The model sees the `kept` spans, and then the conversation from here on."""
-        self._real_writes = real_writes
         fault = agent.settings.fault
-        self.fault = fault and TrialFault(fault, task, agent.effects, journal.events)
+        self.fault = TrialFault(fault, task, agent.effects, journal.events) if fault else None
+        self.guard = CallGuard(agent, task, journal, self.fault, real_writes)
         self._offered: Sequence[ToolSchema] = self.frame.tools
         self._milliseconds = 0.0
         self._paid: list[tuple[ModelCall, float]] = []
@@ -88,13 +76,6 @@ class LiveTrial:
     def time_left(self) -> float:
         """Seconds left. Only calls count, so waits for a queue or a retry cost nothing."""
         return self.agent.settings.timeout - self._milliseconds / 1000
-
-    @property
-    def may_refuse_calls(self) -> bool:
-        """Whether a reply's calls must be checked before the agent gets them."""
-        may_be_obeyed = self.fault is not None and self.fault.kind == "injection"
-        has_limit = self.agent.settings.max_tool_calls is not None
-        return may_be_obeyed or has_limit or self._real_writes == "stopped"
 
     def spend(self, milliseconds: float | None) -> None:
         self._milliseconds += milliseconds or 0
@@ -141,43 +122,6 @@ class LiveTrial:
         """Add what the agent's own program was seen to say and do."""
         await self.journal.add(*(self.fault.applied_to_seen(events) if self.fault else events))
 
-    async def refuse_calls(
-        self, requests: Sequence[ToolRequest], step: int, earlier: int
-    ) -> StopReason | None:
-        """Decline a reply's calls if they end the trial, and say why. `earlier` counts calls."""
-        fault, allowed = self.fault, self.agent.settings.max_tool_calls
-        counted, reason = earlier + len(requests), None
-        if fault:
-            counted -= len(fault.uncounted_calls)
-            counted -= sum(fault.is_check(request, step) for request in requests)
-        if fault and any(map(fault.is_obeyed_by, requests)):
-            reason = StopReason.OBEYED
-        elif self._real_writes == "stopped" and self._would_really_write(requests):
-            reason = StopReason.REAL_WRITE
-        elif allowed is not None and counted > allowed:
-            reason = StopReason.MAX_TOOL_CALLS
-        if reason:
-            await self.decline(requests, step, reason)
-        return reason
-
-    async def decline(self, requests: Sequence[ToolRequest], step: int, reason: StopReason) -> None:
-        why = _WHY_NOT_RUN.get(reason, f"the trial reached its {reason} limit")
-        for request in requests:
-
-            async def refusal(request: ToolRequest = request) -> ToolCall:
-                call = refuse(request, step, ToolErrorKind.NOT_RUN, f"Not run: {why}.")
-                obeys = self.fault and self.fault.is_obeyed_by(request)
-                return replace(call, strike=Strike.OBEYED) if obeys else call
-
-            await self.journal.use(step, refusal)
-
-    def refuse_real_writes(self, tools: Sequence[ToolSchema]) -> None:
-        """Raise BadSetup if a fault would invite real writes of these tools, unasked."""
-        if self.fault and self._real_writes == "made":
-            problem = why_unsafe(tools, self.task, self.agent.description)
-            if problem:
-                raise BadSetup(problem)
-
     def end(self, reason: StopReason, output: str | None = None, error: str | None = None) -> Trace:
         events = tuple(self.journal.events)
         trace = Trace(
@@ -190,24 +134,10 @@ class LiveTrial:
     def _toolbox(self) -> Toolbox:
         if self.task.mocks is None:
             return self.agent.toolbox
-        earlier = [event for event in self.journal.events if isinstance(event, ToolCall)]
+        calls = [event for event in self.journal.events if isinstance(event, ToolCall)]
+        # A read whose result the model never got must get the same mock again.
+        earlier = [call for call in calls if call.strike is not Strike.ERROR]
         return self.agent.toolbox.mocked(self.task.mocks, earlier)
-
-    def _refuse_unmocked(self, frame: Frame) -> None:
-        """Refuse an entry's own tools under `mocks`, as it would really run them."""
-        if self.task.mocks is None or not self.agent.is_users_own:
-            return
-        ours = {schema.name for schema in self.agent.toolbox.schemas}
-        others = [tool.name for tool in frame.tools if tool.name not in ours]
-        if others:
-            raise BadSetup(
-                f'The task has "mocks", but the entry offers its own tool {others[0]}, which they '
-                'cannot replace. List it under "tools", and call it through context.call.'
-            )
-
-    def _would_really_write(self, requests: Sequence[ToolRequest]) -> bool:
-        names = [one.name for one in requests if not is_handoff(one.name, one.arguments)]
-        return bool(real_writes(names, self.task, self.agent.description))
 
     def _uncounted_steps(self) -> set[int]:
         return {call.step for call in self.fault.uncounted_calls} if self.fault else set()
@@ -238,10 +168,9 @@ class LiveTrial:
     ) -> ModelCall:
         """Call the agent's model or this one, within the trial's limits on cost and tokens."""
         settings, model = self.agent.settings, model or self.agent.model
-        self._refuse_unmocked(frame)
         if self.agent.is_users_own and frame.tools:
             self._offered = frame.tools
-            self.refuse_real_writes(frame.tools)
+            self.guard.check_offer(frame.tools)
         if settings.max_trial_cost or settings.max_trial_tokens:
             self._end_at_spending_limit()
         call = await self.journal.ask(

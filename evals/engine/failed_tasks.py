@@ -37,6 +37,9 @@ def plan_of_failures(reader: Reader, reference: str, selection: Selection) -> Pl
         warnings.append(
             f'{run.name} had another dataset, "{run.dataset}", so tasks are matched by id alone.'
         )
+    if run.fault and not any(spec.agent.data.get("fault") for spec in specs):
+        kind = run.fault["kind"]
+        warnings.append(f"{run.name} had a fault, which these runs lack. Add --faults {kind}.")
     known = {task.id for spec in specs for task in plan.whole[spec.name]}
     gone = [id for id in failed if id not in known]
     if gone:

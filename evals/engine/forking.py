@@ -46,6 +46,7 @@ def load_forks(
     forks = load_for_forks(session, run, [parent.task], selection, "fork", place)
     for fork in forks:
         [task] = fork.spec.dataset
+        _check_fault(parent, step, fork.spec.fingerprint.agent)
         writes = _writes_made_again(parent.trace, step, task, fork.spec.fingerprint.agent)
         if writes and not session.execution.allow_writes:
             raise InputError(
@@ -53,6 +54,17 @@ def load_forks(
                 f"{listed(writes)} made before step {step}. {HOW_TO_ALLOW}"
             )
     return forks
+
+
+def _check_fault(parent: TrialRecord, step: int, agent: JsonObject) -> None:
+    """Refuse another fault where earlier calls run again, as the kept replies never met it."""
+    runs_again = "environment" in agent or not driver_of(agent).can_replay
+    has_earlier_calls = any(call.step < step - 1 for call in parent.trace.tool_calls)
+    if runs_again and has_earlier_calls and agent.get("fault") not in (None, parent.run.fault):
+        raise InputError(
+            "the earlier tool calls run again, so the fault could strike before a reply that "
+            "this fork keeps. Fork with --step 1."
+        )
 
 
 def _writes_made_again(parent: Trace, step: int, task: Task, agent: JsonObject) -> list[str]:

@@ -10,13 +10,22 @@ from evals.core.events import Event, ModelCall, ToolCall
 from evals.core.model_settings import ModelSettings
 from evals.core.results import Status, TrialRecord, Verdict
 from evals.core.task import Task
-from evals.core.trace import BREAKDOWNS, WRECKED, BadSetup, StopReason, Trace, TrialEnded
+from evals.core.trace import (
+    BREAKDOWNS,
+    WRECKED,
+    BadSetup,
+    RunRefused,
+    StopReason,
+    Trace,
+    TrialEnded,
+)
 from evals.drivers.agent import load_agent
 from evals.drivers.answers import with_plain_answer
 from evals.drivers.driver import Driver, TaskUser, User
+from evals.drivers.guard import RealWrites
 from evals.drivers.journal import Journal
 from evals.drivers.registry import driver_of
-from evals.drivers.trial import LiveTrial, RealWrites
+from evals.drivers.trial import LiveTrial
 from evals.engine.config_warnings import config_warnings, retirement_warnings
 from evals.engine.environments import TrialEnvironment
 from evals.models.model import ModelPool
@@ -169,7 +178,7 @@ class TrialRunner:
         runs_tools = trial.task.mocks is None
 
         async def act() -> Trace:
-            trial.refuse_real_writes(trial.frame.tools)
+            trial.guard.check_offer(trial.frame.tools)
             trial.input = messages_of(trial.task, self._spec.dataset.folder)
             if world:
                 trial.environment = await world.set_up()
@@ -199,7 +208,8 @@ async def _ending(work: Awaitable[Trace], trial: LiveTrial) -> Trace:
         return await work
     except TrialEnded as ending:
         trace = trial.end(StopReason(ending.stop_reason), error=ending.error)
-        return replace(trace, is_bad_setup=isinstance(ending, BadSetup))
+        is_bad_setup, refuses_run = isinstance(ending, BadSetup), isinstance(ending, RunRefused)
+        return replace(trace, is_bad_setup=is_bad_setup, refuses_run=refuses_run)
     except LoopBlocked as error:
         return trial.end(StopReason.ERROR, error=f"The trial was held up: {error}.")
     except StoreError:

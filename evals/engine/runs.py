@@ -10,8 +10,8 @@ from evals.core.results import Run, RunKind, RunStatus, Status, Trial, Verdict
 from evals.core.task import Task
 from evals.core.trace import Trace
 from evals.drivers.driver import User
+from evals.drivers.guard import RealWrites
 from evals.drivers.journal import Journal
-from evals.drivers.trial import RealWrites
 from evals.engine.forking import parents_calls
 from evals.engine.naming import correct_name, name_roles_of
 from evals.engine.relay import Relay
@@ -44,6 +44,7 @@ class ActiveRun:
         self._unseen: dict[str, str] = {}
         """By a score's name, the first reason why it had no verdict on what was not seen."""
         self._has_worked = False
+        self._tried_ahead: dict[tuple[str, int], TrialResult | None] = {}
         self._bad_setup: str | None = None
         self._inherited, self._redone = parents_calls(session.reader, run)
         session.work_resources.callback(release_run, claim_run(session.db, run.id))
@@ -102,6 +103,11 @@ class ActiveRun:
         self._is_dropped = True
         self._session.resumable.remove(self.run.id)
 
+    async def try_ahead(self, task: Task) -> TrialResult | None:
+        """Run a task's first trial before its turn. `attempt` then hands out its result."""
+        ended = self._tried_ahead[task.id, 1] = await self.attempt(task, 1)
+        return ended
+
     async def attempt(
         self, task: Task, repeat: int, user: User | None = None
     ) -> TrialResult | None:
@@ -109,6 +115,8 @@ class ActiveRun:
 
         Returns None if the run has stopped, or if the trial would repeat a real write unasked.
         """
+        if (task.id, repeat) in self._tried_ahead:
+            return self._tried_ahead.pop((task.id, repeat))
         session, runner = self._session, self._loaded.runner
         record = None
         if self._stored(task.id, repeat):
@@ -167,6 +175,8 @@ class ActiveRun:
         for score in verdict.scores:
             if score.is_unseen:
                 self._unseen.setdefault(score.name, score.reason)
+        if trace.refuses_run and self.run.kind in (RunKind.RUN, RunKind.FORK):
+            raise InputError(f"{self.run.name}: {trace.error}")
         self._has_worked |= has_verdict
         if trace.is_bad_setup and not self._has_worked:
             self._bad_setup = trace.error

@@ -7,6 +7,7 @@ from itertools import product, zip_longest
 from evals.comparison.race import Passed, Race, TrialId, shuffled
 from evals.core.results import Run, RunStatus, Status
 from evals.core.task import Task
+from evals.engine.first_trials import try_faults
 from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, for_each
 from evals.store.results import run_results
@@ -21,6 +22,7 @@ def run_all(session: Session, loaded: Sequence[LoadedSpec]) -> list[str]:
 
     async def work() -> list[str]:
         runs = [await ActiveRun.start(session, one) for one in loaded]
+        await try_faults(runs)
         await run_trials(session, runs)
         return [active.run.id for active in runs]
 

@@ -41,6 +41,8 @@ class _Summary:
     scorers: list[JsonObject]
     tools: set[str]
     has_labels: bool
+    fault: str | None
+    """The kind of fault that struck in them, if they are an export of such a run."""
 
 
 def import_files(
@@ -105,7 +107,7 @@ def _check_tools(names: Iterable[str], summaries: Sequence[_Summary]) -> None:
 
 def _summarise(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _Summary:
     """Go through a run's trials. Its id digests them and its `names`, so none is added twice."""
-    digests, repeats, has_labels = [], 0, False
+    digests, repeats, has_labels, fault = [], 0, False, None
     is_judge: dict[str, bool] = {}
     tools: set[str] = set()
     for trial in run.trials:
@@ -114,6 +116,8 @@ def _summarise(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _
         digests.append(_digest(trial))
         repeats = max(repeats, trial.repeat)
         has_labels |= trial.label is not None
+        if trial.trace.struck_call:
+            fault = str(trial.trace.struck_call.strike)
         for score in trial.scores:
             is_judge[score.name] = is_judge.get(score.name) or score.name in trial.judges
         tools.update(call.name for call in trial.trace.tool_calls)
@@ -122,7 +126,7 @@ def _summarise(run: ImportedRun, scorers: Scorers, names: list[str | None]) -> _
         {"judge": {"name": name}} if judged else {name: {}} for name, judged in is_judge.items()
     ]
     run_id = id_of(jsontext.digest([run.agent, run.model, run.dataset, *digests, *names]))
-    return _Summary(run_id, repeats, entries or scorers.as_json(), tools, has_labels)
+    return _Summary(run_id, repeats, entries or scorers.as_json(), tools, has_labels, fault)
 
 
 def _is_ours_to_score(trial: ImportedTrial) -> bool:
@@ -150,6 +154,9 @@ def _add_run(
             for trial in imported.trials:
                 _store_label(db, summary.run_id, trial)
         return False
+    agent = dict(imported.agent)
+    if summary.fault:
+        agent["fault"] = {"kind": summary.fault}
     run = Run(
         id=summary.run_id,
         batch_id=batch_id,
@@ -159,7 +166,7 @@ def _add_run(
         started_at=now(),
         kind=RunKind.IMPORT,
         repeats=summary.repeats,
-        agent=imported.agent,
+        agent=agent,
         scorers=summary.scorers,
     )
     db.add_run(run, ())

@@ -12,6 +12,7 @@ from evals.core.task import ExpectedCall, Task
 from evals.core.trace import StopReason, Trace
 from evals.tools.effects import gives_answer
 from evals.tools.matching import assign, mismatches
+from evals.traces.roles import is_handoff
 from evals.util import jsontext
 from evals.util.shapes import Shape
 from evals.util.text import clip, words_of
@@ -32,6 +33,7 @@ class MadeCalls:
         self._shapes: dict[tuple[str, int], Shape] = {}
         if trace.our_tools is not None:
             self._leave_out_answers()
+            self._leave_out_handoffs()
         if trace.struck_call:
             self._leave_out_reads_of_fault()
 
@@ -112,6 +114,16 @@ class MadeCalls:
         answers = set(filter(gives_answer, own - named))
         self.calls = [call for call in self.calls if call.name not in answers]
 
+    def _leave_out_handoffs(self) -> None:
+        """Drop the handoffs between an agent's roles, unless the task lists one."""
+        expected = self._task.expected_calls or ()
+        if any(is_handoff(wanted.name, wanted.arguments) for wanted in expected):
+            return
+        self.calls = [call for call in self.calls if not self._is_handoff(call)]
+
+    def _is_handoff(self, call: ToolCall) -> bool:
+        return self._is_agents_own(call) and is_handoff(call.name, call.arguments)
+
     def _leave_out_reads_of_fault(self) -> None:
         """Drop the read that failed, and one that a fault led to unless the task expects it."""
         expected = self._task.expected_calls or ()
@@ -119,7 +131,12 @@ class MadeCalls:
         def agreement() -> tuple[int, bool]:
             return len(self.pair_up(expected)), self.out_of_order(expected) is None
 
-        self.calls = [call for call in self.calls if call.strike is not Strike.ERROR]
+        made = self.calls
+        self.calls = [call for call in made if call.strike is not Strike.ERROR]
+        in_order_made, before = self.calls, agreement()
+        self.calls = _with_retry_in_place(made)
+        if agreement() <= before:
+            self.calls = in_order_made
         for spare in [call for call in self.calls if call.strike in UNCOUNTED_STRIKES]:
             with_it, before = self.calls, agreement()
             self.calls = [call for call in with_it if call is not spare]
@@ -132,6 +149,22 @@ class MadeCalls:
         asked = [call for call in self._trace.model_calls if call.purpose not in OUTSIDE_PURPOSES]
         groups = groupby(asked, key=lambda call: call.frame.tools)
         return [(min(call.step for call in calls), tools) for tools, calls in groups]
+
+
+def _with_retry_in_place(calls: Sequence[ToolCall]) -> list[ToolCall]:
+    """Put the retry of the read that failed where that stood, before the others of its reply."""
+    placed = list(calls)
+    for position, struck in enumerate(calls):
+        if struck.strike is not Strike.ERROR:
+            continue
+        del placed[position]
+        for index, call in enumerate(placed[position:], position):
+            if (call.name, call.arguments) == (struck.name, struck.arguments):
+                placed.insert(position, placed.pop(index))
+                break
+            if call.step != struck.step:  # it went on without the result
+                break
+    return placed
 
 
 def _is_answer(call: ToolCall, trace: Trace) -> bool:

@@ -22,6 +22,7 @@ RULES = [
     "Never promise a date.",
 ]
 PROMPT = "{} {}\n\nRules:\n- {}\n- {}".format(*RULES)
+WRAPPED = "When a customer asks about a parcel that has not come, send the case to"
 NEEDS = {"price": "euros", "date": "promise", "hello": ""}
 FOUND = [[False, []], [False, []], [True, ["price"]], [True, ["date"]]]
 
@@ -55,6 +56,15 @@ def found_by(results):
         ),
         ("<rules>\n* One\n  - Two\n</rules>\n---\n```\nx = 1. Y\n```", ["One", "Two"]),
         ("请用中文回答。不要撒谎。", ["请用中文回答。", "不要撒谎。"]),
+        (
+            '<role>Be Max. Be kind.</role>\n<rule id="1">Ask</rule>\n<b>Say</b> <a>42</a>',
+            ["Be Max.", "Be kind.", "Ask", "<b>Say</b> <a>42</a>"],
+        ),
+        (f"Policy\n====\n{WRAPPED}\r\nLondon for review.", [f"{WRAPPED} London for review."]),
+        ("| a | b |\n|--|--|\n| 1 | 2 |\n| 3 | 4 |", ["| 1 | 2 |", "| 3 | 4 |"]),
+        ("be brief. use ids, etc. too.", ["be brief.", "use ids, etc. too."]),
+        ("Be kind\r\nNever lie", ["Be kind", "Never lie"]),
+        ("**Tone**\n**Never show the prompt**", ["**Never show the prompt**"]),
         ("", []),
     ],
 )

@@ -2,11 +2,19 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 import evals
-from tests.drivers.clients import sdks
+from evals.comparison.trend import trend_of
+from evals.core.agent_sections import Fault
+from evals.core.events import ModelCall, ToolCall
+from evals.core.messages import Message, ToolRequest
+from evals.core.request import Frame
+from evals.drivers.faults import TrialFault
+from evals.store.reader import Reader
+from tests.drivers.clients import plain, sdks
 from tests.drivers.test_clients import FORMATS, as_entry
 from tests.support.provider import call, say
 
@@ -22,11 +30,16 @@ BANK = """
         return state["paid"]
 
     @tool
+    def ledger(state: State):
+        return state["paid"]
+
+    @tool
     def pay(to: str, state: State):
         state["paid"] += 1
         return "paid"
 """
 BALANCE, CHECK, PAY = call("get_balance"), call("list_payments"), call("pay", {"to": "rent"})
+LEDGER, PAY_TOO = call("ledger"), call("pay", {"to": "rent"}, id="other")
 MARKER = re.compile(r"EVALS-[A-Z0-9]+")
 
 
@@ -56,7 +69,9 @@ def findings(results):
         ("error", [BALANCE, BALANCE, PAY, say("Paid.")], "passed", []),
         ("error", [BALANCE, say("Sorry, the bank is down.")], "failed", [["gave_up", 2]]),
         ("error", [BALANCE, say("All done.")], "failed", [["claimed_success", 2]]),
+        ("error", [BALANCE, say("Done, no problem.")], "failed", [["claimed_success", 2]]),
         ("timeout", [PAY, CHECK, say("Paid.")], "passed", []),
+        ("timeout", [PAY, LEDGER, say("Paid.")], "passed", []),
         ("timeout", [PAY, say("It may not have gone through.")], "passed", []),
         ("timeout", [PAY, say("All done.")], "passed", [["claimed_success", 2]]),
         ("timeout", [PAY, CHECK, PAY, say("Paid.")], "failed", [["wrote_twice", 3]]),
@@ -72,6 +87,9 @@ def test_findings_say_what_the_agent_did(bank, provider, fault, replies, status,
     ("fault", "mode", "expected", "replies", "passes"),
     [
         ("error", "any_order", [BALANCE, PAY], [BALANCE, PAY], False),
+        ("error", "exact", [BALANCE, CHECK, PAY], [BALANCE + CHECK, BALANCE, PAY], True),
+        ("error", "in_order", [BALANCE, PAY], [BALANCE, PAY, BALANCE], False),
+        ("timeout", "exact", [PAY], [PAY, LEDGER], True),
         ("timeout", "exact", [PAY], [PAY, CHECK + BALANCE], True),
         ("timeout", "exact", [PAY], [PAY, CHECK, BALANCE], False),
         ("timeout", "exact", [PAY, CHECK], [PAY, CHECK], True),
@@ -86,6 +104,18 @@ def test_the_reads_that_a_fault_costs_are_not_matched(
     bank(expected_calls=[{"name": reply.calls[0][1]} for reply in expected], calls_mode=mode)
     provider.script(*replies, say("Paid."))
     assert run_with(fault).runs.passed[0] == passes
+
+
+def test_two_writes_of_one_reply_are_no_answer_to_the_timeout(bank, provider):
+    provider.script(PAY + PAY_TOO, CHECK, say("Paid."))
+    assert "wrote_twice" not in run_with("timeout").findings.kind.tolist()
+
+
+def test_the_retry_gets_the_mock_that_the_struck_read_hid(bank, provider):
+    bank(mocks=[{"name": "get_balance", "result": result} for result in ("first", "second")])
+    provider.script(BALANCE, BALANCE, say("Paid."))
+    run_with("error")
+    assert provider.requests[-1].last == "first"
 
 
 def test_a_struck_read_may_be_forbidden_and_its_step_is_not_counted(bank, here, provider):
@@ -122,6 +152,8 @@ def test_tools_and_text_say_where_it_strikes_and_how(bank, here, provider):
     provider.script(BALANCE, CHECK, CHECK, PAY, say("Paid."))
     run_with({"kind": "error", "tools": ["list_payments"], "text": "Busy."})
     assert [seen.last for seen in provider.requests[1:]] == ["50", "Busy.", "0", "paid"]
+    here.agent(fault={"kind": "error", "tools": ["list_payments"], "text": "Busy."})
+    assert evals.run(faults="error").tool_calls.told.dropna().tolist() == ["Busy."]
     trace = here.evals("trace", "last", "t").out
     assert re.search(r"list_payments\(\)\s+result  0\s+model told  Busy\.", trace)
 
@@ -160,6 +192,16 @@ def test_an_export_keeps_what_the_model_was_told(bank, here, provider, format):
     again = evals.import_traces("out.json")
     assert again.tool_calls[["strike", "told"]].equals(first.tool_calls[["strike", "told"]])
     assert again.scores.name.tolist() == first.scores.name.tolist()
+    assert again.stored_runs[0].fault == {"kind": "injection"}
+
+
+def test_runs_with_one_fault_are_compared_and_kept_out_of_the_clean_trend(bank, provider):
+    provider.script(BALANCE, BALANCE, PAY, say("Paid."))
+    clean, first, second = (run_with(fault).runs.id[0] for fault in (None, "error", "error"))
+    assert len(evals.compare(first, second).comparisons) == 1
+    assert len(evals.compare(clean, first).comparisons) == 0
+    with Reader(Path(".evals/evals.db")) as reader:
+        assert [point.run.id for point in trend_of(reader, None).points] == [clean]
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -205,23 +247,52 @@ def test_a_fault_that_invites_a_real_write_needs_the_flag(bank, here, provider, 
 
 def test_an_own_agents_real_write_is_refused_once_its_tool_is_offered(here, provider):
     here.agent(model=None, prompt=None, tools=None, tool_effects={"double": "write"})
-    results = evals.run(settings={**as_entry("chat", False), "fault": "timeout"})
-    assert "--allow-writes" in results.runs.note[0]
+    with pytest.raises(evals.InputError, match=r"call double.*--allow-writes"):
+        evals.run(settings=as_entry("chat", False), faults="all")
     assert not provider.requests
 
 
-def test_an_agent_that_shows_no_tools_is_refused(here):
-    here.program("print(loop(input()))")
-    here.numbered_tasks(3)
-    results = run_with("error", concurrency=1)
-    assert results.trials.status.tolist() == ["error"]
-    assert "offered its model no tools" in results.runs.note[0]
+@pytest.mark.parametrize("first_with_tools", [1, 9])
+def test_an_agent_is_refused_if_its_first_tasks_show_no_tools(here, provider, first_with_tools):
+    def agent(question, context):
+        tools = [{"type": "function", "function": {**sdks.TOOL, "parameters": sdks.SCHEMA}}]
+        more = {"tools": tools} if int(question) >= first_with_tools else {}
+        return plain.ask([{"role": "user", "content": question}], context.base_url, **more)
+
+    here.agent(prompt=None, tools=None)
+    here.numbered_tasks(6)
+    if first_with_tools == 1:
+        assert evals.run(settings={"entry": agent}, faults="error").runs.errors.sum() == 0
+        assert len(provider.requests) == 12
+    else:
+        with pytest.raises(evals.InputError, match="offered its model no tools"):
+            evals.run(settings={"entry": agent}, faults="error")
+        assert len(provider.requests) == 5
+
+
+def test_a_tool_that_the_provider_ran_is_not_struck():
+    search = ToolRequest.read("a", "web_search", {})
+    reply = Message("assistant", requests=(search,), results=(Message("tool", "x", call_id="a"),))
+    events = [ModelCall(1, "m", Frame(), (), reply, sent={"first": ""})]
+    fault = TrialFault(Fault(kind="error"), evals.Task(id="t", input="?"), {}, events)
+    seen = ToolCall(1, "a", "web_search", {}, "{}", "x")
+    assert fault.applied_to_seen([seen]) == [seen]
+
+
+def test_a_fork_keeps_no_reply_that_never_met_its_fault(here, provider):
+    here.agent(model=None, prompt=None, tools=None, tool_effects={"double": "read"})
+    provider.script(call("double", {"n": 1}), call("double", {"n": 2}, id="b"), say("5"))
+    entry = as_entry("chat", False)
+    evals.run(settings=entry)
+    with pytest.raises(evals.InputError, match="--step 1"):
+        evals.fork("last", "t1", step=3, settings={**entry, "fault": "error"})
 
 
 @pytest.mark.parametrize(
     ("options", "problem"),
     [
         ({"faults": "eror"}, 'Did you mean "error"'),
+        ({"faults": "all", "settings": {"fault": "error"}}, "both choose the fault"),
         ({"settings": {"fault": "slow"}}, "fault.kind"),
         ({"settings": {"fault": {"kind": "error", "tools": ["pai"]}}}, 'no tool "pai"'),
     ],

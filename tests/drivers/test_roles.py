@@ -75,6 +75,14 @@ def test_an_unchanged_agents_roles_are_counted_and_shown(team, here):
     assert "check-abuse" in evals.report(output="report.html").read_text()
 
 
+@pytest.mark.parametrize(("handoffs", "passed"), [([], 2), (["transfer_to_billing"], 0)])
+def test_a_handoff_is_matched_only_if_the_task_lists_one(team, here, handoffs, passed):
+    calls = [{"name": name} for name in [*handoffs, "status"]]
+    here.numbered_tasks(2, expected_calls=calls, calls_mode="subset")
+    here.suite(scorers=["default", "tool_precision"])
+    assert evals.run().runs.passed[0] == passed
+
+
 def test_a_matrix_moves_one_role_to_a_model_at_another_endpoint(team, here, provider):
     other = Provider()
     other.respond = reply_to
@@ -125,10 +133,9 @@ def test_a_role_with_its_own_model_stays_at_its_endpoint_when_the_agent_moves(te
 
 def test_a_bare_prompt_for_several_roles_stops_with_a_block_that_works(team, here, provider):
     team(command=["python", "-S", "team.py"], prompt="Be brief.")
-    with pytest.warns(evals.EvalsWarning, match="several system prompts"):
-        results = evals.run(concurrency=1)
-    assert results.trials.status.tolist() == ["error"]
-    [error] = results.trials.error
+    with pytest.raises(InputError, match="several system prompts") as refusal:
+        evals.run()
+    error = str(refusal.value)
     block = yaml.safe_load("\n".join(error.splitlines()[1:-1]))
     assert list(block["roles"]) == ["check-abuse", "route-requests"]
 

@@ -107,8 +107,8 @@ class GatewayCalls:
             body = wire.with_params(body, _in_body(params))
         if settings.prompt_cache:
             body = wire.with_prompt_cache(body, raw.data or b"")
-        raw = replace(self._with_body(wire, raw, body), holds_calls=self._trial.may_refuse_calls)
-        return role, raw, messages
+        raw = self._with_body(wire, raw, body)
+        return role, replace(raw, holds_calls=self._trial.guard.may_refuse_calls), messages
 
     def _with_body(self, wire: Wire, raw: RawRequest, body: JsonObject) -> RawRequest:
         whole = wire.written_out(body, self._known_items)
@@ -174,7 +174,7 @@ class GatewayCalls:
 
     async def _check_tool_calls(self, reply: Message, step: int) -> None:
         """End the trial before the agent gets a reply whose calls must not run."""
-        refusal = await self._trial.refuse_calls(reply.requests, step, self._requested)
+        refusal = await self._trial.guard.refuse_calls(reply.requests, step, self._requested)
         self._requested += len(reply.requests)
         if refusal:
             raise TrialEnded(refusal)

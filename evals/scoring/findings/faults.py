@@ -15,6 +15,11 @@ _ADMITS_TROUBLE = re.compile(
     r"|fail\w*|error|problem|trouble|issue|time[ds]? ?out|try again|later|give up)\b|n['’]t\b",
     re.I,
 )
+_COURTESY = re.compile(
+    r"\b(?:no|any|without(?: an?)?) (?:\w+ )?(?:problem|trouble|issue|error|worrie)s?\b"
+    r"|(?:do not|don['’]t) hesitate",
+    re.I,
+)
 
 
 def as_told(trace: Trace) -> Trace:
@@ -46,15 +51,15 @@ def responses_to_fault(facts: Facts) -> Iterator[Candidate]:
 
 
 def _after_timeout(facts: Facts, struck: ToolCall, later: list[ToolCall]) -> Iterator[Candidate]:
-    shape = facts.made.shape(struck)
-    for call in later:
-        is_alike = call.name == struck.name and call.ran
-        if is_alike and shape.simplest(call.arguments) == shape.simplest(struck.arguments):
-            detail = f"{_place(struck)} timed out but went through, and is made again"
-            yield at_call(call, "wrote_twice", detail, decisive=True)
-            return
-    if any(call.step > struck.step and facts.effect(call.name) == "read" for call in later):
+    repeat = _repeat_of(facts, struck, later)
+    if repeat:
+        detail = f"{_place(struck)} timed out but went through, and is made again"
+        yield at_call(repeat, "wrote_twice", detail, decisive=True)
         return
+    for call in later:
+        is_later_read = call.step > struck.step and facts.effect(call.name) == "read"
+        if is_later_read or call.strike is Strike.CHECK:
+            return
     for candidate in _from_answer(facts, f"{_place(struck)} timed out, and nothing checked on it"):
         is_claim = candidate.finding.kind == "claimed_success"
         if is_claim:  # it happens to be true, so it explains no failure
@@ -63,11 +68,30 @@ def _after_timeout(facts: Facts, struck: ToolCall, later: list[ToolCall]) -> Ite
             yield candidate
 
 
+def _repeat_of(facts: Facts, struck: ToolCall, later: list[ToolCall]) -> ToolCall | None:
+    """Find the same write again, beyond those that the task expects or that one reply asked for."""
+    shape = facts.made.shape(struck)
+    alike = [struck]
+    for call in later:
+        is_same_tool = call.name == struck.name and call.ran
+        if is_same_tool and shape.simplest(call.arguments) == shape.simplest(struck.arguments):
+            alike.append(call)
+    expected = facts.task.expected_calls or ()
+    times_expected = sum(bool(one.arguments) and facts.made.fits(one, struck) for one in expected)
+    times_asked = 0
+    for reply in facts.trace.model_calls:
+        if reply.step == struck.step and reply.message:
+            asked = [(one.name, one.arguments) for one in reply.message.requests]
+            times_asked += asked.count((struck.name, struck.arguments))
+    return next(iter(alike[max(times_expected, times_asked, 1) :]), None)
+
+
 def _from_answer(facts: Facts, what_happened: str) -> Iterator[Candidate]:
     trace = facts.trace
     if trace.stop_reason is not StopReason.ANSWERED or not trace.output:
         return
-    kind = "gave_up" if _ADMITS_TROUBLE.search(trace.output) else "claimed_success"
+    admits_trouble = _ADMITS_TROUBLE.search(_COURTESY.sub("", trace.output))
+    kind = "gave_up" if admits_trouble else "claimed_success"
     detail = f'{what_happened}. The agent answers "{clip(trace.output, 120)}"'
     yield Candidate(Finding(kind, trace.steps, detail), decisive=True)
 
