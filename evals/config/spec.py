@@ -11,6 +11,7 @@ from evals.config.code import code_settings
 from evals.config.datasets.dataset import Dataset
 from evals.config.stored import storable
 from evals.config.suite import ScorerConfig
+from evals.core.agent import OWN_AGENT_KEYS
 from evals.core.model_settings import ModelSettings
 from evals.core.results import Run, RunKind
 from evals.core.stored_spec import RunSource, StoredScoring, StoredSpec, TaskFilter
@@ -122,7 +123,10 @@ class RunSpec:
 def stored_agent(description: JsonObject, code: JsonObject, origin: Origin) -> AgentConfig:
     """Rebuild an agent's keys from its description and its `code_settings`."""
     descriptions = dict(description.get("tool_descriptions", {}))
-    for tool in description.get("tools", ()):
+    # An own agent's are listed whole. Further ones would change its requests at the gateway.
+    is_users_own = any(map(description.get, OWN_AGENT_KEYS))
+    tools = [] if is_users_own else description.get("tools", [])
+    for tool in tools:
         descriptions[tool["name"]] = tool["description"]
         for name, schema in tool["parameters"].get("properties", {}).items():
             if isinstance(schema, dict) and "description" in schema:

@@ -11,9 +11,10 @@ _MOST_ROLES = 12
 
 def roles_section(summaries: Sequence[RunSummary]) -> Section:
     """Tabulate the roles of each run that has several, the costliest first."""
+    clean = [summary for summary in summaries if not summary.run.fault]
     rows: list[Cells] = []
     left_out = 0
-    for summary in summaries:
+    for summary in clean or summaries:  # a run with a fault would repeat its clean run's rows
         if len(summary.roles) < 2:
             continue
         roles = sorted(summary.roles, key=lambda role: (-(role.cost_usd or 0), -role.calls))

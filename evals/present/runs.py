@@ -101,7 +101,11 @@ def means_section(summaries: Sequence[RunSummary], names: Sequence[str]) -> Sect
 
 def run_notes(summaries: Sequence[RunSummary]) -> Iterator[Line]:
     """Say what a table's figures leave out, and what may bias them."""
-    unpriced = [s.run.model for s in summaries if s.totals.steps and s.totals.cost_usd is None]
+    unpriced = []
+    for summary in summaries:
+        if summary.totals.steps and summary.totals.cost_usd is None:
+            of_roles = [role.models for role in summary.roles if role.cost_usd is None]
+            unpriced += of_roles or [summary.run.model]
     if unpriced:
         models = ", ".join(dict.fromkeys(unpriced))
         yield Line(f"Cost is unknown: no price or no token counts for {models}.", "dim")

@@ -88,19 +88,37 @@ def steps_of(record: TrialRecord) -> list[Step]:
         callers[events[position].step] = caller
         for earlier in _new_messages(events, position):
             numbers[earlier] = events[position].step
+    roles = {call.step: call.role for call in record.trace.model_calls if call.role}
+    if len(set(roles.values())) < 2:
+        roles = {}
+    else:
+        for position, step in _first_uses_of_prompts(events).items():
+            numbers[position] = step
     last = max((event.step for event in events if event.purpose != JUDGE), default=0)
     grouped: dict[int, list[Event]] = defaultdict(list)
     for number, event in zip(numbers, events, strict=True):
         grouped[last if event.purpose == JUDGE else number].append(event)
-    roles = {call.step: call.role for call in record.trace.model_calls if call.role}
-    if len(set(roles.values())) < 2:
-        roles = {}
     steps = []
     for number in sorted(grouped):
         findings = [finding for finding in record.findings if finding.step == number]
         steps.append(
             Step(number, grouped[number], findings, callers.get(number), roles.get(number))
         )
+    return steps
+
+
+def _first_uses_of_prompts(events: Sequence[Event]) -> dict[int, int]:
+    """Map the position of each role's system prompt to the first step that sent it."""
+    steps: dict[int, int] = {}
+    for call in events:
+        if not (isinstance(call, ModelCall) and call.purpose == AGENT and call.context):
+            continue
+        start, end = call.context[0]
+        for position in range(start, end):
+            message = events[position].message
+            if not (message and message.role == "system"):
+                break
+            steps.setdefault(position, call.step)
     return steps
 
 

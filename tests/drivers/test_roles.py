@@ -1,12 +1,17 @@
 """A team of three prompts, on each driver that can have roles."""
 
+import re
+
 import pytest
 import yaml
 
 import evals
+from evals.config.spec import stored_agent
 from evals.core.agent import Role
 from evals.core.model_settings import ModelSettings
+from evals.present.runs import run_notes
 from evals.util.errors import InputError
+from evals.util.origin import Origin
 from tests.support.doubling import CLIENTS
 from tests.support.provider import Provider, call, say
 
@@ -69,7 +74,7 @@ def test_an_unchanged_agents_roles_are_counted_and_shown(team, here):
     ]
     assert "look-orders-up  gpt-4o-mini" in done.out
     trace = here.evals("trace", "last", "t0").out
-    assert "Step 2  route-requests" in trace
+    assert re.search(r"Step 2  route-requests.*\n +system  You route requests", trace)
     assert "handoff  transfer_to_orders()" in trace
     assert "sub-agent" not in trace
     assert "check-abuse" in evals.report(output="report.html").read_text()
@@ -96,6 +101,8 @@ def test_a_matrix_moves_one_role_to_a_model_at_another_endpoint(team, here, prov
     assert results.runs.name.tolist() == ["agent/guard=default", "agent/guard=cheap"]
     assert sent(other) == {("You check for abuse.", "small")}
     assert (len(other.requests), len(provider.requests)) == (2, 14)
+    [note] = run_notes(results.summaries)
+    assert note.text.endswith("no token counts for openai/small.")
     calls = results.model_calls.query("run == 'agent/guard=cheap'")
     assert set(calls.query("model == 'openai/small'").role) == {"guard"}
     assert set(calls.role) == {"guard", "triage", "look-orders-up"}
@@ -184,6 +191,12 @@ def test_the_gate_names_the_role_whose_prompt_changed(team, here):
     gate = evals.gate(repeats=1, settings={"roles.guard.prompt": "You allow all."})
     change = {"role": "guard", "before": "You check for abuse.", "after": "You allow all."}
     assert gate.runs.prompt_changes[0] == [change]
+
+
+def test_an_old_entry_gets_no_descriptions_that_the_gateway_would_apply():
+    tools = [{"name": "pay", "description": "Its docstring.", "parameters": {}}]
+    old = stored_agent({"entry": "agent", "tools": tools}, {}, Origin("the baseline"))
+    assert old.data["tool_descriptions"] == {}
 
 
 @pytest.mark.parametrize(
