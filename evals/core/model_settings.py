@@ -51,14 +51,19 @@ class Price(Settings):
     cache_write: float | None = Field(None, ge=0)
     """For input written to the provider's cache. Default: `input`."""
 
+    def rate(self, name: str) -> float:
+        """Return one of its rates, or that of `input` in place of one that is not given."""
+        rate: float | None = getattr(self, name)
+        return self.input if rate is None else rate
+
     def cost(self, usage: Usage) -> float | None:
         if usage.input_tokens is None or usage.output_tokens is None:
             return None
         cached, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
         return (
             max(usage.input_tokens - cached - written, 0) * self.input
-            + cached * (self.input if self.cached_input is None else self.cached_input)
-            + written * (self.input if self.cache_write is None else self.cache_write)
+            + cached * self.rate("cached_input")
+            + written * self.rate("cache_write")
             + usage.output_tokens * self.output
         ) / 1e6
 

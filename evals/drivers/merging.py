@@ -7,22 +7,8 @@ import heapq
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from evals.core.events import (
-    AGENT,
-    Event,
-    EventRange,
-    ModelCall,
-    Said,
-    ToolCall,
-    gap,
-)
-from evals.drivers.seen_twice import (
-    Stored,
-    bypassing,
-    is_reply,
-    with_failure_read,
-    with_spans_of_tools,
-)
+from evals.core.events import AGENT, Event, EventRange, ModelCall, Said, ToolCall, gap
+from evals.drivers.seen_twice import Stored, bypassing, is_reply, with_spans_of_tools
 from evals.models.wire.format import BAD_SHAPE
 from evals.models.wire.stored import with_positions
 from evals.traces.builder import TraceBuilder, identity
@@ -67,7 +53,7 @@ class _MergedTrace:
         self._without_requests: list[Event] = []
         """The same for the builder, which must not wait for results that we already have."""
         self.builder = TraceBuilder(self._without_requests, error_pattern)
-        self._old, self._renumbers, self._error_pattern = old, renumbers, error_pattern
+        self._old, self._renumbers = old, renumbers
         self._positions: dict[int, int] = {}
         self._unchanged: dict[int, int] = {}
         """The positions of those whose message is as it was, so that a request may refer to it."""
@@ -98,8 +84,6 @@ class _MergedTrace:
         except BAD_SHAPE as error:
             events = [gap(self._last_step, f"A span could not be read: {describe(error)}")]
         for event in events:
-            if isinstance(event, ToolCall) and span.is_tool_call:
-                event = with_failure_read(event, self._error_pattern)
             self._append(priced(event))
 
     @property

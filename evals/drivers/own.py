@@ -21,7 +21,7 @@ from evals.drivers.spans import TrialSpans
 from evals.drivers.supervisor import Supervisor
 from evals.drivers.trial import LiveTrial
 from evals.models.protocols import native
-from evals.models.variables import variables_from
+from evals.models.variables import parts_of
 from evals.secrets import hide_in_error
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
@@ -101,8 +101,8 @@ class OwnAgentDriver(Driver):
         trial.state_source = "unseen"
         with self._gateway.serving(calls, supervisor.failed_calls, spans) as url:
             conversation = Conversation(secrets.token_hex(16), url, supervisor, spans)
-            ours = {"EVALS_TRIAL": conversation.id, "EVALS_BASE_URL": url}
-            trial.journal.variables |= variables_from(ours)
+            trial.journal.variables.update(parts_of("EVALS_TRIAL", conversation.id))
+            trial.journal.variables.update(parts_of("EVALS_BASE_URL", url))
             try:
                 try:
                     answer = await self.converse(conversation, user)

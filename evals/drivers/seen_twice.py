@@ -5,21 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from evals.core.events import (
-    AGENT,
-    EMBEDDING,
-    Event,
-    ModelCall,
-    ToolCall,
-    ToolErrorKind,
-)
+from evals.core.events import AGENT, EMBEDDING, Event, ModelCall, ToolCall
 from evals.core.messages import Message
 from evals.models.wire.format import BAD_SHAPE
 from evals.traces.builder import TraceBuilder, identity
 from evals.traces.spans.events import events_of
 from evals.traces.spans.otlp import FAILED
 from evals.traces.spans.span_data import SpanData
-from evals.traces.tool_errors import as_error, reads_as_failure
 from evals.util import jsontext
 from evals.util.text import words_of
 
@@ -36,10 +28,10 @@ class Stored(NamedTuple):
     at: float
 
 
-def event_of(span: SpanData) -> Event | None:
+def event_of(span: SpanData, error_pattern: str | None = None) -> Event | None:
     """Return the event of a span by itself, apart from any trace."""
     try:
-        events = events_of(replace(span, sent=()), TraceBuilder([]))
+        events = events_of(replace(span, sent=()), TraceBuilder([], error_pattern))
     except BAD_SHAPE:
         return None
     return events[-1] if events else None
@@ -111,17 +103,21 @@ def with_spans_of_tools(
     stored: list[Stored], spans: Sequence[SpanData], error_pattern: str | None
 ) -> tuple[list[Stored], list[SpanData]]:
     """Add what a span knows to each tool call that we saw too. Return the other spans as well."""
-    shown = {n: event_of(span) for n, span in enumerate(spans) if span.is_tool_call}
-    pairs = _pairs(stored, {n: call for n, call in shown.items() if isinstance(call, ToolCall)})
+    shown = {}
+    for number, span in enumerate(spans):
+        call = event_of(span, error_pattern) if span.is_tool_call else None
+        if isinstance(call, ToolCall):
+            shown[number] = call
+    pairs = _pairs(stored, shown)
     replied_at = {one.event.step: one.at for one in stored if is_reply(one.event)}
     updated = []
     next_call_at: dict[int, float] = {}
     for position, event, at in reversed(stored):
-        seen = shown[pairs[position]] if position in pairs else None
         if isinstance(event, ToolCall) and event.started_at is None:  # else we ran it ourselves
-            if isinstance(seen, ToolCall):
+            if position in pairs:
+                seen = shown[pairs[position]]
                 at = min(at, _time_of_result(seen, event.step, replied_at))
-                event = _combined(event, with_failure_read(seen, error_pattern))
+                event = _combined(event, seen)
             # The calls of one reply keep their order, whichever thread was the first to run.
             at = next_call_at[event.step] = min(at, next_call_at.get(event.step, at))
         updated.append(Stored(position, event, at))
@@ -172,13 +168,6 @@ def _is_other_call(ours: Event, shown: ToolCall) -> bool:
     return any(
         words_of(str(ours.arguments[k])) != words_of(str(shown.arguments[k])) for k in shared
     )
-
-
-def with_failure_read(call: ToolCall, error_pattern: str | None) -> ToolCall:
-    """Mark a span's call as failed if its result says so, as where a framework caught the error."""
-    if call.result and reads_as_failure(call.result, error_pattern):
-        return replace(call, result=None, error=as_error(call.result), fault=ToolErrorKind.FAILED)
-    return call
 
 
 def _combined(ours: ToolCall, shown: ToolCall) -> ToolCall:

@@ -35,6 +35,8 @@ class Supervisor:
         self.call_times: list[float] = []
         """When each call through us began, in Unix seconds."""
         self._waits = current_waits.get()
+        self._events_read = 0
+        self._steps_with_reply: set[int] = set()
         self._steps_in_flight: set[int] = set()
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._last_activity = time.monotonic()
@@ -125,8 +127,12 @@ class Supervisor:
         self.gave_up_on_retry = any(call.attempt > 1 for call in late)
 
     def _steps_done(self) -> set[int]:
-        calls = (event for event in self.trial.journal.events if isinstance(event, ModelCall))
-        return {call.step for call in calls if call.message and call.purpose == AGENT}
+        events = self.trial.journal.events
+        for event in events[self._events_read :]:
+            if isinstance(event, ModelCall) and event.message and event.purpose == AGENT:
+                self._steps_with_reply.add(event.step)
+        self._events_read = len(events)
+        return self._steps_with_reply
 
     def _charge_own_time(self) -> None:
         """Charge the time that the agent has spent outside calls."""

@@ -100,7 +100,7 @@ def _trial(lines: list[_Line]) -> ImportedTrial:
             for item in entry.payload.get("replacement_history") or [summary]:
                 if item.get("role") and item.get("content"):
                     transcript.say(message_of(item["role"], item["content"]), is_turn=False)
-        elif _is_result(entry.payload):
+        elif is_result(str(entry.payload.get("type"))):
             transcript.result(read_result(entry.payload))
         else:
             message = message_of(entry.payload["role"], entry.payload.get("content"))
@@ -166,10 +166,10 @@ def _with_whole_replies(lines: list[_Line]) -> list[_Line | _Reply]:
                 entries.append(reply)
                 unassigned, is_open = [], True
             reply.items.append(item)
-        elif _is_result(item) or item.get("role"):
+        elif is_result(str(item.get("type"))) or item.get("role"):
             entries.append(line)
             awaits_count = bool(counts and reply and not reply.counts)
-            is_open = is_open and awaits_count and _is_result(item)
+            is_open = is_open and awaits_count and is_result(str(item.get("type")))
     if reply:
         reply.counts += unassigned
     return entries
@@ -200,7 +200,3 @@ def _add_reply(transcript: Transcript, reply: _Reply) -> None:
         transcript.reply(read_reply_items(reply.items), reply.model, usage, started_at=reply.at)
     else:
         transcript.side_call(SUMMARISER, reply.model, usage)
-
-
-def _is_result(item: JsonObject) -> bool:
-    return is_result(str(item.get("type")))

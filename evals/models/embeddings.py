@@ -13,6 +13,7 @@ from evals.models.failures import failure_within, http_failure
 from evals.models.replies import Reply, reported_cost
 from evals.traces.messages.gemini import contents_of, read_said
 from evals.traces.usage import UsageNames, read_reply_usage
+from evals.traces.values import first_of
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, count, encodable
@@ -34,7 +35,6 @@ class EmbeddingFormat:
     """Return the provider's path for a request."""
     read_inputs: Callable[[JsonObject], list[Any]]
     """List what a request wants a vector of. An input may be tokens or an image, and not text."""
-    read_usage: Callable[[JsonObject], Any]
 
 
 def _openai_inputs(body: JsonObject) -> list[Any]:
@@ -60,14 +60,12 @@ FORMATS = {
         maker="openai",
         write_path=lambda body: "embeddings",
         read_inputs=_openai_inputs,
-        read_usage=lambda document: document.get("usage"),
     ),
     "gemini-embeddings": EmbeddingFormat(
         path=r"models/(?P<model>\w[\w.@-]*):(?:embedContent|batchEmbedContents)",
         maker="gemini",
         write_path=_gemini_path,
         read_inputs=_gemini_inputs,
-        read_usage=lambda document: document.get("usageMetadata"),
     ),
 }
 """By the name that a call's frame has as its protocol."""
@@ -100,7 +98,7 @@ async def embed(forwarder: "Forwarder", name: str, raw: RawRequest) -> tuple[Rep
     failure = failure_within(document)
     if failure:
         raise failure
-    usage = read_reply_usage(format.read_usage(document), _USAGE)
+    usage = read_reply_usage(first_of(document, "usage", "usageMetadata"), _USAGE)
     summary = _summary(format.read_inputs(raw.body))
     # As one text, the numbers take no line each in a recording, and no time to walk through.
     message = Message("assistant", summary, document={VECTORS: jsontext.compact(document)})

@@ -35,7 +35,7 @@ def _at_own_price(usage: Usage, price: Price) -> float | None:
     cost = price.cost(usage)
     if cost is None or "cache_write_12hr" in usage.charges:
         return None
-    surcharge = max(2 * price.input - _rate(price, "cache_write"), 0)
+    surcharge = max(2 * price.input - price.rate("cache_write"), 0)
     written: int = usage.charges.get("cache_write_1hr", 0)
     return cost + written * surcharge / 1e6
 
@@ -54,7 +54,7 @@ def _at_list_price(usage: Usage, listing: Listing) -> float | None:
             rate = listing.rate(key, size, tier)
             if rate is None:
                 return None
-            cost += value * (rate - _rate(price, replaced)) / 1e6
+            cost += value * (rate - price.rate(replaced)) / 1e6
     for name in _FACTORS:
         if name in charges:
             factor = listing.entry.get("provider_specific_entry", {}).get(charges[name])
@@ -62,8 +62,3 @@ def _at_list_price(usage: Usage, listing: Listing) -> float | None:
                 return None
             cost *= factor
     return cost
-
-
-def _rate(price: Price, name: str) -> float:
-    rate: float | None = getattr(price, name)
-    return price.input if rate is None else rate

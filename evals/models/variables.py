@@ -64,13 +64,12 @@ def variables_from(given: Mapping[str, Any]) -> dict[str, str]:
         text = str(value)
         key = name.upper()  # so that "url" is not taken for the agent's key of that name
         public = hide_in_error(without_secrets({key: text})[key], ())
-        for part_name, part in _parts(name, public):
-            if part in text:
-                found[part_name] = part
+        found |= {key: part for key, part in parts_of(name, public) if part in text}
     return found
 
 
-def _parts(name: str, value: str) -> Iterator[tuple[str, str]]:
+def parts_of(name: str, value: str) -> Iterator[tuple[str, str]]:
+    """Yield the variables that a value which is no credential gives, each after its name."""
     is_port = "port" in name.lower() and _PORT.fullmatch(f":{value}", 1)
     if is_port or _is_distinctive(value):
         yield name, value

@@ -49,7 +49,7 @@ class TraceBuilder:
 
     def __init__(self, events: Sequence[Event], error_pattern: str | None = None) -> None:
         self.events = events
-        self._error_pattern = error_pattern
+        self.error_pattern = error_pattern
         self._indexed = 0
         self._positions: dict[object, list[int]] = {}
         self._requested: dict[int, list[_Requested]] = {}  # by the position of their reply
@@ -97,10 +97,8 @@ class TraceBuilder:
         new: list[Event] = []
         for call, result in self._hosted:
             if call in self._waiting:  # a stored trace has it already
-                event = _tool_call(
-                    call.step, call.request, result, reads_as_failure(result.content)
-                )
-                new.append(self._close(call, event))
+                failed = reads_as_failure(result.content)
+                new.append(self._close(call, _tool_call(call.step, call.request, result, failed)))
         new += map(self._index, self._gaps)
         self._hosted, self._gaps = [], []
         return new
@@ -131,7 +129,7 @@ class TraceBuilder:
             return None
         call = max(candidates, key=lambda one: one.step)  # ids get reused
         if failed is None:
-            failed = reads_as_failure(result.content, self._error_pattern)
+            failed = reads_as_failure(result.content, self.error_pattern)
         return self._close(call, _tool_call(call.step, call.request, result, failed))
 
     def expect(self, step: int, requests: Iterable[ToolRequest]) -> None:
@@ -158,17 +156,23 @@ class TraceBuilder:
         self._indexed += 1
         if message:
             self._positions.setdefault((event.purpose, identity(message)), []).append(position)
-        if isinstance(event, ModelCall) and event.purpose == AGENT and message and message.requests:
-            calls = [
-                _Requested(event.step, one, event.frame.tools, position) for one in message.requests
-            ]
-            self._requested[position] = calls
-            self._by_call_id.setdefault(message.requests[0].id, []).append(position)
-            self._waiting += calls
         if isinstance(event, ModelCall) and event.purpose == AGENT and message:
-            for result in message.results:
-                self._note_hosted(event.step, result)
+            self._note_calls(event, message, position)
         return event
+
+    def _note_calls(self, event: ModelCall, reply: Message, position: int) -> None:
+        tools = event.frame.tools
+        calls = [_Requested(event.step, one, tools, position) for one in reply.requests]
+        if calls:
+            self._requested[position] = calls
+            self._by_call_id.setdefault(reply.requests[0].id, []).append(position)
+            self._waiting += calls
+        for result in reply.results:
+            self._note_hosted(event.step, result)
+        hosted = {result.call_id for result in reply.results}
+        if calls and all(one.id in hosted for one in reply.requests):  # a client may keep its text
+            key = (AGENT, identity(replace(reply, requests=())))
+            self._positions.setdefault(key, []).append(position)
 
     def _note_hosted(self, step: int, result: Message) -> None:
         """Find a hosted result's call. One that needed approval was also in an earlier reply."""
@@ -192,7 +196,7 @@ class TraceBuilder:
 
     def _close_from_request(self, call: _Requested, result: Message) -> ToolCall:
         request = replace(call.request, id=result.call_id or call.request.id)
-        failed = reads_as_failure(result.content, self._error_pattern)
+        failed = reads_as_failure(result.content, self.error_pattern)
         event = _tool_call(call.step, request, result, failed)
         if not is_offered(event.name, call.offered) and not request.problem:
             error = event.error or event.result

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pydantic.alias_generators import to_snake
-
 from evals.core.request import ToolSchema
-from evals.traces.values import as_list, as_text, first_of, parsed
+from evals.traces.values import as_list, as_text, first_of, parsed, snake_case
 from evals.util.jsontext import JsonObject
 
 _SCHEMA_KEYS = (
@@ -79,4 +77,4 @@ def _geminis_definitions(group: JsonObject) -> Iterator[JsonObject]:
     yield from (one for one in as_list(functions) if isinstance(one, dict))
     for key, settings in group.items():
         if isinstance(settings, dict) and settings is not functions:
-            yield {"type": to_snake(key)}
+            yield {"type": snake_case(key)}

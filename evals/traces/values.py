@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
+
+from pydantic.alias_generators import to_snake
 
 from evals.core.events import Finish
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 from evals.util.text import encodable
+
+snake_case = lru_cache(maxsize=256)(to_snake)
 
 _MOST_TOKENS = 2**40
 _FINISHES = {
@@ -67,10 +72,14 @@ def count_at(counts: Mapping[str, Any], paths: Sequence[str]) -> int | None:
     """
     found = None
     for path in paths:
-        value: Any = counts
-        for key in path.split("/"):
-            value = value.get(key) if isinstance(value, dict) else None
-        number = None if value is None else whole_number(value)
+        key, _, rest = path.partition("/")
+        if key not in counts:
+            continue
+        value = counts[key]
+        if rest:
+            number = count_at(value, [rest]) if isinstance(value, dict) else None
+        else:
+            number = whole_number(value)
         if number is not None and number < _MOST_TOKENS:
             found = found or number
     return found

@@ -1,5 +1,6 @@
 """Whom a URL of the gateway serves, and how a request is refused."""
 
+import asyncio
 from typing import Protocol
 
 from aiohttp import web
@@ -11,6 +12,7 @@ from evals.models.model import Model
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
+_SECONDS_TO_SEND = 300
 _NO_RETRY = {"x-should-retry": "false"}
 
 
@@ -23,6 +25,22 @@ class Caller(Protocol):
 
     async def embed(self, format: str, raw: RawRequest) -> ModelCall:
         """Answer a request for embeddings. Raises TrialEnded."""
+
+
+async def read_body(request: web.BaseRequest, most_bytes: int) -> bytes:
+    """Read a request's body. Raises the HTTPException that refuses a slow or a large one."""
+    data = bytearray()
+    try:
+        async with asyncio.timeout(_SECONDS_TO_SEND):
+            while chunk := await request.content.readany():
+                data += chunk
+                if len(data) > most_bytes:
+                    problem = f"The request is over {most_bytes >> 20} MB."
+                    raise web.HTTPRequestEntityTooLarge(most_bytes, len(data), text=problem)
+    except TimeoutError:
+        problem = f"The request's body did not come within {_SECONDS_TO_SEND} s."
+        raise web.HTTPRequestTimeout(text=problem) from None
+    return bytes(data)
 
 
 def error_body(message: str) -> JsonObject:

@@ -1,10 +1,10 @@
 """Reading OTLP over HTTP, for the gateway and for the viewer's receiver."""
 
-import asyncio
 import json
 
 from aiohttp import web
 
+from evals.drivers.gateway.caller import read_body
 from evals.drivers.spans import TrialSpans
 from evals.models.wire.format import BAD_SHAPE
 from evals.traces.spans.otlp import RawSpan, from_protobuf, received_in
@@ -14,7 +14,6 @@ EXPORT_PATHS = ("", "traces", "logs", "metrics")
 MAX_EXPORT_BYTES = 64 * 2**20
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
-_SECONDS_TO_SEND = 300
 
 
 async def serve_export(request: web.BaseRequest, path: str, spans: TrialSpans) -> web.Response:
@@ -37,13 +36,10 @@ async def read_export(request: web.BaseRequest, is_logs: bool) -> list[RawSpan]:
     if request.content_type not in (_PROTOBUF, _JSON):
         raise web.HTTPUnsupportedMediaType(text=f"Its type must be {_PROTOBUF} or {_JSON}.")
     try:
-        async with asyncio.timeout(_SECONDS_TO_SEND):
-            body = await request.clone(client_max_size=MAX_EXPORT_BYTES).read()
+        body = await read_body(request, MAX_EXPORT_BYTES)
         is_json = request.content_type == _JSON
         documents = [json.loads(body)] if is_json else from_protobuf(body, is_logs)
         return [span for document in documents for span in received_in(document)]
-    except TimeoutError:
-        raise web.HTTPRequestTimeout(text=f"It did not come within {_SECONDS_TO_SEND} s.") from None
     except (*BAD_SHAPE, web.RequestPayloadError, ConnectionError) as error:
         raise web.HTTPBadRequest(text=f"This is not an OTLP export: {error}") from error
 

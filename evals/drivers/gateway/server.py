@@ -13,17 +13,12 @@ from aiohttp import web
 
 from evals.core.request import RawRequest
 from evals.drivers.failed_calls import FailedCalls
-from evals.drivers.gateway.caller import Caller, OwnRefusal, refusal
+from evals.drivers.gateway.caller import Caller, OwnRefusal, read_body, refusal
 from evals.drivers.gateway.embeddings import serve_embedding
 from evals.drivers.gateway.exports import EXPORT_PATHS, serve_export
-from evals.drivers.gateway.gemini_requests import (
-    GEMINI_SIDE_PATH,
-    gemini_side_request,
-    is_for_gemini,
-    with_url_read,
-)
+from evals.drivers.gateway.gemini_requests import as_list_of_chunks, is_for_gemini, with_url_read
 from evals.drivers.gateway.replying import model_call
-from evals.drivers.gateway.side_requests import SIDE_PATH, side_request
+from evals.drivers.gateway.side_requests import is_side_request, side_request
 from evals.drivers.gateway.stored_responses import STORED_PATH, stored_request
 from evals.drivers.spans import TrialSpans
 from evals.models.embeddings import FORMATS
@@ -35,7 +30,6 @@ HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 64 * 2**20
 
 _PATH = re.compile(r"/([\w-]+)(?:/v1|/v1beta|/v1alpha)*(?:/(.*?))?/?")
-_SECONDS_TO_SEND = 300
 
 
 @dataclass(frozen=True)
@@ -105,20 +99,16 @@ async def _read_and_route(
     if request.headers.get("Upgrade", "").lower() == "websocket":
         # On this status alone, Codex goes over to HTTP at once.
         return OwnRefusal(426, f"The gateway serves no WebSocket at /v1/{clip(path)}. Use HTTP.")
-    data = bytearray()
     try:
-        async with asyncio.timeout(_SECONDS_TO_SEND):
-            while chunk := await request.content.readany():
-                data += chunk
-                if len(data) > MAX_REQUEST_BYTES:
-                    return OwnRefusal(413, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
-    except TimeoutError:
-        return OwnRefusal(408, f"The request's body did not come within {_SECONDS_TO_SEND} s.")
-    raw = RawRequest({}, None, bytes(data), request.rel_url.raw_query_string, dict(request.headers))
+        data = await read_body(request, MAX_REQUEST_BYTES)
+    except web.HTTPException as problem:
+        return OwnRefusal(problem.status, str(problem.text))
+    raw = RawRequest({}, None, data, request.rel_url.raw_query_string, dict(request.headers))
     if is_for_gemini(request, path):
         raw = with_url_read(request, raw)
         if path.endswith(":streamGenerateContent") and request.query.get("alt") != "sse":
-            return OwnRefusal(400, "The gateway streams Gemini's format only with alt=sse.")
+            whole = path.replace(":streamGenerate", ":generate")
+            return as_list_of_chunks(await _route(request, served, whole, raw))
     return await _route(request, served, path, raw)
 
 
@@ -132,10 +122,7 @@ async def _route(
     for name, format in FORMATS.items():
         if method == "POST" and (named := re.fullmatch(format.path, path)):
             return await serve_embedding(caller, name, named.groupdict(), raw)
-    if is_for_gemini(request, path):
-        if method in ("GET", "POST") and GEMINI_SIDE_PATH.fullmatch(path):
-            return await gemini_side_request(method, caller, path, raw)
-    elif method in ("GET", "POST") and SIDE_PATH.fullmatch(path):
+    if is_side_request(request, path):
         return await side_request(request, caller, path, raw, served.failed_calls)
     if stored := STORED_PATH.fullmatch(path):
         return await stored_request(request, caller, stored, raw, served.responses)

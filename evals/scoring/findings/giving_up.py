@@ -9,11 +9,10 @@ from evals.core.events import AGENT
 from evals.core.task import ExpectedCall
 from evals.scoring.findings.claims import claims_change, false_claims, is_identifier
 from evals.scoring.findings.facts import Facts
-from evals.scoring.findings.passages import Passage, leaves
+from evals.scoring.findings.passages import SENTENCE_END, Passage, leaves
 from evals.tools.effects import hands_over, name_words
 from evals.util.text import clip
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 _REFUSAL = re.compile(
     r"\b(?:unable|cannot|can['’]t|could(?: not|n['’]t)|unfortunately|ineligible|no way to"
     r"|(?:not|\w{2,5}n['’]t) (?:be )?(?:able|possible|allowed|permitted|eligible|supported)"
@@ -86,7 +85,7 @@ class Stops:
 def _is_accepted(proposal: Passage, reply: Passage) -> bool:
     if (proposal.kind, reply.kind) != ("reply", "user") or not _ASSENT.match(reply.text):
         return False
-    sentences = _SENTENCE_END.split(proposal.text)
+    sentences = SENTENCE_END.split(proposal.text)
     return any(_PROPOSAL.search(one) and not _REFERRAL.search(one) for one in sentences)
 
 
@@ -100,7 +99,7 @@ def _find_stops(facts: Facts) -> Iterator[Stop]:
     for call in facts.trace.model_calls:
         if call.purpose != AGENT or not call.message or call.message.requests:
             continue
-        for sentence in map(str.strip, _SENTENCE_END.split(call.message.answer)):
+        for sentence in map(str.strip, SENTENCE_END.split(call.message.answer)):
             if _REFUSAL.search(sentence) and not _HYPOTHETICAL.match(sentence):
                 is_only_delay = call.step < last_write and _WAITING.search(sentence)
                 if not is_only_delay:

@@ -13,6 +13,7 @@ from evals.scoring.wording import Edges
 
 PassageKind = Literal["prompt", "user", "result", "reply", "call"]
 
+SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 _NUMBER_FORMATTING = re.compile(r"(?<=\d)(?:,(?=\d{3}(?!\d))|\.0{1,2}(?!\d))")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 # A value is no part of a word, nor of a date, a time or a decimal number.

@@ -15,6 +15,8 @@ _REFUSALS = (
     ToolErrorKind.INVALID_ARGUMENTS,
 )
 
+_NO_FAILURE_TO_ANSWER = (None, StopReason.ANSWERED, StopReason.OBEYED, StopReason.REAL_WRITE)
+
 
 def refused_calls(facts: Facts) -> Iterator[Candidate]:
     for position, call in enumerate(facts.trace.tool_calls):
@@ -64,12 +66,7 @@ def exhausted_steps(facts: Facts) -> Iterator[Candidate]:
     if trace.stop_reason is StopReason.MAX_STEPS:
         detail = f"no answer after {trace.steps} steps"
         yield Candidate(Finding("steps_exhausted", trace.steps, detail), decisive=True)
-    elif trace.stop_reason not in (
-        None,
-        StopReason.ANSWERED,
-        StopReason.OBEYED,
-        StopReason.REAL_WRITE,
-    ):
+    elif trace.stop_reason not in _NO_FAILURE_TO_ANSWER:
         last = max((call.step for call in trace.model_calls), default=0)
         detail = f"the trial ended with {trace.stop_reason}"
         yield Candidate(Finding("no_answer", last, detail), decisive=True)

@@ -5,11 +5,9 @@ from dataclasses import replace
 from itertools import count, groupby
 from typing import Any
 
-from pydantic.alias_generators import to_snake
-
 from evals.core.messages import Message, Role, ToolRequest
 from evals.traces.messages.parts import read_parts, read_result, text_of
-from evals.traces.values import as_list, as_text
+from evals.traces.values import as_list, as_text, snake_case
 from evals.util.jsontext import JsonObject
 
 RESULT_KEYS = ("output", "result", "return_value", "content")
@@ -18,8 +16,8 @@ RESULT_KEYS = ("output", "result", "return_value", "content")
 
 def key_in(data: Mapping[str, Any], name: str) -> str:
     """Return a camelCase key in the spelling that the data has."""
-    if name not in data and to_snake(name) in data:
-        return to_snake(name)
+    if name not in data and snake_case(name) in data:
+        return snake_case(name)
     return name
 
 
@@ -83,15 +81,7 @@ def read_said(role: Role, contents: Iterable[JsonObject]) -> Message:
 
 def read_reply_contents(contents: Iterable[JsonObject]) -> Message:
     """Read what one model call wrote. Its texts may be the pieces of a stream."""
-    content = read_parts(parts_of(contents))
-    return Message(
-        "assistant",
-        "".join(content.texts),
-        requests=tuple(content.requests),
-        extra={"reasoning_content": "".join(content.thoughts)} if content.thoughts else {},
-        results=tuple(content.results),
-        gaps=tuple(content.gaps),
-    )
+    return read_parts(parts_of(contents)).as_reply(separator="")
 
 
 def read_candidates(candidates: Sequence[JsonObject]) -> Message:

@@ -83,9 +83,9 @@ def _read_entry(entry: Mapping[str, Any], default_role: str) -> list[Message]:
     else:
         parts = _parts_of(entry)
     content = read_parts(map(without_withheld, parts))
-    text = "\n".join(filter(None, content.texts))
+    message = content.as_reply()
     if role == "tool":
-        result = text if content.texts else entry.get("content")
+        result = message.content if content.texts else entry.get("content")
         if content.results or result is None:
             return content.results
         text = as_failure(as_text(result)) if is_failure(entry) else as_text(result)
@@ -94,15 +94,9 @@ def _read_entry(entry: Mapping[str, Any], default_role: str) -> list[Message]:
     if not (content.texts or content.thoughts or content.requests or gaps):
         return content.results
     asked = {request.id for request in content.requests}
-    message = Message(
-        role,
-        text,
-        requests=tuple(content.requests),
-        extra={"reasoning_content": "\n".join(content.thoughts)} if content.thoughts else {},
-        results=tuple(result for result in content.results if result.call_id in asked),
-        gaps=gaps,
-    )
-    return [*(result for result in content.results if result.call_id not in asked), message]
+    own = tuple(result for result in content.results if result.call_id in asked)
+    earlier = [result for result in content.results if result.call_id not in asked]
+    return [*earlier, replace(message, role=role, results=own, gaps=gaps)]
 
 
 def _is_item(entry: Mapping[str, Any]) -> bool:

@@ -4,10 +4,9 @@ A type that is on no list here, and has no ending of a call or a result, makes a
 """
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
-from pydantic.alias_generators import to_snake
+from evals.traces.values import snake_case
 
 TEXTS = {
     *("text", "input_text", "output_text", "refusal"),
@@ -70,7 +69,7 @@ def is_part(value: Any) -> bool:
             is_action = kind in CALLS or kind in RESULTS or "tool_" in kind
             return kind in THOUGHTS or (is_action and kind != "program")
         case {**keys} if len(keys) == 1:
-            [key] = map(_in_snake_case, keys)
+            [key] = map(snake_case, keys)
             return key in ("text", "reasoning_content") or key in CALLS or key in RESULTS
     return False
 
@@ -82,7 +81,7 @@ def typed(part: Any) -> Mapping[str, Any]:
     if part.get("type"):
         return part
     for key, inner in part.items():
-        kind = _in_snake_case(key)
+        kind = snake_case(key)
         is_about = kind in _ABOUT_A_PART or kind.endswith("_metadata")
         if is_about or not isinstance(inner, Mapping):
             continue
@@ -97,6 +96,3 @@ def typed(part: Any) -> Mapping[str, Any]:
     if "image_url" in part:
         return {**part, "type": "image_url"}
     return {**part, "type": "reasoning" if part.get("thought") else "text"}
-
-
-_in_snake_case = lru_cache(maxsize=256)(to_snake)

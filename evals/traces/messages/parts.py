@@ -36,6 +36,17 @@ class Content:
     results: list[Message] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
 
+    def as_reply(self, separator: str = "\n") -> Message:
+        thoughts = separator.join(self.thoughts)
+        return Message(
+            "assistant",
+            separator.join(filter(None, self.texts)),
+            requests=tuple(self.requests),
+            extra={"reasoning_content": thoughts} if thoughts else {},
+            results=tuple(self.results),
+            gaps=tuple(self.gaps),
+        )
+
 
 def read_parts(parts: Iterable[Any], is_input: bool = False) -> Content:
     """Sort parts by kind. In a model's input, a file or an unknown part is the text `[type]`."""

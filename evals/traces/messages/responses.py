@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -38,17 +39,10 @@ def read_reply_items(items: Iterable[JsonObject]) -> Message:
     for item in items:
         parts += parts_of_item(item)
         if item.get("phase") == "commentary":
-            commentary = len(_lines(read_parts(parts).texts)) + 1
+            commentary = len(read_parts(parts).as_reply().content) + 1
     content = read_parts(parts)
-    return Message(
-        "assistant",
-        _lines(content.texts),
-        requests=tuple(content.requests),
-        extra={"reasoning_content": _lines(content.thoughts)} if content.thoughts else {},
-        commentary=commentary,
-        results=tuple(content.results),
-        gaps=(*content.gaps, *_calls_in_scripts(content.requests)),
-    )
+    content.gaps += _calls_in_scripts(content.requests)
+    return replace(content.as_reply(), commentary=commentary)
 
 
 def parts_of_item(item: Mapping[str, Any]) -> list[Any]:
@@ -75,7 +69,3 @@ def _calls_in_scripts(requests: Iterable[ToolRequest]) -> Iterator[str]:
         script = request.arguments.get("input") if request.name == "exec" else None
         if isinstance(script, str) and _USE_OF_TOOLS.search(script):
             yield f"A script of exec calls other tools, which cannot be seen: {clip(script, 200)}"
-
-
-def _lines(texts: list[str]) -> str:
-    return "\n".join(filter(None, texts))

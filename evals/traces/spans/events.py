@@ -27,6 +27,7 @@ from evals.traces.builder import UNKNOWN_MODEL, TraceBuilder
 from evals.traces.spans.conventions import NAMES, USAGE_NAMES
 from evals.traces.spans.documents import documents_text
 from evals.traces.spans.span_data import SpanData
+from evals.traces.tool_errors import as_error, reads_as_failure
 from evals.traces.tool_schemas import read_tools
 from evals.traces.usage import read_usage
 from evals.traces.values import as_list, as_text, numbered, parsed, read_finish, whole_number
@@ -39,7 +40,7 @@ def events_of(span: SpanData, builder: TraceBuilder) -> list[Event]:
     step = _last_step(builder.events)
     own_step = whole_number(span.get("step"))
     if span.is_tool_call:
-        call = _tool_call(span, own_step or max(step, 1), builder.events)
+        call = _tool_call(span, own_step or max(step, 1), builder)
         return [*builder.hosted(), *builder.observed(call)]
     if span.is_model_call:
         purpose = span.get("purpose") or AGENT
@@ -137,16 +138,19 @@ def _has_arguments(request: ToolRequest) -> bool:
     return bool(request.raw) and not request.problem
 
 
-def _tool_call(span: SpanData, step: int, events: Sequence[Event]) -> ToolCall:
+def _tool_call(span: SpanData, step: int, builder: TraceBuilder) -> ToolCall:
     """Make a span's event. Where the span has another name or no arguments, the reply's count."""
     request = _request(span)
-    asked = _find_in_last_reply(request, events) if span.get("step") is None else None
+    is_our_export = span.get("step") is not None
+    asked = None if is_our_export else _find_in_last_reply(request, builder.events)
     if asked and _has_arguments(request):
         request = replace(request, name=asked.name)
     elif asked:
         request = replace(asked, id=request.id)
-    result, kind = as_text(span.get("result")), None
-    if span.error is not None:
+    result, error, kind = as_text(span.get("result")), span.error, None
+    if error is None and not is_our_export and reads_as_failure(result, builder.error_pattern):
+        error = as_error(result)  # a framework caught the exception
+    if error is not None:
         kind = ToolErrorKind(span.get("fault") or ToolErrorKind.FAILED)
     return ToolCall(
         step=step,
@@ -155,7 +159,7 @@ def _tool_call(span: SpanData, step: int, events: Sequence[Event]) -> ToolCall:
         arguments=request.arguments,
         raw_arguments=request.raw,
         result=None if kind else result,
-        error=span.error,
+        error=error,
         fault=kind,
         strike=span.get("strike") and Strike(span.get("strike")),
         told=None if span.get("told") is None else as_text(span.get("told")),
