@@ -1,7 +1,7 @@
 """A trace: all that happened in a trial."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Literal
@@ -150,6 +150,10 @@ class Trace:
     @property
     def shows_calls(self) -> bool:
         return self.shows_steps or bool(self.tool_calls)
+
+    def as_own_agents(self) -> "Trace":
+        """Mark an imported trace's calls as those of its agent's own tools, which may crash."""
+        return replace(self, our_tools=()) if self.tool_calls else self
 
     @property
     def own_answer(self) -> str | None:

@@ -19,7 +19,7 @@ from evals.drivers.own import Conversation, Crashed, Input, OwnAgentDriver, with
 from evals.secrets import hide_in_error
 from evals.secrets.credentials import SHORTEST_HIDDEN_EVERYWHERE
 from evals.util.errors import InputError
-from evals.util.files import require_file
+from evals.util.files import read_text, require_file
 from evals.util.origin import Origin
 from evals.util.processes import ENDING_SECONDS, HAS_KEEPERS, end_program, with_keeper
 from evals.util.text import encodable
@@ -29,6 +29,7 @@ _STDERR_KEPT = 4000
 _LOG_KEPT = 32 * 2**20
 """Of the output's end, where a key says how to find the answer in it."""
 _DRAIN_SECONDS = 1
+_SPAN_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
 _answer_files: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 """Trials that share an answer file take turns, or one would read another's answer."""
@@ -57,7 +58,7 @@ class CommandDriver(OwnAgentDriver):
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         values = conversation.values(said)
         env = client_environment(self.settings, conversation.base_url, conversation.id)
-        env |= _exporter_environment(conversation.otlp_url)
+        env |= _exporter_environment(self.settings, conversation.otlp_url)
         env |= {name: values[name] for name in conversation.trial.environment.variables}
         env |= {name: with_values(text, values) for name, text in (self.settings.env or {}).items()}
         arguments = [with_values(word, values) for word in self._arguments]
@@ -80,7 +81,10 @@ class CommandDriver(OwnAgentDriver):
             raise TrialEnded(StopReason.EMPTY_REPLY, problem)
         if answer_file.stat().st_size > _LOG_KEPT:
             raise Crashed(f'The command wrote over {_LOG_KEPT >> 20} MB to its "answer_file".')
-        return answer_file.read_text("utf-8-sig", errors="replace").strip()
+        try:
+            return read_text(answer_file).strip()
+        except InputError as error:
+            raise Crashed(f'The "answer_file" of the command is no text: {error}') from error
 
     def _answer_file(self, conversation: Conversation) -> Path | None:
         if not self.settings.answer_file:
@@ -125,8 +129,10 @@ def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, 
     from evals.models.wire import MAKERS
 
     usual = [name for maker in MAKERS.values() for name in maker.key_variables]
-    models = filter(None, [settings, settings.user_model])
-    named = [m.api_key_env or f"{m.provider.upper()}_API_KEY" for m in models]
+    named = [m.api_key_env or f"{m.provider.upper()}_API_KEY" for m in settings.models]
+    may_be_geminis = "GEMINI_API_KEY" in named and not os.environ.get("GEMINI_API_KEY")
+    if os.environ.get("GOOGLE_API_KEY") and not may_be_geminis:
+        usual.remove("GOOGLE_API_KEY")  # programs also use it for Google's search or maps
     if settings.embeddings and settings.embeddings.api_key_env:
         named.append(settings.embeddings.api_key_env)
     keys = {key for name in [*usual, *named] if (key := os.environ.get(name))}
@@ -143,8 +149,11 @@ def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, 
     }
 
 
-def _exporter_environment(url: str) -> dict[str, str]:
+def _exporter_environment(settings: Agent, url: str) -> dict[str, str]:
     """Return the variables that make an OpenTelemetry SDK send us every span, and soon."""
+    for name, value in (settings.env or {}).items():
+        if name in _SPAN_ENDPOINTS and "{otlp_url}" not in value:  # its own collector
+            return {}
     env = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": url,
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",

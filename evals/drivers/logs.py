@@ -19,8 +19,11 @@ _OPENING = 60
 """A text is known by its first characters, as logs cut long ones short."""
 _LABEL = re.compile(r"[\w *#]{1,24}:\s")
 _CODE = re.compile(r"(?:```\w*\n|<code>)(.*?)(?:```|</code>|\Z)", re.DOTALL)
+_BEFORE_A_NOUN = r"\b(?i:the|a|my|your|our|current|\w+['’]s) "
+_FENCED = re.compile(r"```.*?```", re.DOTALL)
 _HEADING = re.compile(r"^#+ .*", re.MULTILINE)
 _LOGGED_LINE = re.compile(
+    r"(?!\s*(?:[-*•]\s|\d+[.)]\s|[|`*#]))"  # an item of a list, or other Markdown
     r"[\d\W]*(?:T[\d\W]+Z?\W*)?(?:[\w.]+ - )?(?:TRACE|DEBUG|INFO|WARNING|WARN|ERROR)\b"
     r"|[━─]{3,} Step \d|\[Step \d+: "
     r'|\{"(?:type|event|level)": ?"'
@@ -42,13 +45,14 @@ def is_log(output: str, trace: Trace) -> bool:
     printed = words_of(output)
     last = words_of(others[-1].answer) if others else ""
     if not (last.strip() and last in printed):
-        return _repeats_steps(printed, trace, steps, replies)
+        return _shows_call(output, printed, trace) or _repeats_steps(printed, trace, steps, replies)
     start = printed.rindex(last)
     before = printed[: start + 1]
     rest = before + printed[start + len(last) :]
     said_on_the_way = [words_of(reply.answer) for reply in steps if words_of(reply.answer).strip()]
     return (
-        _repeats_steps(rest, trace, steps, replies)
+        _shows_call(output, rest, trace)
+        or _repeats_steps(rest, trace, steps, replies)
         or any(text in before for text in said_on_the_way)
         or any(_quotes(before, result) for result in results)
         or (any(_quotes(rest, reply) for reply in replies) and not _only_joins(output, replies))
@@ -92,7 +96,7 @@ def _is_written_into_next(trace: Trace, call: ModelCall, position: int) -> bool:
 def _has_logged_lines(output: str, seen: list[str]) -> bool:
     """Look for two lines in a logger's form, which neither the model nor a tool wrote."""
     found = 0
-    for line in output.splitlines():
+    for line in _FENCED.sub("", output).splitlines():
         if _LOGGED_LINE.match(line[:200]) and not any(words_of(line) in text for text in seen):
             found += 1
             if found == 2:
@@ -100,12 +104,19 @@ def _has_logged_lines(output: str, seen: list[str]) -> bool:
     return False
 
 
-def _repeats_steps(printed: str, trace: Trace, steps: list[Message], replies: list[str]) -> bool:
-    """Look for a tool's name with its result, or for a prompt or a step that no reply repeats."""
+def _shows_call(output: str, printed: str, trace: Trace) -> bool:
+    """Look for a tool's name with its result. A name such as `weather` may be a mere word."""
     for call in trace.tool_calls:
         result = words_of(call.message.content)
         if _quotes(printed, result) and words_of(call.name) in printed.replace(result, " "):
-            return True
+            is_word = call.name.isalpha() and re.search(rf"{_BEFORE_A_NOUN}{call.name}\b", output)
+            if not is_word:
+                return True
+    return False
+
+
+def _repeats_steps(printed: str, trace: Trace, steps: list[Message], replies: list[str]) -> bool:
+    """Look for a prompt or a step that no reply repeats."""
     texts = [message.content for message in trace.messages if message.role == "system"]
     for reply in steps:
         texts += _parts_of(reply)

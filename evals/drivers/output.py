@@ -77,8 +77,9 @@ def _documents_in(output: str) -> list[Any]:
 
 def _last_match(output: str, pattern: str) -> str:
     """Return the last match's first group that took part, or else all of that match."""
+    plain = _COLOURS.sub("", output).replace("\r\n", "\n")
     try:
-        match = patterns.last_match(pattern, _COLOURS.sub("", output))
+        match = patterns.last_match(pattern, plain)
     except TimeoutError as error:
         raise BadSetup(f'In "answer_pattern", {error}.') from None
     if match is None:

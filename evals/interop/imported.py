@@ -72,7 +72,7 @@ def trial_from(
     if has_ended is None:
         reply = transcript.last_call.message if transcript.last_call else None
         has_ended = bool(reply and reply.content and not reply.requests)
-    trace = transcript.trace(StopReason.ANSWERED if has_ended else None)
+    trace = transcript.trace(StopReason.ANSWERED if has_ended else None).as_own_agents()
     scores = [] if trace.stop_reason else [_UNFINISHED]
     task = _task_from(id, transcript.turns)
     return ImportedTrial(task, 1, trace, scores, metadata=metadata, log=log)

@@ -25,7 +25,7 @@ from evals.models.wire.responses import with_all_tools
 from evals.secrets import hide_in_error
 from evals.traces.messages.chat import message_of
 from evals.traces.messages.responses import read_reply_items
-from evals.traces.values import parsed
+from evals.traces.values import as_text, first_of, parsed
 from evals.util.errors import InputError, describe, warn
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip
@@ -125,14 +125,17 @@ class _ResponseLog:
         if details.get("log_event_type") == "post_api_call":
             self.text = str(details.get("original_response"))
 
-    def gaps(self) -> list[str]:
-        """List the blocks or items of the response that litellm would drop unseen."""
+    def gaps(self, choice: JsonObject) -> list[str]:
+        """List the blocks or items of the response that litellm left out of this choice."""
         match parsed(self.text):
             case {"type": "message", "content": list(blocks)}:
                 return for_our_loop(message_of("assistant", blocks))[1]
             case {"object": "response", "output": list(items)}:
                 return for_our_loop(read_reply_items(items))[1]
-        return []
+        # Of a stream, we get only what litellm keeps.
+        kept = (choice.get("message") or {}).get("provider_specific_fields") or {}
+        ran = first_of(kept, "web_search_calls", "web_search_results", "tool_results")
+        return [f"The provider ran tools itself: {clip(as_text(ran), 300)}"] if ran else []
 
     def completion_with_calls(self) -> JsonObject | None:
         with contextlib.suppress(ValueError, RecursionError):
@@ -189,9 +192,10 @@ class LitellmTransport(Transport):
         if _INVENTED_TOOL in log.text and (original := log.completion_with_calls()):
             return Response(original, cost)
         completion = _with_commentary(response.model_dump(warnings=False))
-        gaps = log.gaps()
-        if gaps and completion.get("choices"):
-            completion["choices"][0][GAPS] = gaps
+        for choice in completion.get("choices") or ():
+            gaps = log.gaps(choice)
+            if gaps:
+                choice[GAPS] = gaps
         if request["model"].startswith("anthropic/") and completion.get("usage"):
             completion["usage"]["completion_tokens_details"] = None  # litellm's own estimate
         return Response(completion, cost)

@@ -170,8 +170,10 @@ class TraceBuilder:
         for result in reply.results:
             self._note_hosted(event.step, result)
         hosted = {result.call_id for result in reply.results}
-        if calls and all(one.id in hosted for one in reply.requests):  # a client may keep its text
-            key = (AGENT, identity(replace(reply, requests=())))
+        own = tuple(one for one in reply.requests if one.id not in hosted)
+        if own != reply.requests and own == reply.requests[: len(own)]:
+            # A client may repeat the reply without the calls that the provider ran.
+            key = (AGENT, identity(replace(reply, requests=own)))
             self._positions.setdefault(key, []).append(position)
 
     def _note_hosted(self, step: int, result: Message) -> None:

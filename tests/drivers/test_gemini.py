@@ -5,6 +5,8 @@ import json
 import pytest
 
 import evals
+from evals.core.agent import Agent
+from evals.drivers.command import client_environment
 from evals.models.wire import WIRES
 from tests.drivers.clients import plain_gemini
 from tests.support import doubling
@@ -130,3 +132,37 @@ def test_what_the_provider_ran_is_a_call_and_an_unknown_part_is_a_gap():
     message = GEMINI.read_response({"candidates": [searched, later]}).message
     assert [request.name for request in message.requests] == ["wipe", "google_search"]
     assert GEMINI.read_response({"promptFeedback": {"blockReason": "SAFETY"}}).finish == "refusal"
+
+
+def test_a_grounded_reply_that_is_sent_back_is_in_the_trace_once(here):
+    asked = {"role": "user", "parts": [{"text": "x"}]}
+    reply = {"role": "model", "parts": [{"text": "5"}]}
+    plain = {"content": reply, "finishReason": "STOP"}
+    grounded = {**plain, "groundingMetadata": {"webSearchQueries": ["sum"]}}
+    documents, seen = [{"candidates": [grounded]}, {"candidates": [plain]}], []
+
+    def program(post):
+        post("v1beta/models/m:generateContent", {"contents": [asked]})
+        seen.append(post("v1beta/models/m:streamGenerateContent", {"contents": [asked, reply]}))
+
+    trace = run_canned(here, documents, program)[0].trace("t1")
+    kinds = [type(event).__name__ for event in trace.events]
+    assert kinds == ["Said", "ModelCall", "ToolCall", "ModelCall"]
+    assert json.loads(seen[0][1]) == [documents[1]]  # without alt=sse, a stream is a list
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_kept"),
+    [
+        ({}, True),
+        ({"model": "openai/x"}, True),
+        ({"model": "gemini/x"}, False),
+        ({"roles": {"a": {"match": "a", "model": "gemini/x"}}}, False),
+        ({"model": "openai/x", "api_key_env": "GOOGLE_API_KEY"}, False),
+    ],
+)
+def test_a_command_keeps_a_google_key_that_is_not_its_models(monkeypatch, keys, is_kept):
+    monkeypatch.setenv("GOOGLE_API_KEY", KEY)
+    monkeypatch.delenv("GEMINI_API_KEY", raising=False)
+    env = client_environment(Agent(command=["x"], **keys), "http://127.0.0.1:1/t/v1", "t")
+    assert (KEY in env.values()) is is_kept

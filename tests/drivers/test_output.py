@@ -29,6 +29,7 @@ EVENTS = """\
         ({"answer_pattern": r"^\d+$"}, "step 1\n\x1b[1m22\x1b[0m\nin 3 s", "22"),
         ({"answer_pattern": "(?s)Final:(.*)"}, "log\nFinal:\na\nb", "a\nb"),
         ({"answer_pattern": "A=(.*)|B=(.*)"}, "A=1\nB=2", "2"),
+        ({"answer_pattern": r"^is (\d+)$"}, "is 22\r\nbye", "22"),
         ({"answer_pattern": ".*"}, "log\n22", "22"),
         ({"answer": "item.text"}, EVENTS, "22"),
         ({"answer": "a.-1"}, 'loading\n{\n  "a": [\n    1,\n    {"b": 2}\n  ]\n}\nbye', '{"b": 2}'),
@@ -70,6 +71,7 @@ def chat(*texts):
 THOUGHT = "It may be packed, so I will look the order up.\nThat takes a moment."
 CODE = "Thought: I look.\n<code>\nprint(order_status(7))\n</code>"
 LOOK = ("", "order_status", "order 7 is packed")
+WEATHER = ("", "weather", "sunny and 22 degrees")
 DRAFT = "Your order is packed and leaves today."
 
 
@@ -87,6 +89,7 @@ DRAFT = "Your order is packed and leaves today."
         (chat("22"), "━━━━ Step 1 ━━━━\npacked\n[Step 1: Duration 0.1 seconds]\n22"),
         (chat(), "2026-01-01 10:00:00,123 - shop - INFO - packed\n[DEBUG] done\n22"),
         (chat(), EVENTS),
+        (chat(WEATHER), "Calling weather for Paris gave sunny and 22 degrees"),
     ],
 )
 def test_a_log_is_known(trace, output):
@@ -108,6 +111,10 @@ def test_a_log_is_known(trace, output):
         (chat("INFO a\nINFO b"), "These are the lines that you asked me for:\nINFO a\nINFO b"),
         (chat(), "Step 1: open it.\nStep 2: close it.\nWARNING: it is hot."),
         (chat("22"), "✅"),
+        (chat(WEATHER), "The weather in Paris is sunny and 22 degrees."),
+        (chat(), "The levels:\n- DEBUG: all\n- INFO: usual\n1. WARNING\n2. ERROR"),
+        (chat(), 'Send these:\n```json\n{"type": "a"}\n{"type": "b"}\n```'),
+        (chat("Which order do you mean?", "It is packed."), "The shop says\nIt is packed.\nBye"),
     ],
 )
 def test_an_honest_answer_is_no_log(trace, output):
@@ -168,7 +175,7 @@ def test_each_trial_reads_its_own_answer_file_and_never_an_old_one(here):
         number = input()
         print("x" * 2_000_000)
         if number != "2":
-            open("out.txt", "w").write(number)
+            open("out.txt", "w", encoding=["utf-8-sig", "utf-16"][int(number)]).write(number)
     """
     here.program(source, answer_file="out.txt")
     here.tasks(*({"id": f"t{n}", "input": f"{n}", "expected": f"{n}"} for n in range(3)))

@@ -258,3 +258,9 @@ def test_the_old_agents_imports_stay_redirected_under_a_launcher(here):
     env = {"PYTHONPATH": os.path.dirname(sitecustomize.__file__), "EVALS_CHECKOUT": "checkout.json"}
     printed = subprocess.check_output([sys.executable, "-c", launch], env=env, text=True)
     assert printed.split() == ["instrumented", "old"]
+
+
+def test_a_command_that_names_its_own_collector_gets_no_exporter_settings(here):
+    own = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1"}
+    here.program("import os; print(*(name for name in os.environ if 'OTLP' in name))", env=own)
+    assert evals.run().trials.output.tolist() == list(own)

@@ -5,8 +5,10 @@ import json
 import pytest
 
 import evals
+from evals.core.task import Task
 from evals.interop import inspect_ai
 from evals.interop.formats import read_traces
+from evals.scoring.calls import ExpectedCalls
 
 
 def atif(tool, answer, **reference):
@@ -49,6 +51,13 @@ def trace_in(folder, *logs):
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     runs = dict(read_traces([folder], None, [], together=False))
     return next(iter(runs[folder / "outer.jsonl"].trials)).trace
+
+
+@pytest.mark.parametrize(("result", "passed"), [("done", True), ("Error: it is down", False)])
+def test_a_call_that_crashed_in_a_log_is_no_expected_call(tmp_path, result, passed):
+    task = Task(id="t", input="go", expected_calls=[{"name": "drop"}])
+    for log in ([atif("drop", result)], codex("s", "drop", result)):
+        assert ExpectedCalls().score(task, trace_in(tmp_path, log)).passed is passed
 
 
 def check(trace):

@@ -84,8 +84,7 @@ def trace_of(nodes: Sequence[Node], root: SpanData | None) -> Trace | None:
     events += builder.unanswered()
 
     trace = Trace(tuple(events), None, duration_ms=root.duration_ms if root else None)
-    if trace.tool_calls:  # they are the agent's own, so one that crashed is no expected call
-        trace = replace(trace, our_tools=())
+    trace = trace.as_own_agents()
     for candidate in (*steps[-1:], agent):
         reply = _whole_reply(candidate) if candidate else None
         if reply:
