@@ -26,7 +26,7 @@ def response(reply=None, **fields):
         (("responses", []), 400, "not valid JSON"),
         (("responses/resp_other",), 404, "not one of this trial's"),
         (("responses", None, WEBSOCKET), 426, "no WebSocket"),
-        (("v1beta/models/m:streamGenerateContent", {}), 400, "alt=sse"),
+        (("v1beta/models/m:streamGenerateContent", {}), 400, "no request in the gemini format"),
     ],
 )
 def test_a_failure_after_our_refusal_is_an_error(here, request_, status, words):

@@ -51,8 +51,8 @@ class GatewayCalls:
             role, raw, messages = self._with_settings(WIRES[wire], raw)
             frame = self._frame_of(wire, raw.whole or raw.body)
         except BAD_SHAPE as error:
-            path = WIRES[wire].path
-            raise InputError(f"This is no request to /v1/{path}: {describe(error)}") from error
+            problem = f"This is no request in the {wire} format: {describe(error)}"
+            raise InputError(problem) from error
         supervisor, journal = self.supervisor, self._trial.journal
         new, context = supervisor.history.place(messages, supervisor.step)
         if new:
