@@ -57,7 +57,7 @@ def variables_from(given: Mapping[str, Any]) -> dict[str, str]:
 
     A part is a path's folder, a URL's port or a random word. Credentials are left out.
     """
-    found = {}
+    found: dict[str, str] = {}
     for name, value in given.items():
         if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike):
             continue
