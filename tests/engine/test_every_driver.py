@@ -84,7 +84,7 @@ def test_roles(plain, here, driver, provider):
     role = {"match": "Be brief", "model": "openai/small", "prompt": "Be quick."}
     drivers.add_keys(here, roles={"clerk": role})
     if driver == "loop":
-        with pytest.raises(evals.InputError, match='"roles" belong to'):
+        with pytest.raises(evals.InputError, match='"roles" belongs to'):
             evals.run()
         return
     results = evals.run(record="role tapes")
