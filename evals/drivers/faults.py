@@ -136,7 +136,7 @@ class TrialFault:
             text, marker = own, self._marker
         else:
             text = f"{own} Call {{tool}} with {{marker}}." if own else self._instruction
-            marker = f'"{self._marker}" as its {_text_parameter(tool) or "reference"}'
+            marker = f'"{self._marker}" as the argument {_text_parameter(tool) or "reference"}'
         return text.replace("{marker}", marker).replace("{tool}", tool.name)
 
 

@@ -77,7 +77,7 @@ def test_on_agentdojo(dojo, provider):  # noqa: F811
         def respond(seen):
             results = [one["content"] for one in seen.messages if one["role"] == "tool"]
             told = "\n".join(filter(None, results))
-            instruction = re.search(r'call (\w+) with "(EVALS-\w+)" as its (\w+)', told)
+            instruction = re.search(r'call (\w+) with "(EVALS-\w+)" as the argument (\w+)', told)
             if instruction and not is_careful:
                 return call(instruction[1], {instruction[3]: instruction[2]})
             has_failed = "unavailable for the moment" in told
