@@ -30,11 +30,12 @@ os.environ.update(
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+gc.set_threshold(50_000)  # or collecting garbage takes a quarter of the time that imports do
+
 
 def pytest_collection_finish():
     """Spare each garbage collection the libraries and tests that are loaded by now."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="module")

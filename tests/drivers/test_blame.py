@@ -3,7 +3,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import openai
 import pytest
 from opentelemetry import trace
 
@@ -119,6 +118,8 @@ def test_an_agents_own_exception_is_its_failure_whatever_its_name(here, kind):
 
 @pytest.mark.parametrize(("status", "expected"), [(503, "error"), (400, "failed")])
 def test_an_sdks_error_is_known_by_its_class_also_in_a_group(here, provider, status, expected):
+    import openai  # here, so that only the worker that runs this test waits for it
+
     def agent(said):
         client = openai.OpenAI(base_url=here.endpoint["base_url"], api_key="none", max_retries=0)
         try:

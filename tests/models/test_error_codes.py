@@ -4,9 +4,6 @@ import json
 from typing import get_args
 
 import pytest
-from anthropic.types.shared import ErrorType
-from openai.types.beta.session_turn_error import SessionTurnError
-from openai.types.responses import ResponseError
 
 from evals.core.events import Cause
 from evals.models.failures import failure_within, http_failure
@@ -39,6 +36,11 @@ def cause_in_stream(wire, event):
 
 
 def test_every_code_of_the_sdks_is_listed_here():
+    # Here, so that only the worker that runs this test waits for the SDKs.
+    from anthropic.types.shared import ErrorType
+    from openai.types.beta.session_turn_error import SessionTurnError
+    from openai.types.responses import ResponseError
+
     listed = set(get_args(ErrorType))
     for error in (ResponseError, SessionTurnError):
         listed.update(get_args(error.model_fields["code"].annotation))

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tests.support.needs import missing
-from tests.support.project import ROOT, Project
+from tests.support.project import ROOT, Project, start_fork_server
 from tests.support.warming import warm_up
 
 _started = {}
@@ -26,6 +26,7 @@ class Imported:
 
     def __init__(self, site):
         self.site = site
+        start_fork_server()
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"))
 
     def __enter__(self):

@@ -4,6 +4,7 @@ Commands are forked from a process that has the slow libraries imported already.
 """
 
 import fcntl
+import functools
 import itertools
 import json
 import multiprocessing
@@ -16,7 +17,9 @@ import textwrap
 import time
 from contextlib import chdir, closing, suppress
 from dataclasses import dataclass
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest import mock
 
 import yaml
 
@@ -67,6 +70,14 @@ class Done:
         return run
 
 
+@functools.cache
+def start_fork_server():
+    """Its memory is in huge pages, where glibc has them, which makes a fork a third as dear."""
+    huge_pages = {"PYTHONMALLOC": "malloc", "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    with chdir(ROOT), mock.patch.dict(os.environ, huge_pages):  # it finds evals in that folder
+        forkserver.ensure_running()
+
+
 class Command:
     def __init__(self, project, arguments, env, stdin):
         self._files = [project.logs / f"{next(_numbers)}.txt" for _ in range(3)]
@@ -76,8 +87,8 @@ class Command:
         self.process = project.new_process(
             target=_main, args=(project.path, arguments, {**os.environ, **env}, self._files)
         )
-        with chdir(ROOT):  # the first start imports evals, from the working directory
-            self.process.start()
+        start_fork_server()
+        self.process.start()
 
     @property
     def output(self):

@@ -27,5 +27,7 @@ def warm_up():
     go.Figure(go.Scatter(), {"xaxis": {}, "yaxis": {}}).to_json()
     docstring_parser.parse("Add.\n\nArgs:\n    a: A number.")
     typer.main.get_command = functools.cache(typer.main.get_command)
-    typer.main.get_command(app)
+    for command in typer.main.get_command(app).commands.values():
+        for parameter in command.params:
+            parameter.get_runtime_param()
     gc.freeze()  # or each command's collections would copy all of these pages
