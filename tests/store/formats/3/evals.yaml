@@ -1,0 +1,4 @@
+agents:
+- agent.yaml
+datasets:
+- tasks.jsonl
