@@ -4,16 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evals.core.events import (
-    AGENT,
-    Cause,
-    Event,
-    EventRange,
-    Finish,
-    ModelCall,
-    Strike,
-    ToolCall,
-)
+from evals.core.events import AGENT, Cause, Event, EventRange, Finish, ModelCall, Strike, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame, RawRequest, ToolSchema
 from evals.core.task import Task

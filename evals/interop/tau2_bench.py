@@ -15,10 +15,9 @@ from evals.interop.tau_bench import reward_score
 from evals.traces.builder import UNKNOWN_MODEL
 from evals.traces.messages.chat import message_of
 from evals.traces.transcript import Transcript
-from evals.traces.usage import UsageNames, read_usage
+from evals.traces.usage import CHAT, read_usage
 from evals.util.jsontext import JsonObject
 
-_USAGE = UsageNames(input=["prompt_tokens"], output=["completion_tokens"])
 _STOP_REASONS = {
     "max_steps": StopReason.MAX_STEPS,
     "timeout": StopReason.TIMEOUT,
@@ -88,7 +87,7 @@ def _add(transcript: Transcript, data: JsonObject, model: str, is_first: bool) -
     elif role != "assistant" or (is_first and not used and not calls):  # the fixed greeting
         transcript.say(read_chat_message(data))
     else:
-        usage = read_usage(used, _USAGE)
+        usage = read_usage(used, CHAT)
         cost = data.get("cost") or None  # it writes 0 for a model that has no price
         transcript.reply(read_chat_message(data), model, usage, cost_usd=cost)
 

@@ -13,24 +13,20 @@ from evals.core.events import Event, ModelCall, ToolCall
 from evals.core.task import Task
 from evals.traces.roles import is_handoff
 from evals.util.jsontext import JsonObject
+from evals.util.text import word_set
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_READING = _words(
+_READING = word_set(
     "get list search find read lookup look fetch query retrieve view show describe check inspect "
     "browse count calculate compute estimate convert think recall status info details preview"
 )
-WRITING = _words(
+WRITING = word_set(
     "add append apply approve archive assign book buy cancel change charge close commit create "
     "delete deploy disable drop edit enable exchange forward insert invite issue mark merge modify "
     "move pay place post publish purchase put refund register reject remove rename reply reserve "
     "reset return save schedule send set submit transfer update upload write"
 )
 # Passing the conversation to a person changes no record.
-_HANDOVER = _words("human handoff handover escalate")
+_HANDOVER = word_set("human handoff handover escalate")
 _ANSWER_TOOL = re.compile(r"final_(answer|result|output|response)", re.IGNORECASE)
 
 

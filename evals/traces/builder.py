@@ -97,8 +97,7 @@ class TraceBuilder:
         new: list[Event] = []
         for call, result in self._hosted:
             if call in self._waiting:  # a stored trace has it already
-                failed = reads_as_failure(result.content)
-                new.append(self._close(call, _tool_call(call.step, call.request, result, failed)))
+                new.append(self._close(call, self._tool_call(call, result)))
         new += map(self._index, self._gaps)
         self._hosted, self._gaps = [], []
         return new
@@ -128,9 +127,7 @@ class TraceBuilder:
         if not candidates:
             return None
         call = max(candidates, key=lambda one: one.step)  # ids get reused
-        if failed is None:
-            failed = reads_as_failure(result.content, self.error_pattern)
-        return self._close(call, _tool_call(call.step, call.request, result, failed))
+        return self._close(call, self._tool_call(call, result, failed))
 
     def expect(self, step: int, requests: Iterable[ToolRequest]) -> None:
         """Wait for the results of calls that no model asked for."""
@@ -141,7 +138,7 @@ class TraceBuilder:
         """Add the calls whose results never came back, with no result."""
         new = self.hosted()
         for one in list(self._waiting):
-            new.append(self._close(one, _tool_call(one.step, one.request, None)))
+            new.append(self._close(one, self._tool_call(one, None)))
         return new
 
     def _catch_up(self) -> None:
@@ -190,6 +187,22 @@ class TraceBuilder:
                 self._waiting.remove(earlier)
         self._hosted.append((call, result))
 
+    def _tool_call(
+        self, call: _Requested, result: Message | None, failed: bool | None = None
+    ) -> ToolCall:
+        """Make a call's event. Unless `failed` says how it went, its result's wording does."""
+        if failed is None and result:
+            failed = reads_as_failure(result.content, self.error_pattern)
+        step, request = call.step, call.request
+        text, images = (result.content, result.images) if result else (None, ())
+        error, kind = None, None
+        if request.problem:
+            text, error, kind = None, text or request.problem, ToolErrorKind.MALFORMED_ARGUMENTS
+        elif failed:
+            text, error, kind = None, as_error(text or ""), ToolErrorKind.FAILED
+        asked = (request.id, request.name, request.arguments, request.raw)
+        return ToolCall(step, *asked, text, error, kind, images)
+
     def _close(self, call: _Requested, event: ToolCall) -> ToolCall:
         call.answered_at, call.result = self._indexed, event.message
         self._waiting.remove(call)
@@ -197,10 +210,10 @@ class TraceBuilder:
         return event
 
     def _close_from_request(self, call: _Requested, result: Message) -> ToolCall:
-        request = replace(call.request, id=result.call_id or call.request.id)
-        failed = reads_as_failure(result.content, self.error_pattern)
-        event = _tool_call(call.step, request, result, failed)
-        if not is_offered(event.name, call.offered) and not request.problem:
+        event = self._tool_call(call, result)
+        if result.call_id and result.call_id != event.call_id:  # a client may make its own
+            event = replace(event, call_id=result.call_id)
+        if not is_offered(event.name, call.offered) and not call.request.problem:
             error = event.error or event.result
             event = replace(event, result=None, error=error, fault=ToolErrorKind.UNKNOWN_TOOL)
         call.answered_at, call.result, call.is_from_request = self._indexed, result, True
@@ -277,17 +290,3 @@ def _best_match(call: ToolCall, among: Iterable[_Requested]) -> _Requested | Non
         return one.request.id == call.call_id, one.request.arguments == call.arguments, one.step
 
     return max((one for one in among if one.request.name == call.name), key=likeness, default=None)
-
-
-def _tool_call(
-    step: int, request: ToolRequest, result: Message | None, failed: bool = False
-) -> ToolCall:
-    text, images = (result.content, result.images) if result else (None, ())
-    error, kind = None, None
-    if request.problem:
-        text, error, kind = None, text or request.problem, ToolErrorKind.MALFORMED_ARGUMENTS
-    elif failed:
-        text, error, kind = None, as_error(text or ""), ToolErrorKind.FAILED
-    return ToolCall(
-        step, request.id, request.name, request.arguments, request.raw, text, error, kind, images
-    )

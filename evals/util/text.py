@@ -40,6 +40,10 @@ def words_of(text: str) -> str:
     return f" {' '.join(words)} "
 
 
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -7,24 +7,20 @@ from functools import lru_cache
 
 from evals.core.events import ToolCall
 from evals.tools.effects import guess_effect, name_words
+from evals.util.text import word_set
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_RUNNING = _words("bash shell terminal command cmd exec python pytest test tests")
+_RUNNING = word_set("bash shell terminal command cmd exec python pytest test tests")
 _SHELL_KEYS = ("command", "cmd", "keystrokes")
-_EDITING = _words("write edit editor patch replace create insert")
+_EDITING = word_set("write edit editor patch replace create insert")
 _PATH_KEYS = ("path", "file_path", "filepath", "filename", "file", "target_file")
-_CHECKING = _words("check test tests preview browser")
-_LOOKING = _words("grep glob ls todo plan finish submit final")
+_CHECKING = word_set("check test tests preview browser")
+_LOOKING = word_set("grep glob ls todo plan finish submit final")
 # Programs that run none of the project's code.
-_PLAIN_PROGRAMS = _words(
+_PLAIN_PROGRAMS = word_set(
     "cat cd chmod cp diff echo find git grep head ls mkdir mv nl printf pwd rg rm sed sort tail "
     "tee touch tree wc which apply_patch"
 )
-_ANSWERS_BY_STATUS = _words("grep rg diff which git ls")
+_ANSWERS_BY_STATUS = word_set("grep rg diff which git ls")
 
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update) File: (.+)", re.M)
 _HERE_DOCUMENT = re.compile(r"<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\s*\1$|\Z)", re.M | re.S)
