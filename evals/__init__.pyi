@@ -1,11 +1,10 @@
 from .commands.auditing import audit as audit
+from .commands.bisecting import bisect as bisect
 from .commands.gating import baseline as baseline
 from .commands.gating import gate as gate
-from .commands.inspecting import bisect as bisect
 from .commands.inspecting import diagnose as diagnose
 from .commands.inspecting import diff as diff
 from .commands.inspecting import label as label
-from .commands.inspecting import score as score
 from .commands.inspecting import trace as trace
 from .commands.reading import compare as compare
 from .commands.reading import load as load
@@ -13,6 +12,7 @@ from .commands.reading import report as report
 from .commands.reading import runs as runs
 from .commands.reading import trend as trend
 from .commands.reading import view as view
+from .commands.rescoring import score as score
 from .commands.running import chat as chat
 from .commands.running import fork as fork
 from .commands.running import resume as resume

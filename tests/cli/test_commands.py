@@ -9,6 +9,11 @@ from tests.support.provider import call, say
 EVALS = Path(sys.executable).with_name("evals")
 
 
+def imported_by(done):
+    """The modules that a process names when Python times its imports."""
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
 def test_run_ends_with_a_table_and_commands_that_work(project, provider):
     project.agent(price={"input": 10, "output": 100})
     project.tasks(
@@ -21,10 +26,15 @@ def test_run_ends_with_a_table_and_commands_that_work(project, provider):
     assert "2/2 trials · 50% pass · $0.0080" in done.err
     assert "\x1b" not in done.out + done.err
     command = next(line for line in done.out.splitlines() if "evals trace" in line)
-    env = {**os.environ, "PATH": f"{EVALS.parent}:{os.environ['PATH']}"}
-    trace = subprocess.check_output(command, shell=True, cwd=project.path, env=env, text=True)
-    assert "add(a=2, b=3)" in trace
-    assert "the answer's number is 5" in trace
+    path = f"{EVALS.parent}:{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, "PYTHONPROFILEIMPORTTIME": "1"}
+    trace = subprocess.run(
+        command, shell=True, cwd=project.path, env=env, text=True, capture_output=True, check=True
+    )
+    assert "add(a=2, b=3)" in trace.stdout
+    assert "the answer's number is 5" in trace.stdout
+    assert "pydantic" in imported_by(trace)
+    assert not imported_by(trace) & {"numpy", "scipy", "pandas"}
 
 
 def test_a_terminal_gets_a_live_bar(project, provider):
@@ -88,7 +98,7 @@ def test_the_direct_path_imports_neither_litellm_nor_pandas(project):
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "evals", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    imported = imported_by(done)
     assert "typer" in imported
     assert not imported & {"pydantic", "aiohttp", "pandas", "litellm", "scipy", "asyncio"}
 

@@ -98,6 +98,7 @@ def test_a_full_disk_stops_the_run_and_it_resumes_with_room(project, provider):
 
 
 def test_delete_and_prune_give_the_space_back(project, provider):
+    project.suite(scorers=["contains"])  # the default check would read every word
     provider.script(say("5 " + "long " * 50_000))
     ids = [project.run()["id"] for _ in range(4)]
     size = project.db.stat().st_size
