@@ -18,7 +18,8 @@ QUIET = [
 def opened_browser():
     from playwright.sync_api import sync_playwright
 
-    executable = program("chromium", "chromium-browser", "google-chrome")
+    # The headless shell has no window to draw, and loads a page in half the time.
+    executable = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=QUIET)
         yield browser
