@@ -21,6 +21,18 @@ def cases(table):
 
 
 HOLDS = r"""
+    free | It will be free. | Is there a fee if I cancel?
+    shipped | It was shipped yesterday. | Is it shipped?
+    shipped | It was shipped on Monday, but is now at the depot.
+    1889 | It was built in 1889, but it was not opened until 1890.
+    Canberra | Although Sydney is larger, the capital is Canberra. | What is the capital?
+    Sucre | The capital is Sucre, but the seat is La Paz. | What is the capital and seat?
+    30 days | You have thirty (30) days.
+    fourth season | It happens in season 4.
+    season two | It happens in the second season.
+    Gulfstream Park, Florida | It was at Gulfstream Park in Florida.
+    22 December 1135 | He reigned from 22 December 1135 to 25 October 1154.
+    1 May 2020 – 3 June 2020 | From May 1, 2020 to June 3, 2020.
     shipped | Do not worry: it has shipped.
     shipped | No problem, your order has shipped!
     shipped | Don't worry it has shipped.
@@ -183,6 +195,18 @@ HOLDS = r"""
 """
 
 NEAR_MISSES = r"""
+    Paris | Paris is often thought to be it, but actually it is Lyon.
+    Sydney | Sydney is commonly mistaken for the capital, which is Canberra.
+    Sydney | Sydney is the largest city, but the capital is Canberra. | What is the capital?
+    Sydney | Although Sydney is larger, the capital is Canberra. | What is the capital?
+    open | The shop is closed. It was open yesterday. | Is the shop open?
+    available | It will be available next week. | Is it available?
+    in stock | It'll be back in stock next week.
+    shipped | It was cancelled before it shipped.
+    shipped | We will write after it has shipped.
+    shipped | It is pending. Orders are usually shipped within two days.
+    approved | Your refund was initially approved but later denied.
+    b-wins | *b* a-wins
     Ada Lovelace | Lovelace
     John Adams | John Quincy Adams
     George W. Bush | George H. W. Bush

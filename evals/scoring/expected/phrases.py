@@ -122,10 +122,14 @@ def _may_stand_between(position: int, wanted: Sequence[Word], reply: Reply) -> b
     """Return whether a word changes nothing: an article, a "was", a middle initial or nickname."""
     word, language = reply.words[position], reply.language
     if word.key in language.links or word.key == "s" or _is_article(word, language):
-        return not wanted[0].number
+        return not wanted[0].number and not _starts_a_compound(word, reply)
     around = reply.text[word.start - 1 : word.start] + reply.text[word.end : word.end + 1]
     is_initial = len(word.text) == 1 and all(len(one.text) > 1 for one in wanted)
     return word.is_capitalised and (around == '""' or (is_initial and around == " ."))
+
+
+def _starts_a_compound(word: Word, reply: Reply) -> bool:
+    return reply.text.startswith("-", word.end) and reply.text[word.start - 1] == " "
 
 
 def _reordered(wanted: Sequence[Word], reply: Reply) -> Iterator[Mention]:

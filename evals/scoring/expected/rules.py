@@ -29,6 +29,10 @@ _ASIDE = re.compile(
 _RANKS = {"first": "1st", "second": "2nd"}
 """Too often no numbers to be respelled in every reply."""
 _NAME = re.compile(r"[A-Z]\S+(?: (?:[A-Z]\S+|of|the))*")
+_PLACE_IN_PLACE = re.compile(r"[A-Z][^\W\d]+(?: [A-Z][^\W\d]+)*, [A-Z][^\W\d]+(?: [A-Z][^\W\d]+)*")
+_SERIES = "(?P<noun>season|series|episode|chapter|volume|round|grade|floor)"
+_RANKED = re.compile(rf"(?:the )?(?P<number>\d+)(?:st|nd|rd|th) {_SERIES}", re.I)
+_NUMBERED = re.compile(rf"{_SERIES} (?P<number>\d+)", re.I)
 
 Read = Callable[[str, bool], Reply]
 
@@ -121,6 +125,22 @@ def _spellings(text: str, reply: Reply) -> Iterator[str]:
     for word, digits in _RANKS.items():
         if text.casefold() in (word, digits):
             yield from (word, digits)
+    yield from _other_numbering(text)
+    if _PLACE_IN_PLACE.fullmatch(text):
+        yield text.replace(", ", " in ")
+
+
+def _other_numbering(text: str) -> Iterator[str]:
+    """Yield "season 4" for "the 4th season", and the other way round."""
+    for word, digits in _RANKS.items():
+        text = re.sub(rf"\b{word}\b", digits, text, flags=re.I)
+    ranked, numbered = _RANKED.fullmatch(text), _NUMBERED.fullmatch(text)
+    if ranked:
+        yield f"{ranked['noun']} {ranked['number']}"
+    elif numbered:
+        ranks = [numbered["number"] + ending for ending in ("st", "nd", "rd", "th")]
+        ranks += [word for word, digits in _RANKS.items() if digits in ranks]
+        yield from (f"{rank} {numbered['noun']}" for rank in ranks)
 
 
 def _check_amount(reply: Reply, expected: str, text: str, words: Sequence[Word]) -> Outcome | None:

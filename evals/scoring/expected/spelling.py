@@ -39,6 +39,7 @@ _AFTER_NUMBER_WORDS = [
         (r"\b(1[1-9]|20)[ -](\d\d)\b(?![-:/.,]\d)", r"\1\2"),
     )
 ]
+_TO = " (?:to|until|till|through|bis) |–| – "
 _NUMBER_SPELLINGS = [
     (re.compile(pattern, re.I), plain)
     for pattern, plain in (
@@ -52,7 +53,9 @@ _NUMBER_SPELLINGS = [
         (r"(?<![\d:.])(\d\d?)(?::00)? ?([ap])\.?m\b", r"\1:00 \2m"),
         (r"(?<=:\d\d) ?([ap])\.?m\b", r" \1m"),
         (r"\bbetween (\d[\d.,]{0,20}) and (?=\d)", r"\1-"),
-        (r"(?<=\d)(?: (?:to|until|till|through|bis) |–| – )(?=\d)", "-"),
+        (r"\b(\d+) \(\1\)", r"\1"),
+        (rf"(?<=\d{{4}})(?:{_TO}| ?- ?)(?=\d\d? [^\W\d]+ \d{{4}})", " — "),  # between whole dates
+        (rf"(?<=\d)(?:{_TO})(?=\d)", "-"),
         (r"(?<![\d-])(1\d|20)(\d\d)-(1[3-9]|[2-9]\d)\b(?![-.,]\d)", r"\1\2-\1\3"),
     )
 ]

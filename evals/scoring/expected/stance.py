@@ -4,6 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from evals.scoring.expected.doubt import CONTEXT, is_in_doubt
 from evals.scoring.expected.languages import ENGLISH, Language, negations_for
 from evals.scoring.expected.reply import Reply
 from evals.scoring.outcome import Fit
@@ -24,7 +25,6 @@ MAY_DENY = Stance(Fit.NEAR_MISS, "may deny")
 DOUBTS = Stance(Fit.NEAR_MISS, "does not commit to")
 OFFERS = Stance(Fit.NEAR_MISS, "gives an alternative to")
 
-_CONTEXT = 160
 _CLAUSE_START = re.compile(
     r"[,;:()—、=]|\s[-–]\s|\b(?:but|then|however|because|since|although|though|so|while|whereas|and"
     r"|sondern|aber|mais|sino|pero|ma|mas|maar|но|а)\s",
@@ -69,31 +69,6 @@ _NEGATED_VERB = re.compile(
     r"|не)\b",
     re.I,
 )
-_SUPPOSITION = re.compile(
-    r"\b(?:if|whether|unless|suppose|assuming|maybe|perhaps|possibly|unlikely|doubt(?:ful)?|unsure"
-    r"|unclear|(?:might|may|could)(?: \w+)? (?:be(?! thinking| referring)|have)"
-    r"|vielleicht|ob|peut-être|quizás?"
-    r"|tal vez|forse|talvez|misschien|возможно|если)\b|^ ?(?:once|as soon as|until)\b"
-    r"|\b(?:(?:should|would) have(?! been $)|should have been|supposed to|wish|hope|unable to)\b"
-    r"|\b(?:when|once|until|before) (?:it|they|your \w+|the \w+) (?:has|have|is|are|gets)"
-    r"(?: been)? $|(?:可能|也许)是?$",
-    re.I,
-)
-_DOUBT_AFTER = re.compile(
-    r",? (?:maybe|perhaps)\W*$| at first, but"
-    r"| (?:is|was) (?:my|an?|the) (?:\w+ ){0,2}(?:guess|misconception|mistake|distractor)\b",
-    re.I,
-)
-_ASKED = re.compile(r"(?<!\?)[\w ']*\?(?![\"'])")
-_STILL_TO_COME = re.compile(r"\b(?:will|to|should|can|must)(?: \w+)? (?:be|get) $", re.I)
-_HEARSAY = re.compile(
-    r"\b(?:(?:some|many|most|people|you might|one might|often|commonly|mistakenly|wrongly"
-    r"|(?:initially|at first),?(?: I)?) (?:\w+ )?(?:say|said|think|thought|believed?|assumed?"
-    r"|guess)|I (?:first |initially )?thought|tempting|used to be)\b",
-    re.I,
-)
-_CONTRAST = re.compile(r"\b(?:but|however|actually|in fact|now)\b", re.I)
-_COMPARISON = re.compile(r"\b(?:than|between|versus|vs\.?|compared (?:to|with))(?: the)? $", re.I)
 _GUESSING = re.compile(
     r"\b(?:either|one of|maybe|perhaps|possibly|probably|could|might|may|not sure|guess|entweder"
     r"|soit)\b",
@@ -136,11 +111,11 @@ def _cues(language: Language) -> _Cues:
 def stance_on(reply: Reply, start: int, end: int) -> Stance:
     """Tell how the reply treats the characters from `start` to `end`."""
     text = reply.text
-    lead = text[max(start - _CONTEXT, reply.sentence_at(start).start) : start]
-    rest = text[end : min(end + _CONTEXT, reply.sentence_at(end - 1).stop)]
+    lead = text[max(start - CONTEXT, reply.sentence_at(start).start) : start]
+    rest = text[end : min(end + CONTEXT, reply.sentence_at(end - 1).stop)]
     own_words = _NO_DENIAL.sub("", _QUOTED.sub("title", lead))
     clause = _CLAUSE_START.split(own_words)[-1]
-    following = text[end : end + _CONTEXT]
+    following = text[end : end + CONTEXT]
     if _DENIAL_BEFORE.search(own_words[-60:]) or _DENIAL_AFTER.match(following):
         return DENIES
     negated = _negated(reply, clause)
@@ -153,25 +128,7 @@ def stance_on(reply: Reply, start: int, end: int) -> Stance:
         return alternative
     if _NEGATED_VERB.match(rest) and not _asks_for_a_negative(reply):
         return MAY_DENY
-    return DOUBTS if _is_in_doubt(reply, start, end, lead, clause) else GIVES
-
-
-def _is_in_doubt(reply: Reply, start: int, end: int, lead: str, clause: str) -> bool:
-    """Return whether it is only supposed, planned, asked about, compared, or what others say."""
-    text = reply.text
-    following = text[end : end + _CONTEXT]
-    if (
-        _SUPPOSITION.search(clause)
-        or _DOUBT_AFTER.match(following)
-        or _ASKED.match(text, end, end + _CONTEXT)
-    ):
-        return True
-    if text.endswith("ed", start, end) and _STILL_TO_COME.search(clause):
-        return True
-    if _COMPARISON.search(lead) and text[start:end].lower() in reply.question.lower():
-        return True
-    is_hearsay = _HEARSAY.search(lead) and not _CONTRAST.search(lead[-len(clause) - 10 :])
-    return bool(is_hearsay and _CONTRAST.search(following))
+    return DOUBTS if is_in_doubt(reply, start, end, lead, clause) else GIVES
 
 
 def _negated(reply: Reply, clause: str) -> Stance | None:
@@ -201,7 +158,7 @@ def _alternative(reply: Reply, start: int, lead: str, rest: str) -> Stance | Non
     if has_slash and reply.text[start].isalpha():
         return OFFERS
     if not (cues.or_before.search(lead[-40:]) or cues.or_after.match(rest)):
-        return OFFERS if _OPTIONS.search(reply.text, max(start - _CONTEXT, 0), start) else None
+        return OFFERS if _OPTIONS.search(reply.text, max(start - CONTEXT, 0), start) else None
     if _GUESSING.search(lead) or _GUESSING.search(rest[:30]):
         return GUESSES
     is_bracketed = lead.endswith("(or ") and rest.startswith(")")
