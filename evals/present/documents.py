@@ -164,6 +164,9 @@ def _difference(found: "Difference | None") -> JsonObject:
     return {"tasks": found.tasks, "difference": found.size, **evidence}
 
 
+_KINDS_OF_CHANGE = ("settings", "prompt_diff", "code", "scorers", "added", "removed", "edited")
+
+
 def gate_document(outcome: "GateOutcome") -> JsonObject:
     runs = [
         {
@@ -174,7 +177,7 @@ def gate_document(outcome: "GateOutcome") -> JsonObject:
             "baseline_pass_rate": run.decision.rate_before,
             "pass_rate": run.decision.rate_now,
             "causes": run.causes,
-            "changes": asdict(run.changes),
+            "changes": attributes(run.changes, *_KINDS_OF_CHANGE),
             "prompt_changes": [asdict(change) for change in run.prompt_changes],
             "mistakes": {shift.name: _shift(shift) for shift in run.mistakes},
             "warnings": run.warnings,

@@ -152,9 +152,9 @@ class Reduction(StrEnum):
     WHERE run_id = ?1 AND purpose = '{AGENT}' AND c.input_tokens IS NOT NULL
     GROUP BY c.step ORDER BY c.step"""
 
-    # In the order of the fields of `RoleTotals`.
+    # In the order of the fields of `RoleTotals`. A resumed trial holds its earlier replies twice.
     ROLES = """
-    SELECT role, count(*),
+    SELECT role, count(*) FILTER (WHERE source != 'resume'),
         iif(count(input_tokens) = count(*), sum(input_tokens), NULL),
         iif(count(output_tokens) = count(*), sum(output_tokens), NULL),
         iif(count(cost_usd) = count(*), sum(cost_usd), NULL),
