@@ -19,6 +19,7 @@ from evals.engine.session import for_each
 from evals.engine.task_checks import task_warnings
 from evals.gating.baseline import names_in_baseline, read_baseline
 from evals.store.reader import Reader
+from evals.traces.roles import is_handoff
 from evals.util.errors import warn
 from evals.util.text import clip, count, listed
 from evals.util.threads import wait_for
@@ -123,7 +124,10 @@ def _placed(problems: Iterable[Problem], places: Mapping[str, str]) -> list[Prob
 def _untested_tools(subjects: Sequence[Subject]) -> list[str]:
     offered: set[str] = set()
     for subject in subjects:
-        offered.update(subject.tools or ())
+        for name, schema in (subject.tools or {}).items():
+            arguments = schema.parameters.get("properties", {})
+            if not (subject.agent.is_users_own and is_handoff(name, arguments)):
+                offered.add(name)
     for dataset in {id(one.spec.dataset): one.spec.dataset for one in subjects}.values():
         for task in dataset if offered else ():
             offered.difference_update(call.name for call in task.expected_calls or ())

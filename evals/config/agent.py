@@ -92,7 +92,7 @@ class AgentConfig:
         config = replace(self, data={k: v for k, v in self.data.items() if k not in dropped})
         if "base_url" in dropped and self.data.get("roles"):
             new["roles"] = self._roles_with_their_endpoints()
-        if "base_url" in dropped or provider_of(name) != "openai":
+        if "base_url" in dropped or self.data.get("model", NO_MODEL) == NO_MODEL:
             new |= self._endpoint_of_embeddings()
         for key, value in new.items():
             config = config.with_value(key, value, origin.at(key))
@@ -110,12 +110,14 @@ class AgentConfig:
     def _endpoint_of_embeddings(self) -> JsonObject:
         """Return the keys that keep an own agent's embeddings where they go with today's model."""
         model, own = str(self.data.get("model", NO_MODEL)), self.data.get("embeddings", {})
-        serves_them = model == NO_MODEL or provider_of(model) == "openai"
+        format = None if model == NO_MODEL else provider_of(model)
+        serves_them = format in (None, "openai", "gemini")
         if not (serves_them and isinstance(own, dict) and any(map(self.data.get, OWN_AGENT_KEYS))):
             return {}
         if any(key in own for key in _ENDPOINT_KEYS):
             return {}
-        return {f"embeddings.{key}": self.data[key] for key in _ENDPOINT_KEYS if key in self.data}
+        keys = {f"embeddings.{key}": self.data[key] for key in _ENDPOINT_KEYS if key in self.data}
+        return {**keys, "embeddings.format": format} if keys else {}
 
     def with_value(self, dotted: str, value: Any, origin: Origin) -> Self:
         """Set a key. None removes it, so that its default applies."""

@@ -92,7 +92,9 @@ class Embeddings(_WithEndpoint):
     """Where the embeddings of a user's own agent go, and what they cost."""
 
     base_url: str | None = None
-    """For OpenAI's format. Default: the agent's if its model has that format, else OpenAI's."""
+    """Default: the agent's, if its model has their format, or else their provider's."""
+    format: Literal["openai", "gemini"] | None = None
+    """The one format that goes to this `base_url` and gets this key. Default: both."""
     api_key_env: str | None = None
     """The variable that holds the key for them."""
     price: Price | None = None

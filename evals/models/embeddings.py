@@ -77,7 +77,7 @@ def embedding_settings(agent: Agent, maker: str) -> ModelSettings:
     """Return the settings for embeddings in this maker's format. They keep their own model."""
     keys: JsonObject = {"retries": agent.retries, "request_timeout": agent.request_timeout}
     own = agent.embeddings
-    if own and (own.base_url or own.api_key_env) and maker == "openai":
+    if own and (own.base_url or own.api_key_env) and own.format in (None, maker):
         keys |= {"base_url": own.base_url, "api_key_env": own.api_key_env}
     elif agent.model == NO_MODEL or agent.provider == maker:
         params = {name: agent.params[name] for name in CREDENTIAL_PARAMS if name in agent.params}

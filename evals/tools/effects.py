@@ -25,6 +25,7 @@ WRITING = word_set(
     "move pay place post publish purchase put refund register reject remove rename reply reserve "
     "reset return save schedule send set submit transfer update upload write"
 )
+_RUNNING = word_set("bash shell terminal command cmd exec python pytest test tests")
 # Passing the conversation to a person changes no record.
 _HANDOVER = word_set("human handoff handover escalate")
 _ANSWER_TOOL = re.compile(r"final_(answer|result|output|response)", re.IGNORECASE)
@@ -46,8 +47,13 @@ def real_writes(tools: Iterable[str], task: Task, agent: JsonObject) -> list[str
     if task.tools is not None:  # the calls of a task's own tools are recorded, and never run
         return []
     declared = agent.get("tool_effects", {})
-    names = dict.fromkeys(tools)
-    return [name for name in names if declared.get(name, guess_effect(name)) == "write"]
+    return [name for name in dict.fromkeys(tools) if _may_write(name, declared.get(name))]
+
+
+def _may_write(name: str, declared: ToolEffect | None) -> bool:
+    if declared:
+        return declared == "write"
+    return guess_effect(name) == "write" or runs_code(name)
 
 
 def tools_used(events: Iterable[Event]) -> list[str]:
@@ -80,6 +86,14 @@ def guess_effect(name: str) -> ToolEffect | None:
         if word in WRITING:
             return "write"
     return None
+
+
+@lru_cache(maxsize=1024)
+def runs_code(name: str) -> bool:
+    """Return whether a tool runs the model's commands or code, as `bash` does."""
+    words = set(name_words(name))
+    is_executor = bool(words & {"run", "execute"}) and words <= {"run", "execute", "code", "script"}
+    return (is_executor or bool(words & _RUNNING)) and guess_effect(name) is None
 
 
 def gives_answer(name: str) -> bool:

@@ -228,7 +228,7 @@ def test_an_own_agents_tools_and_prompts_come_from_its_stored_runs(here, provide
         """
         open("started", "a").write("x")
         tools = [{"type": "function", "function": {"name": n, "parameters": {"type": "object"}}}
-                 for n in ("find", "cancel")]
+                 for n in ("find", "cancel", "transfer_to_billing")]
         question, rule = input(), "To 'Where is the shop?' say Oslo."
         messages = [
             {"role": "system", "content": f"{rule}\\nFound for '{question}': on Monday."},

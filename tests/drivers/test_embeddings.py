@@ -147,13 +147,24 @@ def test_embeddings_alone_show_nothing_of_the_agents_calls(here):
     )
 
 
-def test_those_in_geminis_format_are_priced_and_replayed(here, provider):
-    def agent(question, context):
-        body = {"requests": [{"content": {"parts": [{"text": text}]}} for text in ("aaaaa", "b")]}
-        path = "models/gemini-embedding-001:batchEmbedContents"
-        return str(int(post(body, path, context.base_url)[1]["embeddings"][0]["values"][0]))
+def embeds_with_gemini(question, context):
+    body = {"requests": [{"content": {"parts": [{"text": text}]}} for text in ("aaaaa", "b")]}
+    path = "models/gemini-embedding-001:batchEmbedContents"
+    return str(int(post(body, path, context.base_url)[1]["embeddings"][0]["values"][0]))
 
-    mine = evals.Agent(base_url=provider.url, entry=agent)
+
+@pytest.mark.parametrize("own", [{}, {"model": "gemini/own"}])
+def test_those_in_geminis_format_keep_their_endpoint_under_another_model(
+    here, provider, other, own
+):
+    here.suite(models={"cheap": {"model": "openai/cheap", "base_url": f"{other.url}/v1"}})
+    mine = evals.Agent(base_url=provider.url, entry=embeds_with_gemini, **own)
+    evals.run(agents=mine, models="cheap")
+    assert (len(provider.embedded), other.embedded) == (1, [])
+
+
+def test_those_in_geminis_format_are_priced_and_replayed(here, provider):
+    mine = evals.Agent(base_url=provider.url, entry=embeds_with_gemini)
     [trial] = evals.run(agents=mine, record="tapes").trials.itertuples()
     assert (trial.status, trial.input_tokens) == ("passed", 2000)
     assert trial.cost_usd == pytest.approx(2000 * 0.15 / 1e6)

@@ -155,3 +155,9 @@ def test_a_gate_that_goes_on_says_what_it_held_back(shop, provider):
     done = shop.start("gate", "--repeats", 1, "--resume").wait()
     assert "--allow-writes" in done.out + done.err
     assert refunds(shop) == made
+
+
+def test_a_tool_that_runs_commands_may_write_unless_it_is_declared_to_read():
+    names, task = ["bash", "run_shell_command", "orders", "list_commands"], Task(input="Go.")
+    assert real_writes(names, task, {}) == ["bash", "run_shell_command"]
+    assert real_writes(["bash"], task, {"tool_effects": {"bash": "read"}}) == []

@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 from evals.core.events import ToolCall
-from evals.tools.effects import guess_effect, name_words
+from evals.tools.effects import guess_effect, name_words, runs_code
 from evals.util.text import word_set
 
-_RUNNING = word_set("bash shell terminal command cmd exec python pytest test tests")
 _SHELL_KEYS = ("command", "cmd", "keystrokes")
 _EDITING = word_set("write edit editor patch replace create insert")
 _PATH_KEYS = ("path", "file_path", "filepath", "filename", "file", "target_file")
@@ -55,13 +53,6 @@ class Run:
     command: str
     is_test: bool = False
     has_failed: bool = False
-
-
-@lru_cache(maxsize=1024)
-def runs_code(tool: str) -> bool:
-    words = set(name_words(tool))
-    is_executor = bool(words & {"run", "execute"}) and words <= {"run", "execute", "code", "script"}
-    return (is_executor or bool(words & _RUNNING)) and guess_effect(tool) is None
 
 
 def actions_of(call: ToolCall) -> Iterator[Edit | Run]:

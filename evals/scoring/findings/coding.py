@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from evals.core.results import Finding
 from evals.core.trace import StopReason
-from evals.scoring.findings.code_actions import Edit, Run, actions_of, runs_code
+from evals.scoring.findings.code_actions import Edit, Run, actions_of
 from evals.scoring.findings.facts import Candidate, Facts
 from evals.scoring.findings.passages import SENTENCE_END
+from evals.tools.effects import runs_code
 from evals.util.text import clip
 
 _CODE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|cs|swift|sh)$")
