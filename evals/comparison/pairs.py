@@ -78,6 +78,11 @@ class OnDataset:
     """The recommended run against those that one would ship in its place."""
     faults: list[FaultEffect]
 
+    @property
+    def has_choice(self) -> bool:
+        """Whether it has two runs to choose between. One with a fault is no candidate."""
+        return sum(not run.results.summary.run.fault for run in self.runs) > 1
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
@@ -146,11 +151,12 @@ def _trade_offs(reader: Reader, runs: Sequence[RunResults], ranking: Ranking) ->
     if ranking.recommended is None:
         return []
     chosen = ranking.recommended.results
+    others = [place.results for place in ranking.places if place.results is not chosen]
+    rivals = others[:1]
     # A run with errors may well be the one that is in use.
-    known = [p.results for p in ranking.places if p.exclusion in (None, Exclusion.ERRORS)]
-    first = next(run for run in runs if run in known)
-    rivals = [place.results for place in ranking.places if place.results is not chosen][:1]
-    if first is not chosen and first not in rivals:
+    whole = [p.results for p in ranking.places if p.exclusion in (None, Exclusion.ERRORS)]
+    first = next(run for run in runs if run in whole)
+    if first in others[1:]:
         rivals.append(first)
     pairs = []
     for rival in rivals:

@@ -24,6 +24,8 @@ class Exclusion(StrEnum):
     ERRORS = "too many errors"
     FEW_VERDICTS = "too few verdicts"
     DROPPED = "dropped by the race"
+    RETRY = "a retry of failures"
+    """Its tasks were chosen for failing in another of the runs, so on these it cannot lose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +43,20 @@ class Place:
         return self.gap is not None and self.gap.significant and self.gap.size < 0
 
     @property
+    def ahead(self) -> bool:
+        return self.gap is not None and self.gap.significant and self.gap.size > 0
+
+    @property
     def is_within(self) -> bool:
         return self.standing is not None and self.standing.is_within
 
     @property
     def is_open(self) -> bool:
         return self.standing is not None and not (self.is_within or self.standing.is_outside)
+
+    @property
+    def has_passes(self) -> bool:
+        return self.results.summary.totals.passed > 0
 
     @property
     def cost_per_1000(self) -> float | None:
@@ -71,15 +81,24 @@ class Ranking:
         return [place for place in self.places if not place.exclusion]
 
     @property
+    def excluded(self) -> list[Place]:
+        return [place for place in self.places if place.exclusion]
+
+    @property
     def best(self) -> Place | None:
         return next(iter(self.eligible), None)
 
     @property
     def recommended(self) -> Place | None:
-        """The cheapest run that is shown to be within the margin, or else the best."""
+        """The cheapest run that is shown to be within the margin, or else the best.
+
+        A run that passed nothing is never recommended.
+        """
         chosen = self.best
+        if chosen is None or not chosen.has_passes:
+            return None
         for place in self.eligible:
-            if chosen and place.is_within and place.costs_less_than(chosen):
+            if place.is_within and place.has_passes and place.costs_less_than(chosen):
                 chosen = place
         return chosen
 
@@ -109,8 +128,9 @@ def rank(results: Sequence[RunResults], margin: float) -> Ranking | None:
     if not runs:
         return None
     tasks = _dataset_size(runs)
-    eligible = [run for run in runs if not _exclusion(run, tasks)]
-    excluded = [run for run in runs if _exclusion(run, tasks)]
+    exclusions = {run: _exclusion(run, runs, tasks) for run in runs}
+    eligible = [run for run in runs if not exclusions[run]]
+    excluded = [run for run in runs if exclusions[run]]
     excluded.sort(key=lambda run: (run.summary.run.dropped, -(run.summary.totals.pass_rate or 0)))
 
     ordered: list[tuple[RunResults, Standing | None]] = []
@@ -125,7 +145,7 @@ def rank(results: Sequence[RunResults], margin: float) -> Ranking | None:
     places = []
     for index, (run, standing) in enumerate(ordered):
         interval = pass_rate_interval(run.summary.totals.tallies)
-        places.append(Place(run, interval, gaps.get(index), standing, _exclusion(run, tasks)))
+        places.append(Place(run, interval, gaps.get(index), standing, exclusions[run]))
     return Ranking(places, margin, tasks, effects_of(runs))
 
 
@@ -139,10 +159,12 @@ def _dataset_size(runs: Sequence[RunResults]) -> int:
     return max(len(run.tasks) for run in finished or runs)
 
 
-def _exclusion(run: RunResults, tasks: int) -> Exclusion | None:
+def _exclusion(run: RunResults, runs: Sequence[RunResults], tasks: int) -> Exclusion | None:
     totals = run.summary.totals
     if run.summary.run.dropped:
         return Exclusion.DROPPED
+    if any(other.summary.run.id == run.summary.run.failed_in for other in runs):
+        return Exclusion.RETRY
     if totals.errors / totals.trials > MOST_ERRORS:
         return Exclusion.ERRORS
     if 2 * scored_tasks(run) < max(tasks, len(run.tasks)):

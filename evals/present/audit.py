@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from evals.auditing.problems import Audit, Kind, Problem
+from evals.present import figures
 from evals.present.blocks import Block, Heading, Line, Screen, Section
 from evals.present.mutation import mutation_sections, rule_entries
 from evals.util.jsontext import JsonObject
@@ -103,7 +104,9 @@ def _summary(audit: Audit) -> Iterator[Block]:
     yield Heading(_headline(audit), "bad" if audit.problems else "good")
     if audit.idle_pass_rate is not None:
         share = f"{audit.idle_passed:,} of {count(audit.idle_scored, 'task')}"
-        yield Line(f"An agent that does nothing passes {share} ({audit.idle_pass_rate:.0%}).")
+        yield Line(
+            f"An agent that does nothing passes {share} ({figures.percent(audit.idle_pass_rate)})."
+        )
     if audit.untested_tools:
         tools = listed(audit.untested_tools, _MOST_TOOLS)
         yield Line(f'No task has these tools in its "expected_calls": {tools}.')
@@ -119,7 +122,7 @@ def _sensitivity(audit: Audit) -> Iterator[Block]:
         if one.fall is None:
             sentence = "The gate could miss a fall of any size that is spread over the tasks"
         else:
-            points = f"{one.fall * 100:.0f}" if one.fall >= 0.1 else f"{one.fall * 100:#.2g}"
+            points = f"{one.fall * 100:.0f}" if one.fall >= 0.0995 else f"{one.fall * 100:#.2g}"
             sentence = f"The gate would probably notice a fall of {points} points or more"
         runs_of[f"{sentence}, {one.basis}."].append(one.run_name)
     for sentence, names in runs_of.items():

@@ -118,7 +118,7 @@ def methods_section(comparison: Comparison) -> Section:
         "Intervals and p-values allow for similar tasks that are not in the dataset. "
         "To test only the dataset's own tasks, use evals gate.",
     ]
-    if len(comparison.runs) == 1:
+    if not any(dataset.has_choice for dataset in comparison.datasets):
         del methods[0]
     return [Line(text, "dim") for text in methods]
 
@@ -145,7 +145,7 @@ def difference_cells(gap: Difference) -> Cells:
 
 
 def not_compared(comparison: Comparison, names: RunNames) -> Section:
-    """Name the runs that are in no pair."""
+    """Name the runs that are in no pair, and have no run with a fault beside them."""
     paired = set()
     for pair in comparison.pairs:
         paired |= {pair.baseline, pair.candidate}
@@ -153,6 +153,8 @@ def not_compared(comparison: Comparison, names: RunNames) -> Section:
     for dataset in comparison.datasets:
         if dataset.ranking:
             ranked += [place.results for place in dataset.ranking.places]
+    for dataset in comparison.datasets:
+        paired |= {effect.clean for effect in dataset.faults if effect.clean}
     alone = [name_of(run, names) for run in ranked if run not in paired]
     if not alone or len(ranked) == 1:
         return []

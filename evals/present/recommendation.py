@@ -1,7 +1,7 @@
 """Which run to ship, in the words that the terminal, Markdown, the report and the viewer share."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from evals.comparison.pairs import OnDataset, Pair, Shift
@@ -14,6 +14,8 @@ from evals.util.text import clip, count, listed
 _SMALLEST_CHANGE = 0.05
 """A tag or a kind of mistake that moved by less is left to the tables."""
 _MOST_NAMED = 3
+_NO_SHORTFALL = 0.0005
+"""Less than this would be written as 0 points."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +34,11 @@ class Recommendation:
 
 def recommendation_of(dataset: OnDataset, names: RunNames) -> Recommendation | None:
     """Word the choice among a dataset's runs. With a single run there is none to make."""
-    if sum(not run.results.summary.run.fault for run in dataset.runs) < 2:
+    if not dataset.has_choice:
         return None
     ranking = dataset.ranking
     if ranking is None or ranking.recommended is None:
-        reason = "Each has too many errors or too few verdicts."
-        if ranking is None:
-            reason = "None has a trial that passed or failed."
-        return Recommendation(Line("No run can be recommended.", "strong"), Line(reason))
+        return Recommendation(Line("No run can be recommended.", "strong"), _why_none(ranking))
     chosen = ranking.recommended
     name = name_of(chosen.results, names)
     headline = f"Ship {name}." if chosen.is_within else f"Best guess: ship {name}."
@@ -49,8 +48,8 @@ def recommendation_of(dataset: OnDataset, names: RunNames) -> Recommendation | N
         losses.append(_losses(pair, role + name_of(pair.baseline, names)))
     return Recommendation(
         headline=Line(headline, "strong"),
-        reason=_reason(chosen, ranking),
-        quality=[_quality(chosen, ranking, names)],
+        reason=_reason(chosen, ranking, names),
+        quality=[_quality(chosen, ranking, names), *_caveats(chosen, ranking, names)],
         cost=list(_cost(chosen, ranking, names)),
         losses=losses,
     )
@@ -68,25 +67,55 @@ def points_text(difference: float) -> str:
     return _plural(figures.points(difference, signed=False))
 
 
-def _reason(chosen: Place, ranking: Ranking) -> Line:
+def _why_none(ranking: Ranking | None) -> Line:
+    if ranking is None:
+        return Line("None has a trial that passed or failed.")
+    if not ranking.eligible:
+        return Line(f"Each {_why_excluded(ranking)}.")
+    if any(place.has_passes for place in ranking.places):
+        return Line("The run that ranks first passed no trial.")
+    return Line("None passed a trial.")
+
+
+def _why_excluded(ranking: Ranking) -> str:
+    exclusions = {place.exclusion for place in ranking.excluded}
+    if exclusions <= {Exclusion.ERRORS, Exclusion.FEW_VERDICTS}:
+        return "has too many errors or too few verdicts"
+    return "did not get a full and fair try"
+
+
+def _reason(chosen: Place, ranking: Ranking, names: RunNames) -> Line:
     margin = margin_text(ranking)
     others = [place for place in ranking.eligible if place is not chosen]
     if not chosen.is_within:
-        tasks = count(scored_tasks(chosen.results), "task")
-        luck = f"This is a guess: it ranks first, but on {tasks} that may be luck."
-        return Line(f"{luck} {_what_would_settle(chosen)}", "warn")
+        return Line(f"This is a guess: {_why_a_guess(chosen, others, names)}", "warn")
     if chosen is not ranking.best:
         return Line(f"It is the cheapest run that is shown to be within {margin} of the best.")
     if not others:
         if any(place.exclusion is Exclusion.DROPPED for place in ranking.places):
             return Line("It is the one run that is left of the race.")
-        return Line("Every other run has too many errors or too few verdicts.")
-    if any(place.costs_less_than(chosen) for place in others):
-        cheaper = f"no cheaper run is shown to be within {margin} of it"
-        return Line(f"It has the best pass rate, and {cheaper}.")
-    if all(place.cost_per_1000 is not None for place in ranking.eligible):
-        return Line("It has the best pass rate, and no run costs less.")
-    return Line("It has the best pass rate.")
+        return Line(f"Every other run {_why_excluded(ranking)}.")
+    best = "It has the best pass rate"
+    if ranking.excluded:
+        best += " of the runs that can be recommended"
+    if any(place.has_passes and place.costs_less_than(chosen) for place in others):
+        return Line(f"{best}, and no cheaper run is shown to be within {margin} of it.")
+    is_each_priced = all(place.cost_per_1000 is not None for place in ranking.places)
+    if is_each_priced and not any(place.costs_less_than(chosen) for place in ranking.places):
+        return Line(f"{best}, and no run costs less.")
+    return Line(f"{best}.")
+
+
+def _why_a_guess(best: Place, others: Sequence[Place], names: RunNames) -> str:
+    apart = [place for place in others if place.gap is None]
+    if apart:
+        return f"it has no scored task in common with {_listed(apart, names)}."
+    tasks = count(scored_tasks(best.results), "task")
+    return f"it ranks first, but on {tasks} that may be luck. {_what_would_settle(best)}"
+
+
+def _listed(places: Sequence[Place], names: RunNames) -> str:
+    return listed([name_of(place.results, names) for place in places], _MOST_NAMED)
 
 
 def _what_would_settle(place: Place) -> str:
@@ -97,17 +126,50 @@ def _what_would_settle(place: Place) -> str:
 
 
 def _quality(chosen: Place, ranking: Ranking, names: RunNames) -> Line:
-    text = f"It passes {_rate(chosen)}"
     rival = _rival(chosen, ranking)
     if rival is None or chosen.standing is None:
-        return Line(f"{text}.")
-    role = "the best" if rival is ranking.best else "the next"
-    text += f", against {_rate(rival)} for {role}, {name_of(rival.results, names)}."
-    if chosen.standing.shortfall < 0.0005:
-        return Line(f"{text} No other run is likely to pass more.")
-    shortfall = points_text(chosen.standing.shortfall)
-    other = "another run" if chosen is ranking.best else "the best"
-    return Line(f"{text} It may be up to {shortfall} worse than {other}.")
+        return Line(f"It passes {_rate(chosen)}.")
+    against = f"{_rate(rival)} for {_role(rival, ranking)}, {name_of(rival.results, names)}"
+    sentences = [f"It passes {_rate(chosen)}, against {against}."]
+    sentences += _on_shared_tasks(chosen, rival, ranking)
+    if chosen.standing.shortfall < _NO_SHORTFALL:
+        other = "other run that can be recommended" if ranking.excluded else "other run"
+        sentences.append(f"No {other} is likely to pass more.")
+    else:
+        other = "another run" if chosen is ranking.best else "the best"
+        shortfall = points_text(chosen.standing.shortfall)
+        sentences.append(f"It may be up to {shortfall} worse than {other}.")
+    return Line(" ".join(sentences))
+
+
+def _on_shared_tasks(chosen: Place, rival: Place, ranking: Ranking) -> Iterator[str]:
+    """Give the two pass rates that the ranking compared, if they are not the runs' own."""
+    gap = rival.gap if chosen is ranking.best else chosen.gap
+    if gap is None:
+        return
+    rates = [figures.percent(gap.before), figures.percent(gap.after)]  # the best's is the first
+    if rival is ranking.best:
+        rates.reverse()
+    if rates != [_rate(chosen), _rate(rival)]:
+        tasks = count(gap.tasks, "task")
+        yield f"On the {tasks} that both scored, it is {rates[0]} against {rates[1]}."
+
+
+def _caveats(chosen: Place, ranking: Ranking, names: RunNames) -> Iterator[Line]:
+    """Warn of what may overturn the choice, though the margin does not allow for it."""
+    scorers = chosen.results.summary.run.scorers
+    unlike = [place for place in ranking.eligible if place.results.summary.run.scorers != scorers]
+    if unlike:
+        cause = f"It had other scorers than {_listed(unlike, names)}, which may explain the gap."
+        yield Line(f"{cause} Use `evals score` to score them alike.", "warn")
+    for place in ranking.excluded:
+        if place.ahead:
+            better = f"But {name_of(place.results, names)} passed more of the tasks that it scored."
+            yield Line(f"{better} Give it a full run before you decide.", "warn")
+
+
+def _role(rival: Place, ranking: Ranking) -> str:
+    return "the best" if rival is ranking.best else "the next"
 
 
 def _rival(chosen: Place, ranking: Ranking) -> Place | None:
@@ -128,16 +190,17 @@ def _cost(chosen: Place, ranking: Ranking, names: RunNames) -> Iterator[Line]:
     text = f"It costs {figures.money(chosen.cost_per_1000)} for 1,000 tasks"
     rival = _rival(chosen, ranking)
     if rival and rival.cost_per_1000 is not None:
-        role = "the best" if rival is ranking.best else "the next"
-        text += f", against {figures.money(rival.cost_per_1000)} for {role}"
+        text += f", against {figures.money(rival.cost_per_1000)} for {_role(rival, ranking)}"
     yield Line(f"{text}.")
 
     unpriced = [p for p in ranking.eligible if p.is_within and p.cost_per_1000 is None]
     if unpriced:
-        runs = listed([name_of(place.results, names) for place in unpriced], _MOST_NAMED)
+        runs = _listed(unpriced, names)
         yield Line(f"Also within {margin_text(ranking)}, but of unknown cost: {runs}.")
-    cheaper = [p for p in ranking.eligible if p.is_open and p.costs_less_than(chosen)]
-    if cheaper and cheaper[0].standing:
+    cheaper = [
+        p for p in ranking.eligible if p.is_open and p.has_passes and p.costs_less_than(chosen)
+    ]
+    if cheaper and cheaper[0].standing and cheaper[0].gap:
         place, shortfall = cheaper[0], points_text(cheaper[0].standing.shortfall)
         offer = f"{name_of(place.results, names)} costs {figures.money(place.cost_per_1000)}"
         doubt = f"passes {_rate(place)}, but may be up to {shortfall} worse than the best"
@@ -176,7 +239,7 @@ def _shift(shift: Shift) -> str:
 
 
 def exclusion_lines(ranking: Ranking, names: RunNames) -> Iterator[Line]:
-    """Say why each run that a race did not drop is out of the running."""
+    """Say why each run that a race did not drop cannot be recommended."""
     for place in ranking.places:
         totals = place.results.summary.totals
         if place.exclusion is Exclusion.ERRORS:
@@ -184,6 +247,8 @@ def exclusion_lines(ranking: Ranking, names: RunNames) -> Iterator[Line]:
         elif place.exclusion is Exclusion.FEW_VERDICTS:
             tasks = count(max(ranking.tasks, len(place.results.tasks)), "task")
             reason = f"it has a verdict on {scored_tasks(place.results):,} of {tasks}"
+        elif place.exclusion is Exclusion.RETRY:
+            reason = "its tasks were chosen for failing in another of these runs"
         else:
             continue
         yield Line(f"{name_of(place.results, names)} cannot be recommended: {reason}.", "warn")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import evals
+from evals.comparison.pairs import OnDataset
 from evals.comparison.ranking import rank
 from evals.core.results import RunStatus
 from evals.present.recommendation import exclusion_lines, recommendation_of
@@ -20,11 +21,12 @@ def run(name, passes, of=200, cost=None, errors=0, **keys):
 def words(runs, margin):
     ranking, names = rank(runs, margin), {one.name: one.name for one in runs}
     figures = [SimpleNamespace(results=one) for one in runs]
-    dataset = SimpleNamespace(runs=figures, ranking=ranking, trade_offs=[])
+    dataset = OnDataset("d", figures, [], ranking, [], [])
     lines = [*recommendation_of(dataset, names).section, *exclusion_lines(ranking, names)]
     return " ".join(line.text for line in lines)
 
 
+RETRY = SimpleNamespace(labels={}, source=SimpleNamespace(failed_in="first"))
 CASES = {
     "the cheapest within the margin": (
         [run("top", 180, cost=0.038), run("near", 179, cost=0.001), run("poor", 90, cost=0)],
@@ -82,6 +84,38 @@ CASES = {
     "a race": (
         [run("out", 200, status=RunStatus.DROPPED), run("left", 150)],
         ["Ship left. It is the one run that is left of the race."],
+    ),
+    "nothing passes": (
+        [run("a", 0, cost=1), run("b", 0, cost=2)],
+        ["No run can be recommended. None passed a trial."],
+    ),
+    "a cheap run that passes nothing": (
+        [run("mute", 0, cost=0), run("weak", 2, cost=1)],
+        ["Ship weak. It has the best pass rate. "],
+    ),
+    "a retry of the failures cannot lose": (
+        [results_of("first", [0] * 120 + [1] * 80), run("retry", 30, of=120, spec=RETRY)],
+        ["Ship first.", "chosen for failing", "But retry passed more of the tasks"],
+    ),
+    "two retries are alike": (
+        [run("a", 10, of=120, spec=RETRY), run("b", 60, of=120, spec=RETRY)],
+        ["Ship b."],
+    ),
+    "a better and cheaper run with errors": (
+        [run("shaky", 180, cost=0, errors=20), run("a", 150, cost=1), run("b", 100, cost=2)],
+        ["Ship a. It has the best pass rate of the runs that can be recommended. ", "But shaky"],
+    ),
+    "a run that missed the hard tasks": (
+        [run("whole", 120), run("easy", 100, of=120)],
+        ["Ship whole.", "60%, against 83%", "120 tasks that both scored, it is 100% against 83%."],
+    ),
+    "no scored task in common": (
+        [results_of("a", [1] * 50 + [None] * 50), results_of("b", [None] * 50 + [1] * 50)],
+        ["This is a guess: it has no scored task in common with b. It passes"],
+    ),
+    "other scorers": (
+        [run("lenient", 190, scorers=[{"contains": {}}]), run("strict", 100)],
+        ["It had other scorers than strict"],
     ),
     "a fault": (
         [run("hurt", 200, agent={"fault": {"kind": "error"}}), run("a", 150), run("b", 100)],
