@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from itertools import chain
 
 from evals.core.results import Run, Status
 from evals.review.agreement import agreements, disputes
@@ -18,6 +19,13 @@ from evals.store.strata import changed_trials
 
 
 @dataclass(frozen=True, slots=True)
+class Queued:
+    trials: Collection[TrialId]
+    order: Iterator[TrialId]
+    """The same trials, put in order as they are read. A page seldom needs more than a few."""
+
+
+@dataclass(frozen=True, slots=True)
 class Queue:
     filters: Filters
     disagree: bool
@@ -25,22 +33,22 @@ class Queue:
     sample: int | None
     seed: str
 
-    def trials(self, reader: Reader, run: Run, labels: Mapping[TrialId, Label]) -> list[TrialId]:
+    def trials(self, reader: Reader, run: Run, labels: Mapping[TrialId, Label]) -> Queued:
         filters = self.filters
         if filters.label == "none":  # review passes over labelled trials, and must keep its order
             filters = replace(filters, label="")
         statuses = matching_trials(reader, run, filters, without=UNFINISHED)
+        if not (self.disagree or self.sample):
+            labelled = dict.fromkeys(sorted(labels, key=lambda trial: labels[trial].labelled_at))
+            changed = changed_trials(reader, run)
+            return Queued(statuses, order_to_label(statuses, changed, labelled, run.id + self.seed))
         trials = list(statuses)
         if self.disagree:
             disputed = {trial for trial, _ in disputes(agreements(reader, run))}
             trials = [trial for trial in trials if trial in disputed]
         if self.sample:
-            return heapq.nsmallest(self.sample, trials, key=self._random_key)
-        if self.disagree:
-            return trials
-        in_order_given = sorted(labels, key=lambda trial: labels[trial].labelled_at)
-        changed = changed_trials(reader, run)
-        return order_to_label(statuses, changed, dict.fromkeys(in_order_given), run.id + self.seed)
+            trials = heapq.nsmallest(self.sample, trials, key=self._random_key)
+        return Queued(set(trials), iter(trials))
 
     def _random_key(self, trial: TrialId) -> bytes:
         """Hash a trial, so that a sample is the same each time, and a larger one includes it."""
@@ -52,7 +60,7 @@ def order_to_label(
     changed: Collection[TrialId],
     labelled: Collection[TrialId],
     seed: str,
-) -> list[TrialId]:
+) -> Iterator[TrialId]:
     """Order trials so that labelling the first few gives a corrected pass rate with no bias.
 
     The labelled ones lead, and the unscored ones, which that rate leaves out, come last.
@@ -62,9 +70,9 @@ def order_to_label(
         strata[status, trial in changed].append(trial)
     unscored = [t for t in strata.pop((Status.UNSCORED, False), []) if t not in labelled]
     if all(len(trials) <= MOST_NEEDED for trials in strata.values()):
-        return list(statuses)  # all of them need a label, so their order does not matter
+        return iter(statuses)  # all of them need a label, so their order does not matter
     done = [trial for trial in labelled if trial in statuses]
-    return [*done, *_interleaved(list(strata.values()), labelled, seed), *unscored]
+    return chain(done, _interleaved(list(strata.values()), labelled, seed), unscored)
 
 
 def _interleaved(

@@ -5,6 +5,7 @@ Run it with `python -m tests.benchmarks.corrected`. It needs `answers/` in EVALS
 
 import random
 from collections import Counter
+from itertools import islice
 from statistics import mean
 
 from evals.comparison.intervals import pass_rate_interval
@@ -63,9 +64,9 @@ def ways_to_draw(statuses):
 
     return {
         "at random": lambda chance: chance.sample(trials, LABELS),
-        "as the queue offers them": lambda chance: order_to_label(
-            statuses, (), (), str(chance.random())
-        )[:LABELS],
+        "as the queue offers them": lambda chance: list(
+            islice(order_to_label(statuses, (), (), str(chance.random())), LABELS)
+        ),
         "150 from failures": mostly_failures(150),
         "180 from failures": mostly_failures(180),
     }

@@ -41,6 +41,7 @@ PAGES = {
     "request": "/runs/a/request?task=t9876&call=3",
     "side by side": "/diff?a=a&b=b&task=t9876",
     "review": "/review?run=a",
+    "review of a given trial": "/review?run=a&task=t9876&repeat=2",
     "diagnosis": "/runs/a/diagnosis",
     "comparison": "/compare?run=a&run=b",
     "comparison, disagreements": "/compare?run=a&run=b&show=disagree&page=20",

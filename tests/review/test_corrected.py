@@ -149,10 +149,10 @@ def test_the_queue_favours_no_trial_of_a_kind_and_keeps_its_order():
     statuses = {(f"t{n}", 1): status for n, status in enumerate(STATUSES) if status != "error"}
     early = Counter()
     for seed in range(200):
-        order = order_to_label(statuses, (), (), str(seed))
+        order = list(order_to_label(statuses, (), (), str(seed)))
         assert Counter(statuses[trial] for trial in order[:20]) == {"passed": 10, "failed": 10}
         early.update(order[:20])
         given = random.Random(seed).randrange(len(order))
-        assert order_to_label(statuses, (), dict.fromkeys(order[:given]), str(seed)) == order
+        assert list(order_to_label(statuses, (), dict.fromkeys(order[:given]), str(seed))) == order
     assert sorted(order) == sorted(statuses) and order[-1] == ("t81", 1)
     assert all(15 < early[f"t{n}", 1] < 55 for n in range(60))

@@ -2,8 +2,9 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import asdict
+from itertools import takewhile, tee
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +52,9 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
     disagree = query.text("disagree") not in ("", "0")
     queue = Queue(query.filters(), disagree, query.number("sample"), query.text("seed"))
     labels = labels_of(reader, run)
-    trials = queue.trials(reader, run, labels)
-    waiting = [trial for trial in trials if queue.disagree or trial not in labels]
+    queued = queue.trials(reader, run, labels)
+    order, from_start = tee(queued.order)
+    passed_over = () if queue.disagree else labels
     # By its id, so that a newer run of the same name does not take the review over.
     home = query.url.without_query_params(*_PLACE_IN_QUEUE).update_query(run=run.id)
     values = {
@@ -61,21 +63,22 @@ def review_page(reader: Reader, query: Query, *, token: str) -> str:
         "filters": asdict(queue.filters),
         "home": home,
         "corrected": corrected_progress(reader.brief_summary(run)),
-        "total": len(trials),
-        "done": len(labels.keys() & trials),
+        "total": len(queued.trials),
+        "done": sum(trial in queued.trials for trial in labels),
         "revealed": _revealed(reader, run, query, labels, home),
     }
     if query.text("task"):
         record = reader.record(run, query.text("task"), query.number("repeat"))
-    elif waiting and not query.text("end"):
-        record = reader.record(run, *waiting[0])
     else:
-        return render("viewer/review_end.html", **values)
+        first = None if query.text("end") else _first_waiting(from_start, passed_over)
+        if first is None:
+            return render("viewer/review_end.html", **values)
+        record = reader.record(run, *first)
     trial = (record.task.id, record.trial.repeat)
     return render(
         "viewer/review.html",
         **values,
-        **_navigation(home, trial, trials, set(waiting)),
+        **_navigation(home, trial, trial in queued.trials, order, passed_over),
         record=record,
         label=labels.get(trial),
         blind=trial not in labels,
@@ -90,19 +93,29 @@ def _corrected(summary: RunSummary) -> str:
     return note[0].upper() + note[1:]
 
 
+def _first_waiting(trials: Iterable[TrialId], passed_over: Container[TrialId]) -> TrialId | None:
+    return next((trial for trial in trials if trial not in passed_over), None)
+
+
 def _navigation(
-    home: URL, trial: TrialId, trials: Sequence[TrialId], waiting: set[TrialId]
+    home: URL,
+    trial: TrialId,
+    is_queued: bool,
+    order: Iterator[TrialId],
+    passed_over: Container[TrialId],
 ) -> dict[str, Any]:
     """Link a trial to its neighbours. One opened by its own URL may be outside the queue."""
-    place = trials.index(trial) + 1 if trial in trials else 0
-    later = trials[place:]
-    onward = _url(home, next((other for other in later if other in waiting), None))
+    earlier = list(takewhile(lambda other: other != trial, order)) if is_queued else []
+    following = next(order, None)
+    onward = following
+    if following in passed_over:
+        onward = _first_waiting(order, passed_over)
     return {
-        "place": place,
+        "place": len(earlier) + 1 if is_queued else 0,
         "here": _url(home, trial),
-        "previous": _url(home, trials[place - 2]) if place > 1 else None,
-        "next": _url(home, later[0] if later else None),
-        "onward": onward.update_query(labelled=trial[0], labelled_repeat=trial[1]),
+        "previous": _url(home, earlier[-1]) if earlier else None,
+        "next": _url(home, following),
+        "onward": _url(home, onward).update_query(labelled=trial[0], labelled_repeat=trial[1]),
     }
 
 
