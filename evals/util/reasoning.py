@@ -16,7 +16,8 @@ _CLOSE = (
 )
 # Code and JSON strings are matched so that the tags in them are not.
 _QUOTED = r'```.*?```|`[^`\n]*+`|": ?"(?:[^"\\\n]|\\.)*+"'
-_TAG = re.compile(rf"{_QUOTED}|(?P<open>{_OPEN})|(?P<close>{_CLOSE})", re.I | re.S)
+_FIRST = r'(?=[`"<\[◁])'  # spares trying each alternative at each letter of a long reply
+_TAG = re.compile(rf"{_FIRST}(?:{_QUOTED}|(?P<open>{_OPEN})|(?P<close>{_CLOSE}))", re.I | re.S)
 _ANY_TAG = re.compile(f"{_OPEN}|{_CLOSE}", re.I)
 _CLOSING_TAG = re.compile(_CLOSE, re.I)
 _BEFORE_A_MENTION = re.compile(r"(?:[\w,] |[\"'“‘(])\Z")
