@@ -12,8 +12,8 @@ import typer
 from evals import __version__
 from evals.cli.output import Output, show_warnings, tell_held
 from evals.cli.subcommands import COMMANDS
+from evals.config.command_options import groups_of
 from evals.config.declaring import Option
-from evals.config.options import groups_of
 from evals.util.errors import EvalsError, describe
 from evals.util.interrupts import interrupt_on_stop_signals
 from evals.util.processes import INTERRUPTED, continue_under_keeper, exit_with

@@ -1,4 +1,4 @@
-"""Each command's arguments, and what it prints. Its flags are in config/options.py."""
+"""Each command's arguments, and what it prints. Its flags are in config/*options.py."""
 
 import shutil
 import sys

@@ -8,7 +8,8 @@ from evals.auditing.mutation import mutate, planned_mutations
 from evals.auditing.problems import Audit
 from evals.commands.keywords import command
 from evals.commands.shared import check_outputs, load_plan, open_reader, open_session
-from evals.config.options import AuditOptions, Execution, Selection
+from evals.config.command_options import AuditOptions
+from evals.config.options import Execution, Selection
 from evals.config.plan import Plan, make_plan
 from evals.config.suite import load_suite
 from evals.core.model_settings import NO_MODEL

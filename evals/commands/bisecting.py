@@ -4,11 +4,8 @@ from typing import Any, Literal, overload
 
 from evals.commands.keywords import command
 from evals.commands.shared import open_session
-from evals.config.options import (
-    BisectOptions,
-    Execution,
-    Selection,
-)
+from evals.config.command_options import BisectOptions
+from evals.config.options import Execution, Selection
 from evals.diagnosis.bisection import bisect_all, failed_trials, load_agent_of, possible_writes
 from evals.present.bisection import bisect_plan, writes_refusal
 from evals.present.results import BisectResults

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from evals.commands.keywords import command
 from evals.commands.shared import check_outputs, load_plan, open_session, results_of
-from evals.config.options import BaselineOptions, Execution, GateOptions, Selection
+from evals.config.command_options import BaselineOptions, GateOptions
+from evals.config.options import Execution, Selection
 from evals.config.plan import make_plan
 from evals.config.suite import load_suite
 from evals.engine.resuming import verdict_mark

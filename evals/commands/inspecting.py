@@ -2,13 +2,8 @@
 
 from evals.commands.keywords import command
 from evals.commands.shared import open_reader, open_session
-from evals.config.options import (
-    DiagnoseOptions,
-    DiffOptions,
-    Execution,
-    LabelOptions,
-    TraceOptions,
-)
+from evals.config.command_options import DiagnoseOptions, DiffOptions, LabelOptions, TraceOptions
+from evals.config.options import Execution
 from evals.core.results import TrialRecord
 from evals.diagnosis.diff import diff_of
 from evals.diagnosis.opinion import ask_opinions

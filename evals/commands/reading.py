@@ -6,14 +6,14 @@ from pathlib import Path
 from evals.commands.keywords import command
 from evals.commands.shared import open_reader
 from evals.comparison.trend import trend_of
-from evals.config.options import (
+from evals.config.command_options import (
     CompareOptions,
-    Execution,
     ReportOptions,
     RunsOptions,
     TrendOptions,
     ViewOptions,
 )
+from evals.config.options import Execution
 from evals.present.results import Results, TrendResults
 from evals.present.trend import write_trend
 from evals.store.database import database_path

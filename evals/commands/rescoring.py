@@ -4,11 +4,8 @@ from pathlib import Path
 
 from evals.commands.keywords import command
 from evals.commands.shared import open_session
-from evals.config.options import (
-    Execution,
-    ScoreOptions,
-    Selection,
-)
+from evals.config.command_options import ScoreOptions
+from evals.config.options import Execution, Selection
 from evals.engine.rescoring import rescore
 from evals.present.results import ScoreResults
 from evals.review.agreement import agreements

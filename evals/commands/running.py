@@ -8,7 +8,8 @@ from typing import Any, Literal, overload
 
 from evals.commands.keywords import command
 from evals.commands.shared import check_outputs, load_plan, open_session, results_of
-from evals.config.options import ChatOptions, Execution, ForkOptions, RunOptions, Selection
+from evals.config.command_options import ChatOptions, ForkOptions, RunOptions
+from evals.config.options import Execution, Selection
 from evals.config.plan import make_plan
 from evals.core.events import Event, Said
 from evals.core.trace import Trace

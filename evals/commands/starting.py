@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evals.commands.keywords import command
+from evals.config.command_options import InitOptions
 from evals.config.examples import STARTER, copy_example, suite_name
-from evals.config.options import InitOptions
 from evals.config.suite import DEFAULT_NAMES
 from evals.util.files import PathLike
 

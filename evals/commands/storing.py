@@ -7,14 +7,8 @@ from pathlib import Path
 
 from evals.commands.keywords import command
 from evals.commands.shared import open_reader, open_session, results_of
-from evals.config.options import (
-    CaptureOptions,
-    Execution,
-    ExportOptions,
-    ImportOptions,
-    PruneOptions,
-    Selection,
-)
+from evals.config.command_options import CaptureOptions, ExportOptions, ImportOptions, PruneOptions
+from evals.config.options import Execution, Selection
 from evals.config.sources import chosen_datasets
 from evals.config.suite import load_env
 from evals.interop.capture import capture as run_behind_gateway

@@ -50,13 +50,20 @@ def _effect(reader: Reader, kind: str, run: RunResults, clean: RunResults | None
             responses[response] += 1
         elif has_passed:
             withstood += 1
-    ids = run.tasks.ids
-    tasks = replace(run.tasks, passed=[passed[id] for id in ids], scored=[struck[id] for id in ids])
-    paired = clean and scored_in_both(shared_tasks(clean, replace(run, tasks=tasks)))
-    difference = rate_difference(paired) if paired else None
+    difference = _against_clean(run, clean, passed, struck) if clean else None
     return FaultEffect(
         kind, run, clean, struck.total(), passed.total(), withstood, responses, difference
     )
+
+
+def _against_clean(
+    run: RunResults, clean: RunResults, passed: Counter[str], struck: Counter[str]
+) -> Difference | None:
+    """Compare the struck trials, which are counted by task, with those tasks in the clean run."""
+    ids = run.tasks.ids
+    tasks = replace(run.tasks, passed=[passed[id] for id in ids], scored=[struck[id] for id in ids])
+    paired = scored_in_both(shared_tasks(clean, replace(run, tasks=tasks)))
+    return rate_difference(paired) if paired else None
 
 
 def _clean_run(faulted: RunResults, runs: Sequence[RunResults]) -> RunResults | None:

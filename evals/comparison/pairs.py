@@ -19,7 +19,7 @@ from evals.comparison.metrics import (
     scorers_differences,
 )
 from evals.comparison.ranking import Exclusion, Ranking, rank
-from evals.config.options import DEFAULT_MARGIN
+from evals.config.command_options import DEFAULT_MARGIN
 from evals.core.results import BUILT_IN_METRICS, RunResults
 from evals.store.reader import Reader
 from evals.store.results import mistakes_on, run_results
@@ -113,7 +113,8 @@ def comparison_of(
         ranking = rank(group, margin / 100)
         own_pairs = [pair for pair in pairs if pair.candidate in group]
         trade_offs = _trade_offs(reader, group, ranking) if ranking else []
-        figures, faults = list(map(_figures, group)), fault_effects(reader, group)
+        figures = [_figures(run) for run in group]
+        faults = fault_effects(reader, group)
         datasets.append(OnDataset(name, figures, own_pairs, ranking, trade_offs, faults))
     return Comparison(list(map(_figures, runs)), datasets, margin)
 

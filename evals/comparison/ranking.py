@@ -136,7 +136,8 @@ def rank(results: Sequence[RunResults], margin: float) -> Ranking | None:
     ordered: list[tuple[RunResults, Standing | None]] = []
     if eligible:
         rates = rate_table(eligible)
-        strengths, found = _strengths(rates), standings(rates, margin)
+        strengths = _strengths(rates)
+        found = standings(rates, margin)
         order = sorted(range(len(eligible)), key=lambda i: (-strengths[i], _price(eligible[i])))
         ordered += [(eligible[index], found[index]) for index in order]
     ordered += [(run, None) for run in excluded]

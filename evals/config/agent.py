@@ -100,7 +100,8 @@ class AgentConfig:
 
     def _roles_with_their_endpoints(self) -> JsonObject:
         """Return the roles. One with a model of its own is given the endpoint that it has today."""
-        agent, roles = self.checked(), {}
+        agent = self.checked()
+        roles = {}
         for name, role in (agent.roles or {}).items():
             roles[name] = role.model_dump()
             if "model" in roles[name]:
@@ -109,12 +110,13 @@ class AgentConfig:
 
     def _endpoint_of_embeddings(self) -> JsonObject:
         """Return the keys that keep an own agent's embeddings where they go with today's model."""
-        model, own = str(self.data.get("model", NO_MODEL)), self.data.get("embeddings", {})
+        is_own_agent = any(self.data.get(key) for key in OWN_AGENT_KEYS)
+        model = str(self.data.get("model", NO_MODEL))
         format = None if model == NO_MODEL else provider_of(model)
-        serves_them = format in (None, "openai", "gemini")
-        if not (serves_them and isinstance(own, dict) and any(map(self.data.get, OWN_AGENT_KEYS))):
+        if not is_own_agent or format not in (None, "openai", "gemini"):
             return {}
-        if any(key in own for key in _ENDPOINT_KEYS):
+        embeddings = self.data.get("embeddings", {})
+        if not isinstance(embeddings, dict) or any(key in embeddings for key in _ENDPOINT_KEYS):
             return {}
         keys = {f"embeddings.{key}": self.data[key] for key in _ENDPOINT_KEYS if key in self.data}
         return {**keys, "embeddings.format": format} if keys else {}

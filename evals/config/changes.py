@@ -35,15 +35,15 @@ def differences_between(
 ) -> Differences:
     """Compare two fingerprints, and two sets of tasks that are given as digests by id."""
     old, new = old_tasks or {}, new_tasks or {}
-    scorers = upgrade_scorers(before.scorers), upgrade_scorers(after.scorers)
-    has_new_rules = _answer_rules(scorers[0]) != _answer_rules(scorers[1])
+    old_scorers, new_scorers = upgrade_scorers(before.scorers), upgrade_scorers(after.scorers)
+    has_new_rules = _answer_rules(old_scorers) != _answer_rules(new_scorers)
     if has_new_rules:
-        scorers = _without_rules(scorers[0]), _without_rules(scorers[1])
+        old_scorers, new_scorers = _without_rules(old_scorers), _without_rules(new_scorers)
     return Differences(
         settings=_changed_settings(upgrade_agent(before.agent, after.agent), after.agent),
         prompt_diff=diff_lines(before.agent.get("prompt", ""), after.agent.get("prompt", "")),
         code=_changed_files(before, after),
-        scorers=_changed_scorers(*scorers),
+        scorers=_changed_scorers(old_scorers, new_scorers),
         added=[id for id in new if id not in old],
         removed=[id for id in old if id not in new],
         edited=[id for id in new if id in old and old[id] != new[id]],

@@ -57,7 +57,7 @@ class Options:
 
 
 def _several(value: Any) -> list[Any]:
-    """In Python, an option that can be repeated takes one value or a list."""
+    """List the values of a repeatable option, which in Python takes one value or a list."""
     is_list = isinstance(value, Iterable) and not isinstance(value, str | os.PathLike | Mapping)
     if is_list and not hasattr(value, "model_dump"):  # an Agent or a Task is one value
         return list(value)

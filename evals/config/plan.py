@@ -50,7 +50,7 @@ class Plan:
             if spec.source:
                 names += spec.source.files
                 written = agent_from(spec.source.agent, self.suite).data
-                for keys in [written, *(written.get("roles") or {}).values()]:
+                for keys in [written, *written.get("roles", {}).values()]:
                     names.append(keys.get("prompt_file"))
                 changes = chain.from_iterable(spec.source.changes)
                 names += [value for key, value in changes if key.endswith("prompt_file")]

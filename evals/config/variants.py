@@ -114,8 +114,11 @@ def _order_of(change: Change) -> tuple[bool, bool]:
 
 def _models_named_by_roles(config: AgentConfig, suite: Suite) -> list[Change]:
     """List a change for each role whose `model` is the name of one of the suite's."""
-    roles, changes = config.data.get("roles"), []
-    for name, role in roles.items() if isinstance(roles, dict) else ():
+    roles = config.data.get("roles")
+    if not isinstance(roles, dict):
+        return []
+    changes = []
+    for name, role in roles.items():
         match role:
             case {"model": str(model)} if model in suite.models:
                 origin = config.origin.at("roles", name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from evals.comparison.metrics import values_of
 from evals.comparison.pairs import Shift, mistake_shifts
 from evals.config.changes import Differences, differences_between
-from evals.config.options import GateOptions
+from evals.config.command_options import GateOptions
 from evals.config.plan import Plan
 from evals.config.spec import RunSpec
 from evals.core.events import total

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from evals.config.options import ExportOptions
+from evals.config.command_options import ExportOptions
 from evals.core.events import ToolCall
 from evals.core.results import Status, Trial, TrialRecord
 from evals.interop import otlp_export, own

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from evals.config.command_options import ImportOptions
 from evals.config.datasets.dataset import Dataset
-from evals.config.options import ImportOptions
 from evals.config.suite import ScorerConfig
 from evals.core.events import ModelCall
 from evals.core.results import Run, RunKind, RunStatus, Verdict

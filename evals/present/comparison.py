@@ -8,7 +8,7 @@ from pathlib import Path
 from evals.comparison.differences import Difference
 from evals.comparison.pairs import Comparison, Pair, RunFigures, Shift
 from evals.comparison.reliability import pass_at_k, pass_hat_k
-from evals.config.options import DEFAULT_MARGIN
+from evals.config.command_options import DEFAULT_MARGIN
 from evals.core.results import BUILT_IN_METRICS
 from evals.present import figures
 from evals.present.blocks import Block, Cells, Line, Screen, Section, Table, next_commands

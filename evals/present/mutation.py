@@ -23,7 +23,8 @@ def rule_entries(mutations: Sequence[Mutation]) -> list[JsonObject]:
     entries = []
     for mutation in mutations:
         for prompt in mutation.prompts:
-            for result in map(mutation.results.__getitem__, prompt.rules):
+            for rule in prompt.rules:
+                result = mutation.results[rule]
                 found = {"text": result.text, "tested": result.tested, "task_ids": result.task_ids}
                 entries.append({**found, "agent": prompt.agent, "role": prompt.role})
     return entries
@@ -33,7 +34,8 @@ def mutation_sections(mutation: Mutation) -> list[Section]:
     sections: list[Section] = []
     for prompt in mutation.prompts:
         rows: list[Cells] = []
-        for result in map(mutation.results.__getitem__, prompt.rules):
+        for rule in prompt.rules:
+            result = mutation.results[rule]
             rows.append([MARKS[result.tested], result.text, evidence_of(result)])
         sections.append([Heading(title_of(prompt)), Table(["", "rule", "noticed by"], [], rows)])
     return [*sections, summary_of(mutation)]

@@ -1,19 +1,18 @@
-"""Writing reports, and the GitHub-flavoured Markdown that some are in."""
+"""Writing the files that report on runs and gates."""
 
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from evals.comparison.pairs import Comparison, comparison_of
-from evals.config.options import DEFAULT_MARGIN
+from evals.config.command_options import DEFAULT_MARGIN
 from evals.core.results import Run
 from evals.gating.gate import GateOutcome
-from evals.present.blocks import Block, Code, Heading, Line, Section, Table
 from evals.present.comparison import brief_detail_sections
 from evals.present.figures import SuggestCommand
 from evals.present.gate import comment_sections
 from evals.present.junit import gate_cases, junit, run_cases
+from evals.present.markdown import markdown
 from evals.present.ranking import methods_section, ranking_sections
 from evals.store.reader import Reader
 from evals.store.results import run_results
@@ -21,11 +20,7 @@ from evals.util import jsontext
 from evals.util.errors import InputError
 from evals.util.files import PathLike, save
 from evals.util.spreadsheet import csv_text, workbook
-from evals.util.text import visible
 
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#$!]|^[-+=]|(?<=^\d)[.)]")
-# GitHub turns these into mentions and links even when escaped; a zero-width space stops it.
-_AUTOMATIC = re.compile(r"(?<=@)(?=\w{2})|(?<=:)(?=//)|(?<=\bwww)(?=\.)")
 _MOST_IDS = 4
 
 
@@ -98,41 +93,3 @@ def write_gate_files(
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "a", encoding="utf-8") as file:
             file.write(text)
-
-
-def markdown(sections: Iterable[Section]) -> str:
-    return "\n\n".join(_block(block) for section in sections for block in section) + "\n"
-
-
-def _block(block: Block) -> str:
-    match block:
-        case Line():
-            return _line(block)
-        case Heading():
-            return f"### {_escaped(block.text)}"
-        case Code():
-            code = visible("\n".join(block.lines))
-            longest = max(re.findall("`+", code), key=len, default="")
-            fence = "`" * max(3, len(longest) + 1)
-            return f"{fence}{block.language}\n{code}\n{fence}"
-    return _table(block)
-
-
-def _table(table: Table) -> str:
-    rows = [
-        [_escaped(header) for header in (*table.left, *table.right)],
-        [":--"] * len(table.left) + ["--:"] * len(table.right),
-    ]
-    for cells in table.cells:
-        rows.append([_line(cell) for cell in cells])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def _line(line: Line) -> str:
-    text = _escaped(line.text)
-    return f"**{text}**" if text and line.tone in ("strong", "bad") else text
-
-
-def _escaped(text: str) -> str:
-    one_line = " ".join(visible(text).split())
-    return _AUTOMATIC.sub("&#8203;", _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line))

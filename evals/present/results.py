@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evals.config.options import DEFAULT_MARGIN
+from evals.config.command_options import DEFAULT_MARGIN
 from evals.core.results import Run, RunSummary
 from evals.core.trace import Trace
 from evals.present.documents import (

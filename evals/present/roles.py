@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from evals.core.results import RunSummary
+from evals.core.results import RoleTotals, RunSummary
 from evals.present import figures
 from evals.present.blocks import Cells, Line, Section, Table
+from evals.util.text import count
 
 _MOST_ROLES = 12
 
@@ -21,12 +22,19 @@ def roles_section(summaries: Sequence[RunSummary]) -> Section:
         left_out += len(roles[_MOST_ROLES:])
         for role in roles[:_MOST_ROLES]:
             run = Line(summary.run.name if role is roles[0] else "", "strong")
-            tokens = figures.tokens(role.input_tokens), figures.tokens(role.output_tokens)
-            spend = f"{role.calls:,}", *tokens, figures.money(role.cost_usd)
-            rows.append((run, role.name, role.models, *spend))
+            rows.append((run, role.name, role.models, *_spend_cells(role)))
     if not rows:
         return []
     table = Table(["run", "role", "model"], ["calls", "tokens in", "tokens out", "cost"], rows)
     if left_out:
-        return [table, Line(f"{left_out:,} smaller roles are left out. --json has all.", "dim")]
+        return [table, Line(f"Left out: {count(left_out, 'smaller role')}. --json has all.", "dim")]
     return [table]
+
+
+def _spend_cells(role: RoleTotals) -> Cells:
+    return [
+        f"{role.calls:,}",
+        figures.tokens(role.input_tokens),
+        figures.tokens(role.output_tokens),
+        figures.money(role.cost_usd),
+    ]

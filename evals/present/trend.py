@@ -21,8 +21,8 @@ def trend_screen(trend: Trend, written: Path | None) -> Screen:
 
 
 def write_trend(trend: Trend, path: Path) -> None:
-    from evals.present.html.charts import trend_charts
     from evals.present.html.templating import render  # Jinja and plotly are slow to import
+    from evals.present.html.trend_charts import trend_charts
 
     if path.suffix.lower() != ".html":
         raise InputError(f"{path}: the charts are a web page, whose name must end in .html.")

@@ -97,7 +97,7 @@ def _skip(text: str, position: int) -> int:
 
 
 def _is_cut_line(text: str) -> bool:
-    """Whether more text could make a record of it."""
+    """Tell whether more text could make a record of it."""
     if "\n" in text or not text.startswith(("{", "[")):
         return False
     try:

@@ -61,7 +61,7 @@ class Spool(Sequence[Item]):
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> Iterator[list[Item]]:
-    """The items that share a key, however far apart they are, one group in memory at a time."""
+    """Yield the items that share a key, however far apart, with one group in memory at a time."""
     file = _File()
     offsets: dict[Hashable, array[int]] = defaultdict(lambda: array("q"))
     for item in items:

@@ -3,7 +3,8 @@ import pytest
 import evals
 from evals.comparison.pairs import comparison_of
 from evals.core.results import Run
-from evals.present.html.overview import differing_prompts, differing_settings, short_names
+from evals.present.html.overview import short_names
+from evals.present.html.what_differs import differing_prompts, differing_settings
 from evals.store.reader import Reader
 from tests.support.provider import Failure, say
 

@@ -58,7 +58,7 @@ def unused_field_warnings(
 
 
 def _is_answer_a_guess(record: JsonObject, layout: Layout) -> bool:
-    """In Ragas's older files, "answer" is what a model once said."""
+    """Tell whether "answer" was guessed to be expected. In Ragas's older files, a model said it."""
     return layout.header_for("expected", record) == "answer" and not layout.reads("answer")
 
 

@@ -68,7 +68,7 @@ def check_mocks(task: Task) -> None:
 
 
 def _is_meant_as_mocks(key: object, value: Any) -> bool:
-    """A key that is nearly `mocks` always is. One such as `tool_mocks` is if it holds a mock."""
+    """Tell whether a key is nearly `mocks`, or is one such as `tool_mocks` and holds a mock."""
     is_near, is_similar = _likeness(key)
     if value is None or not is_similar:
         return False

@@ -1,4 +1,4 @@
-"""Charts of comparisons and trends, in plotly. The page adds its theme and places the labels."""
+"""Charts of comparisons, in plotly. The page adds its theme and places the labels."""
 
 import html
 import json
@@ -11,7 +11,6 @@ from plotly import graph_objects as go
 
 from evals.comparison.pairs import pareto_front
 from evals.comparison.ranking import Place
-from evals.comparison.trend import Point
 from evals.present import figures
 from evals.util.jsontext import JsonObject
 from evals.util.text import clip, count, listed, visible
@@ -25,10 +24,8 @@ COLOURS = (
 Growth = Mapping[str, Sequence[tuple[int, float, int]]]
 """By run id: each step, its mean input tokens, and the trials that reached it."""
 
-_MOST_TICKS = 12
 _WIDE_SPREAD = 10
 """Costs that lie further apart than this factor get a logarithmic axis."""
-_TREND_HEIGHT = 320
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +56,7 @@ class _RunPoint(NamedTuple):
 def comparison_charts(
     places: Sequence[Place], keys: Mapping[str, Key], growth: Growth, chosen: str | None
 ) -> list[Chart]:
-    """`chosen` is the id of the recommended run."""
+    """Draw the charts for which there is data. `chosen` is the id of the recommended run."""
     found = (_quality_against_cost(places, keys, chosen), _input_growth(keys, growth))
     return [chart for chart in found if chart]
 
@@ -91,7 +88,7 @@ def _quality_against_cost(
         caption += f" Not shown, for unknown {measure}: {listed(unknown)}."
     if not priced:
         caption += " Tokens are shown because too few runs have a known cost."
-    return _chart(f"Quality against {measure}", caption, _scatter(points, priced))
+    return chart_of(f"Quality against {measure}", caption, _scatter(points, priced))
 
 
 def _scatter(points: Sequence[_RunPoint], priced: bool) -> go.Figure:
@@ -149,7 +146,7 @@ def _input_growth(keys: Mapping[str, Key], growth: Growth) -> Chart | None:
     figure.update_xaxes(title="step", dtick=1 if longest <= 12 else None)
     figure.update_yaxes(title="input tokens", rangemode="tozero")
     caption = "The mean over the trials that reached each step."
-    return _chart("Input tokens by step", caption, figure)
+    return chart_of("Input tokens by step", caption, figure)
 
 
 def _add_point(
@@ -180,76 +177,6 @@ def _label(key: Key) -> str:
     return html.escape(visible(clip(key.label, 48)), quote=False)
 
 
-def _chart(title: str, caption: str, figure: go.Figure, height: int = 340) -> Chart:
+def chart_of(title: str, caption: str, figure: go.Figure, height: int = 340) -> Chart:
     figure.update_layout(template="none", height=height, showlegend=False)
     return Chart(title, caption, json.loads(figure.to_json()))
-
-
-def trend_charts(points: Sequence[Point], labels: Sequence[str]) -> list[Chart]:
-    if not points:
-        return []
-    labels = [html.escape(label) for label in labels]  # plotly reads tags in labels
-    note = ""
-    if any(point.changes for point in points):
-        note = " A dotted line marks a change of tasks or scorers."
-    caption = f"The 95% intervals allow for tasks that are not in the dataset.{note}"
-    charts = [_chart("Pass rate", caption, _pass_rates(points, labels), _TREND_HEIGHT)]
-
-    costs = [point.cost_a_trial for point in points]
-    if any(cost is not None for cost in costs):
-        figure = _over_time(points, labels, costs, list(map(figures.money, costs)), COLOURS[1])
-        highest = max(cost or 0 for cost in costs)
-        figure.update_yaxes(range=[0, 1.15 * highest or 1], tickformat="$~f")
-        charts.append(
-            _chart("Cost", f"The average per trial, if known.{note}", figure, _TREND_HEIGHT)
-        )
-    return charts
-
-
-def _pass_rates(points: Sequence[Point], labels: Sequence[str]) -> go.Figure:
-    rates, above, below, texts = [], [], [], []
-    for point in points:
-        rate = point.totals.pass_rate or 0
-        low, high = point.interval or (rate, rate)
-        rates.append(rate)
-        above.append(high - rate)
-        below.append(rate - low)
-        text = f"{figures.pass_rate(point.totals)}, {figures.percent_range(point.interval)}"
-        texts.append(f"{text}, errors: {point.totals.errors:,}" if point.totals.errors else text)
-    figure = _over_time(points, labels, rates, texts, COLOURS[0])
-    bars = {"array": above, "arrayminus": below, "color": COLOURS[0], "thickness": 1.5}
-    figure.update_traces(selector={"name": "points"}, error_y=bars)
-    return figure.update_yaxes(range=[-0.03, 1.03], tickformat=".0%")
-
-
-def _over_time(
-    points: Sequence[Point],
-    labels: Sequence[str],
-    values: Sequence[float | None],
-    texts: Sequence[str],
-    colour: str,
-) -> go.Figure:
-    """Plot the values, breaking the line where the tasks or scorers changed."""
-    figure = go.Figure()
-    starts = [n for n, point in enumerate(points) if point.changes]
-    for start, end in zip([0, *starts], [*starts, len(points)], strict=True):
-        line = {"x": list(range(start, end)), "y": values[start:end], "line": {"color": colour}}
-        figure.add_scatter(**line, mode="lines", hoverinfo="skip")
-    for start in starts:
-        figure.add_vline(start - 0.5, line={"dash": "dot", "color": COLOURS[-1]}, opacity=1)
-    figure.add_scatter(
-        y=values,
-        name="points",
-        mode="markers",
-        marker={"color": colour, "size": 9},
-        hovertext=[f"{label}: {text}" for label, text in zip(labels, texts, strict=True)],
-        hoverinfo="text",
-        cliponaxis=False,
-    )
-    ticks = range(len(points) - 1, -1, -math.ceil(len(points) / _MOST_TICKS))
-    return figure.update_xaxes(
-        tickvals=list(ticks),
-        ticktext=[labels[n] for n in ticks],
-        range=[-0.5, len(points) - 0.5],
-        showgrid=False,
-    )

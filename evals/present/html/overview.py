@@ -1,31 +1,24 @@
 """The values behind a comparison's page, which has a part for each dataset."""
 
-import difflib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import chain
 from string import ascii_uppercase
-from typing import Any
 
 from evals.comparison.pairs import Comparison, OnDataset, Pair
 from evals.comparison.ranking import Place
-from evals.core.results import BUILT_IN_METRICS, Run
+from evals.core.results import BUILT_IN_METRICS
 from evals.present import comparison as words
 from evals.present import ranking
 from evals.present.blocks import Line, Section
 from evals.present.html.charts import COLOURS, Chart, Key, comparison_charts
 from evals.present.html.grid import Grid
 from evals.present.html.links import Links
+from evals.present.html.what_differs import differing_prompts, differing_settings
 from evals.present.recommendation import exclusion_lines, recommendation_of
 from evals.present.runs import RunNames, why_cut_short
-from evals.secrets import without_secrets
 from evals.store.reader import Reader
 from evals.store.results import diagnosis_of, input_tokens_by_step
-from evals.util import jsontext
-
-_SHOWN_ELSEWHERE = ("name", "price", "prompt", "tools")
 
 
 class Part:
@@ -127,56 +120,3 @@ def short_names(names: RunNames) -> RunNames:
             for path in paths:
                 del path[end]
     return {id: "/".join(path) for id, path in zip(names, paths, strict=True)}
-
-
-@dataclass(frozen=True, slots=True)
-class PromptVersion:
-    run_ids: list[str]
-    text: str
-    diff: list[str]
-    """Against the first run's prompt."""
-
-
-def differing_settings(runs: Sequence[Run]) -> dict[str, dict[str, list[str]]]:
-    """Find the settings that differ, and for each of their values the runs that have it."""
-    settings = {run.id: dict(_settings(run)) for run in runs}
-    found = {}
-    for key in dict.fromkeys(chain.from_iterable(settings.values())):
-        values = defaultdict(list)
-        for id, one in settings.items():
-            values[one.get(key, "(none)")].append(id)
-        if len(values) > 1:
-            found[key] = dict(values)
-    return found
-
-
-def differing_prompts(runs: Sequence[Run]) -> list[PromptVersion]:
-    runs_by_prompt = defaultdict(list)
-    for run in runs:
-        runs_by_prompt[without_secrets(run.agent).get("prompt") or ""].append(run.id)
-    if len(runs_by_prompt) < 2:
-        return []
-    first = next(iter(runs_by_prompt)).splitlines()
-    versions = []
-    for text, ids in runs_by_prompt.items():
-        diff = list(difflib.unified_diff(first, text.splitlines(), n=1))
-        versions.append(PromptVersion(ids, text, diff[3:]))  # without the diff's header
-    return versions
-
-
-def _settings(run: Run) -> Iterator[tuple[str, str]]:
-    agent = {key: value for key, value in run.agent.items() if key not in _SHOWN_ELSEWHERE}
-    tools = {tool["name"]: {**tool, "name": None} for tool in run.agent.get("tools", ())}
-    rest = {"tools": tools, "scorers": run.scorers or None, "commit": run.git_commit}
-    for key, value in without_secrets({"model": run.model} | agent | rest).items():
-        yield from _flat(key, value, depth=2)
-
-
-def _flat(key: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict) and depth:
-        for name, inner in value.items():
-            yield from _flat(f"{key}.{name}", inner, depth - 1)
-    elif isinstance(value, float) and value.is_integer():  # 300.0 is 300
-        yield key, str(int(value))
-    elif value is not None:
-        yield key, value if isinstance(value, str) else jsontext.show(value)

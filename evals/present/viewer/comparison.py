@@ -5,7 +5,7 @@ from typing import Any
 from yarl import URL
 
 from evals.comparison.pairs import comparison_of
-from evals.config.options import DEFAULT_MARGIN, CompareOptions
+from evals.config.command_options import DEFAULT_MARGIN, CompareOptions
 from evals.core.results import TaskKey
 from evals.present.html.links import ViewerLinks
 from evals.present.html.overview import Overview, Part
