@@ -93,7 +93,7 @@ def _why_missing(expected: ExpectedCall, extra: list[ToolCall], made: MadeCalls)
         if call.ran and call.name == expected.name:
             failure = f"the call failed: {clip(call.error or '', 200)}"
             return f"{call.name}: {next(made.problems(expected, call), failure)}"
-    return f"no call of {expected}"
+    return made.describe_missing(expected)
 
 
 class ToolRecall(Scorer):

@@ -88,6 +88,13 @@ class MadeCalls:
         extra = [call for index, call in enumerate(self.calls) if index not in taken]
         return missing, extra
 
+    def describe_missing(self, expected: ExpectedCall) -> str:
+        """Say that a call is missing, or that the one in the trace was struck by a fault."""
+        struck = self._trace.struck_call
+        if struck and struck.strike is Strike.ERROR and self.fits(expected, struck):
+            return f"the fault failed {struck.name} at step {struck.step}, and it was not repeated"
+        return f"no call of {expected}"
+
     def out_of_order(
         self, expected: Sequence[ExpectedCall]
     ) -> tuple[ExpectedCall, ExpectedCall] | None:

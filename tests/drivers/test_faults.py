@@ -317,3 +317,11 @@ def test_the_gate_fails_a_prompt_that_makes_the_agent_pay_twice(bank, here, prov
     gate = evals.gate()
     verdicts = dict(gate.runs[["name", "verdict"]].values)
     assert verdicts == {"agent": "passed", "agent/fault=timeout": "regressed"}
+
+
+def test_an_expected_read_that_was_struck_is_not_said_to_be_absent(bank, provider):
+    bank(expected_calls=["get_balance"])
+    provider.script(BALANCE, say("Sorry."))
+    results = run_with("error")
+    reason = "the fault failed get_balance at step 1, and it was not repeated"
+    assert reason in results.scores.reason.tolist() and reason in results.findings.detail.tolist()

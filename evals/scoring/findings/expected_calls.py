@@ -138,7 +138,7 @@ def _wrong_tool(expected: ExpectedCall, call: ToolCall, facts: Facts) -> Iterato
 
 
 def _missing_call(expected: ExpectedCall, stops: Stops | None, facts: Facts) -> Candidate:
-    step, detail = facts.trace.steps, f"no call of {expected}"
+    step, detail = facts.trace.steps, facts.made.describe_missing(expected)
     stop = stops and stops.before_call(expected)
     if stop:
         step, detail = stop.step, f"{detail}; {stop}"
