@@ -184,7 +184,9 @@ class TrialRunner:
                 trial.environment = await world.set_up()
                 current_environment.set(trial.environment)
                 trial.journal.variables |= variables_from(trial.environment.variables)
-                trial.journal.credentials = credentials_from(trial.environment.variables)
+                trial.journal.credentials = credentials_from(
+                    trial.environment.variables, trial.task
+                )
             for service in agent.toolbox.services if runs_tools else ():
                 await trial.stack.enter_async_context(service.for_trial())
             return with_plain_answer(await self._driver.run(trial, user))

@@ -4,9 +4,10 @@ import json
 import uuid
 
 import pytest
+from yarl import URL
 
 import evals
-from evals.models.variables import Swap, variables_from
+from evals.models.variables import Swap, credentials_from, variables_from
 from tests.drivers.clients.plain import loop, post
 from tests.support.provider import Failure, call, say
 
@@ -129,6 +130,31 @@ def test_a_credential_that_the_model_repeats_is_carried_over_and_not_stored(here
     assert evals.fork("last", "t1", step=2, **options).runs.passed[0] == 1
     for path in [*here.path.glob(".evals/*.db*"), *here.path.glob("saved/*/*")]:
         assert TOKEN.encode() not in path.read_bytes()
+
+
+@pytest.mark.parametrize("holder", ["task", "object"])
+def test_a_password_that_a_check_reads_is_still_there_to_score_again(here, holder):
+    account = {"user": "emma", "password": "x7Kq2mVb9"}
+
+    def world(task):
+        variables = {"PASSWORD": account["password"]} if holder == "task" else {"shop": account}
+        yield evals.Environment(variables, snapshot=lambda: account)
+
+    def is_unchanged(task, trace):
+        return trace.state == account
+
+    here.tasks({"input": "Hi", "expected_state": account if holder == "task" else None})
+    options = {"scorers": ["default", is_unchanged]}
+    assert evals.run(settings={"environment": world}, **options).runs.passed[0] == 1
+    assert evals.score("last", **options).runs.passed[0] == 1
+
+
+@pytest.mark.parametrize(
+    "value", [{"key": "sk-" + TOKEN, "of": "me"}, URL(f"db://me:{TOKEN}@shop")]
+)
+def test_a_key_or_a_login_in_an_object_is_a_credential(value):
+    [secret] = credentials_from({"shop": value}, evals.Task(input="Hi")).values()
+    assert TOKEN in secret
 
 
 @pytest.mark.parametrize("files", ["command"], indirect=True)
