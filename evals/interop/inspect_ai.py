@@ -97,7 +97,7 @@ def _trial(sample: JsonObject, model: str, off_scale: set[str]) -> ImportedTrial
         events=(*_with_usage(trace.events, events), *_calls_of_sub_agents(sample, trace)),
         error=(sample.get("error") or {}).get("message"),
         duration_ms=None if seconds is None else seconds * 1000,
-    )
+    ).as_own_agents()
     task = task_of(str(sample["id"]), trace, expected=sample.get("target") or None)
     scores = list(_scores(sample, off_scale))
     metadata = sample.get("metadata") or {}

@@ -31,6 +31,7 @@ def _trial(number: int, given: Any) -> ImportedTrial:
         raise ValueError(f"in conversation {number}, {error}") from error
     tools = read_tools(tool for tool in as_list(record.get("tools")) if isinstance(tool, dict))
     trace = trace_of_messages(messages, str(record.get("model") or ""), tools=tools)
+    trace = trace.as_own_agents()
     id = str(record.get("task_id", record.get("id", f"line-{number}")))
     metadata = {key: value for key, value in record.items() if key not in _OWN_KEYS}
     if isinstance(metadata.get("metadata"), dict):

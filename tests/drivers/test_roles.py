@@ -9,6 +9,8 @@ import evals
 from evals.config.spec import stored_agent
 from evals.core.agent import Role
 from evals.core.model_settings import ModelSettings
+from evals.core.request import Frame, Request
+from evals.models.protocols import native
 from evals.present.runs import run_notes
 from evals.util.errors import InputError
 from evals.util.origin import Origin
@@ -86,6 +88,21 @@ def test_a_handoff_is_matched_only_if_the_task_lists_one(team, here, handoffs, p
     here.numbered_tasks(2, expected_calls=calls, calls_mode="subset")
     here.suite(scorers=["default", "tool_precision"])
     assert evals.run().runs.passed[0] == passed
+
+
+@pytest.mark.parametrize("format", ["jsonl", "otlp", "messages"])
+def test_an_imported_handoff_is_left_out_too(team, here, format):
+    here.numbered_tasks(1, expected_calls=["status"], calls_mode="exact")
+    live = evals.run()
+    if format == "messages":
+        messages = native.encode(Request(Frame(), live.trace("t0").messages))["messages"]
+        here.tasks({"task_id": "t0", "messages": messages}, file="out.jsonl")
+    else:
+        evals.export("last", format=format, output="out.jsonl")
+    imported = evals.import_traces("out.jsonl", datasets="tasks.jsonl")
+    assert "transfer_to_orders" in imported.tool_calls.name.tolist()
+    assert (live.runs.passed[0], imported.runs.passed[0]) == (1, 1)
+    assert evals.score("last").runs.passed[0] == 1
 
 
 def test_a_matrix_moves_one_role_to_a_model_at_another_endpoint(team, here, provider):
