@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ _LOG_KEPT = 32 * 2**20
 """Of the output's end, where a key says how to find the answer in it."""
 _DRAIN_SECONDS = 1
 _SPAN_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+_SPAN_LIMIT = re.compile(r"OTEL_\w+_(COUNT|LENGTH)_LIMIT")
 
 _answer_files: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 """Trials that share an answer file take turns, or one would read another's answer."""
@@ -58,7 +60,8 @@ class CommandDriver(OwnAgentDriver):
     async def take_turn(self, conversation: Conversation, said: Input) -> str:
         values = conversation.values(said)
         env = client_environment(self.settings, conversation.base_url, conversation.id)
-        env |= _exporter_environment(self.settings, conversation.otlp_url)
+        if not _has_own_collector(self.settings):
+            env = _with_exporter_settings(env, conversation.otlp_url)
         env |= {name: values[name] for name in conversation.trial.environment.variables}
         env |= {name: with_values(text, values) for name, text in (self.settings.env or {}).items()}
         arguments = [with_values(word, values) for word in self._arguments]
@@ -149,12 +152,15 @@ def client_environment(settings: Agent, base_url: str, trial: str) -> dict[str, 
     }
 
 
-def _exporter_environment(settings: Agent, url: str) -> dict[str, str]:
-    """Return the variables that make an OpenTelemetry SDK send us every span, and soon."""
-    for name, value in (settings.env or {}).items():
-        if name in _SPAN_ENDPOINTS and "{otlp_url}" not in value:  # its own collector
-            return {}
-    env = {
+def _has_own_collector(settings: Agent) -> bool:
+    env = settings.env or {}
+    return any(name in env and "{otlp_url}" not in env[name] for name in _SPAN_ENDPOINTS)
+
+
+def _with_exporter_settings(given: dict[str, str], url: str) -> dict[str, str]:
+    """Set the variables that make an OpenTelemetry SDK send us every span, whole and soon."""
+    env = {name: value for name, value in given.items() if not _SPAN_LIMIT.fullmatch(name)}
+    env |= {
         "OTEL_EXPORTER_OTLP_ENDPOINT": url,
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         "OTEL_TRACES_EXPORTER": "otlp",

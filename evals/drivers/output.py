@@ -20,6 +20,7 @@ _SAYS_NOTHING = re.compile(r"\s+at .*|Node\.js v.*|\W*")
 
 def answer_in(output: str, settings: Agent) -> str:
     """Apply `answer`, and then `answer_pattern`. Raises TrialEnded if either finds nothing."""
+    output = _COLOURS.sub("", output)
     if settings.answer:
         value = _last_value(output, settings.answer)
         if value is None:
@@ -77,7 +78,7 @@ def _documents_in(output: str) -> list[Any]:
 
 def _last_match(output: str, pattern: str) -> str:
     """Return the last match's first group that took part, or else all of that match."""
-    plain = _COLOURS.sub("", output).replace("\r\n", "\n")
+    plain = output.replace("\r\n", "\n")
     try:
         match = patterns.last_match(pattern, plain)
     except TimeoutError as error:

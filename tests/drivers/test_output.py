@@ -25,6 +25,7 @@ EVENTS = """\
 @pytest.mark.parametrize(
     ("keys", "output", "answer"),
     [
+        ({}, "\x1b[32m22\x1b[0m", "22"),
         ({"answer_pattern": "Final: (.*)"}, "Final: packed\nno\nFinal: 22\r\n[done]", "22"),
         ({"answer_pattern": r"^\d+$"}, "step 1\n\x1b[1m22\x1b[0m\nin 3 s", "22"),
         ({"answer_pattern": "(?s)Final:(.*)"}, "log\nFinal:\na\nb", "a\nb"),

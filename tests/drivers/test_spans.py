@@ -171,6 +171,9 @@ def test_a_span_whose_parent_never_comes_leaves_a_gap(here):
 
 def test_the_official_exporter_finds_the_trial_by_a_commands_variables(here, provider, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", f"{provider.url}/elsewhere")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-team=shop")
+    monkeypatch.setenv("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "3")
+    monkeypatch.setenv("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "1")
     source = """
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.trace import TracerProvider
