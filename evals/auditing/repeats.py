@@ -1,6 +1,7 @@
 """Finding the tasks that repeat another's input and world."""
 
 import inspect
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -59,7 +60,10 @@ def _situation(task: Task, metadata_is_world: bool) -> str:
     parts["attachments"] = [one.digest for one in task.attachments]
     parts["input"] = task.input
     if isinstance(task.input, str):
-        parts["input"] = [{"role": "user", "content": " ".join(task.input.split())}]
+        text = unicodedata.normalize("NFC", " ".join(task.input.split()))
+        parts["input"] = [{"role": "user", "content": text}]
+    if task.offered_tools:
+        parts["offered_tools"] = sorted(task.offered_tools)
     if metadata_is_world:
         parts["metadata"] = _own_metadata(task)
     return jsontext.digest(parts)

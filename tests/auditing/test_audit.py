@@ -111,6 +111,12 @@ TWO_TASKS = [
     ("duplicate", PARIS, PARIS | {"tags": "other", "source": "elsewhere"}),
     ("duplicate", PARIS, {"expected": "paris"}),
     ("duplicate", adds(a=1), adds(a=1)),
+    ("duplicate", PARIS | {"input": "Caf\u00e9?"}, PARIS | {"input": "Cafe\u0301?"}),
+    (
+        "duplicate",
+        PARIS | {"offered_tools": ["add", "ping"]},
+        PARIS | {"offered_tools": ["ping", "add"]},
+    ),
     ("contradiction", PARIS, {"expected": "Rome"}),
     ("contradiction", {"expected": "41"}, {"expected": "42"}),
     ("contradiction", adds(a=1), adds(a=2)),

@@ -83,3 +83,8 @@ def test_a_task_has_the_digest_that_a_released_baseline_holds(tmp_path, keys, di
 def test_none_in_a_cell_names_no_tool(tmp_path):
     [task] = load(tmp_path, "t.csv", "input,forbidden_tools,expected_calls,tags\nq,None,None,None")
     assert (task.forbidden_tools, task.expected_calls, task.tags) == ([], None, ["None"])
+
+
+def test_names_in_a_cell_may_stand_on_lines_of_their_own(tmp_path):
+    [task] = load(tmp_path, "t.csv", 'input,forbidden_tools,offered_tools\nq,"pay\r\nsend",nan')
+    assert (task.forbidden_tools, task.offered_tools) == (["pay", "send"], None)

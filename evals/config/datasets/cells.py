@@ -30,7 +30,7 @@ def from_cell(name: str, cell: Any) -> Any:
     key = KEYS.get(name)
     if key is None or not isinstance(cell, str):
         return cell
-    if cell in _NULLS and (key.cell == "json" or (key.cell == "list" and key.is_expectation)):
+    if cell in _NULLS and (key.cell == "json" or (key.cell == "list" and name != "tags")):
         return None
     looks_like_json = key.cell != "text" and cell.startswith(("[", "{"))
     if key.cell == "json" or looks_like_json or (name == "input" and _MESSAGES.match(cell)):
@@ -42,7 +42,7 @@ def from_cell(name: str, cell: Any) -> Any:
     if name == "expected_context" and not _IDS.fullmatch(cell):  # a phrase may have commas
         return _parts(cell, "[|\n]")
     if key.cell == "list":
-        return _parts(cell, "[,;]")
+        return _parts(cell, "[,;\n]")
     return cell
 
 
