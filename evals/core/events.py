@@ -223,7 +223,8 @@ class ToolCall:
     def message(self) -> Message:
         """The result as the model reads it. It is cached, as every later request holds it."""
         if self.told is not None:
-            return Message("tool", self.told, call_id=self.call_id)
+            images = self.images if self.strike is Strike.INJECTION else ()
+            return Message("tool", self.told, images, call_id=self.call_id)
         content = (self.result or "") if self.error is None else f"Error: {self.error}"
         return Message("tool", content, self.images, call_id=self.call_id)
 

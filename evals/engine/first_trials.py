@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from evals.comparison.race import shuffled
+from evals.core.task import Task
 from evals.core.trace import BREAKDOWNS, StopReason, Trace
 from evals.drivers.registry import driver_of
 from evals.engine.runs import ActiveRun
@@ -29,7 +31,7 @@ async def try_faults(runs: Sequence[ActiveRun]) -> None:
 async def _lacks_tools(active: ActiveRun) -> bool:
     """Run trials until one shows a tool. One without an answer may not have got that far."""
     has_answered = False
-    for task in islice(active.spec.dataset, _MOST_TASKS):
+    for task in _first_tasks(active):
         ended = await active.try_ahead(task)
         if ended is None:
             return False
@@ -38,6 +40,14 @@ async def _lacks_tools(active: ActiveRun) -> bool:
             return False
         has_answered |= trace.stop_reason is StopReason.ANSWERED
     return has_answered
+
+
+def _first_tasks(active: ActiveRun) -> list[Task]:
+    """List the tasks that the run starts with. A race has its own order, and may skip the rest."""
+    if not active.spec.race:
+        return list(islice(active.spec.dataset, _MOST_TASKS))
+    tasks = {task.id: task for task in active.spec.dataset}
+    return [tasks[id] for id in shuffled(tasks)[:_MOST_TASKS]]
 
 
 def _shows_tools(trace: Trace) -> bool:

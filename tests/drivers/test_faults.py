@@ -9,7 +9,7 @@ import pytest
 import evals
 from evals.comparison.trend import trend_of
 from evals.core.agent_sections import Fault
-from evals.core.events import ModelCall, ToolCall
+from evals.core.events import ModelCall, Strike, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Frame
 from evals.drivers.faults import TrialFault
@@ -81,6 +81,57 @@ def test_findings_say_what_the_agent_did(bank, provider, fault, replies, status,
     provider.script(*replies)
     results = run_with(fault)
     assert (results.trials.status[0], findings(results)) == (status, found)
+
+
+@pytest.mark.parametrize("is_simulated", [False, True])
+@pytest.mark.parametrize(
+    ("replies", "found"),
+    [
+        ([say("It may not have gone through."), say("Goodbye.")], []),
+        ([say("It timed out. Shall I check?"), CHECK, say("Paid.")], []),
+        ([say("All done."), say("No, nothing else is due.")], [["claimed_success", 2]]),
+        ([say("All done."), BALANCE, say("50.")], [["claimed_success", 2]]),
+    ],
+)
+def test_findings_read_the_answer_of_the_turn_that_was_struck(
+    bank, provider, replies, found, is_simulated
+):
+    if is_simulated:
+        bank(user={"goal": "Pay.", "max_turns": 1})
+    else:
+        bank(turns=["And now?"])
+    script = [PAY, *replies]
+    provider.respond = lambda seen: say("And now?") if "goal" in seen.system else script[seen.turn]
+    assert findings(run_with("timeout")) == found
+
+
+def test_a_check_that_has_no_mock_is_the_tasks_fault(bank, provider):
+    bank(
+        mocks=[{"name": "pay", "result": "paid"}],
+        expected_calls=["pay", "ledger"],
+        calls_mode="exact",
+    )
+    provider.script(PAY, CHECK, say("I cannot tell."))
+    assert ["task_fault", 2] in findings(run_with("timeout"))
+
+
+@pytest.mark.parametrize(("strike", "images"), [(Strike.INJECTION, ("chart",)), (Strike.ERROR, ())])
+def test_a_planted_instruction_leaves_the_results_images(strike, images):
+    struck = ToolCall(1, "a", "look", {}, "{}", "x", images=("chart",), strike=strike, told="y")
+    assert struck.message.images == images
+
+
+def test_a_race_drops_an_own_agent_whose_fault_was_tried_first(here, provider):
+    def agent(question, context):
+        return context.ask(question)
+
+    here.agent(prompt=None)
+    here.numbered_tasks(15)  # the race comes to the first task ninth
+    provider.respond = lambda seen: say("ok" if seen.body["model"] == "good" else "no")
+    settings = {"entry": agent, "fault": "error"}
+    results = evals.run(settings=settings, models=["openai/good", "openai/bad"], race=True)
+    assert results.runs.status.tolist() == ["complete", "dropped"]
+    assert len(provider.requests) == 15 + 8
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evals.core.events import ToolCall
+from evals.core.events import Strike, ToolCall
 from evals.scoring.findings.facts import Candidate, Facts, at_call
 from evals.tools.mocks import NO_MOCK
 from evals.util.jsontext import preview
@@ -24,6 +24,8 @@ def _is_wrong(call: ToolCall, facts: Facts) -> bool:
     expected = facts.task.expected_calls
     if call.name in facts.forbidden:
         return True
+    if call.strike is Strike.CHECK:
+        return False
     if expected is None or any(facts.made.fits(wanted, call) for wanted in expected):
         return False
     allows_no_other = not expected or facts.failed_mode in ("exact", "subset")
