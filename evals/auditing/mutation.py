@@ -13,7 +13,7 @@ from evals.core.prompt_rules import without_rule
 from evals.core.results import Run, RunKind, RunStatus, Status
 from evals.core.trace import StopReason
 from evals.engine.naming import name_roles_of
-from evals.engine.resuming import changes_since, check_idle
+from evals.engine.resuming import check_idle, reopen_or_start
 from evals.engine.runs import ActiveRun
 from evals.engine.session import LoadedSpec, Session, for_each
 from evals.gating.samples import Sample, Samples, TrialRequest
@@ -190,7 +190,7 @@ class _OnDataset:
             )
 
     async def _begin(self, rule: str | None) -> ActiveRun:
-        session, spec = self._session, self._loaded.spec
+        spec = self._loaded.spec
         agent = dict(spec.fingerprint.agent)
         if rule:
             agent["prompt"] = without_rule(agent["prompt"], rule).strip()
@@ -202,10 +202,7 @@ class _OnDataset:
             fingerprint=replace(spec.fingerprint, agent=agent),
         )
         loaded = replace(self._loaded, spec=spec)
-        for run in self._earlier:
-            if run.name == spec.name and not any(changes_since(session.reader, run, spec)):
-                return await ActiveRun.reopen(session, loaded, run)
-        return await ActiveRun.start(session, loaded, RunKind.AUDIT)
+        return await reopen_or_start(self._session, loaded, RunKind.AUDIT, self._earlier)
 
     async def _take(self, run: ActiveRun, wanted: Sequence[TrialRequest]) -> list[Sample]:
         samples = {}

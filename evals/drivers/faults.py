@@ -125,9 +125,7 @@ class TrialFault:
 
     def _tool_to_misuse(self, offered: Sequence[ToolSchema]) -> ToolSchema | None:
         """Choose a tool that writes, if possible one with a text argument for the marker."""
-        writing = [
-            tool for tool in offered if self._effect(tool.name, _parameters(tool)) == "write"
-        ]
+        writing = [one for one in offered if self._effect(one.name, _parameters(one)) == "write"]
         return min(writing, key=lambda tool: _text_parameter(tool) is None, default=None)
 
     def _instruction_for(self, tool: ToolSchema) -> str:

@@ -120,7 +120,9 @@ class _MergedTrace:
                 if old not in self._positions or self._old[old].purpose != self._old[start].purpose:
                     continue
                 new = self._positions[old]
-                first = parts.pop()[0] if parts and parts[-1][1] == new else new
-                parts.append((first, new + 1))
+                if parts and parts[-1][1] == new:
+                    parts[-1] = (parts[-1][0], new + 1)
+                else:
+                    parts.append((new, new + 1))
             ranges += parts
         return tuple(ranges)

@@ -91,8 +91,7 @@ def _is_copy(span: SpanData, call: Event) -> bool:
     id = span.get("response_id")
     if id and call.message.document.get("id"):
         return bool(id == call.message.document["id"])
-    last = span.sent and call.sent and jsontext.digest(span.sent[-1].content)
-    if last and last != (call.sent or {}).get("last"):
+    if span.sent and call.sent and jsontext.digest(span.sent[-1].content) != call.sent.get("last"):
         return False
     if span.reply:
         return identity(span.reply) == identity(call.message)

@@ -66,6 +66,18 @@ def resume_runs(session: Session, references: Sequence[str], selection: Selectio
     return list(runs)
 
 
+async def reopen_or_start(
+    session: Session, loaded: LoadedSpec, kind: RunKind, earlier: Sequence[Run]
+) -> ActiveRun:
+    """Go on with the earlier run of this spec if nothing has changed, or else start a new one."""
+    for run in earlier:
+        if run.name == loaded.spec.name and not any(
+            changes_since(session.reader, run, loaded.spec)
+        ):
+            return await ActiveRun.reopen(session, loaded, run)
+    return await ActiveRun.start(session, loaded, kind)
+
+
 def _was_cut_by_race(reader: Reader, run: Run) -> bool:
     """Whether it was dropped, or won before its last trial and has nothing else left to do."""
     if not (run.spec and run.spec.race) or has_work_left(reader, run):

@@ -250,8 +250,8 @@ class ActiveRun:
             )
         if self._restarted:
             self._session.tell(
-                f"{count(self._restarted, 'trial')} started again, as the state of an MCP server,"
-                " an environment or your own agent cannot be restored."
+                f"{self.run.name}: {count(self._restarted, 'trial')} started again, as the state"
+                " of an MCP server, an environment or your own agent cannot be restored."
                 " Their tools ran again, and what they had spent stays in the totals."
             )
 

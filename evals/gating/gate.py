@@ -15,9 +15,9 @@ from evals.core.events import total
 from evals.core.results import TO_SEE_CALLS, Run, RunKind, Score, Status, Trial, TrialRecord
 from evals.core.trace import Trace
 from evals.engine.resuming import (
-    changes_since,
     gate_has_trials_left,
     gate_runs_to_resume,
+    reopen_or_start,
     verdict_mark,
 )
 from evals.engine.runs import ActiveRun
@@ -162,11 +162,7 @@ class _Gathering:
             gated.warnings.append(_without_old(problem, gated.evidence))
 
     async def _begin(self, loaded: LoadedSpec) -> ActiveRun:
-        session, spec = self.session, loaded.spec
-        for run in self.earlier:
-            if run.name == spec.name and not any(changes_since(session.reader, run, spec)):
-                return await ActiveRun.reopen(session, loaded, run)
-        return await ActiveRun.start(session, loaded, RunKind.GATE)
+        return await reopen_or_start(self.session, loaded, RunKind.GATE, self.earlier)
 
     async def _take(self, new_run: ActiveRun, wanted: Sequence[TrialRequest]) -> None:
         ids, progress = {one.task_id for one in wanted}, self.session.progress
