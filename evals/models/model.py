@@ -227,8 +227,8 @@ class Model:
 
     def least_cost(self, call: ModelCall) -> float:
         """Return a call's cost or, if a charge has no price, that of its tokens."""
-        if call.full_cost_usd is not None:
-            return call.full_cost_usd
+        if call.full_cost_usd is not None or not call.usage.charges:
+            return call.full_cost_usd or 0
         return self.cost(replace(call.usage, charges={}), None, call.model) or 0
 
     def _spend_of(self, call: ModelCall, body: JsonObject) -> Spend:

@@ -64,7 +64,7 @@ def chat_completion(response: JsonObject) -> JsonObject:
     if response.get("usage"):
         usage = {_USAGE_KEYS.get(key, key): value for key, value in response["usage"].items()}
         fees = hosted_tools(usage, response)
-        completion["usage"] = {**usage, "server_tool_use": dict(fees)} if fees else usage
+        completion["usage"] = {**usage, "server_tool_use": fees} if fees else usage
     if response.get("error"):
         return completion
     reply = responses.read_response(response)
