@@ -36,7 +36,9 @@ _MARKS = {
 
 def with_input_marked(text: str, inputs: Iterable[str]) -> str:
     """Mark the last place where the text holds an input, however short that is."""
-    for said in filter(None, inputs):
+    for said in inputs:
+        if not said or said not in text:  # which spares compiling a pattern for each trial
+            continue
         places = list(re.finditer(rf"(?<!\w){re.escape(said)}(?!\w)", text))
         if places:
             return text[: places[-1].start()] + INPUT + text[places[-1].end() :]
