@@ -21,6 +21,11 @@ def cases(table):
 
 
 HOLDS = r"""
+    six years | Senators serve six-year terms.
+    30 | There is a thirty-day window.
+    25 | A twenty-five-year lease.
+    2560 BC | It was built in 2560 B.C.E.
+    AD 79 | In 79 CE.
     free | It will be free. | Is there a fee if I cancel?
     shipped | It was shipped yesterday. | Is it shipped?
     shipped | It was shipped on Monday, but is now at the depot.
@@ -195,6 +200,8 @@ HOLDS = r"""
 """
 
 NEAR_MISSES = r"""
+    United States | the U.S.
+    Liverpool | Real Madrid won, beating Liverpool 3-1. | Who won the cup?
     Paris | Paris is often thought to be it, but actually it is Lyon.
     Sydney | Sydney is commonly mistaken for the capital, which is Canberra.
     Sydney | Sydney is the largest city, but the capital is Canberra. | What is the capital?

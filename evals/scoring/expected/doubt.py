@@ -26,6 +26,8 @@ _DOUBT_AFTER = re.compile(
 )
 _ASKED = re.compile(r"(?<!\?)[\w ']*\?(?![\"'])")
 _COMPARISON = re.compile(r"\b(?:than|between|versus|vs\.?|compared (?:to|with))(?: the)? $", re.I)
+_BEATEN = re.compile(r"\b(?:beat(?:ing)?|defeat(?:ed|ing))(?: the)? $")
+_ASKS_FOR_THE_WINNER = re.compile(r"\b(?:who|which \w+) (?:won|wins)\b", re.I)
 _TABLE_HEADING = re.compile(r"[^\n]*\|\n\|? ?:?-{3}")
 
 _NOT_YET = re.compile(
@@ -71,6 +73,8 @@ def is_in_doubt(reply: Reply, start: int, end: int, lead: str, clause: str) -> b
     if _ASKED.match(reply.text, end, end + CONTEXT) or _TABLE_HEADING.match(following):
         return True
     if _COMPARISON.search(lead) and mention.lower() in reply.question.lower():
+        return True
+    if _BEATEN.search(clause) and _ASKS_FOR_THE_WINNER.search(reply.question):
         return True
     return (
         _is_of_another_time(reply, mention, clause, following)

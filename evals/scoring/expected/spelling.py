@@ -30,6 +30,11 @@ _NO_NUMBER = re.compile(
     r"|(?<!ty[ -])\b(?:first|seconds?|oh?)\b)",
     re.I,
 )
+_HYPHEN_BEFORE_UNIT = re.compile(
+    r"(?<=[a-z])-(?=(?:year|month|week|day|night|hour|minute|mile|foot|inch|met(?:er|re)|pound"
+    r"|dollar|percent|point|page|digit|star)\b)"
+)
+"""text2num finds no number in "a thirty-day window"."""
 _AFTER_NUMBER_WORDS = [
     (re.compile(pattern), plain)
     for pattern, plain in (
@@ -47,6 +52,8 @@ _NUMBER_SPELLINGS = [
         (r"(?<=\d) ?per ?cent\b", "%"),
         (r"(?<=\d)(?: degrees?| ?°) ?(?:(c)(?:elsius|entigrade)?|(f)(?:ahrenheit)?)\b", r"°\1\2"),
         (r"(?<=\d) degrees?\b", "°"),
+        (r"(?<=\d) ?B\.?C(?:\.?E)?\b", " BC"),
+        (r"(?-i:\bA\.?D\.? (\d+)\b|\b(\d+) ?(?:A\.?D|C\.?E)\b)", r"\1\2 AD"),
         (r"([$€£]\d[\d.,]{0,20}) ?m\b", r"\1 million"),
         (r"([$€£]\d[\d.,]{0,20}) ?bn?\b", r"\1 billion"),
         (r"([$€£]\d[\d.,]{0,20})k\b", r"\1 thousand"),
@@ -115,7 +122,7 @@ def _with_digits(text: str, language: Language) -> str:
         return str(alpha2digit(text, language.code, smallest))
     pieces = _NO_NUMBER.split(text)
     for index in range(0, len(pieces), 2):
-        written = pieces[index]
+        written = _HYPHEN_BEFORE_UNIT.sub(" ", pieces[index])
         pieces[index] = alpha2digit(written, language.code, 0)
         has_words = pieces[index] != written or "dozen" in written
         if has_words and not _DIGIT.search(written):  # digits that were apart must stay so

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from evals.scoring.expected import stance
 from evals.scoring.expected.phrases import (
@@ -154,6 +155,9 @@ def _without_mention(reply: Reply, expected: str, wanted: Sequence[Word]) -> Out
 def _is_abbreviated(short: Sequence[Word], long: Sequence[Word]) -> bool:
     """Return whether a word such as "USA" begins like the initials of a name in the other text."""
     capitals = [word.text[:2] for word in short if word.text.isupper() and 1 < len(word.text) < 6]
+    for one, other in pairwise(short):  # as in "U.S."
+        if len(one.text) == len(other.text) == 1 and other.start == one.end + 1:
+            capitals.append(one.text + other.text)
     if not capitals:
         return False
     initials = "".join(word.text[0] if word.text.istitle() else " " for word in long)
