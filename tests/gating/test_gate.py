@@ -2,12 +2,14 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
 
 import evals
-from tests.support.provider import Failure, Tokens, say
+from tests.support.project import Project
+from tests.support.provider import Failure, Provider, Tokens, say
 
 BASELINE = "reports/baseline.json"
 
@@ -26,14 +28,28 @@ def fails(provider, condition):
     provider.requests.clear()
 
 
-@pytest.fixture
-def gated(project, provider):
-    """Twelve tasks, of which the last two always failed. CI has the baseline and no database."""
+def set_up_twelve(project):
     project.numbered_tasks(12, tags=["core"])
     project.agent(price={"input": 1, "output": 1})
-    fails(provider, lambda task, *_: task >= 10)
-    project.evals("baseline", "--db", "elsewhere.db")
-    provider.requests.clear()
+    fails(project.provider, lambda task, *_: task >= 10)
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """The project in which the baseline was recorded, once for all tests."""
+    with closing(Provider()) as provider:
+        project = Project(tmp_path_factory.mktemp("recorded"), provider)
+        set_up_twelve(project)
+        project.evals("baseline", "--db", "elsewhere.db")
+    return project
+
+
+@pytest.fixture
+def gated(project, provider, recorded):
+    """Twelve tasks, of which the last two always failed. CI has the baseline and no database."""
+    set_up_twelve(project)
+    text = (recorded.path / BASELINE).read_text()
+    project.write(BASELINE, text.replace(recorded.provider.url, provider.url))
     return project
 
 
@@ -41,22 +57,23 @@ def gate(project, *arguments, code=0):
     return project.evals("gate", "--json", *arguments, code=code).run
 
 
-def test_the_baseline_is_sorted_with_a_line_a_task_and_repeats_exactly(gated):
-    text = (gated.path / BASELINE).read_text()
+def test_the_baseline_is_sorted_with_a_line_a_task_and_repeats_exactly(recorded):
+    text = (recorded.path / BASELINE).read_text()
     tasks = json.loads(text)["runs"]["agent"]["tasks"]
     assert list(tasks) == sorted(tasks)
     assert (
         '"t10": {"passed": 0, "scored": 5, "steps": 1.0, "tokens": 110.0, "cost_usd": 0.00011'
         in text
     )
-    gated.evals("baseline", "last", "--db", "elsewhere.db", "-o", "again.json")
-    assert (gated.path / "again.json").read_text() == text
-    assert str(gated.path) not in text
+    recorded.evals("baseline", "last", "--db", "elsewhere.db", "-o", "again.json")
+    assert (recorded.path / "again.json").read_text() == text
+    assert str(recorded.path) not in text
 
 
 def test_an_unchanged_agent_passes_on_one_trial_a_task(gated, provider):
     run = gate(gated)
     assert (run["verdict"], run["trials"], len(provider.requests)) == ("passed", 12, 12)
+    assert not any(run["changes"].values())
     assert gate(gated, "--thorough")["trials"] == 60
 
 

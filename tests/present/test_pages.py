@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
 import evals
+from evals.present.html.templating import asset
 from tests.present.material import DEAR, HOSTILE, STEADY, UNPRICED, run_matrix, run_with_markup
 from tests.present.ten_runs import store_runs
 from tests.support.browser import page_in, serious_faults
@@ -22,6 +23,7 @@ from tests.support.provider import Failure, Provider, call, say
 expect.set_options(timeout=20_000)
 
 TEN = [f"r{number}" for number in range(10)]
+NO_PLOTLY = "window.Plotly = { react: () => new Promise(() => {}) };"
 TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -37,12 +39,18 @@ def made(tmp_path_factory):
         thread.submit(asyncio.run, store_runs(project.db, 120)).result()
 
     @cache
-    def pages(*runs):
+    def report(*runs):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("evals.present.html.report.MOST_DRAWN", 60)
-            path = evals.report(
-                *runs, output=project.path / f"{'-'.join(runs)}.html", db=project.db
-            )
+            path = project.path / f"{'-'.join(runs)}.html"
+            return evals.report(*runs, output=path, db=project.db)
+
+    @cache
+    def pages(*runs, charts=False):
+        path = report(*runs)
+        if not charts:
+            text = path.read_text().replace(asset("plotly.js"), NO_PLOTLY)
+            path = project.write(f"plain-{path.name}", text.encode())
         query = "&".join(f"run={id}" for id in runs)
         return {"report": path.as_uri(), "viewer": f"{viewer}/compare?{query}"}
 
@@ -52,9 +60,20 @@ def made(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def page(browser):
+def chart_page(browser):
     """One for all, since a page that has compiled plotly loads the next much sooner."""
     with page_in(browser) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def page(browser):
+    """It draws no chart, which is most of what loading a comparison costs."""
+    with page_in(browser) as opened:
+        opened.route(
+            "**/plotly.js",
+            lambda route: route.fulfill(body=NO_PLOTLY, content_type="text/javascript"),
+        )
         yield opened
 
 
@@ -84,7 +103,12 @@ def found(page):
     return page.locator("#tasks-1 [role=status]")
 
 
-def test_each_dataset_has_its_choice_its_chart_and_what_differs(matrix):
+@pytest.mark.parametrize("kind", ["report", "viewer"])
+def test_each_dataset_has_its_choice_its_chart_and_what_differs(made, chart_page, kind):
+    matrix = chart_page
+    matrix.set_viewport_size({"width": 1280, "height": 900})
+    matrix.goto(made.pages(*made.ids.values(), charts=True)[kind])
+    matrix.wait_for_selector("#tasks-2 tbody tr")
     part = matrix.locator("#dataset-1")
     assert f"Ship support-desk/{STEADY}/brief/refunds." in part.locator(".decision").inner_text()
     assert part.locator(".differences dt").all_inner_texts() == ["model", "prompt"]
@@ -231,27 +255,30 @@ def test_an_interrupted_run_says_how_to_resume_and_a_dead_one_why(made, page):
     assert re.search("dead\\s+has no verdict.*No such deployment", text)
 
 
-def test_every_page_is_accessible_and_fits_its_window(made, page):
+def test_every_page_is_accessible_and_fits_its_window(made, chart_page):
+    page = chart_page
     old, new = (made.ids[f"{model}/brief/refunds"] for model in (STEADY, DEAR))
-    pair, run = made.pages(old, new), f"{made.viewer}/runs/{new}"
+    pair, run = made.pages(old, new, charts=True), f"{made.viewer}/runs/{new}"
+    behind_a_dialog = made.pages(old, new)["report"]  # its charts would be inert
     db, trend = made.project.db, made.project.path / "trend.html"
     evals.label(new, "2", "fail", db=db)
     evals.trend(new, output=trend, db=db)
     faults = []
+    page.goto("about:blank")  # or the last test's charts are drawn again for each change
     # Pages that share their styles take turns at the themes, as axe is slow.
     dark_phone, light_desktop = ("dark", 390), ("light", 1280)
     for url, ready, (scheme, width) in (
-        (f"{pair['report']}#q=15+is", "mark", dark_phone),
-        (made.viewer, ".runs", light_desktop),
-        (f"{pair['report']}#run={new}&task=17&repeat=1", "dialog .trace", light_desktop),
+        (f"{behind_a_dialog}#run={new}&task=17&repeat=1", "dialog .trace", light_desktop),
         (f"{pair['viewer']}&show=worse", ".point", light_desktop),
+        (made.viewer, ".runs", light_desktop),
+        (f"{run}/judges", "main", light_desktop),
         (f"{run}?q=cancel", "mark", dark_phone),
         (f"{run}/diagnosis", "table", dark_phone),
         (f"{run}/trial?task=17", ".trace", dark_phone),
         (f"{run}/request?task=17&call=2", "main", dark_phone),
-        (f"{run}/judges", "main", light_desktop),
         (f"{made.viewer}/diff?a={old}&b={new}&task=17", ".sides", dark_phone),
         (f"{made.viewer}/review?run={new}", "#label", dark_phone),
+        (f"{pair['report']}#q=15+is", "mark", dark_phone),
         (trend.as_uri(), ".point", dark_phone),
     ):
         page.emulate_media(color_scheme=scheme)
@@ -282,7 +309,8 @@ def test_a_failure_that_is_not_drawn_still_has_what_was_expected_and_why(here, p
         assert page.locator("#trace-body pre", has_text="<b>zebra</b>").count() == (limit > 1)
 
 
-def test_the_report_keeps_markup_as_text_and_works_offline(here, page):
+def test_the_report_keeps_markup_as_text_and_works_offline(here, chart_page):
+    page = chart_page
     path = run_with_markup(here).report().absolute()
     assert path.parent.name == "reports"
     page.urls.clear()
@@ -338,8 +366,18 @@ def test_a_wider_margin_names_what_gets_worse_and_leads_to_those_tasks(made, pag
     assert "Ship desk/small/rules." in page.inner_text(".decision")
 
 
-def test_ten_runs_can_be_read_on_a_desktop_and_a_phone(made, page):
-    page.goto(made.pages(*TEN)["report"])
+@pytest.fixture
+def ten(made, chart_page):
+    """The report of ten runs. It stays loaded until a test changes its address."""
+    url = made.pages(*TEN, charts=True)["report"]
+    if chart_page.url != url:
+        chart_page.goto("about:blank")
+        chart_page.goto(url)
+    return chart_page
+
+
+def test_ten_runs_can_be_read_on_a_desktop_and_a_phone(ten):
+    page = ten
     box, question = page.locator(".tasks .scroll"), page.locator(".grid tbody th").first
     cue = "box => getComputedStyle(box, '::before').content"
     for width, hides_columns in ((390, False), (900, True), (1280, False)):
@@ -352,9 +390,8 @@ def test_ten_runs_can_be_read_on_a_desktop_and_a_phone(made, page):
         expect(label).to_be_visible()
 
 
-def test_a_reload_keeps_the_filter_the_rows_and_the_place(made, page):
-    page.goto("about:blank")
-    page.goto(made.pages(*TEN)["report"])
+def test_a_reload_keeps_the_filter_the_rows_and_the_place(ten):
+    page = ten  # a chart that is drawn late must not move the reader
     page.click("text=Each run against the first")
     page.fill("#tasks-1 [name=q]", "order")
     expect(found(page)).to_contain_text("trials in 120")
@@ -368,12 +405,11 @@ def test_a_reload_keeps_the_filter_the_rows_and_the_place(made, page):
     assert page.input_value("#tasks-1 [name=q]") == "order"
 
 
-def test_a_report_of_the_first_four_runs_does_not_replace_that_of_six(made, static_page, here):
+def test_a_report_of_the_first_four_runs_does_not_replace_that_of_six(made, here):
     runs = [id for name, id in made.ids.items() if name.endswith("sums")]
     paths = {n: evals.report(*runs[:n], db=made.project.db).absolute() for n in (6, 4)}
     for number, path in paths.items():
-        static_page.goto(path.as_uri())
-        assert static_page.inner_text("h1") == f"Comparison of {number} runs"
+        assert f"<h1>Comparison of {number} runs</h1>" in path.read_text()
 
 
 def test_two_datasets_of_one_name_are_told_apart_and_keep_their_filters(made, page):
