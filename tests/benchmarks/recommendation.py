@@ -21,7 +21,7 @@ def outcome(passes, repeats, truths):
     """
     runs = [results_of(str(n), row, repeats, cost=truths[n]) for n, row in enumerate(passes)]
     ranking = rank(runs, MARGIN)
-    chosen = ranking.recommended
+    chosen = ranking.recommended or ranking.best  # none is recommended if none passes a task
     is_wrong = truths[int(chosen.results.name)] < truths.max() - MARGIN
     return is_wrong, not chosen.is_within, is_wrong and chosen.is_within, chosen is not ranking.best
 

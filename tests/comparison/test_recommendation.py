@@ -177,3 +177,17 @@ def test_the_margin_and_all_that_was_spent_reach_the_json(here, provider):
     for margin in (-1, 101, float("nan")):
         with pytest.raises(evals.InputError, match="from 0 to 100 points"):
             evals.report(margin=margin)
+
+
+def test_neither_a_lucky_retry_nor_a_run_with_no_pass_is_recommended(here, provider):
+    here.numbered_tasks(4)
+    provider.respond = lambda seen: say("ok" if seen.question == "0" else "no")
+    evals.run(name="first")
+    provider.script(say("ok"))
+    evals.run(name="retry", failed_in="first")
+    assert list(evals.compare("retry", "first").ranking.query("recommended").name) == ["first"]
+
+    provider.script(say("no"))
+    results = evals.run(models=["openai/a", "openai/b"])
+    assert not results.ranking.recommended.any()
+    assert "None passed a trial." in results.report("report.html").read_text()

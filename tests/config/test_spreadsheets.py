@@ -146,10 +146,10 @@ def test_a_zero_that_stands_in_for_a_formulas_value_is_refused(tmp_path):
 def test_a_formatted_empty_cell_far_away_costs_nothing(tmp_path):
     sheet = sheet_of(["input", "expected"], ["q", "a"])
     without = tasks(tmp_path, sheet)
-    sheet["Z1048576"].font = Font(bold=True)
+    sheet["Z100000"].font = Font(bold=True)
     tracemalloc.start()
     found = tasks(tmp_path, sheet)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert found == without
-    assert peak < 10_000_000
+    assert peak < 1_000_000
