@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from evals.core.task import Task
 from evals.core.trace import BadSetup, StopReason, TrialEnded
+from evals.models.variables import credentials_from
 from evals.secrets import hide_in_error
 from evals.tools.tool import Environment
 from evals.util import jsontext
@@ -50,6 +51,21 @@ class TrialEnvironment:
             )
         self._environment = yielded
         return yielded
+
+    async def credentials(self) -> dict[str, str]:
+        """Name the credentials among the variables.
+
+        An object may be the world itself. What its snapshot shows is then data, like the task.
+        """
+        variables, task = self._environment.variables, self._task.as_json()
+        found = credentials_from(variables, [task])
+        objects = {name: one for name, one in variables.items() if not isinstance(one, str)}
+        if found and credentials_from(objects, [task]):
+            state = await self.snapshot()
+            self.failures.clear()  # it is the snapshot at the trial's end that counts
+            texts = {name: one for name, one in variables.items() if name not in objects}
+            found = credentials_from(texts, [task]) | credentials_from(objects, [task, state])
+        return found
 
     async def snapshot(self) -> JsonObject | None:
         """Read the state. Returns None if there is no snapshot, or it is among the `failures`."""

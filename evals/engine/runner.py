@@ -29,7 +29,7 @@ from evals.drivers.trial import LiveTrial
 from evals.engine.config_warnings import config_warnings, retirement_warnings
 from evals.engine.environments import TrialEnvironment
 from evals.models.model import ModelPool
-from evals.models.variables import credentials_from, variables_from, with_credentials_named
+from evals.models.variables import variables_from, with_credentials_named
 from evals.scoring.registry import Scorers
 from evals.scoring.verdict import Scoring, apply_scorers, verdict_of
 from evals.tools.tool import current_environment
@@ -184,9 +184,7 @@ class TrialRunner:
                 trial.environment = await world.set_up()
                 current_environment.set(trial.environment)
                 trial.journal.variables |= variables_from(trial.environment.variables)
-                trial.journal.credentials = credentials_from(
-                    trial.environment.variables, trial.task
-                )
+                trial.journal.credentials = await world.credentials()
             for service in agent.toolbox.services if runs_tools else ():
                 await trial.stack.enter_async_context(service.for_trial())
             return with_plain_answer(await self._driver.run(trial, user))

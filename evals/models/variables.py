@@ -7,14 +7,13 @@ trial's values, and two trials are compared as if they had had the same ones.
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 from evals.core.events import ModelCall, ToolCall
 from evals.core.messages import Message, ToolRequest
 from evals.core.request import Request
-from evals.core.task import Task
 from evals.models.wire.gemini import comparable_contents
 from evals.secrets import hide_in_error, secrets_in_variables, spellings_of, without_secrets
 from evals.secrets.credentials import KEY_SHAPE
@@ -88,25 +87,18 @@ def _is_distinctive(value: str) -> bool:
     return "\n" not in value and len(value) >= (_SHORTEST_WITH_DIGIT if has_digit else _SHORTEST)
 
 
-def credentials_from(given: Mapping[str, Any], task: Task) -> dict[str, str]:
-    """Name the credentials among an environment's variables, but none that the task holds.
+def credentials_from(given: Mapping[str, Any], data: Iterable[Any]) -> dict[str, str]:
+    """Name the credentials among an environment's variables, but none that stands in the `data`.
 
-    The task is stored as it is, and a check must still find its values in the stored trace.
+    That is what checks read, such as the task. They must still find its values in a stored trace.
     """
+    readable = json.dumps(list(data))
     found = {}
     for name, value in given.items():
-        for number, secret in enumerate(_secrets_of(name, value), 1):
-            if _escaped(secret) not in json.dumps(task.as_json()):
+        for number, secret in enumerate(secrets_in_variables({name: str(value)}), 1):
+            if KEY_SHAPE.search(secret) or _escaped(secret) not in readable:
                 found[f"{name}, credential {number}"] = secret
     return found
-
-
-def _secrets_of(name: str, value: object) -> list[str]:
-    """An object that prints its contents is a world, whose passwords are data for the scorers."""
-    text = str(value)
-    if isinstance(value, str) or " " not in text:
-        return list(secrets_in_variables({name: text}))
-    return [match[0] for match in KEY_SHAPE.finditer(text)]
 
 
 def with_credentials_named(record: Record, credentials: Variables) -> Record:

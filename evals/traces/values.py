@@ -39,6 +39,11 @@ def parsed(value: Any) -> Any:
         return value
 
 
+def is_cut_short(value: Any) -> bool:
+    """Return whether it is the start of a JSON object, as a limit on its length leaves it."""
+    return isinstance(value, str) and value.startswith('{"') and not jsontext.parses(value)
+
+
 def as_list(value: Any) -> list[Any]:
     """Read a list, which may be JSON text, as may each of its items."""
     value = parsed(value)

@@ -150,10 +150,10 @@ def test_a_password_that_a_check_reads_is_still_there_to_score_again(here, holde
 
 
 @pytest.mark.parametrize(
-    "value", [{"key": "sk-" + TOKEN, "of": "me"}, URL(f"db://me:{TOKEN}@shop")]
+    "value", [{"key": "sk-" + TOKEN, "of": "me"}, {"password": TOKEN}, URL(f"db://me:{TOKEN}@shop")]
 )
 def test_a_key_or_a_login_in_an_object_is_a_credential(value):
-    [secret] = credentials_from({"shop": value}, evals.Task(input="Hi")).values()
+    [secret] = credentials_from({"shop": value}, []).values()
     assert TOKEN in secret
 
 

@@ -209,6 +209,19 @@ def test_a_traced_call_counts_once_and_takes_what_it_lacks_from_the_messages(too
     assert trace.tool_calls[0].started_at == 20
 
 
+@pytest.mark.parametrize(
+    "cut",
+    [
+        TOOL | {"gen_ai.tool.call.arguments": '{"id": 4'},
+        {"openinference.span.kind": "TOOL", "tool.name": "track", "input.value": '{"id": 4'},
+    ],
+)
+def test_arguments_that_were_cut_short_come_from_the_reply_or_make_the_trace_partial(cut):
+    assert trace_of(span(1, cut)).gaps == ["The span of track has its arguments cut short."]
+    asked = trace_of(span(1, *as_text(2)), span(2, cut))
+    assert (asked.gaps, asked.tool_calls[0].arguments) == ([], ARGUMENTS)
+
+
 def test_a_call_in_the_last_reply_has_no_result():
     assert calls_of(trace_of(span(1, *as_text(2)))) == [("track", ARGUMENTS, None)]
 

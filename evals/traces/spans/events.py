@@ -30,7 +30,15 @@ from evals.traces.spans.span_data import SpanData
 from evals.traces.tool_errors import as_error, reads_as_failure
 from evals.traces.tool_schemas import read_tools
 from evals.traces.usage import read_usage
-from evals.traces.values import as_list, as_text, numbered, parsed, read_finish, whole_number
+from evals.traces.values import (
+    as_list,
+    as_text,
+    is_cut_short,
+    numbered,
+    parsed,
+    read_finish,
+    whole_number,
+)
 
 _NO_TOOLS = Frame()
 
@@ -41,7 +49,10 @@ def events_of(span: SpanData, builder: TraceBuilder) -> list[Event]:
     own_step = whole_number(span.get("step"))
     if span.is_tool_call:
         call = _tool_call(span, own_step or max(step, 1), builder)
-        return [*builder.hosted(), *builder.observed(call)]
+        events = builder.hosted()
+        if own_step is None and call.error is None and is_cut_short(call.raw_arguments):
+            events.append(gap(call.step, f"The span of {call.name} has its arguments cut short."))
+        return [*events, *builder.observed(call)]
     if span.is_model_call:
         purpose = span.get("purpose") or AGENT
         new, context = builder.place(span.sent, step, purpose)

@@ -12,7 +12,7 @@ from evals.traces.spans.conventions import (
     TOOL_OPERATION,
     attributes,
 )
-from evals.traces.values import as_text, first_of, numbered, parsed, under
+from evals.traces.values import as_text, first_of, is_cut_short, numbered, parsed, under
 from evals.util import jsontext
 from evals.util.jsontext import JsonObject
 
@@ -152,4 +152,4 @@ def arguments_in(value: Any) -> Any:
         literal = ast.literal_eval(value)
         if isinstance(literal, dict):
             return jsontext.parse(jsontext.show(literal))
-    return {"input": value}
+    return value if is_cut_short(value) else {"input": value}
