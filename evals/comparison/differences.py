@@ -72,14 +72,24 @@ def rates_of(tasks: TaskResults) -> Numbers:
     return rates
 
 
+def _have_same_tasks(runs: Sequence[RunResults]) -> bool:
+    """Tell whether the runs list the very same tasks, as most do. These need no matching."""
+    lists = [(run.tasks.ids, run.tasks.digests) for run in runs]
+    return bool(lists) and all(one == lists[0] for one in lists[1:])
+
+
 def task_keys(runs: Sequence[RunResults]) -> list[TaskKey]:
     """List the tasks that any of the runs has."""
+    if _have_same_tasks(runs):
+        return list(zip(runs[0].tasks.ids, runs[0].tasks.digests, strict=True))
     keys = (zip(run.tasks.ids, run.tasks.digests, strict=True) for run in runs)
     return list(dict.fromkeys(chain.from_iterable(keys)))
 
 
 def rate_table(runs: Sequence[RunResults]) -> Numbers:
     """Return pass rates, with a row for each run and a column for each of `task_keys`."""
+    if _have_same_tasks(runs):
+        return np.array([rates_of(run.tasks) for run in runs])
     columns: dict[TaskKey, int] = {}
     places = []
     for run in runs:
@@ -93,6 +103,9 @@ def rate_table(runs: Sequence[RunResults]) -> Numbers:
 
 def shared_tasks(first: RunResults, second: RunResults) -> Shared:
     """Pair the tasks that have the same id and digest in both runs, scored or not."""
+    if _have_same_tasks([first, second]):
+        every = np.arange(len(first.tasks))
+        return Shared(first.tasks, second.tasks, every, every)
     positions, digests = second.tasks.positions, second.tasks.digests
     in_first, in_second = [], []
     for here, (id, digest) in enumerate(zip(first.tasks.ids, first.tasks.digests, strict=True)):

@@ -201,15 +201,15 @@ def _figures(run: RunResults) -> RunFigures:
 def _pair(
     reader: Reader, baseline: RunResults, candidate: RunResults, shared: Shared, metrics: Metrics
 ) -> Pair:
-    in_both = baseline.tasks.positions.keys() & candidate.tasks.positions.keys()
-    edited = sorted(in_both.difference(shared.ids), key=baseline.tasks.positions.__getitem__)
+    unshared = np.delete(np.arange(len(baseline.tasks)), shared.in_first)
+    edited = [baseline.tasks.ids[n] for n in unshared if baseline.tasks.ids[n] in candidate.tasks]
     paired = differences.scored_in_both(shared)
     before, after = paired.values(differences.rates_of)
     ids, gains = paired.ids, after - before
     largest_first = np.argsort(-abs(gains), kind="stable")
     worse = [ids[n] for n in largest_first[gains[largest_first] < 0]]
     better = [ids[n] for n in largest_first[gains[largest_first] > 0]]
-    all_ids = len(baseline.tasks) + len(candidate.tasks) - len(in_both)
+    all_ids = len(baseline.tasks) + len(candidate.tasks) - len(shared) - len(edited)
 
     def mistakes(run: RunResults) -> Mapping[str, float]:
         """Count on the paired tasks alone. Other tasks say nothing about the pair."""
@@ -238,5 +238,7 @@ def _by_tag(paired: Shared, before: Numbers, after: Numbers) -> list[Shift]:
             tagged[tag].append(index)
     shifts = []
     for tag, tasks in sorted(tagged.items()):
-        shifts.append(Shift(tag, fmean(before[tasks]), fmean(after[tasks]), len(tasks)))
+        shifts.append(
+            Shift(tag, fmean(before[tasks].tolist()), fmean(after[tasks].tolist()), len(tasks))
+        )
     return shifts

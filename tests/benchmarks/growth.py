@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import statistics
 import sys
 import tempfile
 import time
@@ -16,6 +17,8 @@ from tests.interop.otlp_documents import document, span
 
 MOST_GROWTH = 1.5
 """Of the CPU time for each unit of input."""
+SMALL_ROUNDS = 2
+"""Before the large input, and again after it."""
 PROGRAM = """
 import json, os, sys, urllib.request
 shots = [{"role": "user", "content": "I love it"}, {"role": "assistant", "content": "0"}]
@@ -93,7 +96,11 @@ def main(scale=1, only=""):
             if only not in name:
                 continue
             measure(case, 0.02)  # it loads what the command needs
-            (size, cpu), (large_size, large_cpu) = measure(case, scale), measure(case, 10 * scale)
+            # The small one is short enough to fall within one quick or slow spell of the machine.
+            small = [measure(case, scale) for _ in range(SMALL_ROUNDS)]
+            large_size, large_cpu = measure(case, 10 * scale)
+            small += [measure(case, scale) for _ in range(SMALL_ROUNDS)]
+            size, cpu = map(statistics.fmean, zip(*small, strict=True))
             growths.append((large_cpu / large_size) / (cpu / size))
             print(f"| {name} | {cpu:.2f} s | {large_cpu:.2f} s | {growths[-1]:.2f} |", flush=True)
     return max(growths) <= MOST_GROWTH

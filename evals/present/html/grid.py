@@ -92,11 +92,11 @@ class Grid:
         """
         if not (mark or run_id) and among is None:
             return self.tasks
-        found = set()
+        found: set[TaskKey] = set()
         for id in self._results:
             if run_id not in ("", id):
                 continue
-            keys = self.tasks
+            keys = [key for key in self.tasks if key not in found] if found else self.tasks
             if among is not None:
                 keys = [key for key in keys if key[0] in among[id]]
             if mark:
