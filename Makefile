@@ -55,7 +55,7 @@ soak: $(INSTALLED)
 fuzz: $(INSTALLED)
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
-# ARGS picks parts: floor, first-run, peers, gateway, scale, sizes, viewer, ray, audit.
+# ARGS picks parts: floor, first-run, peers, gateway, scale, sizes, growth, viewer, ray, audit.
 # The peers get an environment of their own.
 bench: $(INSTALLED) $(if $(filter peers,$(or $(ARGS),peers)),$(PEERS)/.installed)
 	$(BIN)/python -m tests.benchmarks $(PEERS)/bin/python $(ARGS)
