@@ -201,7 +201,7 @@ def _figures(run: RunResults) -> RunFigures:
 def _pair(
     reader: Reader, baseline: RunResults, candidate: RunResults, shared: Shared, metrics: Metrics
 ) -> Pair:
-    unshared = np.delete(np.arange(len(baseline.tasks)), shared.in_first)
+    unshared = np.delete(np.arange(len(baseline.tasks)), shared.in_first).tolist()
     edited = [baseline.tasks.ids[n] for n in unshared if baseline.tasks.ids[n] in candidate.tasks]
     paired = differences.scored_in_both(shared)
     before, after = paired.values(differences.rates_of)

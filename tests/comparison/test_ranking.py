@@ -72,7 +72,7 @@ def test_runs_are_ranked_by_the_tasks_they_share_whichever_command_made_them():
 @pytest.mark.parametrize("size", [2, 40])
 def test_datasets_of_one_name_that_share_a_single_task_are_told_apart(size):
     runs = []
-    for folder in ("/work/sales", "/work/support"):
+    for folder in ("/teams/sales", "/teams/support"):
         run = passing(folder, 1, size, batch_id=folder, spec=StoredSpec(dataset_folder=folder))
         runs.append(replace(run, tasks=replace(run.tasks, digests=["", *[folder] * (size - 1)])))
     assert dataset_names(grouped(runs)) == ["sales/d", "support/d"]
