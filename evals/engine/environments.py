@@ -58,14 +58,14 @@ class TrialEnvironment:
         An object may be the world itself. What its snapshot shows is then data, like the task.
         """
         variables, task = self._environment.variables, self._task.as_json()
-        found = credentials_from(variables, [task])
-        objects = {name: one for name, one in variables.items() if not isinstance(one, str)}
-        if found and credentials_from(objects, [task]):
+        texts = {name: one for name, one in variables.items() if isinstance(one, str)}
+        objects = {name: one for name, one in variables.items() if name not in texts}
+        in_objects = credentials_from(objects, [task])
+        if in_objects:
             state = await self.snapshot()
             self.failures.clear()  # it is the snapshot at the trial's end that counts
-            texts = {name: one for name, one in variables.items() if name not in objects}
-            found = credentials_from(texts, [task]) | credentials_from(objects, [task, state])
-        return found
+            in_objects = credentials_from(objects, [task, state])
+        return credentials_from(texts, [task]) | in_objects
 
     async def snapshot(self) -> JsonObject | None:
         """Read the state. Returns None if there is no snapshot, or it is among the `failures`."""
