@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 
-from evals.core.results import Status, TaskResult
+from evals.core.results import Status
+from evals.core.task_results import TaskResult
 from evals.gating.paired_trials import PairedTest
 from evals.gating.samples import Sample, Samples, TrialRequest
 

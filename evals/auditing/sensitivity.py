@@ -12,7 +12,7 @@ from statistics import NormalDist
 from evals.auditing.problems import Sensitivity
 from evals.auditing.subject import Subject
 from evals.config.suite import GateRules
-from evals.core.results import TaskResult
+from evals.core.task_results import TaskResult
 from evals.drivers.registry import driver_of
 from evals.gating.evidence import FULL_REPEATS, stages_of
 from evals.models.catalog import repeats_are_copies

@@ -6,8 +6,9 @@ from itertools import product
 from pathlib import PurePath
 
 from evals.comparison.differences import shared_tasks
-from evals.core.results import Run, RunResults
+from evals.core.results import Run
 from evals.core.stored_spec import RunSource
+from evals.core.task_results import RunResults
 
 
 def grouped(runs: Sequence[RunResults]) -> list[list[RunResults]]:

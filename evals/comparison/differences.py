@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from evals.comparison.intervals import Interval, difference_interval, match_p_value
 from evals.comparison.significance import holm, paired_p_value
-from evals.core.results import RunResults, TaskKey, TaskResults
+from evals.core.task_results import RunResults, TaskKey, TaskResults
 
 SIGNIFICANT = 0.05
 

@@ -11,7 +11,8 @@ from evals.comparison.differences import Difference, adjusted, rate_table
 from evals.comparison.intervals import difference_interval
 from evals.comparison.significance import sign_flip_p_value
 from evals.core.model_settings import ModelSettings
-from evals.core.results import Run, RunResults
+from evals.core.results import Run
+from evals.core.task_results import RunResults
 from evals.util import jsontext
 
 # A model's address, price and limits come with it, and are no factors of their own.

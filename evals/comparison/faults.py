@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evals.comparison.differences import Difference, rate_difference, scored_in_both, shared_tasks
-from evals.core.results import RunResults
+from evals.core.task_results import RunResults
 from evals.store.reader import Reader
 from evals.store.results import struck_trials
 

@@ -17,11 +17,10 @@ from evals.core.results import (
     DURATION,
     DURATION_P95,
     MEASURES,
-    RunResults,
-    TaskResults,
     Verdict,
     value_name,
 )
+from evals.core.task_results import RunResults, TaskResults
 from evals.core.trace import Trace
 
 _RESAMPLES = 200

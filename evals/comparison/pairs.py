@@ -20,7 +20,8 @@ from evals.comparison.metrics import (
 )
 from evals.comparison.ranking import Exclusion, Ranking, rank
 from evals.config.command_options import DEFAULT_MARGIN
-from evals.core.results import BUILT_IN_METRICS, RunResults
+from evals.core.results import BUILT_IN_METRICS
+from evals.core.task_results import RunResults
 from evals.store.reader import Reader
 from evals.store.results import mistakes_on, run_results
 

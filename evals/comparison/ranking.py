@@ -13,7 +13,7 @@ from evals.comparison.differences import Difference, Numbers, adjusted, rate_tab
 from evals.comparison.factors import FactorEffect, effects_of
 from evals.comparison.intervals import Interval, pass_rate_interval
 from evals.comparison.margin import Standing, standings
-from evals.core.results import RunResults
+from evals.core.task_results import RunResults
 
 MOST_ERRORS = 0.05
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evals.core.results import TaskResult
+from evals.core.task_results import TaskResult
 
 # Beyond this many possible totals, the normal curve is as good and far quicker.
 _MAX_TOTALS = 2**21

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from evals.comparison.intervals import Interval, pass_rate_interval
 from evals.config.changes import differences_between
 from evals.config.spec import Fingerprint
-from evals.core.results import Run, RunKind, RunResults, RunStatus, RunSummary, Totals
+from evals.core.results import Run, RunKind, RunStatus, RunSummary, Totals
+from evals.core.task_results import RunResults
 from evals.store.reader import Reader
 from evals.store.results import run_results
 from evals.util.errors import InputError

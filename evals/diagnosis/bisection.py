@@ -9,7 +9,8 @@ from evals.config.options import Selection
 from evals.config.spec import RunSpec
 from evals.core.events import AGENT, EMBEDDING, PLANNER, total
 from evals.core.model_settings import provider_of
-from evals.core.results import Finding, Run, RunKind, Status, TaskResult, Trial, TrialRecord
+from evals.core.results import Finding, Run, RunKind, Status, Trial, TrialRecord
+from evals.core.task_results import TaskResult
 from evals.core.trace import Trace
 from evals.diagnosis.changepoint import SURE_ENOUGH, CauseSearch
 from evals.engine.forking import check_forkable, load_for_forks

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evals.core.results import TaskResult
+from evals.core.task_results import TaskResult
 
 MAX_FORKS = 40
 SURE = 0.97

@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field, JsonValue, NonNegativeInt, ValidationErro
 
 from evals.config.spec import Fingerprint, RunSpec, stored_agent
 from evals.config.suite import GateRules
-from evals.core.results import Run, RunKind, RunResults, RunStatus, Status, TaskResult
+from evals.core.results import Run, RunKind, RunStatus, Status
+from evals.core.task_results import RunResults, TaskResult
 from evals.drivers.registry import driver_of
 from evals.gating.project_files import is_output, uncommitted_files
 from evals.gating.prompt_record import PromptRecord, prompt_of_loop, read_prompts, summarise

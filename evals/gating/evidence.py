@@ -7,7 +7,8 @@ from functools import cache
 
 from evals.comparison.significance import fall_p_value
 from evals.config.suite import GateRules
-from evals.core.results import Status, TaskResult
+from evals.core.results import Status
+from evals.core.task_results import TaskResult
 from evals.gating.paired_trials import PairedTest
 from evals.gating.rules import Breach, breaches
 from evals.gating.samples import Sample, Samples, TrialRequest

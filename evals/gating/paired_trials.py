@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evals.core.results import Status, TaskResult
+from evals.core.results import Status
+from evals.core.task_results import TaskResult
 from evals.gating.samples import Samples, TrialRequest
 
 LEVEL = 0.025

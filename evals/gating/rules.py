@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from evals.config.suite import GateRules, MetricRule
-from evals.core.results import DURATION, DURATION_P95, MEASURES, TaskResult
+from evals.core.results import DURATION, DURATION_P95, MEASURES
+from evals.core.task_results import TaskResult
 from evals.gating.samples import Sample, reduce
 
 _STANDARD_ERRORS = 2

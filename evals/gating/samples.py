@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evals.core.results import Status, TaskResult
+from evals.core.results import Status
+from evals.core.task_results import TaskResult
 
 MOST_UNSCORED_TRIES = 3
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 from evals.comparison.significance import fall_p_value
-from evals.core.results import TaskResult
+from evals.core.task_results import TaskResult
 from evals.gating.evidence import DOUBT_AT, RELIABLE, Evidence
 from evals.util.text import count, listed
 

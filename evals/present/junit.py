@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 
 from rich.console import Console, RenderableType
 
-from evals.core.results import RunResults, TrialRecord
+from evals.core.results import TrialRecord
+from evals.core.task_results import RunResults
 from evals.gating.gate import GatedRun
 from evals.present import figures
 from evals.present.gate import headline, run_sections

@@ -10,12 +10,12 @@ from evals.core.results import (
     TO_SEE_CALLS,
     Run,
     RunKind,
-    RunResults,
     RunStatus,
     RunSummary,
     Status,
     Trial,
 )
+from evals.core.task_results import RunResults
 from evals.present import figures
 from evals.present.blocks import Cells, Line, Screen, Section, Table
 from evals.present.corrected import corrected_note, with_corrected

@@ -14,13 +14,12 @@ from evals.core.results import (
     JUDGE_FAILED,
     Finding,
     Run,
-    RunResults,
     RunStatus,
     Status,
-    TaskResults,
     Trial,
     TrialRecord,
 )
+from evals.core.task_results import RunResults, TaskResults
 from evals.store import search_text
 from evals.store.codec import read_finding
 from evals.store.reader import ONE_TRIAL, Reader

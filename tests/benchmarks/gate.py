@@ -10,7 +10,8 @@ from collections import defaultdict
 import numpy as np
 
 from evals.config.suite import GateRules
-from evals.core.results import Status, TaskResult
+from evals.core.results import Status
+from evals.core.task_results import TaskResult
 from evals.gating.evidence import Evidence
 from evals.gating.samples import Sample
 from evals.gating.verdict import GateVerdict, decide

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from evals.core.results import Run, RunResults, RunSummary, TaskResults, Totals
+from evals.core.results import Run, RunSummary, Totals
+from evals.core.task_results import RunResults, TaskResults
 
 
 def results_of(name, passes, repeats=1, cost=None, errors=0, replayed=0, **keys):

@@ -9,7 +9,7 @@ from evals.comparison.intervals import pass_rate_interval
 from evals.comparison.pairs import pareto_front
 from evals.comparison.reliability import pass_at_k, pass_hat_k
 from evals.comparison.significance import cohens_kappa, fall_p_value, holm, paired_p_value
-from evals.core.results import TaskResult
+from evals.core.task_results import TaskResult
 from evals.gating.evidence import failures_to_break
 from tests.benchmarks.gate import MADE_UP, gate_figures
 from tests.benchmarks.simulation import NOISE, coverage

@@ -8,8 +8,9 @@ import numpy as np
 
 from evals.comparison.differences import rate_table, rates_of, task_keys
 from evals.comparison.pairs import OnDataset, Pair
-from evals.core.results import Run, TaskKey, Trial
+from evals.core.results import Run, Trial
 from evals.core.task import Task
+from evals.core.task_results import TaskKey
 from evals.present.runs import RunNames, name_of
 from evals.store.reader import Reader
 from evals.store.results import errored_tasks

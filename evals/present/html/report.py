@@ -10,8 +10,9 @@ from itertools import chain
 from evals import __version__
 from evals.comparison.pairs import Comparison
 from evals.core.diagnosis import NO_CALL
-from evals.core.results import Run, Status, TaskKey, Trial
+from evals.core.results import Run, Status, Trial
 from evals.core.task import Task
+from evals.core.task_results import TaskKey
 from evals.diagnosis.diff import diff_of
 from evals.present.html.grid import GridCell
 from evals.present.html.links import ReportLinks, mark

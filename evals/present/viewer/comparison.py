@@ -6,7 +6,7 @@ from yarl import URL
 
 from evals.comparison.pairs import comparison_of
 from evals.config.command_options import DEFAULT_MARGIN, CompareOptions
-from evals.core.results import TaskKey
+from evals.core.task_results import TaskKey
 from evals.present.html.links import ViewerLinks
 from evals.present.html.overview import Overview, Part
 from evals.present.html.templating import render
