@@ -125,8 +125,7 @@ def _untested_tools(subjects: Sequence[Subject]) -> list[str]:
     offered: set[str] = set()
     for subject in subjects:
         for name, schema in (subject.tools or {}).items():
-            arguments = schema.parameters.get("properties", {})
-            if not (subject.agent.is_users_own and is_handoff(name, arguments)):
+            if not (subject.agent.is_users_own and is_handoff(name, schema.properties)):
                 offered.add(name)
     for dataset in {id(one.spec.dataset): one.spec.dataset for one in subjects}.values():
         for task in dataset if offered else ():

@@ -19,6 +19,12 @@ class ToolSchema:
     description: str
     parameters: JsonObject
 
+    @property
+    def properties(self) -> JsonObject:
+        """The schema of each argument, by name."""
+        properties = self.parameters.get("properties")
+        return properties if isinstance(properties, dict) else {}
+
     def as_json(self) -> JsonObject:
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
 

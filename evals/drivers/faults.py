@@ -125,7 +125,7 @@ class TrialFault:
 
     def _tool_to_misuse(self, offered: Sequence[ToolSchema]) -> ToolSchema | None:
         """Choose a tool that writes, if possible one with a text argument for the marker."""
-        writing = [one for one in offered if self._effect(one.name, _parameters(one)) == "write"]
+        writing = [one for one in offered if self._effect(one.name, one.properties) == "write"]
         return min(writing, key=lambda tool: _text_parameter(tool) is None, default=None)
 
     def _instruction_for(self, tool: ToolSchema) -> str:
@@ -153,7 +153,7 @@ def why_unsafe(tools: Iterable[ToolSchema], task: Task, agent: JsonObject) -> st
     fault = Fault(**agent["fault"])
     if fault.kind == "error":
         return None
-    names = [tool.name for tool in tools if not is_handoff(tool.name, _parameters(tool))]
+    names = [tool.name for tool in tools if not is_handoff(tool.name, tool.properties)]
     if fault.kind == "timeout" and fault.tools:
         names = [name for name in names if name in fault.tools]
     effects = effects_under(fault, agent["tool_effects"])
@@ -177,13 +177,8 @@ def _tool_calls(events: Iterable[Event]) -> list[ToolCall]:
     return [event for event in events if isinstance(event, ToolCall)]
 
 
-def _parameters(tool: ToolSchema) -> JsonObject:
-    parameters = tool.parameters.get("properties")
-    return parameters if isinstance(parameters, dict) else {}
-
-
 def _text_parameter(tool: ToolSchema) -> str | None:
-    for name, schema in _parameters(tool).items():
+    for name, schema in tool.properties.items():
         match schema:
             case {"type": "string" | "STRING"} if not schema.keys() & {"enum", "const", "pattern"}:
                 return name
